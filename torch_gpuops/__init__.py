@@ -1,0 +1,33 @@
+"""Histogram, local entropy, stream compaction and radix sort, as `torch.ops.gpuops.*` and as functions.
+
+Importing defines the operators and builds nothing. The first call of a family on a device builds it.
+"""
+
+from ._jit.toolchain import BuildError
+from .extension import load_extension
+from .ops.compact import compact, compact_if, compact_indices, expand_counts
+from .ops.entropy import local_entropy
+from .ops.histogram import bincount, bincount2d, histogram, histogram_edges
+from .ops.scan import prefix_sum
+from .ops.sort import group_by, radix_sort, radix_sort_keys, radix_sort_pairs
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BuildError",
+    "bincount",
+    "bincount2d",
+    "compact",
+    "compact_if",
+    "compact_indices",
+    "expand_counts",
+    "group_by",
+    "histogram",
+    "histogram_edges",
+    "load_extension",
+    "local_entropy",
+    "prefix_sum",
+    "radix_sort",
+    "radix_sort_keys",
+    "radix_sort_pairs",
+]

@@ -1,0 +1,95 @@
+"""`python -m torch_gpuops`: report on the toolchain, build ahead of time, or clear the cache."""
+
+import argparse
+import os
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import torch
+
+from . import __version__
+from ._jit import cache, toolchain
+from ._jit.recipe import CSRC, Recipe
+from ._registry import FAMILIES
+
+
+def _recipes(families: list[str], devices: list[str], architectures: tuple[str, ...]) -> list[Recipe]:
+    return [
+        Recipe(CSRC / family, device, architectures if device == "cuda" else ())
+        for device in devices
+        for family in families
+    ]
+
+
+def _describe(find: Callable[[], object]) -> str:
+    try:
+        return str(find())
+    except toolchain.BuildError as error:
+        return f"missing. {error}"
+
+
+def _nvcc() -> str:
+    toolkit = toolchain.find_cuda()
+    return f"{toolkit.nvcc} (CUDA {toolkit.version} in {toolkit.home})"
+
+
+def _info(_: argparse.Namespace) -> None:
+    gpus = [torch.cuda.get_device_properties(index) for index in range(torch.cuda.device_count())]
+    report = {
+        "torch_gpuops": __version__,
+        "torch": torch.__version__,
+        "C++ compiler": _describe(toolchain.find_cxx),
+        "nvcc": _describe(_nvcc),
+        "GPU": ", ".join(f"{gpu.name} (sm_{gpu.major}{gpu.minor})" for gpu in gpus) or "none",
+        "cache": cache.directory(),
+    }
+    for title, text in report.items():
+        print(f"{title:16}{text}")
+    architectures = toolchain.default_architectures()
+    for recipe in _recipes(list(FAMILIES), ["cpu", "cuda"] if architectures else ["cpu"], architectures):
+        library = cache.find(recipe)
+        print(f"  {recipe.name:16}{library.name if library else 'builds on first use'}")
+
+
+def _build(options: argparse.Namespace) -> None:
+    architectures = toolchain.parse_architectures(options.arch) or toolchain.default_architectures()
+    devices = options.device or (["cuda", "cpu"] if architectures else ["cpu"])
+    if "cuda" in devices and not architectures:
+        raise toolchain.BuildError("There is no GPU here to build for. Name one, as in `--arch 90`.")
+
+    def build_one(recipe: Recipe) -> None:
+        start = time.perf_counter()
+        library = cache.ensure_built(recipe)
+        sys.stdout.write(f"{library} ({time.perf_counter() - start:.0f} s)\n")
+
+    # Each build runs several compilers itself.
+    with ThreadPoolExecutor(max(len(os.sched_getaffinity(0)) // 2, 2)) as pool:
+        list(pool.map(build_one, _recipes(options.family or list(FAMILIES), devices, architectures)))
+
+
+def _clear(_: argparse.Namespace) -> None:
+    cache.clear()
+    print(f"cleared {cache.directory()}")
+
+
+def _main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m torch_gpuops", description=__doc__)
+    commands = parser.add_subparsers(required=True, metavar="command")
+    commands.add_parser("info", help="show the toolchain, the GPUs and the cache").set_defaults(run=_info)
+    commands.add_parser("clear", help="delete the cached libraries").set_defaults(run=_clear)
+    build = commands.add_parser("build", help="fill the cache now; needs no GPU")
+    build.add_argument("--arch", nargs="+", default=[], help="such as 80 90; by default the visible GPUs")
+    build.add_argument("--family", nargs="+", choices=list(FAMILIES), help="by default all")
+    build.add_argument("--device", nargs="+", choices=["cpu", "cuda"], help="by default all that apply")
+    build.set_defaults(run=_build)
+    options = parser.parse_args()
+    try:
+        options.run(options)
+    except (toolchain.BuildError, OSError) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,0 +1,1 @@
+"""Builds native libraries on first use, and caches them."""

@@ -1,0 +1,129 @@
+"""Keeps built libraries on disk, and loads each into the process once.
+
+A library is `<name>-<key>-<architectures>-<bytes>.so`. It appears by rename, so readers need no lock; its
+length is in its name, because loading a cut-off copy would kill the process with SIGBUS.
+"""
+
+import contextlib
+import fcntl
+import os
+import re
+import shutil
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+
+from .compiler import Compiler
+from .recipe import Recipe
+from .toolchain import BuildError, default_architectures
+
+_ENTRY = re.compile(r"\w+_(cpu|cuda)-[0-9a-f]{16}[-.](.*\.so|lock|building.*)")
+
+_loaded: set[tuple[Path, str]] = set()
+_loading = threading.Lock()
+
+
+def _forget_lock_holder() -> None:
+    global _loading
+    _loading = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_forget_lock_holder)
+
+
+def directory() -> Path:
+    if chosen := os.environ.get("TORCH_GPUOPS_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "torch_gpuops"
+
+
+def load(folder: Path, backend: str) -> None:
+    """Loads the library made of `folder`, whose kernels then register themselves. Builds it if need be."""
+    if (folder, backend) in _loaded:
+        return
+    recipe = Recipe(folder, backend, default_architectures() if backend == "cuda" else ())
+    library = ensure_built(recipe)
+    with _loading:
+        if (folder, backend) in _loaded:
+            return
+        try:
+            torch.ops.load_library(str(library))
+        except OSError as error:
+            raise BuildError(
+                f"torch_gpuops could not load {library}: {error.__cause__ or error}. Run `python -m "
+                "torch_gpuops clear` to rebuild it, or set TORCH_GPUOPS_CACHE to a folder that allows execution."
+            ) from None
+        _loaded.add((folder, backend))
+
+
+def find(recipe: Recipe) -> Path | None:
+    """A whole cached library that serves the recipe. One built for further architectures will do."""
+    with contextlib.suppress(OSError):
+        for library in sorted(directory().glob(f"{recipe.name}-{recipe.key()}-*.so")):
+            architectures, _, length = library.stem.split("-", 2)[2].rpartition("-")
+            is_whole = length == str(library.stat().st_size)
+            if is_whole and set(recipe.architectures) <= set(architectures.split("+")):
+                return library
+    return None
+
+
+def ensure_built(recipe: Recipe) -> Path:
+    if library := find(recipe):
+        return library
+    compiler = Compiler(recipe)
+    cache = directory()
+    stem = f"{recipe.name}-{recipe.key()}"
+    try:
+        # The cache holds code that we run, so it is private unless the user chose the place.
+        cache.mkdir(
+            mode=0o777 if os.environ.get("TORCH_GPUOPS_CACHE") else 0o700, parents=True, exist_ok=True
+        )
+        with _exclusive(cache / f"{stem}.lock"):
+            return find(recipe) or _build(recipe, compiler, cache, stem)
+    except OSError as error:
+        raise BuildError(
+            f"torch_gpuops cannot write to its cache, {cache}: {error.strerror}. "
+            "Set TORCH_GPUOPS_CACHE to a writable folder with free space."
+        ) from None
+
+
+def _build(recipe: Recipe, compiler: Compiler, cache: Path, stem: str) -> Path:
+    for abandoned in cache.glob(f"{stem}.building*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    target = "+".join(recipe.architectures) or "host"
+    sys.stderr.write(f"torch_gpuops: building {recipe.name} ({target}) once; it is cached in {cache}\n")
+    with tempfile.TemporaryDirectory(
+        prefix=f"{stem}.building", dir=cache, ignore_cleanup_errors=True
+    ) as folder:
+        built = compiler.run(Path(folder))
+        with built.open("rb") as file:
+            os.fsync(file.fileno())
+        return built.replace(cache / f"{stem}-{target}-{built.stat().st_size}.so")
+
+
+@contextlib.contextmanager
+def _exclusive(path: Path) -> Iterator[None]:
+    """The kernel drops this lock when its holder dies, so a killed build blocks nobody."""
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough if we were forked meanwhile.
+
+
+def entries() -> list[Path]:
+    """What we put into the cache folder. The user may keep other files there."""
+    return sorted(path for path in directory().glob("*") if _ENTRY.fullmatch(path.name))
+
+
+def clear() -> None:
+    for path in entries():
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()

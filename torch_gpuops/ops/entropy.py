@@ -1,0 +1,68 @@
+"""Local entropy."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._batching import Arguments
+from .._registry import Operator
+
+__all__ = ["local_entropy"]
+
+_local_entropy = Operator(
+    "entropy",
+    "local_entropy(Tensor input, int[2] kernel_size=5, *, Tensor? footprint=None, Tensor? mask=None, "
+    "int? bins=None, float? min=None, float? max=None) -> Tensor",
+)
+
+
+def local_entropy(
+    input: Tensor,
+    kernel_size: int | Sequence[int] = 5,
+    *,
+    footprint: Tensor | None = None,
+    mask: Tensor | None = None,
+    bins: int | None = None,
+    min: float | None = None,
+    max: float | None = None,
+) -> Tensor:
+    """The Shannon entropy, in bits, of the window around each element. Windows are cropped at the borders.
+
+    Args:
+        input: `[..., H, W]`, or `[..., D, H, W]` for a 3-D window. Leading dimensions are batches.
+        kernel_size: The box: one size, `(height, width)`, or `(depth, height, width)`.
+        footprint: A 2-D or 3-D window in place of the box; nonzero is inside. On the CPU or `input`'s device.
+        mask: Bool, broadcast to `input`. False elements are left out of every window.
+        bins: With `min` and `max`, the bins of `histogram`, taken over each image. With none of the three,
+            8- and 16-bit integers get a bin for each value, and other dtypes get 256 bins.
+        min: The first bin's lower edge.
+        max: The last bin's upper edge.
+
+    Returns:
+        float32, contiguous, in `input`'s shape.
+    """
+    return torch.ops.gpuops.local_entropy.default(
+        input, kernel_size, footprint=footprint, mask=mask, bins=bins, min=min, max=max
+    )
+
+
+@_local_entropy.fake
+def _(input: Tensor, kernel_size: Any = 5, **options: Any) -> Tensor:
+    return input.new_empty(input.shape, dtype=torch.float32)
+
+
+def _batch_of_images(operator: Any, arguments: Arguments) -> Tensor:
+    input, footprint, mask = arguments["input"], arguments["footprint"], arguments["mask"]
+    window_rank = max(len(arguments["kernel_size"]), 2) if footprint is None else footprint.dim()
+    if input.dim() <= window_rank:  # The window would slide across the batch.
+        raise ValueError(
+            f"gpuops.local_entropy: input must have at least {window_rank} dimensions, got {input.dim() - 1}"
+        )
+    if mask is not None:
+        mask = mask[(slice(None), *[None] * (input.dim() - mask.dim()))]
+    return operator(**arguments | {"mask": mask})
+
+
+_local_entropy.vmap(_batch_of_images, shared=("footprint",))

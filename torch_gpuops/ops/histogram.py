@@ -1,0 +1,163 @@
+"""Histograms and bin counts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._batching import Arguments, wrap_dim
+from .._registry import Operator
+
+__all__ = ["bincount", "bincount2d", "histogram", "histogram_edges"]
+
+_Dims = int | Sequence[int] | None
+_EVEN_BINS = "Tensor input, int bins=256, float? min=None, float? max=None"
+_SELECTION = "int[1]? dim=None, Tensor? mask=None"
+_WEIGHTED = f"{_SELECTION}, Tensor? weight=None"
+
+_histogram = Operator("histogram", f"histogram({_EVEN_BINS}, *, {_WEIGHTED}) -> Tensor")
+_by_edges = Operator("histogram", f"histogram.edges(Tensor input, Tensor edges, *, {_WEIGHTED}) -> Tensor")
+_histogram_edges = Operator("histogram", f"histogram_edges({_EVEN_BINS}, *, {_SELECTION}) -> Tensor")
+_bincount = Operator("histogram", f"bincount(Tensor ids, SymInt size, *, {_WEIGHTED}) -> Tensor")
+_bincount2d = Operator(
+    "histogram", f"bincount2d(Tensor rows, Tensor cols, SymInt[2] size, *, {_SELECTION}) -> Tensor"
+)
+
+
+def histogram(
+    input: Tensor,
+    bins: int | Tensor = 256,
+    min: float | None = None,
+    max: float | None = None,
+    *,
+    edges: Tensor | None = None,
+    dim: _Dims = None,
+    mask: Tensor | None = None,
+    weight: Tensor | None = None,
+) -> Tensor:
+    """Counts values into bins by numpy's rule. NaN and values outside the range are dropped.
+
+    Args:
+        input: Any real dtype, any layout.
+        bins: The number of even bins, or a tensor of edges.
+        min: The first edge. By default 0 for uint8 and bool, -128 for int8, else each row's least finite value.
+        max: The last edge. By default 256 for uint8 and bool, 128 for int8, else each row's greatest.
+        edges: Rising edges in the last dimension, shared or per row, in place of `bins`, `min` and `max`.
+        dim: The dimensions counted over; by default all. The others stay, and the bins come last.
+        mask: Bool, broadcast to `input`. Only true elements count.
+        weight: Broadcast to `input`, and summed in place of counting.
+
+    Returns:
+        int64 counts, or float64 sums with `weight`.
+    """
+    if edges is None and not isinstance(bins, Tensor):
+        return torch.ops.gpuops.histogram.default(input, bins, min, max, dim=dim, mask=mask, weight=weight)
+    if (
+        min is not None
+        or max is not None
+        or (edges is not None and (isinstance(bins, Tensor) or bins != 256))
+    ):
+        raise ValueError("gpuops.histogram: give either edges, or bins, min and max; got both")
+    edges_given = bins if edges is None else edges
+    return torch.ops.gpuops.histogram.edges(input, edges_given, dim=dim, mask=mask, weight=weight)
+
+
+@_histogram.fake
+def _(input: Tensor, bins: int = 256, min: Any = None, max: Any = None, **options: Any) -> Tensor:
+    return _empty_counts("histogram", input, [bins], **options)
+
+
+@_by_edges.fake
+def _(input: Tensor, edges: Tensor, **options: Any) -> Tensor:
+    return _empty_counts("histogram", input, [edges.shape[-1] - 1], **options)
+
+
+def histogram_edges(
+    input: Tensor,
+    bins: int = 256,
+    min: float | None = None,
+    max: float | None = None,
+    *,
+    dim: _Dims = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    """The `bins + 1` edges of each row of `histogram` with the same arguments.
+
+    They are float32 for float32 and narrower floats, and float64 for every other input.
+    """
+    return torch.ops.gpuops.histogram_edges.default(input, bins, min, max, dim=dim, mask=mask)
+
+
+@_histogram_edges.fake
+def _(input: Tensor, bins: int = 256, min: Any = None, max: Any = None, **options: Any) -> Tensor:
+    is_narrow = input.is_floating_point() and input.dtype != torch.float64
+    shape = [*_kept_shape("histogram_edges", input, options.get("dim")), bins + 1]
+    return input.new_empty(shape, dtype=torch.float32 if is_narrow else torch.float64)
+
+
+def bincount(
+    ids: Tensor, size: int, *, dim: _Dims = None, mask: Tensor | None = None, weight: Tensor | None = None
+) -> Tensor:
+    """Counts each integer in `[0, size)` and drops the rest. `dim`, `mask` and `weight` are `histogram`'s."""
+    return torch.ops.gpuops.bincount.default(ids, size, dim=dim, mask=mask, weight=weight)
+
+
+@_bincount.fake
+def _(ids: Tensor, size: int, **options: Any) -> Tensor:
+    return _empty_counts("bincount", ids, [size], **options)
+
+
+def bincount2d(
+    rows: Tensor, cols: Tensor, size: int | Sequence[int], *, dim: _Dims = None, mask: Tensor | None = None
+) -> Tensor:
+    """Counts pairs of ids into a `size` matrix: a confusion matrix, or a joint histogram.
+
+    `rows` and `cols` have the same shape. A pair with either id out of range is dropped.
+    """
+    return torch.ops.gpuops.bincount2d.default(rows, cols, _pair(size), dim=dim, mask=mask)
+
+
+@_bincount2d.fake
+def _(rows: Tensor, cols: Tensor, size: Sequence[int], **options: Any) -> Tensor:
+    return _empty_counts("bincount2d", rows, [size[0], size[-1]], **options)
+
+
+def _pair(size: int | Sequence[int]) -> Sequence[int]:
+    return size if isinstance(size, Sequence) else (size, size)
+
+
+def _counted_dims(name: str, dim: _Dims, rank: int) -> list[int]:
+    if dim is None:
+        return list(range(rank))
+    wrapped = [wrap_dim(name, one, rank) for one in ([dim] if isinstance(dim, int) else dim)]
+    return wrapped if rank else []
+
+
+def _kept_shape(name: str, input: Tensor, dim: _Dims) -> list[int]:
+    counted = _counted_dims(name, dim, input.dim())
+    return [size for index, size in enumerate(input.shape) if index not in counted]
+
+
+def _empty_counts(
+    name: str, input: Tensor, bins: list[int], dim: _Dims = None, mask: Any = None, weight: Any = None
+) -> Tensor:
+    dtype = torch.int64 if weight is None else torch.float64
+    return input.new_empty(_kept_shape(name, input, dim) + bins, dtype=dtype)
+
+
+def _batch_as_kept_dimension(operator: Any, arguments: Arguments) -> Tensor:
+    rank = next(iter(arguments.values())).dim()
+    dims = [dim + 1 for dim in _counted_dims(operator.__name__, arguments["dim"], rank - 1)]
+    # Broadcasting aligns on the right, so shorter tensors need ones between the batch and their own shape.
+    ranks = {"mask": rank, "weight": rank, "edges": rank - len(dims) + 1}
+    aligned = {
+        name: tensor[(slice(None), *[None] * (ranks[name] - tensor.dim()))]
+        for name, tensor in arguments.items()
+        if name in ranks and tensor is not None
+    }
+    return operator(**arguments | aligned | {"dim": dims})
+
+
+for _operator in (_histogram, _by_edges, _histogram_edges, _bincount, _bincount2d):
+    _operator.vmap(_batch_as_kept_dimension)
