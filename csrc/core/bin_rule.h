@@ -1,0 +1,151 @@
+// The bin rule, which is numpy's: x is in bin i when edge(i) <= x < edge(i + 1), and the last bin is closed.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "core/dtype.h"
+#include "core/range.h"
+
+namespace gpuops {
+
+constexpr int kNoBin = -1;
+constexpr int kMaxBins = 1 << 30;
+
+// Floats of up to 32 bits meet edges rounded to float32; everything else is compared in float64.
+template <class T>
+using EdgeOf = std::conditional_t<kIsFloat<T> && sizeof(T) <= 4, float, double>;
+
+GPUOPS_HD bool has_float_edges(DType dtype) { return is_float(dtype) && dtype != DType::kFloat64; }
+
+// The last of `count` bins whose lower edge is at most x.
+template <class Value, class EdgeAt>
+GPUOPS_HD int search_edges(Value x, int count, int guess, EdgeAt edge) {
+  int first = 0, end = count;
+  if (edge(guess) <= x) {
+    if (guess + 1 == count || x < edge(guess + 1)) return guess;
+    first = guess + 1;
+  } else {
+    end = guess;
+  }
+  while (end - first > 1) {
+    const int middle = first + (end - first) / 2;
+    (edge(middle) <= x ? first : end) = middle;
+  }
+  return first;
+}
+
+// Even bins. A multiplication places most values; one that lands within rounding error of an edge is
+// compared with that edge.
+template <class Edge>
+class EvenBins {
+ public:
+  using Value = Edge;
+  static constexpr int kNearEdge = -2;
+
+  GPUOPS_HD EvenBins(Range range, int count) : count_(count), last_(Edge(range.high)) {
+    // Where the width overflows, work at half scale. Halving such large numbers is exact.
+    is_halved_ = !is_finite(range.high - range.low);
+    origin_ = is_halved_ ? range.low / 2 : range.low;
+    step_ = ((is_halved_ ? range.high / 2 : range.high) - origin_) / count;
+    low_ = max(Edge(range.low), -Limits::max());
+    high_ = min(last_, Limits::max());
+
+    // The error of a guess, in bins: its own roundings, and those of the edges to their type.
+    const double scale = 1 / step_, magnitude = max(fabs(range.low), fabs(range.high));
+    const double roundings = (sizeof(Edge) == 4 ? 2.0 : 4.0) * count + 1.5 * magnitude * scale;
+    const double slack = roundings * Limits::epsilon() + scale * Limits::min();
+    scale_ = Edge(scale);
+    const bool can_guess = slack < 0.25 && !is_halved_ && magnitude < Limits::max() / 2 &&
+                           scale_ >= Limits::min() && scale_ <= Limits::max();
+    slack_ = can_guess ? Edge(slack) : Limits::infinity();
+  }
+
+  GPUOPS_HD Edge edge(int i) const { return i == count_ ? last_ : inner_edge(i); }
+
+  GPUOPS_HD int operator()(Edge x) const {
+    if (!contains(x)) return kNoBin;
+    const auto [nearest, distance] = nearest_edge(x);
+    if (is_clear(distance)) return nearest - (distance < 0);
+    if (slack_ < 1) return min(nearest - (x < inner_edge(nearest)), count_ - 1);
+    return search(*this, x);
+  }
+
+  // The bin, kNoBin or kNearEdge, with no branch, so that a CPU can vectorise it.
+  GPUOPS_HD int guess(Edge x) const {
+    const auto [nearest, distance] = nearest_edge(x);
+    const int bin = is_clear(distance) ? nearest - (distance < 0) : kNearEdge;
+    return contains(x) ? bin : kNoBin;
+  }
+
+ private:
+  using Limits = std::numeric_limits<Edge>;
+
+  struct Nearest {
+    int edge;
+    Edge distance;  // Signed, in bins.
+  };
+
+  GPUOPS_HD bool contains(Edge x) const { return (x >= low_) & (x <= high_); }
+  GPUOPS_HD bool is_clear(Edge distance) const { return std::abs(distance) > slack_; }
+
+  GPUOPS_HD Nearest nearest_edge(Edge x) const {
+    // Adding this rounds to an integer and leaves it in the low bits, faster than a conversion does.
+    constexpr Edge kRounder = Edge(1.5) / Limits::epsilon();
+    using Bits = Unsigned<sizeof(Edge)>;
+    const Edge position = (x - low_) * scale_, rounded = position + kRounder;
+    return {int(bit_cast<Bits>(rounded) - bit_cast<Bits>(kRounder)), position - (rounded - kRounder)};
+  }
+
+  GPUOPS_HD Edge inner_edge(int i) const {
+#ifdef __CUDA_ARCH__
+    const double edge = __dadd_rn(origin_, __dmul_rn(i, step_));
+#else
+    const double edge = origin_ + i * step_;  // Unfused, by -ffp-contract=off.
+#endif
+    return Edge(is_halved_ ? edge + edge : edge);
+  }
+
+  // For bins about as narrow as the spacing of the values, where several edges may round to one.
+  GPUOPS_COLD static int search(EvenBins bins, Edge x) {
+    const double position = ((bins.is_halved_ ? x / 2 : x) - bins.origin_) / bins.step_;
+    const int guess = position > 0 ? int(min(position, bins.count_ - 1)) : 0;
+    return search_edges(x, bins.count_, guess, [&](int i) { return bins.inner_edge(i); });
+  }
+
+  int count_;
+  bool is_halved_;
+  double origin_, step_;
+  Edge last_, low_, high_, scale_, slack_;
+};
+
+// Bins between the caller's edges. Edges that do not rise give some bin in range, or none.
+class GivenBins {
+ public:
+  using Value = double;
+
+  GPUOPS_HD GivenBins(const double* edges, int count)
+      : edges_(edges), count_(count), low_(edges[0]), high_(edges[count]), scale_(count / (high_ - low_)) {}
+
+  GPUOPS_HD int operator()(double x) const {
+    if (!(x >= low_ && x <= high_)) return kNoBin;
+    const double position = (x - low_) * scale_;  // Most edges are even, and then this is the answer.
+    const int guess = position > 0 ? int(min(position, count_ - 1)) : 0;
+    return search_edges(x, count_, guess, [edges = edges_](int i) { return edges[i]; });
+  }
+
+ private:
+  const double* edges_;
+  int count_;
+  double low_, high_, scale_;
+};
+
+// A bin for each id in [0, count).
+struct IdBins {
+  using Value = int64_t;
+  int count;
+
+  GPUOPS_HD int operator()(int64_t id) const { return uint64_t(id) < uint64_t(count) ? int(id) : kNoBin; }
+};
+
+}  // namespace gpuops

@@ -1,0 +1,89 @@
+// Every instruction that needs inline PTX, or that older GPUs lack, with a plain path beside it.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "core/common.h"
+
+namespace gpuops {
+
+template <class T>
+__device__ __forceinline__ T* dynamic_shared() {
+  extern __shared__ __align__(16) unsigned char dynamic_shared_bytes[];
+  return reinterpret_cast<T*>(dynamic_shared_bytes);
+}
+
+// Words that blocks exchange while they run. Each carries its own validity, so no fence is needed.
+__device__ __forceinline__ uint32_t load_relaxed(const uint32_t* address) {
+  uint32_t word;
+  asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(word) : "l"(address));
+  return word;
+}
+
+__device__ __forceinline__ uint64_t load_relaxed(const uint64_t* address) {
+  uint64_t word;
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(word) : "l"(address));
+  return word;
+}
+
+__device__ __forceinline__ void store_relaxed(uint32_t* address, uint32_t word) {
+  asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(address), "r"(word));
+}
+
+__device__ __forceinline__ void store_relaxed(uint64_t* address, uint64_t word) {
+  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(address), "l"(word));
+}
+
+// Starts a copy from global to shared memory that holds no register while it is in flight.
+template <class T>
+__device__ __forceinline__ void copy_async(T* shared, const T* global) {
+#if __CUDA_ARCH__ >= 800
+  const uint32_t target = __cvta_generic_to_shared(shared);
+  if constexpr (sizeof(T) == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target), "l"(global) : "memory");
+  } else if constexpr (sizeof(T) >= 4) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(target), "l"(global), "n"(sizeof(T))
+                 : "memory");
+  } else {
+    *shared = *global;
+  }
+#else
+  *shared = *global;
+#endif
+}
+
+// Closes a group of this thread's copies.
+__device__ __forceinline__ void commit_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits for all but this thread's newest `kPending` groups.
+template <int kPending>
+__device__ __forceinline__ void await_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+#endif
+}
+
+__device__ __forceinline__ void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+// The lanes in which `word & bit` is as it is in this one. Spelt out so that the vote and the negation share
+// one predicate.
+__device__ __forceinline__ uint32_t lanes_agreeing(uint32_t word, uint32_t bit) {
+  uint32_t lanes;
+  asm volatile(
+      "{ .reg .pred set;\n"
+      "  and.b32 %0, %1, %2;\n"
+      "  setp.ne.u32 set, %0, 0;\n"
+      "  vote.sync.ballot.b32 %0, set, 0xffffffff;\n"
+      "  @!set not.b32 %0, %0; }"
+      : "=&r"(lanes)
+      : "r"(word), "r"(bit));
+  return lanes;
+}
+
+}  // namespace gpuops

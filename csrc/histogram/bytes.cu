@@ -1,0 +1,84 @@
+// Histograms of bytes, planar or with up to four interleaved channels.
+//
+// A byte is its own counter's index, so a sample costs an extract, an address and an atomic. The bin rule
+// is applied afterwards, to 256 counts.
+#include "histogram/streamed.cuh"
+
+namespace gpuops::histogram {
+namespace {
+
+constexpr int kPatterns = 256;
+
+template <int kChannelCount, bool kMasked>
+class ByteTally {
+ public:
+  static constexpr int kChannels = kChannelCount;
+  static constexpr bool kMayHaveMask = kMasked;
+
+  __device__ ByteTally(const Binning& binning, int64_t row, int copies, int64_t* counts)
+      : binning_(binning),
+        row_(row),
+        counts_(counts),
+        counters_(dynamic_shared<char>(), kChannels * kPatterns, copies) {}
+
+  __device__ void clear() const { counters_.clear(); }
+
+  template <int N>
+  __device__ void add(int64_t index, const Vec<uint8_t, N>& bytes, uint32_t kept) const {
+    const int first_channel = uint64_t(index) % kChannels;
+#pragma unroll
+    for (int phase = 0; phase < kChannels; ++phase) {
+      const int channel = first_channel + phase - (first_channel + phase >= kChannels ? kChannels : 0);
+      const LaneCounters<> counters = counters_.from(channel * kPatterns);
+#pragma unroll
+      for (int i = phase; i < N; i += kChannels) {
+        if (kept >> i & 1) counters.add(bytes[i]);
+      }
+    }
+  }
+
+  __device__ void flush(DType dtype) const {
+    for (int slot = threadIdx.x; slot < kChannels * kPatterns; slot += blockDim.x) {
+      const uint32_t total = counters_.total(slot);
+      const int channel = slot / kPatterns;
+      const int bin = total ? binning_.of_byte(row_ + channel, dtype, slot % kPatterns) : kNoBin;
+      if (bin != kNoBin) atomic_add(counts_ + int64_t(channel) * binning_.bins + bin, total);
+    }
+  }
+
+ private:
+  const Binning& binning_;
+  int64_t row_;
+  int64_t* counts_;
+  LaneCounters<> counters_;
+};
+
+template <int kChannels, bool kMasked = false>
+bool stream_channels(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
+  if (!can_stream(samples, kChannels)) return false;
+  constexpr int kSlots = kChannels * kPatterns;
+  const StreamPlan plan(samples, kChannels, LaneCounters<>::bytes_for(kSlots, 1));
+  const int copies = plan.copies_for(kSlots);
+  launch_stream<uint8_t, ByteTally<kChannels, kMasked>>(context, samples, binning, plan, copies,
+                                                        LaneCounters<>::bytes_for(kSlots, copies), counts);
+  return true;
+}
+
+}  // namespace
+
+bool stream_bytes(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
+  if (samples.mask.data) return stream_channels<1, true>(context, samples, binning, counts);
+  const bool are_pixels = samples.values.row_strides[0] == 1 && samples.values.stride == samples.row_sizes[0];
+  switch (are_pixels ? samples.row_sizes[0] : 1) {
+    case 2:
+      return stream_channels<2>(context, samples, binning, counts);
+    case 3:
+      return stream_channels<3>(context, samples, binning, counts);
+    case 4:
+      return stream_channels<4>(context, samples, binning, counts);
+    default:
+      return stream_channels<1>(context, samples, binning, counts);
+  }
+}
+
+}  // namespace gpuops::histogram

@@ -1,0 +1,31 @@
+// Thresholds and block shapes of the CUDA histograms.
+#pragma once
+
+namespace gpuops::histogram::tuning {
+
+// Streaming pays once a run fills a vector load of a whole warp, and a row gives two warps work.
+constexpr int kLeastRunBytes = 512;
+constexpr int kLeastRowBytes = 4096;
+
+// A multiprocessor's threads: one block where rows are long, because each block clears and flushes a table.
+constexpr int kStreamThreads = 1024;
+constexpr int kLeastStreamThreads = 128;
+constexpr int kLeastBlockBytes = 32 * 1024;
+
+// One block finishes this much before a second launch, to clear the output, would have started.
+constexpr int kSingleBlockBytes = 64 * 1024;
+
+// From this many rows for each multiprocessor on, whole rows balance well enough, and need no cleared output.
+constexpr int kRowsToBalance = 16;
+
+// Counting 16-bit floats by pattern clears and folds a table of 200 KiB, which takes this many samples to
+// repay.
+constexpr int kLeastPatternSamples = 1 << 18;
+
+// ...and needs room for the patterns of all ordinary values, since larger ones take global atomics.
+constexpr float kLeastPatternReach = 1024;
+
+// Scalar loads that a thread of the tiled kernel has in flight.
+constexpr int kTileBatch = 8;
+
+}  // namespace gpuops::histogram::tuning
