@@ -1,0 +1,62 @@
+"""Checks each operator's result, then times it beside its peers. Without a GPU, runs the CPU rows."""
+
+import argparse
+import json
+import re
+import sys
+from pathlib import Path
+
+import cv2
+import torch
+from tqdm import tqdm
+
+from .runner import Result, all_rows, machine, measure
+from .timing import CPU_THREADS
+
+
+def _summary(result: Result) -> str:
+    peers = ", ".join(f"{name} {ms:.4g}" for name, ms in result["peers_ms"].items())
+    must = result.get("must")
+    verdict = f" | {must['measured']}: {'met' if must['is_met'] else 'MISSED'}" if must else ""
+    return f"{result['row']:10} {result['work']}: {result['ours_ms']:.4g} ms | {peers}{verdict}"
+
+
+def _main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "rows", nargs="*", help="names or regular expressions, such as H1 or 'S.'; default: all"
+    )
+    parser.add_argument("--device", choices=["cuda", "cpu"], help="by default cuda if there is a GPU")
+    parser.add_argument("--json", type=Path, help="where to write the results; default: out/<device>.json")
+    options = parser.parse_args()
+    device = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
+    if device == "cuda" and not torch.cuda.is_available():
+        parser.error("there is no GPU here")
+    available = [row for row in all_rows() if row.device == device]
+    try:
+        chosen = [row for row in available if re.fullmatch("|".join(options.rows) or ".*", row.name)]
+    except re.error as error:
+        parser.error(f"rows must be regular expressions: {error}")
+    if not chosen:
+        parser.error(f"no {device} row matches. There are: {' '.join(row.name for row in available)}")
+
+    torch.set_num_threads(CPU_THREADS)
+    cv2.setNumThreads(CPU_THREADS)
+    path = options.json or Path("out", f"{device}.json")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    report = machine(device) | {"results": []}
+    failures = []
+    for row in tqdm(chosen, unit="row", disable=None):
+        try:
+            for result in measure(row):
+                tqdm.write(_summary(result))
+                report["results"].append(result)
+        except (AssertionError, torch.OutOfMemoryError) as error:
+            failures.append(f"{row.name} failed: {error}")
+        path.write_text(json.dumps(report, indent=1) + "\n")
+    print(f"wrote {path}")
+    sys.exit("\n".join(failures) or None)
+
+
+if __name__ == "__main__":
+    _main()

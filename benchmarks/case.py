@@ -1,0 +1,66 @@
+"""What a benchmark consists of. The modules in `rows/` define them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Call = Callable[[], Any]
+Clock = Literal["events", "graph", "wall"]
+"""`events` is device time, `graph` is the same under graph replay, and `wall` includes the host's share."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """At least `amount` times the speed of a peer. Two names are special: `floor`, and `ms` for a time."""
+
+    amount: float
+    of: str
+
+    def measured(self, ours_ms: float, peers_ms: dict[str, float]) -> float:
+        return ours_ms if self.of == "ms" else peers_ms[self.of] / ours_ms
+
+    def is_met_by(self, measured: float) -> bool:
+        return measured <= self.amount if self.of == "ms" else measured >= self.amount
+
+    def describe(self, amount: float) -> str:
+        if self.of == "ms":
+            return f"{amount:.3g} ms"
+        return f"{amount:.1%} of ceiling" if self.of == "floor" else f"{amount:.3g}x {self.of}"
+
+
+@dataclass(frozen=True)
+class Case:
+    """One input, and the ways to process it.
+
+    Attributes:
+        work: Says what is done, to what.
+        ours: Calls the public operator.
+        is_right: Checks the result of `ours` against an independent one. Nothing wrong gets timed.
+        read: The fewest bytes that must be read.
+        written: The fewest that must be written. With none, the ceiling is reading; otherwise copying.
+    """
+
+    work: str
+    ours: Call
+    is_right: Callable[[Any], bool]
+    peers: dict[str, Call] = field(default_factory=dict)
+    read: int = 0
+    written: int = 0
+    must: Target | None = None
+    goal: Target | None = None
+    clock: Clock = "events"
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    device: str
+    cases: Callable[[], Iterator[Case]]
+
+
+ROWS: list[Row] = []
+
+
+def row(name: str, device: str = "cuda") -> Callable[[Callable[[], Iterator[Case]]], None]:
+    """Registers a generator of cases. Each is measured before the next is made, so inputs do not pile up."""
+    return lambda cases: ROWS.append(Row(name, device, cases))

@@ -1,0 +1,1 @@
+"""A module for each family. All are imported, so a new one needs no other change."""

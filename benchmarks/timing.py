@@ -1,0 +1,74 @@
+"""Medians from `torch.utils.benchmark`, by the host's clock or the GPU's."""
+
+import math
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+from torch.utils.benchmark import Timer
+
+from .case import Call, Clock
+
+CPU_THREADS = 2
+_BLOCK_SECONDS = 0.004  # Long enough to drown the cost of reading the clock.
+_SLOW_SECONDS = 0.03
+_CALLS_IN_GRAPH = 10
+
+
+class _EventClock:
+    """Seconds as the GPU counts them."""
+
+    def __init__(self) -> None:
+        self._seconds = 0.0
+        self._last = self._record()
+
+    def __call__(self) -> float:
+        event = self._record()
+        event.synchronize()
+        self._seconds += self._last.elapsed_time(event) / 1000
+        self._last = event
+        return self._seconds
+
+    @staticmethod
+    def _record() -> torch.cuda.Event:
+        event = torch.cuda.Event(enable_timing=True)
+        event.record()
+        return event
+
+
+def _synchronized_wall() -> float:
+    torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def _captured(call: Call) -> Call:
+    call()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(_CALLS_IN_GRAPH):
+            call()
+    return graph.replay
+
+
+def median_ms(call: Call, device: str, clock: Clock = "events") -> float:
+    """The median over several blocks of back-to-back calls, after a warm-up."""
+    if device == "cuda" and clock == "graph":
+        return median_ms(_captured(call), device) / _CALLS_IN_GRAPH
+    read_clock: Callable[[], float] = time.perf_counter
+    if device == "cuda":
+        read_clock = _EventClock() if clock == "events" else _synchronized_wall
+    timer = Timer("call()", globals={"call": call}, timer=read_clock, num_threads=CPU_THREADS)
+    first = timer.timeit(1).median
+    if first > _SLOW_SECONDS:
+        return 1000 * statistics.median([first, *(timer.timeit(1).median for _ in range(2))])
+    calls = math.ceil(_BLOCK_SECONDS / first)
+    return 1000 * statistics.median(timer.timeit(calls).median for _ in range(7))
+
+
+def peak_mib(call: Call) -> float:
+    """The most GPU memory that a call holds, its outputs included."""
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    call()
+    return (torch.cuda.max_memory_allocated() - before) / 2**20
