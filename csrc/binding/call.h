@@ -11,10 +11,12 @@
 #include "core/dtype.h"
 
 #ifdef GPUOPS_CUDA
+#include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAGraphsC10Utils.h>
 #include <c10/cuda/CUDAGuard.h>
 #define GPUOPS_KERNELS(library) TORCH_LIBRARY_IMPL(gpuops, CUDA, library)
 #else
+#include <c10/core/CPUAllocator.h>
 #include <sys/mman.h>
 #define GPUOPS_KERNELS(library) TORCH_LIBRARY_IMPL(gpuops, CPU, library)
 #endif
@@ -115,7 +117,7 @@ class Call final : public Context {
   Tensor empty(at::IntArrayRef shape, at::ScalarType type,
                at::MemoryFormat format = at::MemoryFormat::Contiguous) const {
     Tensor tensor = at::empty(shape, at::TensorOptions(device_).dtype(type), format);
-    prefer_huge_pages(tensor);
+    prefer_huge_pages(tensor.mutable_data_ptr(), tensor.nbytes());
     return tensor;
   }
 
@@ -129,17 +131,25 @@ class Call final : public Context {
   }
 
  private:
+  // Straight from torch's allocator: making a tensor costs a third of a launch.
   void* allocate(int64_t bytes) override {
-    return scratch_.emplace_back(empty({bytes}, at::kByte)).mutable_data_ptr();
+#ifdef GPUOPS_CUDA
+    c10::Allocator* allocator = c10::cuda::CUDACachingAllocator::get();
+#else
+    c10::Allocator* allocator = c10::GetCPUAllocator();
+#endif
+    void* data = scratch_.emplace_back(allocator->allocate(bytes)).get();
+    prefer_huge_pages(data, bytes);
+    return data;
   }
 
   // Faulting fresh memory in, 4 KiB at a time, would take longer than most of the kernels that fill it.
-  static void prefer_huge_pages([[maybe_unused]] const Tensor& tensor) {
-#ifdef MADV_HUGEPAGE
+  static void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t bytes) {
+#if defined(MADV_HUGEPAGE) && !defined(GPUOPS_CUDA)
     constexpr uintptr_t kHugePage = 2 << 20;
-    if (!tensor.is_cpu() || tensor.nbytes() < 2 * kHugePage) return;
-    const uintptr_t data = reinterpret_cast<uintptr_t>(tensor.const_data_ptr());
-    const uintptr_t begin = round_up(data, kHugePage), end = (data + tensor.nbytes()) / kHugePage * kHugePage;
+    if (bytes < 2 * kHugePage) return;
+    const uintptr_t address = reinterpret_cast<uintptr_t>(data);
+    const uintptr_t begin = round_up(address, kHugePage), end = (address + bytes) / kHugePage * kHugePage;
     madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
 #endif
   }
@@ -151,7 +161,7 @@ class Call final : public Context {
 #ifdef GPUOPS_CUDA
   c10::cuda::OptionalCUDAGuard device_guard_;
 #endif
-  c10::SmallVector<Tensor, 4> scratch_;
+  c10::SmallVector<c10::DataPtr, 6> scratch_;
 };
 
 }  // namespace gpuops

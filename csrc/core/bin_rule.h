@@ -18,6 +18,13 @@ using EdgeOf = std::conditional_t<kIsFloat<T> && sizeof(T) <= 4, float, double>;
 
 GPUOPS_HD bool has_float_edges(DType dtype) { return is_float(dtype) && dtype != DType::kFloat64; }
 
+// On data-centre GPUs, computing an edge costs no more than the branch that would avoid it.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+constexpr bool kIsFloat64Cheap = true;
+#else
+constexpr bool kIsFloat64Cheap = false;
+#endif
+
 // The last of `count` bins whose lower edge is at most x.
 template <class Value, class EdgeAt>
 GPUOPS_HD int search_edges(Value x, int count, int guess, EdgeAt edge) {
@@ -63,12 +70,27 @@ class EvenBins {
 
   GPUOPS_HD Edge edge(int i) const { return i == count_ ? last_ : inner_edge(i); }
 
+  GPUOPS_HD bool contains(Edge x) const { return (x >= low_) & (x <= high_); }
+
+  // Whether bins are wide enough for the multiplication to find the nearest edge. Nearly all are.
+  GPUOPS_HD bool is_regular() const { return slack_ < 1; }
+
   GPUOPS_HD int operator()(Edge x) const {
-    if (!contains(x)) return kNoBin;
+    return !contains(x) ? kNoBin : is_regular() ? regular_bin(x) : searched_bin(*this, x);
+  }
+
+  // These two take a value that the bins contain.
+  GPUOPS_HD int regular_bin(Edge x) const {
     const auto [nearest, distance] = nearest_edge(x);
-    if (is_clear(distance)) return nearest - (distance < 0);
-    if (slack_ < 1) return min(nearest - (x < inner_edge(nearest)), count_ - 1);
-    return search(*this, x);
+    if (!kIsFloat64Cheap && is_clear(distance)) return nearest - (distance < 0);
+    return min(nearest - (x < Edge(unscaled_edge(nearest))), count_ - 1);
+  }
+
+  // For bins about as narrow as the spacing of the values, where several edges may round to one.
+  GPUOPS_COLD static int searched_bin(EvenBins bins, Edge x) {
+    const double position = ((bins.is_halved_ ? x / 2 : x) - bins.origin_) / bins.step_;
+    const int guess = position > 0 ? int(min(position, bins.count_ - 1)) : 0;
+    return search_edges(x, bins.count_, guess, [&](int i) { return bins.inner_edge(i); });
   }
 
   // The bin, kNoBin or kNearEdge, with no branch, so that a CPU can vectorise it.
@@ -86,7 +108,6 @@ class EvenBins {
     Edge distance;  // Signed, in bins.
   };
 
-  GPUOPS_HD bool contains(Edge x) const { return (x >= low_) & (x <= high_); }
   GPUOPS_HD bool is_clear(Edge distance) const { return std::abs(distance) > slack_; }
 
   GPUOPS_HD Nearest nearest_edge(Edge x) const {
@@ -97,21 +118,15 @@ class EvenBins {
     return {int(bit_cast<Bits>(rounded) - bit_cast<Bits>(kRounder)), position - (rounded - kRounder)};
   }
 
-  GPUOPS_HD Edge inner_edge(int i) const {
+  GPUOPS_HD double unscaled_edge(int i) const {
 #ifdef __CUDA_ARCH__
-    const double edge = __dadd_rn(origin_, __dmul_rn(i, step_));
+    return __dadd_rn(origin_, __dmul_rn(i, step_));
 #else
-    const double edge = origin_ + i * step_;  // Unfused, by -ffp-contract=off.
+    return origin_ + i * step_;  // Unfused, by -ffp-contract=off.
 #endif
-    return Edge(is_halved_ ? edge + edge : edge);
   }
 
-  // For bins about as narrow as the spacing of the values, where several edges may round to one.
-  GPUOPS_COLD static int search(EvenBins bins, Edge x) {
-    const double position = ((bins.is_halved_ ? x / 2 : x) - bins.origin_) / bins.step_;
-    const int guess = position > 0 ? int(min(position, bins.count_ - 1)) : 0;
-    return search_edges(x, bins.count_, guess, [&](int i) { return bins.inner_edge(i); });
-  }
+  GPUOPS_HD Edge inner_edge(int i) const { return Edge(unscaled_edge(i) * (is_halved_ ? 2 : 1)); }
 
   int count_;
   bool is_halved_;

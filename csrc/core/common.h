@@ -65,6 +65,10 @@ struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Vec {
   GPUOPS_HD const T& operator[](int i) const { return elements[i]; }
 };
 
+// A unit of 1 to 16 bytes that only moves.
+template <size_t kBytes>
+using Unit = std::conditional_t<kBytes == 16, Vec<uint32_t, 4>, Unsigned<kBytes>>;
+
 // The widest access that a GPU thread can make.
 constexpr int kVectorBytes = 16;
 
@@ -73,6 +77,17 @@ using FullVec = Vec<T, kVectorBytes / sizeof(T)>;
 
 GPUOPS_HD bool is_aligned(const void* pointer, size_t bytes) {
   return reinterpret_cast<uintptr_t>(pointer) % bytes == 0;
+}
+
+// Calls `f` with the widest Unit in which rows of `row_bytes`, from `rows` on, can be read.
+template <class F>
+void visit_unit(const void* rows, int64_t row_bytes, F&& f) {
+  const uintptr_t bits = reinterpret_cast<uintptr_t>(rows) | row_bytes;
+  bits & 1   ? f(Unit<1>{})
+  : bits & 2 ? f(Unit<2>{})
+  : bits & 4 ? f(Unit<4>{})
+  : bits & 8 ? f(Unit<8>{})
+             : f(Unit<16>{});
 }
 
 // Calls `f` with std::true_type or std::false_type, to make a template argument of a flag.

@@ -67,8 +67,14 @@ __device__ __forceinline__ void await_copies() {
 #endif
 }
 
-__device__ __forceinline__ void prefetch_to_l2(const void* address) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+// A hint, by one thread, that this memory will soon be read.
+template <class T>
+__device__ __forceinline__ void prefetch_to_l2(const T* data, int count) {
+#if __CUDA_ARCH__ >= 900
+  const uintptr_t begin = round_up(reinterpret_cast<uintptr_t>(data), kVectorBytes);
+  const int bytes = int(reinterpret_cast<uintptr_t>(data + count) - begin) & -kVectorBytes;
+  if (bytes > 0) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(begin), "r"(bytes));
+#endif
 }
 
 // The lanes in which `word & bit` is as it is in this one. Spelt out so that the vote and the negation share

@@ -79,18 +79,19 @@ __device__ __forceinline__ void for_each_vector(const RowStream& stream, const R
     const int64_t first = chunk_in_run * kChunkVectors + lane, first_index = head + first * Vector::kSize;
     const Words* mine = reinterpret_cast<const Words*>(elements + first_index);
     const int end = min(vectors - first, chunks * kChunkVectors - lane);
-    for (int at = 0; at < end; at += warp_count() * kChunkVectors) {
+    const auto visit_at = [&](int vector, Words words) {
+      visit(run, first_index + vector * Vector::kSize, bit_cast<Vector>(words));
+    };
+    int at = 0;
+    for (; at + kChunkVectors - kWarpSize < end; at += warp_count() * kChunkVectors) {
       Words loaded[kVectorsInFlight];
 #pragma unroll
-      for (int v = 0; v < kVectorsInFlight; ++v) {
-        if (at + v * kWarpSize < end) loaded[v] = mine[at + v * kWarpSize];
-      }
+      for (int v = 0; v < kVectorsInFlight; ++v) loaded[v] = mine[at + v * kWarpSize];
 #pragma unroll
-      for (int v = 0; v < kVectorsInFlight; ++v) {
-        const int vector = at + v * kWarpSize;
-        if (vector < end) visit(run, first_index + vector * Vector::kSize, bit_cast<Vector>(loaded[v]));
-      }
+      for (int v = 0; v < kVectorsInFlight; ++v) visit_at(at + v * kWarpSize, loaded[v]);
     }
+#pragma unroll 1
+    for (; at < end; at += kWarpSize) visit_at(at, mine[at]);  // A run's last chunk may be short.
   }
 }
 

@@ -9,6 +9,14 @@ namespace {
 
 constexpr int kPatterns = 256;
 
+// One permutation, where the compiler would shift and mask.
+template <int N>
+__device__ __forceinline__ int byte_of(const Vec<uint8_t, N>& bytes, int i) {
+  if constexpr (N == kVectorBytes)
+    return __byte_perm(bit_cast<Vec<uint32_t, 4>>(bytes)[i / 4], 0, 0x4440 + i % 4);
+  return bytes[i];
+}
+
 template <int kChannelCount, bool kMasked>
 class ByteTally {
  public:
@@ -25,14 +33,16 @@ class ByteTally {
 
   template <int N>
   __device__ void add(int64_t index, const Vec<uint8_t, N>& bytes, uint32_t kept) const {
-    const int first_channel = uint64_t(index) % kChannels;
+    // 2^16 is 1 modulo 3, so three channels can fold the index and spare a 64-bit division.
+    const uint32_t folded = kChannels == 3 ? uint32_t(index >> 16) + uint16_t(index) : uint32_t(index);
+    const int first_channel = folded % kChannels;
 #pragma unroll
     for (int phase = 0; phase < kChannels; ++phase) {
       const int channel = first_channel + phase - (first_channel + phase >= kChannels ? kChannels : 0);
       const LaneCounters<> counters = counters_.from(channel * kPatterns);
 #pragma unroll
       for (int i = phase; i < N; i += kChannels) {
-        if (kept >> i & 1) counters.add(bytes[i]);
+        if (kept >> i & 1) counters.add(byte_of(bytes, i));
       }
     }
   }

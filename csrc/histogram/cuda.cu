@@ -34,7 +34,10 @@ const SharedExtremes* find_extremes(Context& context, const Samples& samples) {
 }
 
 void count(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
-  const auto stream = width_of(samples.values.dtype) == 1 ? stream_bytes : stream_values;
+  const auto stream = width_of(samples.values.dtype) == 1          ? stream_bytes
+                      : binning.rule == Binning::Rule::kGivenEdges ? stream_between_edges
+                      : is_float(samples.values.dtype)             ? stream_floats
+                                                                   : stream_integers;
   if (!stream(context, samples, binning, counts)) tile_counts(context, samples, binning, counts);
 }
 

@@ -9,7 +9,9 @@ namespace gpuops::histogram {
 
 bool stream_extremes(Context&, const Samples&, SharedExtremes* cleared);
 bool stream_bytes(Context&, const Samples&, const Binning&, int64_t* counts);
-bool stream_values(Context&, const Samples&, const Binning&, int64_t* counts);
+bool stream_integers(Context&, const Samples&, const Binning&, int64_t* counts);
+bool stream_floats(Context&, const Samples&, const Binning&, int64_t* counts);
+bool stream_between_edges(Context&, const Samples&, const Binning&, int64_t* counts);
 
 // One pass of a reproducible sum. Each weight is cut into digits, counted from the leading bit of its bin's
 // largest weight. Digits are small integers, so their sums are exact and the same in any order.

@@ -1,14 +1,15 @@
-// Histograms of long rows of wider types, with three kinds of table.
+// Histograms of long rows of types wider than a byte, with three kinds of table.
+#pragma once
+
 #include "histogram/streamed.cuh"
 
 namespace gpuops::histogram {
-namespace {
 
-// What the tables have in common: they take one value at a time, and know their row's bins.
-template <class Bins, class Table>
+// What the tables have in common: they know their row's bins.
+template <class Bins, bool kMasked = false>
 struct ValueTally {
   static constexpr int kChannels = 1;
-  static constexpr bool kMayHaveMask = true;
+  static constexpr bool kMayHaveMask = kMasked;
 
   Bins bins;
   int bin_count;
@@ -17,23 +18,36 @@ struct ValueTally {
   __device__ ValueTally(const Binning& binning, int64_t row, int64_t* counts)
       : bins(binning.of_row<Bins>(row)), bin_count(binning.bins), counts(counts) {}
 
-  template <class T, int N>
-  __device__ void add(int64_t, const Vec<T, N>& values, uint32_t kept) const {
+  template <class T, int N, class Add>
+  __device__ void for_each_bin(const Vec<T, N>& values, uint32_t kept, Add add) const {
+    const auto for_each_value = [&](auto visit) {
 #pragma unroll
-    for (int i = 0; i < N; ++i) {
-      if (kept >> i & 1) static_cast<const Table*>(this)->add_value(values[i]);
+      for (int i = 0; i < N; ++i) {
+        if (kept >> i & 1) visit(typename Bins::Value(values[i]));
+      }
+    };
+    if constexpr (requires {
+                    Bins::kNearEdge;
+                  }) {  // Asked once a vector, so that the usual way has no branch.
+      if (bins.is_regular()) {
+        return for_each_value([&](auto x) {
+          if (const int bin = bins.regular_bin(x); bins.contains(x)) add(bin);
+        });
+      }
+      for_each_value([&](auto x) {
+        if (bins.contains(x)) add(Bins::searched_bin(bins, x));
+      });
+    } else {
+      for_each_value([&](auto x) {
+        if (const int bin = bins(x); bin != kNoBin) add(bin);
+      });
     }
-  }
-
-  template <class T>
-  __device__ int bin_of(T value) const {
-    return bins(typename Bins::Value(value));
   }
 };
 
 // A 32-bit counter for each bin, in as many copies as fit.
-template <class Bins>
-struct WideTally : ValueTally<Bins, WideTally<Bins>> {
+template <class Bins, bool kMasked>
+struct WideTally : ValueTally<Bins, kMasked> {
   LaneCounters<> counters;
 
   __device__ WideTally(const Binning& binning, int64_t row, int copies, int64_t* counts)
@@ -41,9 +55,9 @@ struct WideTally : ValueTally<Bins, WideTally<Bins>> {
 
   __device__ void clear() const { counters.clear(); }
 
-  template <class T>
-  __device__ void add_value(T value) const {
-    if (const int bin = this->bin_of(value); bin != kNoBin) counters.add(bin);
+  template <class Values>
+  __device__ void add(int64_t, const Values& values, uint32_t kept) const {
+    this->for_each_bin(values, kept, [&](int bin) { counters.add(bin); });
   }
 
   __device__ void flush(DType) const {
@@ -56,7 +70,7 @@ struct WideTally : ValueTally<Bins, WideTally<Bins>> {
 // Two 16-bit counters in a word, which keeps twice the bins on chip. A counter is left to wrap: the one
 // thread that sees it do so puts the difference right in the output.
 template <class Bins>
-struct PackedTally : ValueTally<Bins, PackedTally<Bins>> {
+struct PackedTally : ValueTally<Bins> {
   uint32_t* words = dynamic_shared<uint32_t>();
 
   __device__ PackedTally(const Binning& binning, int64_t row, int, int64_t* counts)
@@ -64,17 +78,19 @@ struct PackedTally : ValueTally<Bins, PackedTally<Bins>> {
 
   __device__ void clear() const { LaneCounters<>(words, ceil_div(this->bin_count, 2), 1).clear(); }
 
-  template <class T>
-  __device__ void add_value(T value) const {
-    const int bin = this->bin_of(value);
-    if (bin == kNoBin) return;
-    const int shift = (bin & 1) * 16;
-    const uint32_t before = atomicAdd(words + (bin >> 1), 1u << shift);
-    if (uint16_t(before >> shift) != 0xffff) return;
-    atomic_add(this->counts + bin, 0x10000);
+  template <class Values>
+  __device__ void add(int64_t, const Values& values, uint32_t kept) const {
+    this->for_each_bin(values, kept, [&](int bin) {
+      const uint32_t field = bin & 1 ? 0xffff0000 : 0xffff, one = field & 0x10001;
+      const uint32_t before = atomicAdd(words + (bin >> 1), one);
+      if ((~before & field) == 0) repair(this->counts, bin, this->bin_count, before);
+    });
+  }
+
+  __device__ __noinline__ static void repair(int64_t* counts, int bin, int bin_count, uint32_t before) {
+    atomic_add(counts + bin, 0x10000);
     // A lower counter carried into its neighbour, which may have wrapped in turn.
-    if (shift == 0 && bin + 1 < this->bin_count)
-      atomic_add(this->counts + bin + 1, before == ~0u ? 0xffff : -1);
+    if (bin % 2 == 0 && bin + 1 < bin_count) atomic_add(counts + bin + 1, before == ~0u ? 0xffff : -1);
   }
 
   __device__ void flush(DType) const {
@@ -84,10 +100,10 @@ struct PackedTally : ValueTally<Bins, PackedTally<Bins>> {
   }
 };
 
-// 16-bit floats, counted by bit pattern and put into bins afterwards. They sit exactly on edges all the time,
-// where the bin rule is slowest. The table has the `reach` smallest magnitudes of each sign.
+// 16-bit floats, counted by bit pattern and put into bins afterwards. They come too fast for the bin
+// rule to keep up. The table has the `reach` smallest magnitudes of each sign.
 template <class T, class Bins>
-struct PatternTally : ValueTally<Bins, PatternTally<T, Bins>> {
+struct PatternTally : ValueTally<Bins> {
   uint32_t* patterns = dynamic_shared<uint32_t>();
   int reach;
 
@@ -96,12 +112,27 @@ struct PatternTally : ValueTally<Bins, PatternTally<T, Bins>> {
 
   __device__ void clear() const { LaneCounters<>(patterns, 2 * reach, 1).clear(); }
 
-  __device__ void add_value(T value) const {
-    const int magnitude = value.bits & 0x7fff;
-    if (magnitude < reach) {
-      atomicAdd(patterns + magnitude + (value.bits >> 15) * reach, 1);
-    } else if (const int bin = this->bin_of(value); bin != kNoBin) {
-      atomic_add(this->counts + bin, 1);
+  template <int N>
+  __device__ void add(int64_t, const Vec<T, N>& values, uint32_t) const {
+    bool has_outlier = false;
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      const int bits = values[i].bits;
+      if (is_in_reach(bits)) atomicAdd(patterns + bits - (bits >> 15) * (0x8000 - reach), 1);
+      has_outlier |= !is_in_reach(bits);
+    }
+    if (has_outlier) add_outliers(*this, values);
+  }
+
+  __device__ bool is_in_reach(int bits) const { return (bits & 0x7fff) < reach; }
+  __device__ int bin_of(T value) const { return this->bins(typename Bins::Value(value)); }
+
+  template <int N>
+  __device__ __noinline__ static void add_outliers(PatternTally tally, Vec<T, N> values) {
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      const int bin = tally.is_in_reach(values[i].bits) ? kNoBin : tally.bin_of(values[i]);
+      if (bin != kNoBin) atomic_add(tally.counts + bin, 1);
     }
   }
 
@@ -111,7 +142,7 @@ struct PatternTally : ValueTally<Bins, PatternTally<T, Bins>> {
     const int share = ceil_div(2 * reach, blockDim.x) | 1;  // Odd, so that lanes fall in different banks.
     for (int slot = threadIdx.x * share, end = min(slot + share, 2 * reach); slot < end; ++slot) {
       const uint16_t bits = slot < reach ? slot : slot - reach + 0x8000;
-      if (patterns[slot]) adder.add(this->bin_of(bit_cast<T>(bits)), patterns[slot]);
+      if (patterns[slot]) adder.add(bin_of(bit_cast<T>(bits)), patterns[slot]);
     }
     adder.flush_together();
   }
@@ -119,11 +150,12 @@ struct PatternTally : ValueTally<Bins, PatternTally<T, Bins>> {
 
 template <class T, class Bins>
 bool stream_values_as(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
+  if (!can_stream(samples)) return false;
   const int budget = current_device().shared_per_block, bins = binning.bins;
   if constexpr (kIsHalfFloat<T>) {
     const int reach = min(budget / 8 / 4 * 4, 0x8000), bytes = LaneCounters<>::bytes_for(2 * reach, 1);
     const StreamPlan plan(samples, 1, bytes);
-    if (plan.samples_per_table >= tuning::kLeastPatternSamples &&
+    if (!samples.mask.data && plan.samples_per_table >= tuning::kLeastPatternSamples &&
         reach > T(tuning::kLeastPatternReach).bits) {
       launch_stream<T, PatternTally<T, Bins>>(context, samples, binning, plan, reach, bytes, counts);
       return true;
@@ -134,36 +166,17 @@ bool stream_values_as(Context& context, const Samples& samples, const Binning& b
   if (bins <= budget / 4) {
     const StreamPlan plan(samples, 1, LaneCounters<>::bytes_for(bins, 1));
     const int copies = plan.copies_for(bins);
-    launch_stream<T, WideTally<Bins>>(context, samples, binning, plan, copies,
-                                      LaneCounters<>::bytes_for(bins, copies), counts);
+    visit_flag(samples.mask.data, [&](auto is_masked) {
+      launch_stream<T, WideTally<Bins, is_masked>>(context, samples, binning, plan, copies,
+                                                   LaneCounters<>::bytes_for(bins, copies), counts);
+    });
     return true;
   }
-  if (bins > budget / 2) return false;
+  if (bins > budget / 2 || samples.mask.data) return false;
   const int bytes = LaneCounters<>::bytes_for(ceil_div(bins, 2), 1);
   launch_stream<T, PackedTally<Bins>>(context, samples, binning, StreamPlan(samples, 1, bytes), 0, bytes,
                                       counts);
   return true;
-}
-
-}  // namespace
-
-bool stream_values(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
-  if (!can_stream(samples)) return false;
-  return visit_dtype(samples.values.dtype, [&]<class T>(T) {
-    if constexpr (sizeof(T) > 1) {
-      if (binning.rule == Binning::Rule::kEven) {
-        return stream_values_as<T, EvenBins<EdgeOf<T>>>(context, samples, binning, counts);
-      }
-      if constexpr (kIsFloat<T>) {
-        return stream_values_as<T, GivenBins>(context, samples, binning, counts);
-      } else if (binning.rule == Binning::Rule::kIds) {
-        // With at most 2^30 ids, a negative 32-bit or 64-bit id is out of range as an unsigned one too.
-        using Id = std::conditional_t<sizeof(T) == 2, T, Unsigned<sizeof(T)>>;
-        return stream_values_as<Id, IdBins>(context, samples, binning, counts);
-      }
-    }
-    return false;
-  });
 }
 
 }  // namespace gpuops::histogram
