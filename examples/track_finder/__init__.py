@@ -1,0 +1,1 @@
+"""Online track finding for a straw-tube tracker, on the operators and a few kernels of its own."""
