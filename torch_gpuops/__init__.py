@@ -8,6 +8,15 @@ from .extension import load_extension
 from .ops.compact import compact, compact_if, compact_indices, expand_counts
 from .ops.entropy import local_entropy
 from .ops.histogram import bincount, bincount2d, histogram, histogram_edges
+from .ops.image import (
+    clahe,
+    equalize,
+    gaussian_blur,
+    match_template,
+    remove_red_eye,
+    rgb_to_grayscale,
+    tone_map,
+)
 from .ops.scan import prefix_sum
 from .ops.sort import group_by, radix_sort, radix_sort_keys, radix_sort_pairs
 
@@ -17,17 +26,24 @@ __all__ = [
     "BuildError",
     "bincount",
     "bincount2d",
+    "clahe",
     "compact",
     "compact_if",
     "compact_indices",
+    "equalize",
     "expand_counts",
+    "gaussian_blur",
     "group_by",
     "histogram",
     "histogram_edges",
     "load_extension",
     "local_entropy",
+    "match_template",
     "prefix_sum",
     "radix_sort",
     "radix_sort_keys",
     "radix_sort_pairs",
+    "remove_red_eye",
+    "rgb_to_grayscale",
+    "tone_map",
 ]

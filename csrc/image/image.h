@@ -1,0 +1,101 @@
+// What op.cpp asks of a backend. Batches are dense and not empty, and an output has its input's layout.
+#pragma once
+
+#include "core/context.h"
+#include "core/dtype.h"
+
+namespace gpuops::image {
+
+// Heights, and the samples of a row, fit an int with room to spare.
+constexpr int kMaxSide = 1 << 29;
+
+// [count][channels][height][width], or interleaved: [count][height][width][channels].
+//
+// A plane is one channel of one image. A raster is what lies together in memory: a plane, or an interleaved
+// image. Work that treats all channels alike sees only rasters, and so serves both layouts.
+struct Images {
+  const void* data;
+  DType dtype;
+  int64_t count;
+  int channels, height, width;
+  bool is_interleaved;
+
+  GPUOPS_HD int64_t pixels() const { return int64_t(height) * width; }
+  GPUOPS_HD int64_t planes() const { return count * channels; }
+  GPUOPS_HD int64_t samples() const { return planes() * pixels(); }
+
+  GPUOPS_HD int pixel_stride() const { return is_interleaved ? channels : 1; }
+  GPUOPS_HD int64_t channel_stride() const { return is_interleaved ? 1 : pixels(); }
+
+  GPUOPS_HD int64_t rasters() const { return is_interleaved ? count : planes(); }
+  GPUOPS_HD int row_length() const { return width * pixel_stride(); }
+  GPUOPS_HD int64_t raster_length() const { return pixels() * pixel_stride(); }
+
+  GPUOPS_HD int64_t image_start(int64_t image) const { return image * channels * pixels(); }
+  GPUOPS_HD int64_t plane_start(int64_t plane) const {
+    return is_interleaved ? image_start(plane / channels) + plane % channels : plane * pixels();
+  }
+
+  template <class T>
+  GPUOPS_HD const T* as() const {
+    return static_cast<const T*>(data);
+  }
+};
+
+// These call `f` with a value of the sample type, as `visit_dtype` does.
+template <class F>
+void visit_float_sample(DType dtype, F&& f) {
+  if (dtype == DType::kFloat16) return f(Float16{});
+  if (dtype == DType::kBFloat16) return f(BFloat16{});
+  return dtype == DType::kFloat32 ? f(float{}) : f(double{});
+}
+
+template <class F>
+void visit_integer_sample(DType dtype, F&& f) {
+  return dtype == DType::kUInt8 ? f(uint8_t{}) : f(uint16_t{});
+}
+
+template <class F>
+void visit_sample(DType dtype, F&& f) {
+  return is_float(dtype) ? visit_float_sample(dtype, f) : visit_integer_sample(dtype, f);
+}
+
+struct Blur;
+struct Tiling;
+struct Window;
+
+// Of three or four channels.
+void to_grayscale(Context&, const Images&, void* gray);
+
+void gaussian_blur(Context&, const Images&, const Blur&, void* blurred);
+
+// These two take integers. `counts` has every level of every plane.
+void equalize(Context&, const Images&, const int64_t* counts, void* equalized);
+void clahe(Context&, const Images&, const Tiling&, void* equalized);
+
+// Floats pass through them as 256 levels.
+void to_levels(Context&, const Images&, uint8_t* levels);
+void from_levels(Context&, const uint8_t* levels, int64_t count, DType, void* samples);
+
+// Of one or three channels, of at most 32 bits.
+void tone_map(Context&, const Images&, int bins, float* mapped);
+
+// `pattern` is planar, with the images' channels.
+void match_template(Context&, const Images&, const Window&, const double* pattern, float* matches);
+
+// From the matches of three channels, one score for each pixel.
+void score_eyes(Context&, const Images& matches, float* scores);
+
+// Each image's scores in rising order, and the pixels that have them.
+struct RankedEyes {
+  const float* scores;
+  const int64_t* pixels;
+  int64_t candidates;
+  double min_score;
+  int radius;
+};
+
+// `repainted` starts as a copy of the images.
+void repaint_eyes(Context&, const Images&, const RankedEyes&, void* repainted);
+
+}  // namespace gpuops::image

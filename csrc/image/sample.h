@@ -1,0 +1,55 @@
+// Arithmetic on single samples and coordinates, the same on both backends.
+#pragma once
+
+#include "image/image.h"
+
+namespace gpuops::image {
+
+// What samples are computed in.
+template <class T>
+using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
+template <class T>
+constexpr int kLevels = 1 << 8 * sizeof(T);
+
+// A product that is never fused into a sum, so that the GPU rounds as the CPU does.
+GPUOPS_HD float product(float a, float b) {
+#ifdef __CUDA_ARCH__
+  return __fmul_rn(a, b);
+#else
+  return a * b;
+#endif
+}
+
+// Integers round to nearest, ties to even. The value must be in their range.
+template <class T>
+GPUOPS_HD T to_sample(Real<T> value) {
+  if constexpr (std::is_integral_v<T>) {
+    return T(bit_cast<uint32_t>(value + 0x1p23f));  // The sum has the integer in its low bits.
+  } else {
+    return T(value);
+  }
+}
+
+template <class T>
+GPUOPS_HD T gray_of(T red, T green, T blue) {
+  if constexpr (std::is_integral_v<T>) {
+    return T((19595u * red + 38470u * green + 7471u * blue + 32768u) >> 16);  // The weights add up to 2^16.
+  } else {
+    // Around green, so that a grey stays exactly as it is. Infinities would cancel that way.
+    using R = Real<T>;
+    const R r = red, g = green, b = blue, gray = g + (R(0.299) * (r - g) + R(0.114) * (b - g));
+    return T(gray == gray ? gray : r + g + b);
+  }
+}
+
+// Mirrors about the first and last positions, without repeating them, as often as it takes.
+GPUOPS_HD int reflect(int position, int size) {
+  position = position < 0 ? -position : position;
+  if (position < size) return position;
+  const int period = max(2 * size - 2, 1);
+  if (position >= period) position %= period;
+  return position < size ? position : period - position;
+}
+
+}  // namespace gpuops::image

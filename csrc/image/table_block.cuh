@@ -1,0 +1,28 @@
+// Running sums of a histogram, by the one block that turns it into a table.
+#pragma once
+
+#include "device/warp.cuh"
+
+namespace gpuops::image {
+
+constexpr int kTableThreads = 256;
+
+// All threads call this together, and may call it again at once.
+template <class T>
+__device__ __forceinline__ Prefix<T> table_prefix(T value) {
+  constexpr int kWarps = kTableThreads / kWarpSize;
+  __shared__ T warp_totals[kWarps];
+  const Prefix<T> in_warp = warp_prefix(value);
+  if (lane_index() == 0) warp_totals[warp_index()] = in_warp.total;
+  __syncthreads();
+  Prefix<T> prefix{in_warp.before, 0};
+#pragma unroll
+  for (int warp = 0; warp < kWarps; ++warp) {
+    if (warp < warp_index()) prefix.before += warp_totals[warp];
+    prefix.total += warp_totals[warp];
+  }
+  __syncthreads();
+  return prefix;
+}
+
+}  // namespace gpuops::image
