@@ -13,7 +13,7 @@ using Register = std::conditional_t<sizeof(Bits) == 8, uint64_t, uint32_t>;
 //
 // Floats are a sign and a magnitude. Taking the magnitude from the middle of the range, or adding it, ties
 // -0 with +0; magnitudes above infinity's are NaNs, and tie at the top. A bool is a magnitude whose
-// "infinity" is 0. Integers only need their sign bit flipped, and `flip_only` is the short way for them.
+// "infinity" is 0. Integers only need their sign bit flipped.
 template <class Bits>
 struct KeyOrder {
   using Word = Register<Bits>;
@@ -32,24 +32,10 @@ struct KeyOrder {
     if (descending) flip ^= kAllBits;
   }
 
-  GPUOPS_HD bool is_integer() const { return infinity == kAllBits; }
-
-  GPUOPS_HD Word flip_only(Word bits) const { return bits ^ flip; }
-
   GPUOPS_HD Word operator()(Word bits) const {
     const Word magnitude = bits & ~sign;
     const Word centred = bits & sign ? Word(0) - magnitude : magnitude;
     return (magnitude > infinity ? kAllBits : (centred + sign) & kAllBits) ^ flip;
-  }
-
-  // Whether other keys have this place in the order too. If not, `restore` gives the key back.
-  GPUOPS_HD bool is_shared(Word ordered) const {
-    return !is_integer() && ((ordered ^ flip) == kAllBits || (ordered ^ flip) == sign);
-  }
-
-  GPUOPS_HD Bits restore(Word ordered) const {
-    const Word rising = ordered ^ flip;
-    return Bits(rising < sign ? (sign - rising) | sign : rising - sign);
   }
 };
 

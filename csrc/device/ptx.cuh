@@ -77,19 +77,30 @@ __device__ __forceinline__ void prefetch_to_l2(const T* data, int count) {
 #endif
 }
 
-// The lanes in which `word & bit` is as it is in this one. Spelt out so that the vote and the negation share
-// one predicate.
-__device__ __forceinline__ uint32_t lanes_agreeing(uint32_t word, uint32_t bit) {
-  uint32_t lanes;
-  asm volatile(
-      "{ .reg .pred set;\n"
-      "  and.b32 %0, %1, %2;\n"
-      "  setp.ne.u32 set, %0, 0;\n"
-      "  vote.sync.ballot.b32 %0, set, 0xffffffff;\n"
-      "  @!set not.b32 %0, %0; }"
-      : "=&r"(lanes)
-      : "r"(word), "r"(bit));
-  return lanes;
+// The lanes whose low byte is the same as this one's: eight votes, which beat the `match` instruction. The
+// logic unit is the bottleneck, so this is spelt out to negate on the multiplier and to merge three masks at
+// a time.
+__device__ __forceinline__ uint32_t lanes_with_same_byte(uint32_t byte) {
+  const int minus_one =
+      -int(gridDim.z);  // Opaque, or the assembler would turn the product into a subtraction.
+  uint32_t agreeing[8];
+#pragma unroll
+  for (int bit = 0; bit < 8; ++bit) {
+    asm volatile(
+        "{ .reg .pred set;\n"
+        "  and.b32 %0, %1, %2;\n"
+        "  setp.ne.u32 set, %0, 0;\n"
+        "  vote.sync.ballot.b32 %0, set, 0xffffffff;\n"
+        "  @!set mad.lo.s32 %0, %0, %3, %3; }"
+        : "=&r"(agreeing[bit])
+        : "r"(byte), "r"(1u << bit), "r"(minus_one));
+  }
+  uint32_t lanes = agreeing[0];
+#pragma unroll
+  for (int bit = 1; bit < 7; bit += 2) {
+    asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(lanes) : "r"(agreeing[bit]), "r"(agreeing[bit + 1]));
+  }
+  return lanes & agreeing[7];
 }
 
 }  // namespace gpuops

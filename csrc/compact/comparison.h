@@ -1,0 +1,50 @@
+// Turns `element <op> constant` into a Selection, by searching for the bit patterns at which the answer
+// changes.
+#pragma once
+
+#include <compare>
+
+#include "compact/compact.h"
+#include "core/key_order.h"
+
+namespace gpuops::compact {
+
+// Which outcomes of a comparison pass.
+struct Relation {
+  bool less, equal, greater, unordered;
+};
+
+// `compare(bits)` orders the element that has those bits against the constant.
+template <class Bits, class Compare>
+Selection<Bits> selection_for(DType dtype, Relation relation, Compare compare) {
+  // Only `ne` passes NaN, and it is all that `eq` is not.
+  const bool is_inverted = relation.unordered;
+  if (is_inverted) relation = {!relation.less, !relation.equal, !relation.greater, false};
+
+  // The passing part of the `count` patterns from `first` on, whose values rise or fall.
+  const auto passing = [&](Bits first, Bits count, bool rises) -> typename Selection<Bits>::Interval {
+    const auto count_while = [&](auto holds) {
+      Bits held = 0;
+      for (Bits step = Bits(1) << (8 * sizeof(Bits) - 1); step > 0; step /= 2) {
+        if (step <= count - held && holds(compare(Bits(first + held + step - 1)))) held += step;
+      }
+      return held;
+    };
+    if (compare(first) == std::partial_ordering::unordered) return {};
+    const Bits equal_begin = count_while([&](auto order) { return rises ? order < 0 : order > 0; });
+    const Bits equal_end = count_while([&](auto order) { return rises ? order <= 0 : order >= 0; });
+    const Bits begin = (rises ? relation.less : relation.greater) ? 0
+                       : relation.equal                           ? equal_begin
+                                                                  : equal_end;
+    const Bits end = (rises ? relation.greater : relation.less) ? count
+                     : relation.equal                           ? equal_end
+                                                                : equal_begin;
+    return {Bits(first + begin), Bits(end - begin)};
+  };
+
+  constexpr Bits kTopBit = KeyOrder<Bits>::kTopBit;
+  const Bits count = is_float(dtype) ? KeyOrder<Bits>(dtype, false).infinity + 1 : kTopBit;
+  return {passing(0, count, true), passing(kTopBit, count, !is_float(dtype)), is_inverted};
+}
+
+}  // namespace gpuops::compact

@@ -1,0 +1,192 @@
+// Compaction on the CPU. Groups of items are counted side by side; then each knows where its outputs start.
+//
+// Half of a random mask would defeat the branch predictor, so nothing branches on an item: every one is
+// written, and the cursor advances only past those that are kept.
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "compact/compact.h"
+#include "host/threads.h"
+
+#ifdef GPUOPS_AVX2
+#include <immintrin.h>
+#endif
+
+namespace gpuops::compact {
+namespace {
+
+constexpr int kGroup = 2048;  // Items whose outputs, on the stack, stay in L1.
+
+int size_of_group(int64_t group, int64_t length) { return min(length - group * kGroup, kGroup); }
+
+// `weigh(first, size)` is the number of outputs of those items.
+template <class Weigh>
+Offsets find_offsets(Context& context, int64_t length, int64_t* total, Weigh weigh) {
+  const int64_t groups = ceil_div(length, kGroup);
+  int64_t* starts = context.scratch<int64_t>(groups);
+  parallel_each(groups, kGroup / 8,
+                [&](int64_t group) { starts[group] = weigh(group * kGroup, size_of_group(group, length)); });
+  Saturating sum{};
+  for (int64_t group = 0; group < groups; ++group)
+    sum = sum + Saturating{uint64_t(std::exchange(starts[group], sum.value))};
+  *total = sum.value;
+  return {starts, groups, total};
+}
+
+#ifdef GPUOPS_AVX2
+// Packs eight 4-byte items at a time, with a permutation looked up by their mask. Returns how many it has
+// read.
+GPUOPS_AVX2 int pack_by_eights(const uint8_t* keep, const uint32_t* items, int size, uint32_t*& packed) {
+  static constexpr auto kOrders = [] {
+    std::array<uint64_t, 256> orders{};
+    for (int mask = 0; mask < 256; ++mask) {
+      for (int i = 7; i >= 0; --i) orders[mask] = mask >> i & 1 ? orders[mask] << 8 | i : orders[mask];
+    }
+    return orders;
+  }();
+  uint32_t* cursor = packed;
+  for (int i = 0; i + 8 <= size; i += 8) {
+    const uint8_t mask = ~_mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si64(keep + i), _mm_setzero_si128()));
+    const __m256i eight = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(items + i));
+    const __m256i order = _mm256_cvtepu8_epi32(_mm_loadu_si64(&kOrders[mask]));
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(cursor), _mm256_permutevar8x32_epi32(eight, order));
+    cursor += __builtin_popcount(mask);
+  }
+  packed = cursor;
+  return size / 8 * 8;
+}
+#endif
+
+// `packed` has room for all `size` items. Returns how many were kept.
+template <class T>
+int pack(const uint8_t* keep, const T* items, int size, T* packed) {
+  T* cursor = packed;
+  int i = 0;
+#ifdef GPUOPS_AVX2
+  if constexpr (std::is_same_v<T, uint32_t>) i = has_avx2() ? pack_by_eights(keep, items, size, cursor) : 0;
+#endif
+#pragma GCC unroll 4
+  for (; i < size; ++i) {
+    *cursor = items[i];
+    cursor += keep[i] != 0;
+  }
+  return cursor - packed;
+}
+
+int list_kept(const uint8_t* keep, int size, uint32_t* positions) {
+  static constexpr auto kAll = [] {
+    std::array<uint32_t, kGroup> all{};
+    for (int i = 0; i < kGroup; ++i) all[i] = i;
+    return all;
+  }();
+  return pack(keep, kAll.data(), size, positions);
+}
+
+template <class T>
+void pack_into(const uint8_t* keep, const T* items, int size, T* target, int64_t room) {
+  T packed[kGroup];
+  std::copy_n(packed, min(room, pack(keep, items, size, packed)), target);
+}
+
+// Calls `write(first, size, target, room)` for each group with room in the output, and pads what is left.
+template <class Moved, class Write>
+void fill_output(int64_t length, Offsets offsets, const Output& output, int64_t units, Write write) {
+  Moved* data = static_cast<Moved*>(output.data);
+  parallel_each(offsets.groups, kGroup * units, [&](int64_t group) {
+    const int64_t start = offsets.starts[group];
+    if (start < output.size)
+      write(group * kGroup, size_of_group(group, length), data + start * units, output.size - start);
+  });
+  const int64_t used = min(*offsets.total, output.size) * units;
+  const Moved fill = bit_cast<FullVec<Moved>>(output.fill)[0];
+  parallel_ranges(output.size * units - used, 1, [=](int64_t begin, int64_t end) {
+    std::fill(data + used + begin, data + used + end, fill);
+  });
+}
+
+}  // namespace
+
+template <class Bits>
+void select(Context& context, const Bits* input, int64_t length, Selection<Bits> selection, bool,
+            const Output& output, int64_t* count) {
+  const Offsets offsets = find_offsets(context, length, count, [=](int64_t first, int size) {
+    int kept = 0;
+    for (int i = 0; i < size; ++i) kept += selection(input[first + i]);
+    return kept;
+  });
+  fill_output<Bits>(length, offsets, output, 1, [=](int64_t first, int size, Bits* target, int64_t room) {
+    uint8_t keep[kGroup];
+    for (int i = 0; i < size; ++i) keep[i] = selection(input[first + i]);
+    pack_into(keep, input + first, size, target, room);
+  });
+}
+
+template void select(Context&, const uint8_t*, int64_t, Selection<uint8_t>, bool, const Output&, int64_t*);
+template void select(Context&, const uint16_t*, int64_t, Selection<uint16_t>, bool, const Output&, int64_t*);
+template void select(Context&, const uint32_t*, int64_t, Selection<uint32_t>, bool, const Output&, int64_t*);
+template void select(Context&, const uint64_t*, int64_t, Selection<uint64_t>, bool, const Output&, int64_t*);
+
+Offsets count_kept(Context& context, Mask mask, int64_t* total) {
+  return find_offsets(context, mask.length, total, [=](int64_t first, int size) {
+    uint16_t kept = 0;
+    for (int i = 0; i < size; ++i) kept += mask.bytes[first + i] != 0;
+    return kept;
+  });
+}
+
+void gather_rows(Context&, Mask mask, Offsets offsets, const void* rows, int64_t row_bytes,
+                 const Output& output) {
+  visit_unit(rows, row_bytes, [&]<class T>(T) {
+    const int64_t units = row_bytes / sizeof(T);
+    fill_output<T>(mask.length, offsets, output, units,
+                   [=](int64_t first, int size, T* target, int64_t room) {
+                     const T* source = static_cast<const T*>(rows) + first * units;
+                     if (units == 1) return pack_into(mask.bytes + first, source, size, target, room);
+                     uint32_t positions[kGroup];
+                     const int kept = min(room, list_kept(mask.bytes + first, size, positions));
+                     for (int i = 0; i < kept; ++i)
+                       std::memcpy(target + i * units, source + positions[i] * units, row_bytes);
+                   });
+  });
+}
+
+void gather_positions(Context&, Mask mask, Offsets offsets, const Output& output) {
+  fill_output<int64_t>(mask.length, offsets, output, 1,
+                       [=](int64_t first, int size, int64_t* target, int64_t room) {
+                         uint32_t positions[kGroup];
+                         const int kept = min(room, list_kept(mask.bytes + first, size, positions));
+                         for (int i = 0; i < kept; ++i) target[i] = first + positions[i];
+                       });
+}
+
+Offsets sum_counts(Context& context, const Counts& counts, int64_t* total) {
+  return visit_width(counts.width, [&]<class T>(T) {
+    return find_offsets(context, counts.length, total, [=](int64_t first, int size) {
+      Saturating sum{};
+      for (int i = 0; i < size; ++i) sum = sum + counts.of(static_cast<const T*>(counts.data)[first + i]);
+      return sum.value;
+    });
+  });
+}
+
+// Threads share the outputs evenly, and each looks up the group in which its share begins.
+void expand(Context&, const Counts& counts, Offsets offsets, int64_t size, int64_t* owners, int64_t* ranks) {
+  const int64_t used = min(*offsets.total, size);
+  visit_width(counts.width, [&]<class T>(T) {
+    parallel_ranges(used, 2, [=](int64_t output, int64_t end) {
+      const int64_t group =
+          std::upper_bound(offsets.starts, offsets.starts + offsets.groups, output) - offsets.starts - 1;
+      for (uint64_t item = group * kGroup, start = offsets.starts[group]; output < end; ++item) {
+        const uint64_t next = start + counts.of(static_cast<const T*>(counts.data)[item]).value;
+        for (const int64_t stop = min(next, end); output < stop; ++output)
+          owners[output] = item, ranks[output] = output - start;
+        start = next;
+      }
+    });
+  });
+  parallel_each(size - used, 1, [=](int64_t i) { owners[used + i] = ranks[used + i] = -1; });
+}
+
+}  // namespace gpuops::compact

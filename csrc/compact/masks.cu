@@ -1,0 +1,141 @@
+// compact and compact_indices. A warp lists the kept positions of a group of 512, and then moves those rows
+// with neighbouring lanes on neighbouring output. Rows that are dropped are never read.
+#include "compact/groups.cuh"
+#include "compact/padding.cuh"
+
+namespace gpuops::compact {
+namespace {
+
+using MaskGroups = Groups<uint8_t>;
+
+constexpr int kThreads = 128;
+constexpr int kBatch = 8;            // Loads that a lane has in flight.
+constexpr int kUnitsPerWarp = 1024;  // Groups of wide rows are shared among several warps.
+
+// The top bit of each byte says whether that byte is nonzero.
+__device__ __forceinline__ uint32_t nonzero_bytes(uint32_t word) {
+  return (((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word) & 0x80808080;
+}
+
+struct CountNonzero {
+  __device__ uint32_t operator()(const FullVec<uint8_t>& bytes) const {
+    const auto words = reinterpret_cast<const Vec<uint32_t, 4>&>(bytes);
+    uint32_t bits = 0;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) bits |= nonzero_bytes(words[i]) >> i;
+    return __popc(bits);
+  }
+};
+
+// Returns how many positions there are.
+__device__ __forceinline__ int list_kept(const MaskGroups& groups, int64_t group, uint16_t* positions) {
+  const FullVec<uint8_t> bytes = groups.load(group);
+  const Prefix<uint32_t> prefix = warp_prefix(CountNonzero{}(bytes));
+  uint16_t* slot = positions + prefix.before;
+#pragma unroll
+  for (int i = 0; i < bytes.kSize; ++i) {
+    if (bit_cast<Vec<uint32_t, 4>>(bytes)[i / 4] & 0xffu << i % 4 * 8)
+      *slot++ = lane_index() * bytes.kSize + i;
+  }
+  __syncwarp();
+  return prefix.total;
+}
+
+template <class T>
+struct Rows {
+  using Moved = T;
+  const T* data;
+  int64_t units;
+
+  __device__ T read(int64_t row, int64_t unit) const { return data[row * units + unit]; }
+};
+
+// The same for rows of one unit, which need no division.
+template <class T>
+struct Elements {
+  using Moved = T;
+  static constexpr int64_t units = 1;
+  const T* data;
+
+  __device__ T read(int64_t row, int64_t) const { return data[row]; }
+};
+
+struct Positions {
+  using Moved = int64_t;
+  static constexpr int64_t units = 1;
+
+  __device__ int64_t read(int64_t row, int64_t) const { return row; }
+};
+
+template <class Source>
+GPUOPS_HD int64_t warps_per_group(const Source& source) {
+  return ceil_div(source.units * MaskGroups::kSize, kUnitsPerWarp);
+}
+
+template <class Source>
+__global__ __launch_bounds__(kThreads) void gather_kernel(MaskGroups groups, Offsets offsets, Source source,
+                                                          Output output) {
+  using Moved = typename Source::Moved;
+  __shared__ uint16_t positions_of_warp[kThreads / kWarpSize][MaskGroups::kSize];
+  uint16_t* positions = positions_of_warp[warp_index()];
+  const int64_t units = source.units, warp = grid_thread_index() / kWarpSize,
+                group = warp / warps_per_group(source);
+  const int64_t total = *offsets.total;
+
+  if (group < offsets.groups) {
+    const int64_t first_output = offsets.starts[group],
+                  first_unit = warp % warps_per_group(source) * kUnitsPerWarp;
+    const int64_t rows = min(output.size - first_output, list_kept(groups, group, positions));
+    const int end = clamp(rows * units - first_unit, 0, kUnitsPerWarp);
+    Moved* target = static_cast<Moved*>(output.data) + first_output * units + first_unit;
+
+    const int64_t row_step = kWarpSize / units, unit_step = kWarpSize % units;
+    int row = (first_unit + lane_index()) / units;
+    int64_t unit = (first_unit + lane_index()) % units;
+    for (int i = lane_index(); i < end; i += kBatch * kWarpSize) {
+      Moved batch[kBatch];
+#pragma unroll
+      for (int k = 0; k < kBatch; ++k) {
+        if (i + k * kWarpSize < end) batch[k] = source.read(groups.first_item(group) + positions[row], unit);
+        row += row_step, unit += unit_step;
+        if (unit >= units) ++row, unit -= units;
+      }
+#pragma unroll
+      for (int k = 0; k < kBatch; ++k) {
+        if (i + k * kWarpSize < end) target[i + k * kWarpSize] = batch[k];
+      }
+    }
+  }
+  pad<Moved>(output, total, units);
+}
+
+template <class Source>
+void gather(Context& context, Mask mask, Offsets offsets, Source source, const Output& output) {
+  const int64_t blocks =
+      max(ceil_div(offsets.groups * warps_per_group(source) * kWarpSize, kThreads),
+          blocks_to_pad(output.size * source.units * sizeof(typename Source::Moved), kThreads));
+  launch<gather_kernel<Source>>(context, {blocks, kThreads}, MaskGroups(mask.bytes, mask.length), offsets,
+                                source, output);
+}
+
+}  // namespace
+
+Offsets count_kept(Context& context, Mask mask, int64_t* total) {
+  return find_offsets<uint32_t, uint64_t>(context, MaskGroups(mask.bytes, mask.length), CountNonzero{},
+                                          total);
+}
+
+void gather_rows(Context& context, Mask mask, Offsets offsets, const void* rows, int64_t row_bytes,
+                 const Output& output) {
+  visit_unit(rows, row_bytes, [&]<class T>(T) {
+    const T* data = static_cast<const T*>(rows);
+    if (row_bytes == sizeof(T)) return gather(context, mask, offsets, Elements<T>{data}, output);
+    gather(context, mask, offsets, Rows<T>{data, row_bytes / int64_t(sizeof(T))}, output);
+  });
+}
+
+void gather_positions(Context& context, Mask mask, Offsets offsets, const Output& output) {
+  gather(context, mask, offsets, Positions{}, output);
+}
+
+}  // namespace gpuops::compact

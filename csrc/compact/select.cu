@@ -1,0 +1,133 @@
+// compact_if, in one read of the input.
+//
+// A warp packs the elements that pass to the front of its chunk, in shared memory. All that is left to do
+// once their place in the output is known is a plain copy. For a stable result the tile pipeline finds that
+// place; otherwise one atomic for each tile does.
+#include "compact/padding.cuh"
+#include "device/atomic.cuh"
+#include "device/tile_pipeline.cuh"
+
+namespace gpuops::compact {
+namespace {
+
+constexpr int kThreads = 256;
+
+template <class Bits>
+struct SelectJob {
+  using Element = Bits;
+  using Total = uint32_t;
+  using Carry = uint64_t;
+
+  const Bits* input;
+  int64_t length;
+  Selection<Bits> selection;
+  Output output;
+  int64_t* count;
+
+  __device__ Total reduce(Chunk<Bits>& chunk, Span span) const {
+    constexpr int kVectors = Chunk<Bits>::kVectors, N = Chunk<Bits>::kVectorSize;
+    // The counts of a lane's four vectors share a word, and so one scan.
+    constexpr int kFieldBits = N <= 4 ? 8 : 16;
+    using Counts = Unsigned<kVectors * kFieldBits / 8>;
+    const auto field = [](Counts counts, int v) {
+      return uint32_t(Unsigned<kFieldBits / 8>(counts >> v * kFieldBits));
+    };
+
+    Vec<uint32_t, 4> words[kVectors];
+    uint32_t kept[kVectors] = {};
+    Counts counts = 0;
+#pragma unroll
+    for (int v = 0; v < kVectors; ++v) {
+      words[v] = reinterpret_cast<const Vec<uint32_t, 4>&>(chunk.vectors[v][lane_index()]);
+#pragma unroll
+      for (int i = 0; i < N; ++i) {
+        if (selection(bit_cast<FullVec<Bits>>(words[v])[i])) kept[v] |= 1u << i;
+      }
+    }
+    if (!span.covers(0, Chunk<Bits>::kSize)) {
+#pragma unroll
+      for (int v = 0; v < kVectors; ++v) kept[v] &= span.bits_inside((v * kWarpSize + lane_index()) * N, N);
+    }
+#pragma unroll
+    for (int v = 0; v < kVectors; ++v) counts += Counts(__popc(kept[v])) << v * kFieldBits;
+    const Prefix<Counts> prefix = warp_prefix(counts);
+    __syncwarp();
+
+    Total total = 0;
+#pragma unroll
+    for (int v = 0; v < kVectors; ++v) {
+      Bits* slot = chunk.elements() + total + field(prefix.before, v);
+#pragma unroll
+      for (int i = 0; i < N; ++i) {
+        if (kept[v] >> i & 1) *slot++ = bit_cast<FullVec<Bits>>(words[v])[i];
+      }
+      total += field(prefix.total, v);
+    }
+    return total;
+  }
+
+  __device__ void emit(Chunk<Bits>& chunk, Span span, Carry before, Total kept) const {
+    copy_out(chunk, before, kept);
+    if (span.origin + span.end == length && lane_index() == 0) *count = before + kept;
+  }
+
+  __device__ void copy_out(Chunk<Bits>& chunk, int64_t first, int kept) const {
+    Bits* target = static_cast<Bits*>(output.data) + first;
+    const int fitting = clamp<int64_t>(output.size - first, 0, kept);
+    // Starting before the chunk lines every store up with the memory's sectors.
+    int i = lane_index() - int(first & (kWarpSize - 1));
+    if (i >= 0 && i < fitting) target[i] = chunk.elements()[i];
+#pragma unroll 4
+    for (i += kWarpSize; i < fitting; i += kWarpSize) target[i] = chunk.elements()[i];
+  }
+};
+
+template <class Bits>
+__global__ __launch_bounds__(kThreads) void unordered_kernel(SelectJob<Bits> job, Tiling<Bits> tiling) {
+  constexpr int kWarps = kThreads / kWarpSize;
+  __shared__ Chunk<Bits> chunks[kWarps];
+  __shared__ uint32_t totals[kWarps];
+  __shared__ int64_t first_of_tile;
+  Chunk<Bits>& chunk = chunks[warp_index()];
+  const Span span = tiling.span_of(blockIdx.x).part(warp_index() * Chunk<Bits>::kSize, Chunk<Bits>::kSize);
+  chunk.load(job.input, span);
+  commit_copies();
+  await_copies<0>();
+  __syncwarp();
+  const uint32_t kept = span.is_empty() ? 0 : job.reduce(chunk, span);
+  if (lane_index() == 0) totals[warp_index()] = kept;
+  __syncthreads();
+  const Prefix<uint32_t> prefix = warp_prefix(totals[lane_index() % kWarps], kWarps);
+  if (threadIdx.x == 0) first_of_tile = atomic_add(job.count, prefix.total);
+  __syncthreads();
+  job.copy_out(chunk, first_of_tile + shuffle(prefix.before, warp_index()), kept);
+}
+
+template <class Bits>
+__global__ void pad_kernel(Output output, const int64_t* count) {
+  pad<Bits>(output, *count);
+}
+
+}  // namespace
+
+template <class Bits>
+void select(Context& context, const Bits* input, int64_t length, Selection<Bits> selection, bool is_stable,
+            const Output& output, int64_t* count) {
+  const SelectJob<Bits> job{input, length, selection, output, count};
+  if (is_stable && length > 0) {
+    run_pipeline(context, job, 1, length, phase_of(input));
+  } else {
+    const Tiling<Bits> tiling(1, length, phase_of(input), kThreads / kWarpSize);
+    clear(context, count, 1);
+    launch<unordered_kernel<Bits>>(context, {tiling.tiles, kThreads}, job, tiling);
+  }
+  launch<pad_kernel<Bits>>(context, {blocks_to_pad(output.size * sizeof(Bits), kThreads), kThreads}, output,
+                           count);
+}
+
+template void select(Context&, const uint8_t*, int64_t, Selection<uint8_t>, bool, const Output&, int64_t*);
+template void select(Context&, const uint16_t*, int64_t, Selection<uint16_t>, bool, const Output&, int64_t*);
+template void select(Context&, const uint32_t*, int64_t, Selection<uint32_t>, bool, const Output&, int64_t*);
+template void select(Context&, const uint64_t*, int64_t, Selection<uint64_t>, bool, const Output&, int64_t*);
+
+}  // namespace gpuops::compact

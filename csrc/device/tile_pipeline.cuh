@@ -1,0 +1,171 @@
+// A single pass over rows in which every chunk learns the sum over all that precedes it in its row.
+//
+// What such a pass costs beyond a copy is the wait for earlier tiles. So blocks stay resident, and hold a
+// ring of tiles in shared memory: a tile's total is published several rounds before anyone needs it, and
+// later tiles load meanwhile. One warp does all the talking to other blocks. The others each work on a chunk
+// of every tile:
+//
+//   round        0        2         3           S - 2           S - 1          S
+//   workers      load     reduce                                               emit
+//   conductor                       publish     request sum     receive sum
+//
+// Tiles go out by ticket, and a block only waits for tiles before the oldest that it holds. The earliest
+// unpublished tile is therefore in a running block that waits for nothing, however few blocks the GPU admits.
+//
+// A Job has the types Element, Total (of a tile) and Carry (of a row), the pointer `input`, and two methods
+// that a whole warp calls:
+//   Total reduce(Chunk<Element>&, Span)                          may leave notes for `emit` in the chunk
+//   void emit(Chunk<Element>&, Span, Carry before, Total own)
+#pragma once
+
+#include "device/launch.cuh"
+#include "device/tile_prefix.cuh"
+#include "device/tiling.cuh"
+
+namespace gpuops {
+
+namespace pipeline {
+
+constexpr int kStages = 7;
+constexpr int kLoadRounds = 2;  // Two tiles a block in flight, in two blocks, cover DRAM's latency.
+constexpr int kMostWorkers = 8;
+constexpr int kBlocksPerMultiprocessor = 2;
+
+// One block clears its own words and works through this many tiles sooner than a second launch would start.
+constexpr int kMostTilesAlone = 4;
+
+// What the conductor and the workers tell each other about a tile.
+template <class Job>
+struct Score {
+  Span span;
+  int tile;
+  typename Job::Total totals[kMostWorkers];
+  typename Job::Carry before[kMostWorkers];
+};
+
+// A tile's score is written a round before its stage is free.
+constexpr int kScores = kStages + 2;
+
+template <class Job>
+class Conductor {
+ public:
+  using Total = typename Job::Total;
+  using Carry = typename Job::Carry;
+
+  __device__ Conductor(const Tiling<typename Job::Element>& tiling, uint64_t* words, Score<Job>* scores)
+      : tiling_(tiling), tickets_(reinterpret_cast<uint32_t*>(words)), prefix_(words + 1), scores_(scores) {}
+
+  __device__ void draw_ticket() {
+    if (lane_index() == 0 && ticket_ < tiling_.tiles) ticket_ = atomicAdd(tickets_, 1);
+  }
+
+  __device__ void announce(int round) const {
+    if (lane_index() != 0) return;
+    Score<Job>& score = scores_[round % kScores];
+    score.tile = ticket_;
+    score.span = ticket_ < tiling_.tiles ? tiling_.span_of(ticket_) : Span{};
+  }
+
+  __device__ void conduct(int round) {
+    if (Score<Job>* score = started_in(round - kLoadRounds - 1)) {
+      const Prefix<Total> prefix =
+          warp_prefix(is_for_worker() ? score->totals[lane_index()] : Total{}, kMostWorkers);
+      prefix_.publish(score->tile, prefix.total);
+      if (is_for_worker()) score->before[lane_index()] = Carry(prefix.before);
+    }
+    if (Score<Job>* score = started_in(round - kStages + 1)) {
+      const Carry before = prefix_.await();
+      if (is_for_worker()) score->before[lane_index()] = before + score->before[lane_index()];
+    }
+    announce(round + 1);
+    draw_ticket();
+    if (Score<Job>* score = started_in(round - kStages + 2))
+      prefix_.request(tiling_.first_tile_of_row(score->tile), score->tile);
+  }
+
+ private:
+  __device__ static bool is_for_worker() { return lane_index() < warp_count() - 1; }
+
+  __device__ Score<Job>* started_in(int round) const {
+    return round >= 0 && scores_[round % kScores].tile < tiling_.tiles ? &scores_[round % kScores] : nullptr;
+  }
+
+  const Tiling<typename Job::Element>& tiling_;
+  uint32_t* tickets_;
+  TilePrefix<Total, Carry> prefix_;
+  Score<Job>* scores_;
+  int ticket_ = 0;
+};
+
+template <class Job>
+__device__ __forceinline__ void work(const Job& job, Score<Job>* scores, int round) {
+  using Staged = Chunk<typename Job::Element>;
+  const int worker = warp_index();
+  const auto chunk = [&](uint32_t round) -> Staged& {
+    return dynamic_shared<Staged>()[worker * kStages + round % kStages];
+  };
+  const auto score = [&](uint32_t round) -> Score<Job>& { return scores[round % kScores]; };
+  const auto span = [&](int round) { return score(round).span.part(worker * Staged::kSize, Staged::kSize); };
+
+  if (const int oldest = round - kStages; oldest >= 0 && !span(oldest).is_empty()) {
+    job.emit(chunk(oldest), span(oldest), score(oldest).before[worker], score(oldest).totals[worker]);
+    __syncwarp();
+  }
+  chunk(round).load(job.input, span(round));
+  commit_copies();
+  if (const int arrived = round - kLoadRounds; arrived >= 0) {
+    await_copies<kLoadRounds>();
+    __syncwarp();
+    const auto total =
+        span(arrived).is_empty() ? typename Job::Total{} : job.reduce(chunk(arrived), span(arrived));
+    if (lane_index() == 0) score(arrived).totals[worker] = total;
+  }
+}
+
+template <class Job>
+__global__ __launch_bounds__((kMostWorkers + 1) * kWarpSize, kBlocksPerMultiprocessor) void kernel(
+    const __grid_constant__ Job job, const __grid_constant__ Tiling<typename Job::Element> tiling,
+    uint64_t* words, int word_count) {
+  __shared__ Score<Job> scores[kScores];
+  const bool is_conductor = warp_index() == warp_count() - 1;
+  Conductor<Job> conductor(tiling, words, scores);
+  if (is_conductor) {
+    if (gridDim.x == 1) {
+      for (int i = lane_index(); i < word_count; i += kWarpSize) store_relaxed(words + i, 0);
+      __syncwarp();
+    }
+    conductor.draw_ticket();
+    conductor.announce(0);
+    conductor.draw_ticket();
+  }
+  for (int round = 0;; ++round) {
+    __syncthreads();
+    if (scores[max(round - kStages, 0) % kScores].tile >= tiling.tiles) break;
+    is_conductor ? conductor.conduct(round) : work(job, scores, round);
+  }
+}
+
+}  // namespace pipeline
+
+// `phase` places the chunks: element 0 lies that far into its vector. There is at least one element.
+template <class Job>
+void run_pipeline(Context& context, const Job& job, int64_t rows, int64_t length, int phase) {
+  using namespace pipeline;
+  const Device& device = current_device();
+  constexpr int kWorkerBytes = kStages * sizeof(Chunk<typename Job::Element>),
+                kScoreBytes = kScores * sizeof(Score<Job>);
+  const int workers =
+      min((device.shared_for_each_of(kBlocksPerMultiprocessor) - kScoreBytes) / kWorkerBytes, kMostWorkers);
+  const Tiling<typename Job::Element> tiling(rows, length, phase, workers);
+  const int64_t blocks = tiling.tiles <= kMostTilesAlone
+                             ? 1
+                             : min(tiling.tiles, kBlocksPerMultiprocessor * device.multiprocessors);
+  const int word_count =
+      1 + tiling.tiles * TilePrefix<typename Job::Total, typename Job::Carry>::kWordsPerTile;
+  uint64_t* words = context.scratch<uint64_t>(word_count);
+  if (blocks > 1) clear(context, words, word_count);
+  launch<kernel<Job>>(context, {blocks, (workers + 1) * kWarpSize, workers * kWorkerBytes}, job, tiling,
+                      words, word_count);
+}
+
+}  // namespace gpuops

@@ -1,0 +1,251 @@
+// Square boxes of 3, 5 or 7, with at most 16 levels: few enough counts to keep in registers.
+//
+// A thread slides four neighbouring windows down the image. A table turns each byte into a 64-bit word with a
+// 1 in its level's nibble, so adding words counts a row of a window. Rows join and leave 16 byte-wide
+// counters, and one dot product turns two counters into the address of their c log c. Both tables have a copy
+// for each bank.
+#include "entropy/strategies.cuh"
+
+namespace gpuops::entropy {
+namespace {
+
+constexpr int kLevels = 16;
+constexpr int kThreads = 512;
+constexpr int kPixels = 4;
+constexpr int kEntryBytes = 4 * kWarpSize;  // Of both tables, with all their copies.
+constexpr int kLargestArea = 49;
+
+// A term is c log c above, and c itself below, so that a sum of terms also says how many elements are
+// present.
+constexpr int kCountBits = 6;
+constexpr int kTermFractionBits = 17;
+
+struct Lookups {
+  int8_t level_of_byte[256];
+  uint32_t terms[kLargestArea + 1];
+};
+
+using Nibbles = Vec<uint32_t, 2>;
+
+// With kPaired, an entry has the sum of two terms, which halves the lookups and takes 85 KiB for 5 x 5.
+template <int kSide, bool kPaired>
+struct Tables {
+  static constexpr int kCounts = kSide * kSide + 1, kEntries = kPaired ? kCounts * kCounts : kCounts;
+
+  struct alignas(8) Whole {
+    uint32_t term;
+    float scale;
+  };
+
+  Nibbles one_hot[256][kEntryBytes / sizeof(Nibbles)];
+  uint32_t terms[kEntries][kWarpSize];
+  Whole wholes[kCounts];
+
+  __device__ void fill(const Lookups& lookups) {
+    using Quad = Vec<uint32_t, 4>;
+    constexpr int kQuads = kEntryBytes / sizeof(Quad);
+    for (int i = threadIdx.x; i < 256 * kQuads; i += kThreads) {
+      const int level = lookups.level_of_byte[i / kQuads];
+      const uint64_t word = level == kNoBin ? 0 : uint64_t(1) << 4 * level;
+      reinterpret_cast<Vec<uint64_t, 2>*>(one_hot)[i] = {word, word};
+    }
+    if (const int n = threadIdx.x; n < kCounts)
+      wholes[n] = {lookups.terms[n], 1.f / (max(n, 1) << (kCountBits + kTermFractionBits))};
+    __syncthreads();
+    for (int i = threadIdx.x; i < kEntries * kQuads; i += kThreads) {
+      const uint32_t term = wholes[i / kQuads % kCounts].term + wholes[i / kQuads / kCounts].term;
+      reinterpret_cast<Quad*>(terms)[i] = {term, term, term, term};
+    }
+    __syncthreads();
+  }
+
+  __device__ Nibbles nibbles_of(uint32_t bytes, int which) const {
+    const uint32_t offset = __dp4a(bytes, uint32_t(kEntryBytes) << 8 * which,
+                                   uint32_t(threadIdx.x * sizeof(Nibbles) % kEntryBytes));
+    return *reinterpret_cast<const Nibbles*>(reinterpret_cast<const char*>(one_hot) + offset);
+  }
+
+  __device__ float entropy_of(const uint32_t (&counters)[4]) const {
+    const auto term_at = [&](uint32_t offset) {
+      return *reinterpret_cast<const uint32_t*>(reinterpret_cast<const char*>(terms) + offset);
+    };
+    const uint32_t copy = lane_index() * 4;
+    uint32_t sum = 0;
+#pragma unroll
+    for (const uint32_t four : counters) {
+      if constexpr (kPaired) {
+        constexpr uint32_t kPitches = kEntryBytes * kCounts << 16 | kEntryBytes;
+        sum += term_at(__dp2a_lo(kPitches, four, copy)) + term_at(__dp2a_hi(kPitches, four, copy));
+      } else {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) sum += term_at(__dp4a(four, uint32_t(kEntryBytes) << 8 * i, copy));
+      }
+    }
+    const Whole whole = wholes[sum % (1 << kCountBits)];
+    return (whole.term - sum) * whole.scale;
+  }
+};
+
+// The bytes under a thread's windows in one row, as the aligned words that hold them.
+template <int kBytes>
+struct Segment {
+  static constexpr int kWords = ceil_div(kBytes + 3, 4);
+
+  uint32_t words[kWords];
+
+  // Bytes beside the row are its neighbours', and are ignored later. Only the array's own ends need care.
+  __device__ void load(const uint8_t* first, const uint8_t* begin, const uint8_t* end) {
+    const uint8_t* aligned = first - reinterpret_cast<uintptr_t>(first) % 4;
+    if (aligned >= begin && aligned + 4 * kWords <= end) {
+#pragma unroll
+      for (int i = 0; i < kWords; ++i) words[i] = __ldg(reinterpret_cast<const uint32_t*>(aligned) + i);
+    } else {
+#pragma unroll
+      for (int i = 0; i < kWords; ++i) words[i] = load_near_end(aligned + 4 * i, begin, end);
+    }
+  }
+
+  __device__ __noinline__ static uint32_t load_near_end(const uint8_t* bytes, const uint8_t* begin,
+                                                        const uint8_t* end) {
+    uint32_t word = 0;
+    for (int i = 0; i < 4; ++i) word |= bytes + i >= begin && bytes + i < end ? bytes[i] << 8 * i : 0;
+    return word;
+  }
+
+  // Bytes 4 i to 4 i + 3, given the address that was loaded.
+  __device__ uint32_t word(int i, uint32_t address) const {
+    return __funnelshift_r(words[i], words[min(i + 1, kWords - 1)], 8 * address);
+  }
+};
+
+// With as few stores as the row's alignment allows.
+__device__ __forceinline__ void store(float* output, Vec<float, kPixels> values, int count) {
+  using Two = Vec<float, 2>;
+  if (count == kPixels && is_aligned(output, sizeof(values))) {
+    *reinterpret_cast<Vec<float, kPixels>*>(output) = values;
+  } else if (count < kPixels) {
+#pragma unroll
+    for (int i = 0; i < kPixels - 1; ++i) {
+      if (i < count) output[i] = values[i];
+    }
+  } else if (is_aligned(output, sizeof(Two))) {
+    reinterpret_cast<Two*>(output)[0] = {values[0], values[1]};
+    reinterpret_cast<Two*>(output)[1] = {values[2], values[3]};
+  } else {
+    output[0] = values[0], output[3] = values[3];
+    *reinterpret_cast<Two*>(output + 1) = {values[1], values[2]};
+  }
+}
+
+template <int kSide, bool kPaired>
+__global__ __launch_bounds__(kThreads, 1) void in_registers_kernel(const uint8_t* bytes, int64_t planes,
+                                                                   Extent extent, Strips strips,
+                                                                   const __grid_constant__ Lookups lookups,
+                                                                   float* entropy) {
+  constexpr int kReach = kSide / 2, kBytes = kPixels + 2 * kReach;
+  auto& tables = *dynamic_shared<Tables<kSide, kPaired>>();
+  tables.fill(lookups);
+  const int64_t width = extent.width;
+  const Strip strip(grid_thread_index(), ceil_div(width, kPixels), strips, extent.height);
+  if (strip.plane >= planes) return;
+
+  // Rows are numbered from the first that the strip's windows reach, and bytes likewise.
+  const int64_t x = strip.column * kPixels, start = (strip.plane * extent.height + strip.top) * width + x;
+  const int rows = strip.height + 2 * kReach, first_row = max(kReach - strip.top, 0);
+  const int end_row = min(extent.height - strip.top + kReach, rows), pixels = min(width - x, kPixels);
+  const uint32_t columns_inside = ~0u << max(kReach - x, 0) & ~(~0u << min(width - x + kReach, kBytes));
+  const uint8_t *source = bytes + start - kReach * width - kReach,
+                *end = bytes + planes * extent.height * width;
+  float* output = entropy + start;
+
+  // The loop is unrolled by the window's height, so that both rings are indexed by constants.
+  Segment<kBytes> ahead[kSide];
+  Nibbles row_counts[kSide][kPixels] = {};
+  uint32_t counters[kPixels][4] = {};
+#pragma unroll
+  for (int k = 0; k < kSide; ++k) ahead[k].load(source + k * width, bytes, end);
+  for (int base = 0; base < rows; base += kSide) {
+#pragma unroll
+    for (int k = 0; k < kSide; ++k, source += width) {
+      const int row = base + k;
+      const uint32_t inside = row >= first_row && row < end_row ? columns_inside : 0;
+      Nibbles of_byte[kBytes] = {};
+#pragma unroll
+      for (int i = 0; i < kBytes; ++i) {
+        if (inside >> i & 1)
+          of_byte[i] = tables.nibbles_of(ahead[k].word(i / 4, reinterpret_cast<uintptr_t>(source)), i % 4);
+      }
+      if (row + kSide < end_row) ahead[k].load(source + kSide * width, bytes, end);
+
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        uint32_t in_row = 0;
+#pragma unroll
+        for (int i = 0; i < kSide; ++i) in_row += of_byte[i][half];
+#pragma unroll
+        for (int p = 0; p < kPixels; ++p) {
+          if (p > 0) in_row += of_byte[p + kSide - 1][half] - of_byte[p - 1][half];
+          // Biased by 8, no nibble borrows from the next.
+          const uint32_t change = in_row - row_counts[k][p][half] + 0x88888888;
+          row_counts[k][p][half] = in_row;
+          counters[p][2 * half] += (change & 0x0f0f0f0f) - 0x08080808;
+          counters[p][2 * half + 1] += (change >> 4 & 0x0f0f0f0f) - 0x08080808;
+        }
+      }
+      if (row >= 2 * kReach && row < rows) {
+        Vec<float, kPixels> values;
+#pragma unroll
+        for (int p = 0; p < kPixels; ++p) values[p] = tables.entropy_of(counters[p]);
+        store(output, values, pixels);
+        output += width;
+      }
+    }
+  }
+}
+
+template <int kSide, bool kPaired>
+void launch_for(Context& context, const uint8_t* bytes, const Images& images, const Lookups& lookups,
+                float* entropy) {
+  const int64_t planes = images.count * images.extent.depth,
+                columns = planes * ceil_div(images.extent.width, kPixels);
+  const Strips strips(columns, images.extent.height, current_device().multiprocessors * kThreads, 2 * kSide);
+  launch<in_registers_kernel<kSide, kPaired>>(
+      context, {ceil_div(columns * strips.count, kThreads), kThreads, sizeof(Tables<kSide, kPaired>)}, bytes,
+      planes, images.extent, strips, lookups, entropy);
+}
+
+}  // namespace
+
+bool slide_in_registers(Context& context, const Images& images, const Levels& levels, const Window& window,
+                        float* entropy) {
+  const auto [depth, side, width] = window.extent;
+  if (levels.count > kLevels || window.footprint || depth != 1 || width != side ||
+      (side != 3 && side != 5 && side != 7))
+    return false;
+
+  static const Lookups kTermsOnly = [] {
+    Lookups lookups{};
+    for (int n = 0; n <= kLargestArea; ++n)
+      lookups.terms[n] = n_log_n(n, kTermFractionBits) << kCountBits | n;
+    return lookups;
+  }();
+  Lookups lookups = kTermsOnly;
+  const uint8_t* bytes = static_cast<const uint8_t*>(images.data);
+  if (width_of(images.dtype) == 1 && !images.mask) {  // Bytes are quantised as they are read.
+    const auto bins = bins_of<EvenBins<double>>(levels, 0);
+    for (int byte = 0; byte < 256; ++byte)
+      lookups.level_of_byte[byte] = bins(decode<int>(images.dtype, byte));
+  } else {
+    bytes = quantise<uint8_t>(context, images, levels, Padding(images.extent, {1, 1, 1}), Coding{1, 4});
+    for (int code = 0; code < 256; ++code) lookups.level_of_byte[code] = code <= kLevels ? code - 1 : kNoBin;
+  }
+  const bool can_pair_5 = sizeof(Tables<5, true>) <= current_device().shared_per_block;
+  const auto launch = side == 3    ? launch_for<3, true>
+                      : side == 7  ? launch_for<7, false>
+                      : can_pair_5 ? launch_for<5, true>
+                                   : launch_for<5, false>;
+  launch(context, bytes, images, lookups, entropy);
+  return true;
+}
+
+}  // namespace gpuops::entropy

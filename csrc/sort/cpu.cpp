@@ -1,0 +1,280 @@
+// Radix sort on the CPU.
+//
+// A long row is first split by its leading digit, with all threads. That leaves buckets that fit in cache,
+// and one thread sorts each of them from its least significant digit up. Digits are worked out a batch at a
+// time, with vector instructions, and bits that are the same in all keys are skipped.
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <memory>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "host/threads.h"
+#include "sort/sort.h"
+
+namespace gpuops::sort {
+namespace {
+
+constexpr int kMostDigitBits = 11;  // More runs than this overflow the L1 cache and the TLB.
+constexpr int kRadix = 1 << kMostDigitBits;
+constexpr int kBatch = 512;
+constexpr int64_t kLongestTinyRow = 48;
+constexpr int64_t kLongestBucket = 1 << 20;
+
+struct NoValue {};
+
+// Keys with their values. Null values stand for positions.
+template <class Key, class Value>
+struct Items {
+  static constexpr bool kHasValues = !std::is_empty_v<Value>;
+
+  Key* keys;
+  Value* values;
+
+  Items operator+(int64_t offset) const { return {keys + offset, values ? values + offset : nullptr}; }
+
+  void take(int64_t slot, const Items& source, int64_t index) const {
+    keys[slot] = source.keys[index];
+    if constexpr (kHasValues) values[slot] = source.values ? source.values[index] : Value(index);
+  }
+
+  void copy(const Items& source, int64_t count) const {
+    for (int64_t i = 0; i < count; ++i) take(i, source, i);
+  }
+};
+
+template <class Key, class Value>
+class Spare {
+ public:
+  Items<Key, Value> of_size(int64_t count) {
+    if (count > capacity_) {
+      capacity_ = count;
+      keys_.reset(new Key[count]);
+      if (Items<Key, Value>::kHasValues) values_.reset(new Value[count]);
+    }
+    return {keys_.get(), values_.get()};
+  }
+
+ private:
+  int64_t capacity_ = 0;
+  std::unique_ptr<Key[]> keys_;
+  std::unique_ptr<Value[]> values_;
+};
+
+template <class Key, class Value>
+class Sorter {
+ public:
+  using Row = Items<Key, Value>;
+
+  explicit Sorter(const Keys& keys) : keys_(keys), field_(keys) {}
+
+  // `source` may be `target`.
+  void sort(Row source, Row target, int64_t count, Spare<Key, Value>& spare) const {
+    const int threads = threads_for(count / 2);
+    if (count <= kLongestTinyRow) return sort_tiny(source, target, count);
+    const Word varying = varying_bits(source.keys, count, threads);
+    if (varying == 0) return target.copy(source, count);
+    const int low = std::countr_zero(varying), high = std::bit_width(varying);
+    if (threads == 1 && count <= kLongestBucket)
+      return sort_by_digits(source, target, count, low, high, spare.of_size(count));
+
+    if (source.keys == target.keys) {
+      source = spare.of_size(count);
+      source.copy(target, count);
+    }
+    const int leading = max(high - kMostDigitBits, low);
+    const std::vector<int64_t> starts = split(source, target, count, digit(leading, high), threads);
+    if (leading > low) sort_buckets(target, starts, threads, spare);
+  }
+
+ private:
+  using Word = Register<Key>;
+
+  BitField<Key> digit(int low, int high) const { return {keys_, keys_.begin_bit + low, high - low}; }
+
+  // Calls `visit(index, digit)` for the keys in [begin, end).
+  template <class Visit>
+  static void for_each_digit(const Key* keys, int64_t begin, int64_t end, const BitField<Key> digit,
+                             Visit visit) {
+    for (; begin < end; begin += kBatch) {
+      uint32_t digits[kBatch];
+      const int size = min(end - begin, kBatch);
+      for (int i = 0; i < size; ++i) digits[i] = digit(keys[begin + i]);
+#pragma GCC unroll 4
+      for (int i = 0; i < size; ++i) visit(begin + i, digits[i]);
+    }
+  }
+
+  // Calls `work(part, begin, end)` on even parts of [0, count), side by side.
+  template <class Work>
+  static void for_each_part(int64_t count, int parts, Work work) {
+    const auto on_part = [&](int64_t part) {
+      work(part, part_start(count, parts, part), part_start(count, parts, part + 1));
+    };
+    parts == 1 ? with_best_isa([&] { on_part(0); }) : parallel_each(parts, kGrain, on_part);
+  }
+
+  Word varying_bits(const Key* keys, int64_t count, int threads) const {
+    std::atomic<Word> all = 0;
+    for_each_part(count, threads, [&](int, int64_t begin, int64_t end) {
+      const BitField<Key> field = field_;
+      const Word first = field(keys[0]);
+      Word varying = 0;
+      for (int64_t i = begin; i < end; ++i) varying |= field(keys[i]) ^ first;
+      all |= varying;
+    });
+    return all;
+  }
+
+  // Each key's slot is the number of keys that come before it: more comparisons than need be, but no
+  // branches.
+  void sort_tiny(Row source, Row target, int count) const {
+    Key keys[kLongestTinyRow];
+    Value values[kLongestTinyRow];
+    const Row copy{keys, values};
+    with_best_isa([&] {
+      Word places[kLongestTinyRow];
+      copy.copy(source, count);
+      for (int i = 0; i < count; ++i) places[i] = field_(keys[i]);
+      for (int i = 0; i < count; ++i) {
+        int slot = 0;
+        for (int j = 0; j < count; ++j)
+          slot += (places[j] < places[i]) | ((places[j] == places[i]) & (j < i));
+        target.take(slot, copy, i);
+      }
+    });
+  }
+
+  void sort_by_digits(Row source, Row target, int count, int low, int high, Row spare) const {
+    // A pass costs its keys and its counters, so few keys take narrow digits.
+    const int passes =
+        ceil_div(high - low, clamp<int>(std::bit_width(unsigned(count)) - 1, 6, kMostDigitBits));
+    const int bits = ceil_div(high - low, passes);
+    Row to = passes % 2 == 1 && source.keys != target.keys ? target : spare;
+    with_best_isa([&] {
+      for (; low < high; low += bits) {
+        const BitField<Key> field = digit(low, min(low + bits, high));
+        uint32_t slots[kRadix];
+        std::fill_n(slots, field.mask + 1, 0);
+        for_each_digit(source.keys, 0, count, field, [&](int64_t, uint32_t digit) { ++slots[digit]; });
+        std::exclusive_scan(slots, slots + field.mask + 1, slots, 0u);
+        for_each_digit(source.keys, 0, count, field, [&slots, source, to](int64_t i, uint32_t digit) {
+          to.take(slots[digit]++, source, i);
+        });
+        source = to;
+        to = to.keys == target.keys ? spare : target;
+      }
+      if (source.keys != target.keys) target.copy(source, count);
+    });
+  }
+
+  // One stable pass by all threads. Returns where each digit's bucket starts, and the end.
+  static std::vector<int64_t> split(Row source, Row target, int64_t count, BitField<Key> field, int threads) {
+    std::vector<int64_t> slots(threads * kRadix), starts(kRadix + 1, count);
+    for_each_part(count, threads, [&](int part, int64_t begin, int64_t end) {
+      for_each_digit(source.keys, begin, end, field,
+                     [counts = &slots[part * kRadix]](int64_t, uint32_t digit) { ++counts[digit]; });
+    });
+    for (int64_t digit = 0, slot = 0; digit < kRadix; ++digit) {
+      starts[digit] = slot;
+      for (int part = 0; part < threads; ++part) slot += std::exchange(slots[part * kRadix + digit], slot);
+    }
+    for_each_part(count, threads, [&](int part, int64_t begin, int64_t end) {
+      for_each_digit(source.keys, begin, end, field,
+                     [=, next = &slots[part * kRadix]](int64_t i, uint32_t digit) {
+                       target.take(next[digit]++, source, i);
+                     });
+    });
+    return starts;
+  }
+
+  // Threads take the next bucket as they finish one. A bucket that would keep the others waiting gets them
+  // all.
+  void sort_buckets(Row row, const std::vector<int64_t>& starts, int threads,
+                    Spare<Key, Value>& spare) const {
+    const auto is_shared = [&](int bucket) {
+      return starts[bucket + 1] - starts[bucket] > starts.back() / (2 * threads);
+    };
+    const auto sort_bucket = [&](int bucket, Spare<Key, Value>& room) {
+      const Row items = row + starts[bucket];
+      if (const int64_t count = starts[bucket + 1] - starts[bucket]; count > 1)
+        sort(items, items, count, room);
+    };
+    std::atomic<int> next = 0;
+    at::parallel_for(0, threads, 1, [&](int64_t, int64_t) {
+      Spare<Key, Value> own;
+      for (int bucket; (bucket = next++) < kRadix;) {
+        if (!is_shared(bucket)) sort_bucket(bucket, own);
+      }
+    });
+    for (int bucket = 0; bucket < kRadix; ++bucket) {
+      if (is_shared(bucket)) sort_bucket(bucket, spare);
+    }
+  }
+
+  const Keys& keys_;
+  BitField<Key> field_;
+};
+
+template <class Key, class Value>
+void sort_rows_as(const Keys& keys, const Payload& payload) {
+  // Items serves as source and as target. These are only ever read.
+  const Items<Key, Value> input{static_cast<Key*>(const_cast<void*>(keys.input)),
+                                static_cast<Value*>(const_cast<void*>(payload.input))};
+  const Items<Key, Value> output{static_cast<Key*>(keys.output), static_cast<Value*>(payload.output)};
+  const Sorter<Key, Value> sorter(keys);
+  const auto sort_some = [&](int64_t begin, int64_t end) {
+    Spare<Key, Value> spare;
+    for (int64_t row = begin; row < end; ++row)
+      sorter.sort(input + row * keys.length, output + row * keys.length, keys.length, spare);
+  };
+  // With few long rows, the threads share each row.
+  if (keys.rows < 4 * thread_count() && threads_for(keys.length / 2) > 1) return sort_some(0, keys.rows);
+  at::parallel_for(0, keys.rows, ceil_div(kGrain, 8 * keys.length), sort_some);
+}
+
+}  // namespace
+
+void sort_rows(Context&, const Keys& keys, const Payload& payload) {
+  visit_width(width_of(keys.dtype), [&]<class Key>(Key) {
+    if (!payload.output) return sort_rows_as<Key, NoValue>(keys, payload);
+    (payload.width == 4 ? sort_rows_as<Key, uint32_t> : sort_rows_as<Key, uint64_t>)(keys, payload);
+  });
+}
+
+template <class Index>
+void gather(Context&, int64_t rows, int64_t length, const Index* indices, int64_t item_bytes,
+            const void* input, void* output) {
+  visit_unit(input, item_bytes, [&]<class Moved>(Moved) {
+    const int64_t units = item_bytes / sizeof(Moved);
+    at::parallel_for(0, rows * length, ceil_div(kGrain, units), [=](int64_t begin, int64_t end) {
+      for (int64_t item = begin, row_start = begin - begin % length; item < end; ++item) {
+        if (item == row_start + length) row_start = item;
+        const Moved* source = static_cast<const Moved*>(input) + (row_start + indices[item]) * units;
+        Moved* target = static_cast<Moved*>(output) + item * units;
+        units == 1 ? void(*target = *source) : void(std::copy_n(source, units, target));
+      }
+    });
+  });
+}
+
+template void gather(Context&, int64_t, int64_t, const uint32_t*, int64_t, const void*, void*);
+template void gather(Context&, int64_t, int64_t, const uint64_t*, int64_t, const void*, void*);
+
+void write_group_keys(Context&, const void* ids, DType dtype, int64_t count, uint32_t size, uint32_t* keys) {
+  visit_dtype(dtype, [&]<class T>(T) {
+    if constexpr (!kIsFloat<T>)
+      parallel_each(count, 1, [=](int64_t i) { keys[i] = group_key(static_cast<const T*>(ids)[i], size); });
+  });
+}
+
+void measure_groups(Context&, const uint32_t* sorted, int64_t count, uint32_t size, int64_t* counts,
+                    int64_t* offsets) {
+  parallel_each(int64_t(size) + 1, 16,
+                [=](int64_t id) { offsets[id] = std::lower_bound(sorted, sorted + count, id) - sorted; });
+  parallel_each(size, 1, [=](int64_t id) { counts[id] = offsets[id + 1] - offsets[id]; });
+}
+
+}  // namespace gpuops::sort

@@ -1,0 +1,165 @@
+// radix_sort, radix_sort_keys, radix_sort_pairs and group_by: from tensors to rows.
+#include <bit>
+
+#include "binding/call.h"
+#include "sort/sort.h"
+
+namespace gpuops::sort {
+namespace {
+
+constexpr int64_t kMostGroups = 1 << 30;
+
+// A sort along one dimension. Backends sort along the keys' last one, so any other is swapped there and back.
+class Sorter {
+ public:
+  Sorter(Call& call, const Tensor& keys, int64_t dim, bool descending, int64_t begin_bit,
+         std::optional<int64_t> end_bit)
+      : call_(call), dim_(call.wrap_dim(dim, keys.dim())), last_(max(keys.dim() - 1, 0)) {
+    const DType dtype = call.real_dtype("keys", keys);
+    const int64_t width = 8 * width_of(dtype), end = end_bit.value_or(width);
+    call.require_between("end_bit", end, 0, width);
+    call.require_between("begin_bit", begin_bit, 0, end);
+    call.require_dtype(end - begin_bit == width || at::isIntegralType(keys.scalar_type(), false), "keys",
+                       "an integer type when begin_bit or end_bit is given", keys);
+    input_ = swapped(keys);
+    output_ = call.empty(input_.sizes(), input_.scalar_type());
+    const int64_t length = keys.dim() ? keys.size(dim_) : 1;
+    keys_ = {input_.const_data_ptr(),
+             output_.mutable_data_ptr(),
+             dtype,
+             keys.numel() / max(length, 1),
+             length,
+             descending,
+             int(begin_bit),
+             int(end)};
+  }
+
+  int64_t length() const { return keys_.length; }
+  Tensor sorted_keys() const { return swapped(output_); }
+
+  void sort(const Payload& payload = {}) {
+    if (input_.numel() > 0) sort_rows(call_, keys_, payload);
+  }
+
+  Tensor sort_with_indices(at::ScalarType type) {
+    const Tensor indices = call_.empty(input_.sizes(), type);
+    sort({nullptr, indices.mutable_data_ptr(), int(indices.element_size())});
+    return swapped(indices);
+  }
+
+  std::vector<Tensor> sort_with_values(at::TensorList values) {
+    std::vector<Tensor> inputs, outputs;
+    for (const Tensor& value : values) {
+      inputs.push_back(swapped(value));
+      outputs.push_back(call_.empty(inputs.back().sizes(), value.scalar_type()));
+    }
+    if (values.empty() || input_.numel() == 0) {
+      sort();
+    } else if (values.size() == 1 && can_ride_along(inputs[0])) {
+      sort({inputs[0].const_data_ptr(), outputs[0].mutable_data_ptr(), int(item_bytes(inputs[0]))});
+    } else if (length() <= UINT32_MAX) {
+      sort_then_gather<uint32_t>(inputs, outputs);
+    } else {
+      sort_then_gather<uint64_t>(inputs, outputs);
+    }
+    for (Tensor& output : outputs) output = swapped(output);
+    return outputs;
+  }
+
+ private:
+  Tensor swapped(const Tensor& tensor) const {
+    if (dim_ == last_) return tensor.contiguous();
+    // Always a copy, whose strides are then those that the fake kernels promise.
+    const Tensor view = tensor.transpose(dim_, last_);
+    return call_.empty(view.sizes(), view.scalar_type()).copy_(view);
+  }
+
+  int64_t item_bytes(const Tensor& values) const { return values.nbytes() / input_.numel(); }
+
+  bool can_ride_along(const Tensor& values) const {
+    const int64_t bytes = item_bytes(values);
+    return (bytes == 4 || bytes == 8) && is_aligned(values.const_data_ptr(), bytes);
+  }
+
+  template <class Index>
+  void sort_then_gather(at::TensorList inputs, at::TensorList outputs) {
+    Index* indices = call_.scratch<Index>(input_.numel());
+    sort({nullptr, indices, sizeof(Index)});
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i].numel() == 0) continue;
+      gather(call_, keys_.rows, keys_.length, indices, item_bytes(inputs[i]), inputs[i].const_data_ptr(),
+             outputs[i].mutable_data_ptr());
+    }
+  }
+
+  Call& call_;
+  int64_t dim_, last_;
+  Tensor input_, output_;
+  Keys keys_;
+};
+
+std::tuple<Tensor, Tensor> radix_sort(const Tensor& keys, int64_t dim, bool descending, int64_t begin_bit,
+                                      std::optional<int64_t> end_bit,
+                                      std::optional<at::ScalarType> index_dtype) {
+  Call call("radix_sort", "keys", keys);
+  const at::ScalarType type = index_dtype.value_or(at::kLong);
+  call.require_type(type == at::kLong || type == at::kInt, "index_dtype must be int32 or int64, got ",
+                    c10::getDtypeNames(type).first);
+  const int64_t length = keys.dim() ? keys.size(call.wrap_dim(dim, keys.dim())) : 1;
+  call.require(type == at::kLong || length - 1 <= INT32_MAX, "index_dtype must be int64 for ", length,
+               " keys, got int32");
+  Sorter sorter(call, keys, dim, descending, begin_bit, end_bit);
+  Tensor indices = sorter.sort_with_indices(type);
+  return {sorter.sorted_keys(), std::move(indices)};
+}
+
+Tensor radix_sort_keys(const Tensor& keys, int64_t dim, bool descending, int64_t begin_bit,
+                       std::optional<int64_t> end_bit) {
+  Call call("radix_sort_keys", "keys", keys);
+  Sorter sorter(call, keys, dim, descending, begin_bit, end_bit);
+  sorter.sort();
+  return sorter.sorted_keys();
+}
+
+std::tuple<Tensor, std::vector<Tensor>> radix_sort_pairs(const Tensor& keys, at::TensorList values,
+                                                         int64_t dim, bool descending, int64_t begin_bit,
+                                                         std::optional<int64_t> end_bit) {
+  Call call("radix_sort_pairs", "keys", keys);
+  for (const Tensor& value : values) {
+    call.require_same_device("values", value);
+    call.require(value.dim() >= keys.dim() && value.sizes().slice(0, keys.dim()) == keys.sizes(),
+                 "values must each start with the shape of keys, ", keys.sizes(), ", got ", value.sizes());
+  }
+  Sorter sorter(call, keys, dim, descending, begin_bit, end_bit);
+  std::vector<Tensor> sorted_values = sorter.sort_with_values(values);
+  return {sorter.sorted_keys(), std::move(sorted_values)};
+}
+
+std::tuple<Tensor, Tensor, Tensor> group_by(const Tensor& ids, int64_t size) {
+  Call call("group_by", "ids", ids);
+  const DType dtype = call.integer_dtype("ids", ids);
+  call.require_between("size", size, 0, kMostGroups);
+  const int64_t count = ids.numel();
+  Tensor order = call.empty(count, at::kLong), counts = call.empty(size, at::kLong),
+         offsets = call.empty(size + 1, at::kLong);
+  uint32_t *keys = call.scratch<uint32_t>(count), *sorted = call.scratch<uint32_t>(count);
+  if (count > 0) {
+    write_group_keys(call, ids.contiguous().const_data_ptr(), dtype, count, size, keys);
+    sort_rows(call, {keys, sorted, DType::kUInt32, 1, count, false, 0, int(std::bit_width(uint64_t(size)))},
+              {nullptr, order.mutable_data_ptr(), sizeof(int64_t)});
+  }
+  measure_groups(call, sorted, count, size, counts.mutable_data_ptr<int64_t>(),
+                 offsets.mutable_data_ptr<int64_t>());
+  return {std::move(order), std::move(counts), std::move(offsets)};
+}
+
+}  // namespace
+
+GPUOPS_KERNELS(library) {
+  library.impl("radix_sort", TORCH_FN(radix_sort));
+  library.impl("radix_sort_keys", TORCH_FN(radix_sort_keys));
+  library.impl("radix_sort_pairs", TORCH_FN(radix_sort_pairs));
+  library.impl("group_by", TORCH_FN(group_by));
+}
+
+}  // namespace gpuops::sort

@@ -1,0 +1,332 @@
+// Radix sort of long rows, least significant digit first, with one read and one write of the keys a digit
+// (Adinets and Merrill's Onesweep).
+//
+// The census says where each digit's keys start in a row. In a pass, a block takes a tile of keys and
+//   1. counts its digits, warp by warp, and publishes the counts for later tiles;
+//   2. ranks the keys, and stages them in shared memory in their new order;
+//   3. looks back to learn how many keys of each digit precede the tile;
+//   4. writes the staged keys out, in one run for each digit.
+#pragma once
+
+#include "sort/census.cuh"
+#include "sort/look_back.cuh"
+
+namespace gpuops::sort {
+
+struct NoValue {};
+
+template <class Value>
+constexpr int kValueBytes = std::is_empty_v<Value> ? 0 : sizeof(Value);
+
+// Which passes run is known only on the device. They alternate so that the last one writes the output.
+struct Route {
+  bool is_skipped, is_first, is_last, is_to_output;
+
+  __device__ Route(uint64_t moving, int pass) {
+    moving = max(moving, 1);  // Even equal keys must be copied.
+    const uint64_t from_here = moving >> 8 * pass;
+    const int later = __popcll(from_here >> 8);
+    is_skipped = !(from_here & 1);
+    is_first = from_here << 8 * pass == moving;
+    is_last = later == 0;
+    is_to_output = later % 2 == 0;
+  }
+};
+
+template <class T>
+struct Buffers {
+  const T* input;
+  T *output, *spare;
+
+  __device__ const T* source(Route route) const {
+    return route.is_first ? input : route.is_to_output ? spare : output;
+  }
+  __device__ T* target(Route route) const { return route.is_to_output ? output : spare; }
+};
+
+template <class Key, class Value>
+struct Pass {
+  BitField<Key> digit;
+  int index;
+  Buffers<Key> keys;
+  Buffers<Value> values;
+  bool widens_values;  // 64-bit indices travel as 32 bits, in the output's memory, until the last pass.
+  int64_t length, total;
+  uint32_t tiles_per_row;
+  Census census;
+  uint32_t* tickets;  // One for each pass.
+  uint64_t* look_back;
+};
+
+template <class Key, class Value, tuning::TileShape kShape, bool kIsInteger>
+class SweepTile {
+ public:
+  static constexpr int kThreads = kShape.threads, kSize = kShape.size();
+
+  // In shared memory.
+  struct Storage {
+    DigitCounters of_warp[kThreads / kWarpSize];
+    int64_t shift[kRadix];  // From a slot in the tile to a position in the output.
+    uint32_t warp_totals[kRadix / kWarpSize];
+    uint32_t ticket, padding_end;
+    BitField<Key> digit;
+    Value values[kValueBytes<Value> ? kSize : 1];
+    Key keys[kSize];
+  };
+
+  __device__ static void run(const Pass<Key, Value>& pass) {
+    Storage& shared = *dynamic_shared<Storage>();
+    const Route route(*pass.census.moving, pass.index);
+    if (threadIdx.x == 0) {
+      shared.ticket = atomicAdd(pass.tickets + pass.index, 1);
+      shared.digit = pass.digit;
+    }
+    if (route.is_skipped) return;
+    clear_by_warp(shared.of_warp[warp_index()]);
+    __syncthreads();
+
+    SweepTile tile(pass, shared, route);
+    Register<Key> keys[kKeys];
+    tile.load(keys);
+    tile.count(keys);
+    const Run run = tile.lay_out_runs();
+    tile.stage(keys);
+    tile.place(run);
+    tile.write();
+  }
+
+ private:
+  static constexpr int kKeys = kShape.keys_per_thread;
+  static constexpr bool kHasValues = kValueBytes<Value> > 0;
+
+  // The keys of one digit in the tile. Thread d looks after digit d.
+  struct Run {
+    uint32_t first_slot, count;
+  };
+
+  __device__ SweepTile(const Pass<Key, Value>& pass, Storage& shared, Route route)
+      : pass_(pass), shared_(shared), route_(route), ticket_(shared.ticket) {}
+
+  // Worked out where they are needed: with a tile in registers, there is no room to keep them.
+  __device__ uint32_t row() const { return ticket_ / pass_.tiles_per_row; }
+  __device__ uint32_t earlier_tiles() const { return ticket_ - row() * pass_.tiles_per_row; }
+  __device__ int64_t start_in_row() const { return int64_t(earlier_tiles()) * kSize; }
+  __device__ int64_t start() const { return row() * pass_.length + start_in_row(); }
+  __device__ int size() const { return min(pass_.length - start_in_row(), kSize); }
+  __device__ LookBack look_back() const { return {pass_.look_back, ticket_, pass_.index}; }
+
+  // A warp has consecutive keys, 32 at a time. This is the first of this thread's.
+  __device__ static int first_key() { return warp_index() * kWarpSize * kKeys + lane_index(); }
+
+  __device__ static uint32_t digit_of(const BitField<Key>& digit, Register<Key> key) {
+    return kIsInteger ? digit.of_integer(key) : digit(key);
+  }
+
+  // A short tile is padded with zeros. They are ranked like any key, and come last among their digit.
+  __device__ void load(Register<Key> (&keys)[kKeys]) const {
+    const Key* source = pass_.keys.source(route_) + start();
+    const Key* mine = source + first_key();
+    const int left = size() - first_key();
+    visit_flag(size() == kSize, [&](auto is_whole) {
+#pragma unroll
+      for (int k = 0; k < kKeys; ++k) keys[k] = is_whole || k * kWarpSize < left ? mine[k * kWarpSize] : 0;
+    });
+    if (threadIdx.x != 0) return;
+    constexpr int kAhead = tuning::kPrefetchDistance * kSize;
+    if (start() + kAhead + kSize <= pass_.total) prefetch_to_l2(source + kAhead, kSize);
+    if (kHasValues && pass_.values.source(route_))
+      prefetch_to_l2(pass_.values.source(route_) + start(), size());
+  }
+
+  __device__ void count(const Register<Key> (&keys)[kKeys]) const {
+    DigitCounters& counts = shared_.of_warp[warp_index()];
+#pragma unroll
+    for (int k = 0; k < kKeys; ++k) atomicAdd(&counts[digit_of(pass_.digit, keys[k])], 1);
+    __syncthreads();
+  }
+
+  // Publishes the counts, and turns each warp's into its first slots.
+  __device__ Run lay_out_runs() const {
+    const int digit = threadIdx.x;
+    const bool is_padded = digit == digit_of(pass_.digit, 0);
+    Run run{};
+    uint32_t slots = 0;
+    if (digit < kRadix) {
+#pragma unroll
+      for (const DigitCounters& counts : shared_.of_warp) slots += counts[digit];
+      run.count = slots - (is_padded ? kSize - size() : 0);
+      if (earlier_tiles() > 0) {
+        look_back().publish_count(run.count);
+      } else {
+        shared_.shift[digit] = begin_of_digit();
+        look_back().publish_end(shared_.shift[digit] + run.count);
+      }
+      const Prefix<uint32_t> prefix = warp_prefix(slots);
+      run.first_slot = prefix.before;
+      if (lane_index() == 0) shared_.warp_totals[warp_index()] = prefix.total;
+    }
+    __syncthreads();
+    if (digit < kRadix) {
+      run.first_slot += warp_sum(lane_index() < warp_index() ? shared_.warp_totals[lane_index()] : 0);
+      uint32_t slot = run.first_slot;
+#pragma unroll
+      for (DigitCounters& counts : shared_.of_warp) slot += exchange(counts[digit], slot);
+      if (is_padded) shared_.padding_end = slot;
+    }
+    __syncthreads();
+    return run;
+  }
+
+  // Where this thread's digit starts in the whole output.
+  __device__ uint64_t begin_of_digit() const {
+    const uint64_t* counts = pass_.census.counts_of(row(), pass_.index);
+    uint64_t in_earlier_warps = 0;
+#pragma unroll 1
+    for (int digit = threadIdx.x - kWarpSize; digit >= 0; digit -= kWarpSize)
+      in_earlier_warps += counts[digit];
+    return start() + warp_sum(in_earlier_warps) + warp_prefix(counts[threadIdx.x]).before;
+  }
+
+  // Values go straight from global memory to their slots, and arrive during the look-back.
+  __device__ void stage(const Register<Key> (&keys)[kKeys]) const {
+    // From the copy in shared memory, or the compiler would keep every digit since `count`, and spill.
+    const BitField<Key> digit = shared_.digit;
+    DigitCounters& next_slots = shared_.of_warp[warp_index()];
+    const Value* values = pass_.values.source(route_);
+    const int copied = values ? size() - first_key() : 0;
+    const Value* mine = values + start() + first_key();
+    const int64_t index = start_in_row() + first_key();
+#pragma unroll
+    for (int k = 0; k < kKeys; ++k) {
+      const uint32_t slot = claim_slot(next_slots, digit_of(digit, keys[k]));
+      shared_.keys[slot] = keys[k];
+      if constexpr (kHasValues) {
+        if (k * kWarpSize < copied) copy_async(shared_.values + slot, mine + k * kWarpSize);
+        if (!values) shared_.values[slot] = index + k * kWarpSize;
+      }
+    }
+    if (kHasValues) commit_copies();
+  }
+
+  __device__ void place(Run run) const {
+    if (threadIdx.x < kRadix) {
+      int64_t& shift = shared_.shift[threadIdx.x];
+      if (earlier_tiles() > 0) {
+        shift = look_back().find_begin(earlier_tiles());
+        look_back().publish_end(shift + run.count);
+      }
+      shift -= run.first_slot;
+    }
+    if (kHasValues) await_copies<0>();
+    __syncthreads();
+  }
+
+  __device__ void write() const {
+    if constexpr (kValueBytes<Value> == 4) {
+      if (route_.is_last && pass_.widens_values)
+        return write_to(reinterpret_cast<uint64_t*>(pass_.values.output));
+    }
+    write_to(pass_.values.target(route_));
+  }
+
+  template <class Written>
+  __device__ void write_to(Written* values) const {
+    Key* keys = pass_.keys.target(route_) + threadIdx.x;
+    values += threadIdx.x;
+    const auto write_slot = [&](int offset) {
+      const Key key = shared_.keys[offset + threadIdx.x];
+      const int64_t shift = shared_.shift[digit_of(pass_.digit, key)];
+      (keys + shift)[offset] = key;
+      if constexpr (kHasValues) (values + shift)[offset] = shared_.values[offset + threadIdx.x];
+    };
+    if (const uint32_t padding = kSize - size(); padding == 0) {
+#pragma unroll
+      for (int offset = 0; offset < kSize; offset += kThreads) write_slot(offset);
+    } else {
+#pragma unroll 2
+      for (int offset = 0; offset < kSize; offset += kThreads) {
+        if (shared_.padding_end - 1 - (offset + threadIdx.x) >= padding) write_slot(offset);
+      }
+    }
+  }
+
+  __device__ static uint32_t exchange(uint32_t& place, uint32_t value) {
+    const uint32_t before = place;
+    place = value;
+    return before;
+  }
+
+  const Pass<Key, Value>& pass_;
+  Storage& shared_;
+  Route route_;
+  uint32_t ticket_;
+};
+
+template <class Tile, class Pass>
+__global__ __launch_bounds__(Tile::kThreads, 2) void sweep_kernel(const __grid_constant__ Pass pass) {
+  Tile::run(pass);
+}
+
+template <class Key, class Value, class Tile>
+void run_passes(Context& context, const Keys& keys, const Payload& payload) {
+  const int passes = max(ceil_div(keys.bits(), kDigitBits), 1);
+  const int64_t total = keys.rows * keys.length, spare = passes > 1 ? total : 0;
+  const int64_t tiles_per_row = ceil_div(keys.length, Tile::kSize), tiles = keys.rows * tiles_per_row;
+
+  // One allocation, so that one launch clears it: the moving digits, tickets, counts, and look-back words.
+  constexpr int kHeaderWords = 16;
+  const int64_t count_words = keys.rows * passes * kRadix;
+  uint64_t* words = cleared_scratch<uint64_t>(context, kHeaderWords + count_words + tiles * kRadix);
+  const Census census{passes, words + kHeaderWords, words};
+  take_census<Key>(context, keys, census);
+
+  const Buffers<Key> key_buffers{static_cast<const Key*>(keys.input), static_cast<Key*>(keys.output),
+                                 context.scratch<Key>(spare)};
+  const Buffers<Value> value_buffers{static_cast<const Value*>(payload.input),
+                                     static_cast<Value*>(payload.output),
+                                     payload.output ? context.scratch<Value>(spare) : nullptr};
+  for (int index = 0; index < passes; ++index) {
+    const int shift = keys.begin_bit + index * kDigitBits;
+    const Pass<Key, Value> pass{.digit = {keys, shift, min(keys.end_bit - shift, kDigitBits)},
+                                .index = index,
+                                .keys = key_buffers,
+                                .values = value_buffers,
+                                .widens_values = payload.width > kValueBytes<Value>,
+                                .length = keys.length,
+                                .total = total,
+                                .tiles_per_row = uint32_t(tiles_per_row),
+                                .census = census,
+                                .tickets = reinterpret_cast<uint32_t*>(words + 1),
+                                .look_back = census.counts + count_words};
+    launch<sweep_kernel<Tile, Pass<Key, Value>>>(
+        context, {tiles, Tile::kThreads, sizeof(typename Tile::Storage)}, pass);
+  }
+}
+
+template <class Key, class Value>
+void choose_tile(Context& context, const Keys& keys, const Payload& payload) {
+  constexpr tuning::TileShape kLarge = tuning::large_tile(sizeof(Key), kValueBytes<Value>);
+  using Large = SweepTile<Key, Value, kLarge, false>;
+  using Small = SweepTile<Key, Value, tuning::small_tile(sizeof(Key), kValueBytes<Value>), false>;
+  const Device& device = current_device();
+  const bool fills_gpu = keys.rows * keys.length >= int64_t(device.multiprocessors) * Large::kSize;
+  const bool fills_tiles = round_up(keys.length, Large::kSize) <= keys.length * 3 / 2;
+  if (!fills_gpu || !fills_tiles || sizeof(typename Large::Storage) > device.shared_per_block) {
+    return run_passes<Key, Value, Small>(context, keys, payload);
+  }
+  // Only this width moves so few bytes that the general order's few more instructions show.
+  if constexpr (sizeof(Key) == 4 && kValueBytes<Value> <= 4) {
+    if (!is_float(keys.dtype))
+      return run_passes<Key, Value, SweepTile<Key, Value, kLarge, true>>(context, keys, payload);
+  }
+  run_passes<Key, Value, Large>(context, keys, payload);
+}
+
+template <class Key>
+void sort_in_sweeps(Context& context, const Keys& keys, const Payload& payload) {
+  if (!payload.output) return choose_tile<Key, NoValue>(context, keys, payload);
+  const bool fits_32_bits = payload.input ? payload.width == 4 : keys.length <= UINT32_MAX;
+  (fits_32_bits ? choose_tile<Key, uint32_t> : choose_tile<Key, uint64_t>)(context, keys, payload);
+}
+
+}  // namespace gpuops::sort

@@ -1,0 +1,40 @@
+// Tile shapes and thresholds of the CUDA sorts.
+#pragma once
+
+#include "core/common.h"
+
+namespace gpuops::sort::tuning {
+
+struct TileShape {
+  int threads, keys_per_thread;
+
+  GPUOPS_HD constexpr int size() const { return threads * keys_per_thread; }
+};
+
+// A tile writes 256 runs, and longer runs waste fewer sectors. So a tile is as large as lets two blocks share
+// a multiprocessor, where one computes while the other waits. Registers limit keys alone; shared memory,
+// pairs.
+constexpr TileShape large_tile(int key_bytes, int value_bytes) {
+  if (value_bytes == 0) return {512, key_bytes <= 4 ? 32 : 16};
+  return {384, min(256 / (key_bytes + value_bytes), 32)};
+}
+
+// For inputs that large tiles would not spread over the GPU, and for GPUs with 64 KiB of shared memory.
+constexpr TileShape small_tile(int key_bytes, int value_bytes) {
+  return {512, key_bytes + value_bytes <= 8 ? 8 : 5};
+}
+
+// A block asks L2 for the keys of the tile this far ahead: about 4 µs, or what hides DRAM from that tile.
+constexpr int kPrefetchDistance = 64;
+
+// Earlier tiles whose counts a thread reads at once.
+constexpr int kLookBack = 4;
+
+// Up to this length, comparing all pairs of keys costs less than four passes over 256 counters.
+constexpr int kLongestTinyRow = 96;
+
+// On chip, each further warp adds 256 counters to a pass. Many rows amortise them; few need the parallelism.
+constexpr int kKeysPerLaneOfManyRows = 8;
+constexpr int kKeysPerLaneOfFewRows = 4;
+
+}  // namespace gpuops::sort::tuning
