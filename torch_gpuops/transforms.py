@@ -1,0 +1,265 @@
+"""The image operators as torchvision v2 transforms. Needs torchvision: `pip install 'torch_gpuops[vision]'`.
+
+Each takes tensors, `tv_tensors` images and videos, and PIL images, and returns the type that it was given.
+Masks, boxes and labels pass through.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+try:
+    import PIL.Image
+    from torchvision import tv_tensors
+    from torchvision.transforms import v2
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"torch_gpuops.transforms needs torchvision ({error}). Run `pip install torchvision`.", name=error.name
+    ) from error
+
+from .ops import entropy
+from .ops import image as image_ops
+
+__all__ = [
+    "CLAHE",
+    "Equalize",
+    "GaussianBlur",
+    "Grayscale",
+    "LocalEntropy",
+    "RandomEqualize",
+    "RemoveRedEye",
+    "ToneMap",
+    "red_eye_template",
+]
+
+
+def _is_image(value: Any) -> bool:
+    if isinstance(value, tv_tensors.TVTensor):
+        return isinstance(value, tv_tensors.Image | tv_tensors.Video)
+    return isinstance(value, Tensor | PIL.Image.Image)
+
+
+class _ImageTransform(v2.Transform):
+    """Unwraps each image of a sample for `_on_tensor`, and wraps the result again."""
+
+    _transformed_types = (_is_image,)
+    _v1_transform_cls = None  # Or torch.jit.script would swap in torchvision's own transform, silently.
+
+    def transform(self, inpt: Any, params: dict[str, Any]) -> Any:
+        if isinstance(inpt, PIL.Image.Image):
+            return _to_pil(*self._on_pil(*_from_pil(inpt), **params))
+        if isinstance(inpt, tv_tensors.TVTensor):
+            return tv_tensors.wrap(self._on_tensor(inpt.as_subclass(Tensor), **params), like=inpt)
+        return self._on_tensor(inpt, **params)
+
+    def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
+        raise NotImplementedError
+
+    def _on_pil(self, colors: Tensor, alpha: Tensor | None, **params: Any) -> tuple[Tensor, Tensor | None]:
+        """Only a PIL image says which of its channels is alpha."""
+        return self._on_tensor(colors, **params), alpha
+
+
+class Grayscale(_ImageTransform, v2.Grayscale):
+    """`v2.Grayscale(num_output_channels=1)`, by `rgb_to_grayscale`. Alpha is dropped."""
+
+    def __init__(self, num_output_channels: int = 1) -> None:
+        if num_output_channels not in (1, 3):
+            raise ValueError(f"Grayscale: num_output_channels must be 1 or 3, got {num_output_channels}")
+        super().__init__(num_output_channels)
+
+    def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
+        gray = image_ops.rgb_to_grayscale(image)
+        if self.num_output_channels == 1:
+            return gray
+        if image.shape[-3] == 3:
+            return torch.empty_like(image).copy_(gray)  # In the image's memory format.
+        return torch.cat([gray] * 3, -3)
+
+    def _on_pil(self, colors: Tensor, alpha: Tensor | None, **params: Any) -> tuple[Tensor, Tensor | None]:
+        gray = self._on_tensor(colors)
+        # PIL has no color mode of more than 8 bits.
+        return (gray if len(gray) == 1 else _rescaled(gray, torch.uint8)), None
+
+
+class GaussianBlur(_ImageTransform, v2.GaussianBlur):
+    """`v2.GaussianBlur(kernel_size, sigma=(0.1, 2.0))`, by `gaussian_blur`. A seed draws the same sigmas."""
+
+    def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
+        return image_ops.gaussian_blur(image, self.kernel_size, params["sigma"])
+
+    def _on_pil(self, colors: Tensor, alpha: Tensor | None, **params: Any) -> tuple[Tensor, Tensor | None]:
+        return self._on_tensor(colors, **params), None if alpha is None else self._on_tensor(alpha, **params)
+
+
+class Equalize(_ImageTransform):
+    """Flattens the histogram of each channel, by `equalize`."""
+
+    def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
+        return image_ops.equalize(image)
+
+
+class RandomEqualize(Equalize, v2.RandomEqualize):
+    """`v2.RandomEqualize(p=0.5)`: `Equalize`, with probability `p`."""
+
+
+class CLAHE(_ImageTransform):
+    """Contrast-limited adaptive histogram equalization of each channel. The arguments are those of `clahe`."""
+
+    def __init__(self, clip_limit: float = 2.0, grid: int | Sequence[int] = 8) -> None:
+        super().__init__()
+        self.clip_limit = clip_limit
+        self.grid = grid
+
+    def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
+        return image_ops.clahe(image, self.clip_limit, self.grid)
+
+
+class LocalEntropy(_ImageTransform):
+    """The entropy around each pixel of each channel, as float32 bits.
+
+    Args:
+        kernel_size: This, `footprint`, `bins`, `min` and `max` are those of `local_entropy`. Windows are 2-D.
+        normalize: Divide by the most entropy that the window and the bins allow, for a result in [0, 1]. A PIL
+            result is always scaled so, and has its input's depth.
+    """
+
+    footprint: Tensor | None
+
+    def __init__(
+        self,
+        kernel_size: int | Sequence[int] = 5,
+        *,
+        footprint: Tensor | np.ndarray | None = None,
+        bins: int | None = None,
+        min: float | None = None,
+        max: float | None = None,
+        normalize: bool = False,
+    ) -> None:
+        super().__init__()
+        inside = None if footprint is None else torch.as_tensor(footprint) != 0
+        sizes = [kernel_size] * 2 if isinstance(kernel_size, int) else list(kernel_size)
+        window = sizes if inside is None else list(inside.shape)
+        if len(window) != 2:  # A third size would slide across the channels.
+            raise ValueError(f"LocalEntropy: the window must be 2-D, got sizes {window}")
+        self.register_buffer("footprint", inside, persistent=False)
+        self.kernel_size = window
+        self.bins, self.min, self.max = bins, min, max
+        self.normalize = normalize
+        self._area = math.prod(window) if inside is None else int(inside.sum())
+
+    def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
+        return self._fraction(image) if self.normalize else self._bits(image)
+
+    def _on_pil(self, colors: Tensor, alpha: Tensor | None, **params: Any) -> tuple[Tensor, Tensor | None]:
+        return _rescaled(self._fraction(colors), colors.dtype), alpha
+
+    def _bits(self, image: Tensor) -> Tensor:
+        return entropy.local_entropy(
+            image, self.kernel_size, footprint=self.footprint, bins=self.bins, min=self.min, max=self.max
+        )
+
+    def _fraction(self, image: Tensor) -> Tensor:
+        has_default_bins = self.bins is None and self.min is None and self.max is None
+        is_16_bit = image.dtype in (torch.uint16, torch.int16)
+        levels = 65536 if has_default_bins and is_16_bit else self.bins or 256
+        return self._bits(image).div_(math.log2(max(min(self._area, levels), 2))).clamp_(max=1)
+
+
+class ToneMap(_ImageTransform):
+    """Linear HDR floats to float32 in [0, 1], by `tone_map`. Integers count as linear, and keep their dtype."""
+
+    def __init__(self, bins: int = 1024) -> None:
+        super().__init__()
+        self.bins = bins
+
+    def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
+        if image.dtype not in (torch.uint8, torch.uint16):
+            return image_ops.tone_map(image, self.bins)
+        return _rescaled(image_ops.tone_map(_rescaled(image, torch.float32), self.bins), image.dtype)
+
+
+class RemoveRedEye(_ImageTransform):
+    """Repaints what looks like the template, by `remove_red_eye`. A grey image is copied.
+
+    Args:
+        template: `[3, h, w]`: a red eye cut from a photo, or `red_eye_template()`, which is the default.
+        candidates: How many of each image's best pixels may become centres.
+        radius: The rows and columns repainted on each side of a centre. By default a quarter of the template.
+        min_score: The least score of a centre.
+    """
+
+    template: Tensor
+
+    def __init__(
+        self,
+        template: Tensor | PIL.Image.Image | None = None,
+        candidates: int = 40,
+        radius: int | None = None,
+        min_score: float = 0.1,
+    ) -> None:
+        super().__init__()
+        if isinstance(template, PIL.Image.Image):
+            template = _from_pil(template)[0]
+        eye = red_eye_template() if template is None else torch.as_tensor(template)
+        if eye.dim() != 3 or len(eye) != 3:
+            raise ValueError(f"RemoveRedEye: template must have the shape [3, h, w], got {list(eye.shape)}")
+        self.register_buffer("template", eye.detach().as_subclass(Tensor).clone(), persistent=False)
+        self.candidates = candidates
+        self.radius = max(eye.shape[1:]) // 4 if radius is None else radius
+        self.min_score = min_score
+
+    def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
+        if image.dim() >= 3 and image.shape[-3] == 1:
+            return image.detach().clone()
+        template = self.template.to(image.device)
+        return image_ops.remove_red_eye(image, template, self.candidates, self.radius, self.min_score)
+
+
+def red_eye_template(pupil_radius: int = 3) -> Tensor:
+    """A drawn red pupil in a grey iris: float32 `[3, side, side]`, for pupils of about this many pixels."""
+    if pupil_radius < 1:
+        raise ValueError(f"red_eye_template: pupil_radius must be at least 1, got {pupil_radius}")
+    reach = math.ceil(1.5 * pupil_radius)
+    offsets = torch.arange(-reach, reach + 1.0)
+    is_pupil = (pupil_radius + 0.5 - torch.hypot(offsets[:, None], offsets)).clamp(0, 1)
+    iris, pupil = torch.tensor([[0.4, 0.4, 0.4], [0.9, 0.1, 0.1]])[..., None, None]
+    return torch.lerp(iris, pupil, is_pupil)
+
+
+def _rescaled(image: Tensor, dtype: torch.dtype) -> Tensor:
+    """White stays white, and integers are rounded to nearest."""
+    if image.dtype == dtype:
+        return image
+    fractions = image if image.is_floating_point() else image.float() / torch.iinfo(image.dtype).max
+    if dtype.is_floating_point:
+        return fractions.to(dtype)
+    return (fractions.clamp(0, 1) * torch.iinfo(dtype).max).round_().to(dtype)
+
+
+def _from_pil(image: PIL.Image.Image) -> tuple[Tensor, Tensor | None]:
+    """Grey or RGB channels, and alpha. Palette indices and inks are not intensities, so they become RGB."""
+    if image.mode == "F":
+        return torch.from_numpy(np.array(image))[None], None
+    if image.mode.startswith("I"):
+        levels = np.asarray(image)
+        if levels.size and not 0 <= levels.min() <= levels.max() <= 65535:
+            raise ValueError(
+                f"torch_gpuops.transforms: a PIL image of mode {image.mode} must have values from 0 to 65535, "
+                f"got {levels.min()} to {levels.max()}"
+            )
+        return torch.from_numpy(levels.astype(np.uint16))[None], None
+    has_alpha = image.has_transparency_data
+    mode = ("L" if image.mode in ("1", "L", "LA", "La") else "RGB") + ("A" if has_alpha else "")
+    pixels = np.array(image if image.mode == mode else image.convert(mode))
+    channels = torch.from_numpy(np.atleast_3d(pixels)).permute(2, 0, 1)
+    return (channels[:-1], channels[-1:]) if has_alpha else (channels, None)
+
+
+def _to_pil(colors: Tensor, alpha: Tensor | None) -> PIL.Image.Image:
+    channels = colors if alpha is None else torch.cat([colors, alpha])
+    return PIL.Image.fromarray(channels.permute(1, 2, 0).squeeze(2).contiguous().numpy())
