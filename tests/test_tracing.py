@@ -1,0 +1,112 @@
+"""Every operator under opcheck, torch.compile and torch.export."""
+
+import pytest
+import torch
+from torch._dynamo.testing import CompileCounterWithBackend
+
+import torch_gpuops
+from tests.operators import (
+    DYNAMIC_SAMPLES,
+    LARGE,
+    ONE_OF_EACH,
+    SAMPLES,
+    SMALL,
+    AllAtOnce,
+    assert_same_results,
+    each,
+    map_tensors,
+    tensors_in,
+)
+from tests.processes import run_script
+
+TRACED = ONE_OF_EACH + DYNAMIC_SAMPLES
+
+
+@pytest.fixture(autouse=True)
+def _forget_compiled_code():
+    yield
+    torch.compiler.reset()
+
+
+def with_tensors_as_inputs(model, template):
+    """The model as a module of tensors alone. Its other arguments are constants, as in most programs."""
+    leaves, structure = torch.utils._pytree.tree_flatten(template)
+    constants = {index: leaf for index, leaf in enumerate(leaves) if not isinstance(leaf, torch.Tensor)}
+
+    class OfTensors(torch.nn.Module):
+        def forward(self, tensors):
+            remaining = iter(tensors)
+            merged = [constants[i] if i in constants else next(remaining) for i in range(len(leaves))]
+            return model(torch.utils._pytree.tree_unflatten(merged, structure))
+
+    return OfTensors()
+
+
+@each(SAMPLES)
+def test_opcheck(sample, device):
+    arguments = sample.arguments(device, layout="reversed dims")
+    if not arguments.get("stable", True):
+        arguments["input"].fill_(5)  # opcheck compares the results of two runs in order.
+    tracked = map_tensors(lambda tensor: tensor.requires_grad_(tensor.is_floating_point()), arguments)
+    quick = ("test_schema", "test_autograd_registration", "test_faketensor")
+    outcomes = [
+        *torch.library.opcheck(sample.overload, (), tracked).values(),
+        *torch.library.opcheck(sample.overload, (), sample.arguments(device), test_utils=quick).values(),
+    ]
+    assert outcomes == ["SUCCESS"] * 7
+
+
+def test_one_compiled_graph_serves_every_size(device):
+    model = AllAtOnce(TRACED)
+    inductor = CompileCounterWithBackend("inductor")
+    compiled = torch.compile(model, fullgraph=True, dynamic=True, backend=inductor)
+    for side in (SMALL + 13, SMALL + 31):
+        arguments = model.arguments(device, side)
+        assert_same_results(compiled(arguments), model(arguments))
+    assert inductor.frame_count == 1
+
+
+def test_gradients_flow_around_an_operator_in_a_compiled_model(device):
+    def loss(scores):
+        _, order = torch_gpuops.radix_sort(scores, descending=True)
+        return (scores[order] * torch_gpuops.prefix_sum(scores)).sum()
+
+    scores = torch.tensor([1.0, 4.0, 2.0], device=device, requires_grad=True)
+    torch.compile(loss, fullgraph=True, backend="aot_eager")(scores).backward()
+    assert scores.grad.tolist() == [7, 1, 5]
+
+
+@pytest.mark.cuda
+def test_reduce_overhead_replays_on_new_data():
+    model = AllAtOnce([sample for sample in ONE_OF_EACH if not sample.on_host])
+    compiled = torch.compile(model, fullgraph=True, mode="reduce-overhead")
+    counters = torch._dynamo.utils.counters["inductor"]
+    skipped = counters["cudagraph_skips"]
+    for _ in range(4):  # A warm-up, a recording, and two replays.
+        arguments = model.arguments("cuda", LARGE)
+        torch.compiler.cudagraph_mark_step_begin()
+        assert_same_results(compiled(arguments), model(arguments))
+    assert counters["cudagraph_skips"] == skipped
+
+
+def test_the_very_first_call_may_be_compiled_or_exported(device, tmp_path):
+    """One new process does both, with a family that the exported program leaves unloaded for the compiler."""
+    model = AllAtOnce([sample for sample in TRACED if sample.name != "prefix_sum"])
+    traced_with, run_with = model.arguments(device), model.arguments(device, SMALL + 9)
+    module, tensors = with_tensors_as_inputs(model, traced_with), tensors_in(traced_with)
+    any_size = [[torch.export.Dim.AUTO] * tensor.dim() for tensor in tensors]
+    torch.export.save(
+        torch.export.export(module, (tensors,), dynamic_shapes=(any_size,)), tmp_path / "all.pt2"
+    )
+    torch.save(tensors_in(run_with), tmp_path / "inputs.pt")
+    script = """
+        import sys, torch, torch_gpuops
+        folder, device = sys.argv[1:]
+        options = {"mode": "reduce-overhead"} if device == "cuda" else {"backend": "eager"}
+        total = torch.compile(lambda x: torch_gpuops.prefix_sum(x)[-1], fullgraph=True, **options)
+        print([total(torch.full([100], n, device=device)).item() for n in range(4)])
+        program = torch.export.load(f"{folder}/all.pt2").module()
+        torch.save(program(torch.load(f"{folder}/inputs.pt")), f"{folder}/results.pt")
+    """
+    assert run_script(script, tmp_path, device).splitlines()[-1] == "[0, 100, 200, 300]"
+    assert_same_results(torch.load(tmp_path / "results.pt"), module(tensors_in(run_with)))
