@@ -81,8 +81,8 @@ __device__ __forceinline__ void prefetch_to_l2(const T* data, int count) {
 // logic unit is the bottleneck, so this is spelt out to negate on the multiplier and to merge three masks at
 // a time.
 __device__ __forceinline__ uint32_t lanes_with_same_byte(uint32_t byte) {
-  const int minus_one =
-      -int(gridDim.z);  // Opaque, or the assembler would turn the product into a subtraction.
+  // Our grids are flat. Given a literal -1, the assembler would turn the product back into a subtraction.
+  const int minus_one = -int(gridDim.z);
   uint32_t agreeing[8];
 #pragma unroll
   for (int bit = 0; bit < 8; ++bit) {

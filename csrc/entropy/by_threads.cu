@@ -11,10 +11,10 @@ constexpr int kBatch = 4;        // Runs whose codes are loaded together.
 constexpr int kThreads = 64;     // Small blocks waste little of the shared memory.
 
 template <class Counter>
-__global__ __launch_bounds__(kThreads) void by_threads_kernel(const uint16_t* __restrict__ codes,
-                                                              int64_t planes, Extent extent, Padding padding,
-                                                              Plan plan, Strips strips, int words,
-                                                              float* __restrict__ entropy) {
+__global__ __launch_bounds__(kThreads, 8) void by_threads_kernel(const uint16_t* __restrict__ codes,
+                                                                 int64_t planes, Extent extent,
+                                                                 Padding padding, Plan plan, Strips strips,
+                                                                 int words, float* __restrict__ entropy) {
   using Sum = Unsigned<4 * sizeof(Counter)>;
   const Strip strip(grid_thread_index(), extent.width, strips, extent.height);
   if (strip.plane >= planes) return;

@@ -92,11 +92,10 @@ class WarpWindow {
 };
 
 template <class Counter>
-__global__ __launch_bounds__(kWarps* kWarpSize) void by_warps_kernel(const uint32_t* codes, int64_t planes,
-                                                                     Extent extent, Padding padding,
-                                                                     const __grid_constant__ Plan plan,
-                                                                     Strips strips, Tables tables,
-                                                                     float* entropy) {
+__global__ __launch_bounds__(kWarps* kWarpSize,
+                             1) void by_warps_kernel(const uint32_t* codes, int64_t planes, Extent extent,
+                                                     Padding padding, const __grid_constant__ Plan plan,
+                                                     Strips strips, Tables tables, float* entropy) {
   const int words = *tables.greatest_code / 4 + 1;
   visit_flag(words <= tables.shared_words, [&](auto is_on_chip) {
     const int warps = min((is_on_chip ? tables.shared_words : tables.global_words) / words, kWarps);

@@ -47,7 +47,7 @@ struct Tables {
     for (int i = threadIdx.x; i < 256 * kQuads; i += kThreads) {
       const int level = lookups.level_of_byte[i / kQuads];
       const uint64_t word = level == kNoBin ? 0 : uint64_t(1) << 4 * level;
-      reinterpret_cast<Vec<uint64_t, 2>*>(one_hot)[i] = {word, word};
+      reinterpret_cast<Vec<uint64_t, 2>*>(one_hot)[i] = Vec<uint64_t, 2>{{word, word}};
     }
     if (const int n = threadIdx.x; n < kCounts)
       wholes[n] = {lookups.terms[n], 1.f / (max(n, 1) << (kCountBits + kTermFractionBits))};

@@ -1,0 +1,208 @@
+"""Compaction, against boolean indexing and numpy."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from torch_gpuops import compact, compact_if, compact_indices, expand_counts
+
+from .support import (
+    DTYPES,
+    FLOATS,
+    INTEGERS,
+    around,
+    as_numpy,
+    assert_same_bits,
+    bits_of,
+    laid_out,
+    layouts,
+    random_bits,
+    random_values,
+    seeds,
+    shapes,
+)
+
+OPS = ["lt", "le", "gt", "ge", "eq", "ne"]
+WIDTHS = [torch.uint8, torch.int16, torch.float32, torch.int64]
+COMPARABLE = [dtype for dtype in DTYPES if dtype not in (torch.uint16, torch.uint32, torch.uint64)]
+sizes = st.none() | st.integers(0, 40)
+
+
+def padded(kept, size, fill):
+    if size is None:
+        return kept
+    result = torch.full([size, *kept.shape[1:]], fill, dtype=kept.dtype)
+    result[: len(kept)] = kept[:size]
+    return result
+
+
+def check_result(result, count, kept, size=None, fill=0):
+    assert_same_bits(count, torch.tensor(len(kept)))
+    assert count.device == result.device
+    assert_same_bits(result, padded(kept, size, fill))
+    assert result.untyped_storage().nbytes() == result.nbytes
+
+
+def indexed(input, mask):
+    return bits_of(input)[mask].view(input.dtype)
+
+
+@given(seeds, st.sampled_from(DTYPES), shapes(0, 3), shapes(0, 2, 5), layouts, sizes, st.integers(0, 1))
+def test_compact_any_shape_dtype_and_layout(device, seed, dtype, leading, trailing, layout, size, fill):
+    torch.manual_seed(seed)
+    input, mask = random_bits(leading + trailing, dtype), random_bits(leading, torch.bool)
+    on_device = laid_out(mask, layout, device)
+    result = compact(laid_out(input, layout, device), on_device, size=size, fill=fill)
+    check_result(*result, indexed(input, mask), size, fill)
+    check_result(*compact_indices(on_device, size=size), mask.flatten().nonzero()[:, 0], size, -1)
+
+
+@pytest.mark.parametrize("dtype", WIDTHS)
+@pytest.mark.parametrize("fraction", [0, 0.03, 0.5, 1])
+def test_lengths_around_each_tile(device, dtype, fraction):
+    tile = 16_384 // dtype.itemsize
+    for length in [*around(512, 2048, tile, 4 * tile, 65_536), 2_000_003 * (4 if device == "cuda" else 1)]:
+        mask = torch.rand(length) < fraction
+        input = torch.where(mask, torch.randint(1, 128, [length]), 0).to(dtype)
+        layout = "offset" if length % 2 else "contiguous"
+        data, flags, kept = laid_out(input, layout, device), laid_out(mask, layout, device), input[mask]
+        size = [None, length // 3, length + 100][length % 3]
+        check_result(*compact(data, flags, size=size, fill=7), kept, size, 7)
+        check_result(*compact_if(data, "gt", 0, size=size, fill=7), kept, size, 7)
+        check_result(*compact_indices(flags, size=size, fill=-5), mask.nonzero()[:, 0], size, -5)
+        queue, count = compact_if(data, "gt", 0, stable=False)
+        assert count.item() == len(kept)
+        np.testing.assert_array_equal(np.sort(as_numpy(queue)), np.sort(kept.numpy()))
+
+
+@pytest.mark.parametrize(("rows", "width"), [(70_000, 3), (3000, 768), (1500, 33), (5, 100_001)])
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float32])
+def test_whole_rows_move(device, rows, width, dtype):
+    input, mask = random_bits([rows, width], dtype), torch.arange(rows) * 7 % 11 < 5
+    for size in (None, rows // 4, rows):
+        result = compact(input.to(device), mask.to(device), size=size, fill=3)
+        check_result(*result, indexed(input, mask), size, 3)
+
+
+@pytest.mark.parametrize("size", [None, 100, 5000])
+def test_a_list_shares_one_mask(device, size):
+    mask = torch.rand(30, 100) < 0.3
+    inputs = [
+        random_bits([30, 100, *rest], dtype)
+        for rest, dtype in zip([[], [3], [0], [2, 2]], WIDTHS, strict=True)
+    ]
+    results, count = compact([input.to(device) for input in inputs], mask.to(device), size=size, fill=1)
+    for result, input in zip(results, inputs, strict=True):
+        check_result(result, count, indexed(input, mask), size, 1)
+    assert compact([], mask.to(device))[1].item() == mask.sum()
+
+
+@pytest.mark.parametrize("repeats", [1, 10_000])
+def test_any_nonzero_byte_is_true(device, repeats):
+    flags = torch.tensor([2, 0, 255, 0, 1], dtype=torch.uint8).repeat(repeats)
+    mask, positions = flags.to(device).view(torch.bool), flags.nonzero()[:, 0]
+    check_result(*compact_indices(mask), positions)
+    check_result(*compact(torch.arange(len(mask), device=device), mask), positions)
+    assert compact_if(mask, "eq", True)[1].item() == 3 * repeats
+    assert_same_bits(expand_counts(mask)[0], positions)
+
+
+def test_expanded_inputs(device):
+    input, mask = torch.arange(6).expand(4, 6), torch.tensor([[True], [False], [True], [True]]).expand(4, 6)
+    result = compact(input[0].to(device).expand(4, 6), mask[:, :1].to(device).expand(4, 6))
+    check_result(*result, input[mask])
+
+
+@pytest.mark.parametrize("dtype", COMPARABLE)
+@pytest.mark.parametrize("op", OPS)
+def test_compact_if_keeps_what_torch_would(device, dtype, op):
+    specials = (
+        torch.tensor([0.0, -0.0, 0.1, 2.5, 3, np.inf, -np.inf, np.nan]) if dtype in FLOATS else torch.zeros(1)
+    )
+    input = torch.cat([random_bits([3000], dtype), random_values([3000], dtype, 5), specials.to(dtype)])
+    for value in (0, -0.0, 3, -3, 2.5, 0.1, True, 127, 1e30, np.inf, -np.inf, np.nan):
+        if dtype == torch.float16 and value == 1e30:
+            continue  # torch refuses it.
+        check_result(
+            *compact_if(input.to(device), op, value), indexed(input, getattr(torch, op)(input, value))
+        )
+
+
+@pytest.mark.parametrize("dtype", [torch.uint16, torch.uint32, torch.uint64])
+def test_compact_if_on_wide_unsigned_integers(device, dtype):
+    input, middle = random_bits([5000], dtype), torch.iinfo(dtype).max // 3
+    check_result(
+        *compact_if(input.to(device), "ge", middle), torch.from_numpy(input.numpy()[input.numpy() >= middle])
+    )
+
+
+@given(seeds, st.sampled_from(COMPARABLE), shapes(), layouts, st.sampled_from(OPS), sizes)
+def test_compact_if_any_shape_and_layout(device, seed, dtype, shape, layout, op, size):
+    torch.manual_seed(seed)
+    input = random_values(shape, dtype, 4)
+    result = compact_if(laid_out(input, layout, device), op, 1, size=size, fill=1)
+    check_result(*result, input[getattr(torch, op)(input, 1)], size, 1)
+
+
+@pytest.mark.parametrize("size", [1000, 80_000])
+def test_a_queue_of_fixed_size_holds_distinct_kept_elements(device, size):
+    queue, count = compact_if(
+        torch.arange(100_000, device=device), "lt", 60_000, size=size, fill=-1, stable=False
+    )
+    kept = queue[:60_000].cpu()
+    assert count.item() == 60_000
+    assert len(kept.unique()) == len(kept) and kept.min() >= 0 and kept.max() < 60_000
+    assert (queue[60_000:] == -1).all()
+
+
+def check_expansion(counts, on_device, size=None):
+    repeats = np.maximum(as_numpy(counts).ravel().astype(np.int64), 0)
+    owners = np.repeat(np.arange(len(repeats)), repeats)
+    ranks = np.arange(len(owners)) - (np.cumsum(repeats) - repeats)[owners]
+    *results, count = expand_counts(on_device, size=size)
+    for result, expected in zip(results, (owners, ranks), strict=True):
+        check_result(result, count, torch.from_numpy(expected), size, -1)
+
+
+@given(seeds, st.sampled_from([torch.bool, *INTEGERS]), shapes(0, 3), layouts, sizes)
+def test_expand_counts(device, seed, dtype, shape, layout, size):
+    torch.manual_seed(seed)
+    counts = random_values(shape, dtype, 6)
+    check_expansion(counts, laid_out(counts, layout, device), size)
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.int32, torch.int64])
+def test_expand_counts_of_many_items(device, dtype):
+    for length in around(64, 512, 2048, 16_384, 100_000):
+        counts = random_values([length], dtype, 5)
+        check_expansion(counts, laid_out(counts, "offset", device), [None, length, 3 * length][length % 3])
+
+
+def test_expand_counts_with_long_gaps_and_huge_counts(device):
+    counts = torch.zeros(300_000, dtype=torch.int32)
+    counts[[5, 6, 150_000, -1]] = torch.tensor([1_000_000, 1, 513, 70_000], dtype=torch.int32)
+    check_expansion(counts, counts.to(device))
+
+
+def test_counts_whose_sum_overflows_are_safe(device):
+    owners, ranks, count = expand_counts(torch.tensor([2, *[2**62] * 9000], device=device), size=4)
+    assert (owners.tolist(), ranks.tolist(), count.item()) == ([0, 0, 1, 1], [0, 1, 0, 1], 2**63 - 1)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda x: compact(x, x), TypeError, "compact: mask must be bool, got uint8"),
+        (lambda x: compact(x, x[1:] > 0), ValueError, "mask must have the shape of the leading dimensions"),
+        (lambda x: compact(x, x > 0, size=-1), ValueError, "size must be None or at least 0, got -1"),
+        (lambda x: compact(x, x > 0, size=9, fill=300), ValueError, "fill must fit uint8, got 300"),
+        (lambda x: compact_if(x, ">", 0), ValueError, "op must be lt, le, gt, ge, eq or ne, got '>'"),
+        (lambda x: compact_if(x, "gt", 1j), TypeError, "value must be a real number"),
+        (lambda x: expand_counts(x.float()), TypeError, "counts must be an integer type"),
+    ],
+)
+def test_bad_arguments(device, call, error, message):
+    with pytest.raises(error, match=message):
+        call(torch.arange(4, dtype=torch.uint8, device=device))

@@ -1,0 +1,89 @@
+"""Sizes at which 32-bit offsets and counters fail. The answers follow from how the inputs are made."""
+
+import pytest
+import torch
+
+import torch_gpuops as ops
+
+pytestmark = pytest.mark.huge
+
+LENGTHS = [2**30 - 1, 2**31 - 1, 2**31 + 5, 2**32 - 1, 2**32 + 5]
+PERIOD = 251  # A prime, so that the pattern lines up with no tile.
+
+
+def pattern(length):
+    return torch.arange(PERIOD, dtype=torch.uint8, device="cuda").repeat(length // PERIOD + 1)[:length]
+
+
+def occurrences(length):
+    return [(length - value + PERIOD - 1) // PERIOD for value in range(PERIOD)]
+
+
+def is_arange(tensor, start=0, step=1):
+    parts = tensor.split(2**28)
+    offsets = torch.arange(2**28, device="cuda") * step
+    return all(
+        part.equal(offsets[: len(part)] + (start + index * 2**28 * step)) for index, part in enumerate(parts)
+    )
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+def test_histogram(length):
+    assert ops.histogram(torch.full([length], 7, dtype=torch.uint8, device="cuda"))[7].item() == length
+    values = pattern(length)
+    assert ops.bincount(values, PERIOD).tolist() == occurrences(length)
+    assert ops.histogram(values.half(), PERIOD).tolist() == occurrences(length)
+    assert ops.histogram(values.float(), PERIOD, 0, PERIOD).tolist() == occurrences(length)
+    assert ops.bincount2d(values, values, PERIOD).diagonal().tolist() == occurrences(length)
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+def test_compaction(length):
+    mask = torch.zeros(length, dtype=torch.bool, device="cuda")
+    mask[-1] = True
+    assert ops.compact_indices(mask)[0].tolist() == [length - 1]
+    assert ops.expand_counts(mask)[0].tolist() == [length - 1]
+    values = pattern(length)
+    mask.fill_(True)[0] = False
+    assert ops.compact(values, mask)[0].equal(values[1:])
+    assert ops.compact_if(values, "ge", 0)[0].equal(values)
+    assert ops.compact_if(values, "ge", 0, size=1, stable=False)[1].item() == length
+    assert is_arange(ops.compact_indices(mask)[0], 1)
+
+
+def test_expansion():
+    owners, ranks, count = ops.expand_counts(torch.tensor([3, 2**31 + 5], device="cuda"))
+    assert count.item() == 2**31 + 8
+    assert is_arange(ranks[3:]) and is_arange(owners[3:], 1, 0)
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+def test_prefix_sum(length):
+    assert is_arange(ops.prefix_sum(torch.ones(length, dtype=torch.bool, device="cuda"), exclusive=True))
+
+
+def test_prefix_sum_along_the_middle():
+    values = pattern(70_000 * 2 * 32_768).view(70_000, 2, 32_768)
+    sums = ops.prefix_sum(values, 1, dtype=torch.uint8)
+    assert sums[:, 0].equal(values[:, 0]) and sums[:, 1].equal(values[:, 0] + values[:, 1])
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+def test_sort(length):
+    values, counts = pattern(length), occurrences(length)
+    keys, order = ops.radix_sort(values)
+    for value, (group, positions) in enumerate(zip(keys.split(counts), order.split(counts), strict=True)):
+        assert (group == value).all()
+        assert positions.equal(torch.arange(value, length, PERIOD, device="cuda"))
+    del keys, order, group, positions
+    keys = ops.radix_sort_keys(values.short().mul_(100))
+    assert all((group == 100 * value).all() for value, group in enumerate(keys.split(counts)))
+
+
+@pytest.mark.parametrize(("side", "bins"), [(5, 16), (3, 256)])
+def test_local_entropy(side, bins):
+    tile = torch.randint(256, [64, 65_600], dtype=torch.uint8, device="cuda")
+    result = ops.local_entropy(tile.repeat(1024, 1), side, bins=bins)
+    assert result.numel() > 2**32
+    expected = ops.local_entropy(tile.repeat(2, 1).cpu(), side, bins=bins)[-100:]
+    torch.testing.assert_close(result[-100:].cpu(), expected, rtol=0, atol=1e-5)

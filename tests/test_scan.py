@@ -1,0 +1,133 @@
+"""Prefix sums, against numpy."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from torch_gpuops import prefix_sum
+
+from .support import (
+    DTYPES,
+    FLOATS,
+    INTEGERS,
+    around,
+    as_numpy,
+    assert_same_bits,
+    laid_out,
+    layouts,
+    random_bits,
+    random_values,
+    seeds,
+    shapes,
+)
+
+
+def running_sums(values, dim, exclusive):
+    sums = np.cumsum(np.atleast_1d(values), dim, values.dtype)
+    if exclusive:
+        sums = np.roll(sums, 1, dim)
+        np.moveaxis(sums, dim, 0)[:1] = 0
+    return sums.reshape(values.shape)
+
+
+def check_sums(input, on_device, dim=-1, exclusive=False, dtype=None):
+    result = prefix_sum(on_device, dim, exclusive=exclusive, dtype=dtype)
+    dtype = dtype or (input.dtype if input.is_floating_point() else torch.int64)
+    assert (result.dtype, result.shape) == (dtype, input.shape)
+    values = as_numpy(input.to(dtype))
+    if not dtype.is_floating_point:
+        return np.testing.assert_array_equal(as_numpy(result), running_sums(values, dim, exclusive))
+    values = values.astype(np.float64)
+    exact, magnitudes = (running_sums(part, dim, exclusive) for part in (values, np.abs(values)))
+    one_rounding = torch.finfo(dtype).eps / 2 * np.abs(exact)
+    allowed = one_rounding + (1e-12 if dtype == torch.float64 else 1e-5) * magnitudes
+    assert (np.abs(as_numpy(result) - exact) <= allowed).all()
+
+
+@given(seeds, st.sampled_from(DTYPES), shapes(), layouts, st.booleans(), st.data())
+def test_any_shape_dtype_and_layout(device, seed, dtype, shape, layout, exclusive, data):
+    torch.manual_seed(seed)
+    rank = max(len(shape), 1)
+    input = random_values(shape, dtype)
+    result_dtype = data.draw(st.sampled_from([None, None, torch.int32, *FLOATS]))
+    dim = data.draw(st.integers(-rank, rank - 1))
+    check_sums(input, laid_out(input, layout, device), dim, exclusive, result_dtype)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("exclusive", [False, True])
+def test_lengths_around_each_strategy_and_tile(device, dtype, exclusive):
+    tile = 16_384 // dtype.itemsize
+    for length in [*around(32, 256, 2048, tile, 4 * tile, 32_768), 20 * tile + 5]:
+        input = random_values([length], dtype, 3)
+        check_sums(input, laid_out(input, "offset" if length % 2 else "contiguous", device), -1, exclusive)
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_integers_wrap(device, dtype):
+    input = random_bits([3, 50_001], dtype)
+    for dim in (0, 1):
+        check_sums(input, input.to(device), dim, dtype=dtype)
+        check_sums(input, input.to(device), dim)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dim"),
+    [
+        *[((70_000, 3), 1), ((2500, 2100), 1), ((8, 131_072), 1), ((301, 9001), 1), ((5_000_001,), 0)],
+        *[((300_000, 3), 0), ((3, 300_000), 0), ((70_000, 2, 5), 1), ((5, 3000, 33), 1)],
+    ],
+)
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int32, torch.float32])
+def test_rows_and_columns(device, shape, dim, dtype):
+    input = random_values(shape, dtype)
+    check_sums(input, input.to(device), dim, exclusive=dtype == torch.int32)
+
+
+@pytest.mark.parametrize(("shape", "dim"), [((5000,), 0), ((5000, 3), 0), ((3, 5000), 1)])
+def test_half_floats_add_in_float32(device, shape, dim):
+    sums = prefix_sum(torch.ones(shape, dtype=torch.float16, device=device), dim)
+    assert (sums.select(dim, -1) == 5000).all()
+
+
+def test_a_long_float32_sum_does_not_stall(device):
+    assert prefix_sum(torch.ones(20_000_000, device=device))[-1].item() == 20_000_000
+
+
+@pytest.mark.parametrize("length", [3, 500, 100_000])
+def test_exclusive_sums_are_not_made_by_subtraction(device, length):
+    input = torch.zeros(length, device=device)
+    input[-3:] = torch.tensor([1, 1e9, 1])
+    assert prefix_sum(input, exclusive=True)[-3:].tolist() == [0, 1, 1e9]
+    assert prefix_sum(input[:, None].repeat(1, 2), 0, exclusive=True)[-3:, 1].tolist() == [0, 1, 1e9]
+
+
+@pytest.mark.parametrize("length", [40, 100_000])
+def test_infinities_and_nans_reach_only_later_sums(device, length):
+    input = torch.ones(length)
+    input[length // 4], input[length // 2] = np.inf, -np.inf
+    np.testing.assert_array_equal(as_numpy(prefix_sum(input.to(device))), input.cumsum(0).numpy())
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_floats_have_the_same_bits_on_every_run_and_at_any_address(device, dtype):
+    input = torch.randn(6_000_000, dtype=dtype)
+    first = prefix_sum(input.to(device))
+    for layout in ("contiguous", "offset", "contiguous"):
+        assert_same_bits(prefix_sum(laid_out(input, layout, device)), first)
+
+
+def test_any_nonzero_byte_counts_once(device):
+    flags = torch.tensor([2, 0, 255, 0, 1], dtype=torch.uint8, device=device)
+    assert prefix_sum(flags.view(torch.bool)).tolist() == [1, 1, 2, 2, 3]
+    assert prefix_sum(flags.repeat(10_000).view(torch.bool))[-1].item() == 30_000
+
+
+def test_bad_arguments(device):
+    input = torch.ones(3, device=device)
+    with pytest.raises(IndexError, match=r"prefix_sum: dim must be in \[-1, 0\], got 2"):
+        prefix_sum(input, 2)
+    with pytest.raises(TypeError, match="dtype must be an integer or floating-point type, got bool"):
+        prefix_sum(input, dtype=torch.bool)
