@@ -15,9 +15,11 @@ from .timing import CPU_THREADS
 
 
 def _summary(result: Result) -> str:
+    if "error" in result:
+        return f"{result['row']:10} {result['work']}: FAILED: {result['error']}"
     peers = ", ".join(f"{name} {ms:.4g}" for name, ms in result["peers_ms"].items())
-    must = result.get("must")
-    verdict = f" | {must['measured']}: {'met' if must['is_met'] else 'MISSED'}" if must else ""
+    musts = [result[kind] for kind in ("must", "memory") if kind in result]
+    verdict = "".join(f" | {must['measured']}: {'met' if must['is_met'] else 'MISSED'}" for must in musts)
     return f"{result['row']:10} {result['work']}: {result['ours_ms']:.4g} ms | {peers}{verdict}"
 
 
@@ -45,17 +47,13 @@ def _main() -> None:
     path = options.json or Path("out", f"{device}.json")
     path.parent.mkdir(parents=True, exist_ok=True)
     report = machine(device) | {"results": []}
-    failures = []
     for row in tqdm(chosen, unit="row", disable=None):
-        try:
-            for result in measure(row):
-                tqdm.write(_summary(result))
-                report["results"].append(result)
-        except (AssertionError, torch.OutOfMemoryError) as error:
-            failures.append(f"{row.name} failed: {error}")
+        for result in measure(row):
+            tqdm.write(_summary(result))
+            report["results"].append(result)
         path.write_text(json.dumps(report, indent=1) + "\n")
     print(f"wrote {path}")
-    sys.exit("\n".join(failures) or None)
+    sys.exit("\n".join(_summary(result) for result in report["results"] if "error" in result) or None)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,7 @@ class Case:
         is_right: Checks the result of `ours` against an independent one. Nothing wrong gets timed.
         read: The fewest bytes that must be read.
         written: The fewest that must be written. With none, the ceiling is reading; otherwise copying.
+        most_mib: The GPU memory that `ours` must stay within, its outputs included.
     """
 
     work: str
@@ -49,6 +50,7 @@ class Case:
     must: Target | None = None
     goal: Target | None = None
     clock: Clock = "events"
+    most_mib: float | None = None
 
 
 @dataclass(frozen=True)

@@ -48,28 +48,48 @@ def machine(device: str) -> dict[str, Any]:
 
 
 def measure(row: Row) -> Iterator[Result]:
+    """A result for each case. One that is wrong, or raises, has an `error` in place of times."""
     torch.manual_seed(0)
-    for case in row.cases():
-        if not case.is_right(case.ours()):
-            raise AssertionError(f"{row.name}, {case.work}: the result is wrong")
-        yield {"row": row.name, "work": case.work, "clock": case.clock} | _measure_case(case, row.device)
+    try:
+        for case in row.cases():
+            try:
+                result = _measure_case(case, row.device)
+            except Exception as error:
+                result = _failure(error)
+            yield {"row": row.name, "work": case.work} | result
+    except Exception as error:
+        yield {"row": row.name, "work": "making the inputs"} | _failure(error)
+
+
+def _failure(error: Exception) -> Result:
+    return {"error": f"{type(error).__name__}: {error}"}
 
 
 def _measure_case(case: Case, device: str) -> Result:
+    if not case.is_right(case.ours()):
+        return {"error": "the result is wrong"}
     ours = median_ms(case.ours, device, case.clock)
     peers = {name: median_ms(peer, device, case.clock) for name, peer in case.peers.items()}
-    result: Result = {"ours_ms": ours, "peers_ms": peers}
+    result: Result = {"clock": case.clock, "ours_ms": ours, "peers_ms": peers}
     if device == "cuda":
         calls = {"ours": case.ours} | case.peers
         result["peak_mib"] = {name: peak_mib(call) for name, call in calls.items()}
+        if case.most_mib:
+            result["memory"] = _verdict(
+                f"{case.most_mib:,.0f} MiB",
+                f"{result['peak_mib']['ours']:,.0f} MiB",
+                result["peak_mib"]["ours"] <= case.most_mib,
+            )
         if case.read:
             peers["floor"] = (case.read + case.written) / ceilings()["copy" if case.written else "read"] / 1e6
     for kind, target in (("must", case.must), ("goal", case.goal)):
         if target:
             measured = target.measured(ours, peers)
-            result[kind] = {
-                "target": target.describe(target.amount),
-                "measured": target.describe(measured),
-                "is_met": target.is_met_by(measured),
-            }
+            result[kind] = _verdict(
+                target.describe(target.amount), target.describe(measured), target.is_met_by(measured)
+            )
     return result
+
+
+def _verdict(target: str, measured: str, is_met: bool) -> Result:
+    return {"target": target, "measured": measured, "is_met": is_met}

@@ -1,0 +1,65 @@
+// What every thread-a-pixel entropy kernel has in common: a 5x5 window, 16 levels, and 32x8 pixels a block.
+#pragma once
+
+#include <cmath>
+
+#include "device/launch.cuh"
+
+namespace peers {
+
+constexpr int kLevels = 16, kRadius = 2, kArea = 25;
+constexpr int kBlockWidth = 32, kBlockHeight = 8, kBlockPixels = kBlockWidth * kBlockHeight;
+
+struct Image {
+  const uint8_t* pixels;
+  float* entropy;
+  int height, width;
+
+  __device__ static int x() { return blockIdx.x * kBlockWidth + threadIdx.x; }
+  __device__ static int y() { return blockIdx.y * kBlockHeight + threadIdx.y; }
+  __device__ bool contains(int x, int y) const { return x >= 0 && y >= 0 && x < width && y < height; }
+
+  // Calls `visit` with each level in this thread's window, and returns how many there were.
+  template <class Visit>
+  __device__ int visit_window(Visit visit) const {
+    int area = 0;
+#pragma unroll
+    for (int dy = -kRadius; dy <= kRadius; ++dy) {
+#pragma unroll
+      for (int dx = -kRadius; dx <= kRadius; ++dx) {
+        if (!contains(x() + dx, y() + dy)) continue;
+        visit(__ldg(pixels + (y() + dy) * width + x() + dx));
+        ++area;
+      }
+    }
+    return area;
+  }
+
+  // The entropy is log2(area) - sum(n log2 n) / area, over the levels' counts n.
+  __device__ void write(int area, float sum) const { entropy[y() * width + x()] = log2f(area) - sum / area; }
+};
+
+// f(n) for each count that a window can hold, in global memory: lanes read different entries, which constant
+// memory would serve one at a time. It is made once, and kept.
+template <class F>
+const float* table_of(F f) {
+  static const float* const table = [&] {
+    float values[kArea + 1] = {}, *copy;
+    for (int n = 1; n <= kArea; ++n) values[n] = f(n);
+    gpuops::check_cuda(cudaMalloc(&copy, sizeof values));
+    gpuops::check_cuda(cudaMemcpy(copy, values, sizeof values, cudaMemcpyHostToDevice));
+    return copy;
+  }();
+  return table;
+}
+
+template <class... Arguments>
+void launch_for_pixels(const gpuops::Context& context, void (*kernel)(Image, Arguments...), Image image,
+                       Arguments... arguments) {
+  const dim3 blocks(gpuops::ceil_div(image.width, kBlockWidth), gpuops::ceil_div(image.height, kBlockHeight));
+  const auto stream = static_cast<cudaStream_t>(context.stream);
+  kernel<<<blocks, dim3(kBlockWidth, kBlockHeight), 0, stream>>>(image, arguments...);
+  gpuops::check_cuda(cudaGetLastError());
+}
+
+}  // namespace peers

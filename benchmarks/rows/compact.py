@@ -1,0 +1,117 @@
+"""Compaction, beside CUB, torch and numpy."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torch_gpuops import compact, compact_if
+
+from ..case import Case, Target, row
+from ..inputs import random_bytes
+from ..oracles import equal_to, same_bits
+from ..peers import native
+
+_RANGE = 2**30
+_SCRATCH = 0.05  # Of the input.
+
+
+def _integers() -> Tensor:
+    return torch.randint(_RANGE, [2**28], dtype=torch.int32, device="cuda")
+
+
+def _below(work: str, values: Tensor, limit: int, stable: bool = True) -> Case:
+    count = (values < limit).count_nonzero()
+    size = int(count)
+    cub = partial(native().cub_select_below, values, limit)
+
+    def is_right(result: tuple[Tensor, Tensor]) -> bool:
+        kept, expected = result[0], cub()[0][:size]
+        if not stable:
+            kept, expected = kept.sort().values, expected.sort().values
+        return same_bits((kept, result[1]), (expected, count))
+
+    written = size * values.element_size()
+    return Case(
+        f"compact_if {work}" + ("" if stable else ", stable=False"),
+        partial(compact_if, values, "lt", limit, size=size, stable=stable),
+        is_right,
+        {"CUB": cub} if stable else {"one atomic an item": partial(native().queue_below, values, limit)},
+        values.nbytes,
+        written,
+        most_mib=(written + _SCRATCH * values.nbytes) / 2**20,
+    )
+
+
+def _share_kept(values: Tensor, share: float, stable: bool = True) -> Case:
+    return _below(f"int32 2^28, {share:.0%} kept", values, int(share * _RANGE), stable)
+
+
+def _masked(work: str, values: Tensor) -> Case:
+    mask = torch.rand(len(values), device=values.device) < 0.5
+    written = int(mask.count_nonzero()) * values[0].nbytes
+    return Case(
+        f"compact {work}, half kept, size=None",
+        partial(compact, values, mask),
+        equal_to(lambda: (values[mask], mask.count_nonzero())),
+        # Of torch's two ways, masked_select is the faster where it applies.
+        {"torch": lambda: values.masked_select(mask) if values.dim() == 1 else values[mask]},
+        # Rows that fill a memory sector need not be read unless they are kept.
+        mask.nbytes + (written if values[0].nbytes >= 32 else values.nbytes),
+        written,
+        most_mib=(written + _SCRATCH * values.nbytes) / 2**20,
+    )
+
+
+@row("C1")
+def _stable() -> Iterator[Case]:
+    values = _integers()
+    for share in (0.5, 0.03):
+        case = _share_kept(values, share)
+        case.peers["torch"] = partial(lambda limit: values[values < limit], int(share * _RANGE))
+        yield replace(case, must=Target(1.08, "CUB"), goal=Target(0.95, "floor"))
+
+
+@row("C2")
+def _unordered() -> Iterator[Case]:
+    values = _integers()
+    for share in (0.5, 0.03):
+        case = _share_kept(values, share, stable=False)
+        yield replace(case, must=Target(0.92, "floor"), goal=Target(0.99, "floor"))
+
+
+@row("C3")
+def _by_mask() -> Iterator[Case]:
+    case = _masked("float32 2^28", torch.randn(2**28, device="cuda"))
+    yield replace(case, must=Target(2.4, "torch"), goal=Target(3, "torch"))
+
+
+@row("C4")
+def _bytes() -> Iterator[Case]:
+    case = _below("uint8 2^30, half kept", random_bytes(2**30), 128)
+    yield replace(case, must=Target(1.5, "CUB"), goal=Target(2.8, "CUB"))
+
+
+@row("C-more")
+def _other_inputs() -> Iterator[Case]:
+    values = _integers()
+    for share in (0, 0.01, 0.1, 0.25, 0.75, 0.9, 1):
+        yield _share_kept(values, share)
+    yield _masked("2^26 rows of 3 floats", torch.randn(2**26, 3, device="cuda"))
+    yield _masked("2^18 rows of 768 floats", torch.randn(2**18, 768, device="cuda"))
+
+
+@row("cpu-compact", "cpu")
+def _on_the_cpu() -> Iterator[Case]:
+    values, mask = torch.randn(2**24), torch.rand(2**24) < 0.5
+    yield Case(
+        "compact float32 2^24, half kept",
+        partial(compact, values, mask),
+        equal_to(lambda: (values[mask], mask.count_nonzero())),
+        {"torch": lambda: values[mask], "numpy": partial(np.compress, mask.numpy(), values.numpy())},
+        must=Target(4, "torch"),
+        goal=Target(3, "numpy"),
+    )

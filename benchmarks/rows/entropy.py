@@ -1,0 +1,105 @@
+"""Local entropy, beside the best published kernel, torch and scikit-image."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import skimage.data
+import torch
+from skimage.filters import rank
+from skimage.morphology import disk
+from torch import Tensor
+
+from torch_gpuops import local_entropy
+
+from .. import oracles
+from ..case import Case, Target, row
+from ..inputs import photo
+from ..peers import native
+
+_TOLERANCE = 1e-5
+
+
+def _noise(side: int, levels: int) -> Tensor:
+    return torch.randint(levels, (side, side), dtype=torch.uint8, device="cuda")
+
+
+def _case(work: str, image: Tensor, window: int | Tensor, levels: int) -> Case:
+    bins = {"bins": 16, "max": 16} if levels == 16 else {}
+    if isinstance(window, int):
+        ours, footprint = partial(local_entropy, image, window, **bins), torch.ones(window, window)
+    else:
+        ours, footprint = partial(local_entropy, image, footprint=window, **bins), window
+    return Case(
+        f"local_entropy {work}, {levels:,} levels",
+        ours,
+        lambda result: oracles.is_close(result, oracles.local_entropy(image, footprint, levels), _TOLERANCE),
+        read=image.nbytes,
+        written=4 * image.numel(),
+        most_mib=(image.nbytes + 4 * image.numel()) / 2**20,
+    )
+
+
+def _pooled_in_torch(image: Tensor) -> Tensor:
+    one_hot = (image == torch.arange(16, dtype=torch.uint8, device=image.device)[:, None, None]).float()
+    shares = torch.nn.functional.avg_pool2d(one_hot, 5, 1, 2, count_include_pad=False)
+    return torch.special.entr(shares).sum(0) / math.log(2)
+
+
+def _beside_per_pixel(work: str, image: Tensor) -> Case:
+    case, per_pixel = _case(work, image, 5, 16), partial(native().per_pixel_entropy, image)
+    return replace(
+        case,
+        is_right=lambda result: case.is_right(result) and oracles.is_close(result, per_pixel(), _TOLERANCE),
+        peers={"per-pixel kernel": per_pixel},
+    )
+
+
+@row("E1")
+def _small_box() -> Iterator[Case]:
+    image = _noise(8192, 16)
+    case = _beside_per_pixel("8192², 5x5", image)
+    case.peers["torch"] = partial(_pooled_in_torch, image)
+    yield replace(case, must=Target(5, "per-pixel kernel"), goal=Target(9, "per-pixel kernel"))
+
+
+@row("E2")
+def _disk() -> Iterator[Case]:
+    case = _case("4096², disk(5)", _noise(4096, 256), torch.from_numpy(disk(5)), 256)
+    yield replace(case, must=Target(0.5, "ms"), goal=Target(0.2, "ms"))
+
+
+@row("E3")
+def _large_box() -> Iterator[Case]:
+    yield replace(
+        _case("2048², 31x31", _noise(2048, 256), 31, 256), must=Target(1, "ms"), goal=Target(0.25, "ms")
+    )
+
+
+@row("E-more")
+def _other_inputs() -> Iterator[Case]:
+    yield _beside_per_pixel("8191², 5x5", _noise(8191, 16))
+    for side in (3, 7):
+        yield _case(f"8192², {side}x{side}", _noise(8192, 16), side, 16)
+    green = photo(4096, 4096)[1]
+    yield _beside_per_pixel("of a 4096² photo, 5x5", green // 16)
+    yield _case("of a 4096² photo, disk(5)", green, torch.from_numpy(disk(5)), 256)
+    yield _case("2048², 9x9", _noise(2048, 256), 9, 256)
+    yield _case("1024², 101x101", _noise(1024, 256), 101, 256)
+    twelve_bits = 16 * photo(2048, 2048)[1].int() + _noise(2048, 16)
+    yield _case("of a 2048² uint16 photo, 9x9", twelve_bits.to(torch.uint16), 9, 4096)
+
+
+@row("cpu-entropy", "cpu")
+def _on_the_cpu() -> Iterator[Case]:
+    image, footprint = skimage.data.camera(), disk(5)
+    theirs = partial(rank.entropy, image, footprint)
+    yield Case(
+        "local_entropy of a 512² photo, disk(5)",
+        partial(local_entropy, torch.from_numpy(image), footprint=torch.from_numpy(footprint)),
+        lambda result: oracles.is_close(result, torch.from_numpy(theirs()), _TOLERANCE),
+        {"scikit-image": theirs},
+        must=Target(20, "scikit-image"),
+        goal=Target(60, "scikit-image"),
+    )

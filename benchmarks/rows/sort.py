@@ -1,0 +1,141 @@
+"""Radix sort, beside CUB, torch and numpy. A floor is one read, and a pass for each byte of the key."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torch_gpuops import group_by, radix_sort, radix_sort_keys, radix_sort_pairs
+
+from ..case import Case, Target, row
+from ..inputs import random_bytes
+from ..oracles import equal_to, same_bits
+from ..peers import native
+
+_SIZE = 2**28
+_TORCH_S3_MIB = 8241
+
+
+def _keys(dtype: torch.dtype, ands: int = 1) -> Tensor:
+    return random_bytes(_SIZE * dtype.itemsize, ands).view(dtype)
+
+
+def _with_floor(case: Case, keys: Tensor, payload_bytes: int = 0) -> Case:
+    moved = keys.element_size() * (keys.nbytes + payload_bytes)
+    return replace(case, read=keys.nbytes + moved, written=moved)
+
+
+def _beside_cub(work: str, keys: Tensor) -> Case:
+    cub = partial(native().cub_sort_keys, keys)
+    return Case(f"radix_sort_keys {work}", partial(radix_sort_keys, keys), equal_to(cub), {"CUB": cub})
+
+
+def _beside_torch(work: str, keys: Tensor) -> Case:
+    return Case(
+        f"radix_sort {work}",
+        partial(radix_sort, keys),
+        equal_to(partial(torch.sort, keys, stable=True)),
+        {"torch": partial(torch.sort, keys)},
+    )
+
+
+@row("S1")
+def _keys_of_32_bits() -> Iterator[Case]:
+    for name, ands in {"uniform": 1, "skewed": 3}.items():
+        keys = _keys(torch.uint32, ands)
+        case = _with_floor(_beside_cub(f"uint32 2^28, {name}", keys), keys)
+        yield replace(case, must=Target(1.3, "CUB"), goal=Target(2, "CUB"))
+
+
+@row("S2")
+def _pairs() -> Iterator[Case]:
+    keys, values = _keys(torch.uint32), _keys(torch.int32)
+    cub = partial(native().cub_sort_pairs, keys, values)
+    case = Case(
+        "radix_sort_pairs uint32 + int32 2^28",
+        partial(radix_sort_pairs, keys, [values]),
+        lambda result: same_bits([result[0], *result[1]], cub()),
+        {"CUB": cub},
+        must=Target(1.1, "CUB"),
+        goal=Target(1.5, "CUB"),
+    )
+    yield _with_floor(case, keys, values.nbytes)
+
+
+@row("S3")
+def _floats_with_indices() -> Iterator[Case]:
+    keys = torch.randn(_SIZE, device="cuda")
+    case = _with_floor(_beside_torch("float32 2^28, normal", keys), keys, keys.nbytes)
+    yield replace(case, must=Target(1.5, "torch"), goal=Target(2.2, "torch"), most_mib=0.7 * _TORCH_S3_MIB)
+
+
+@row("S4")
+def _small_values() -> Iterator[Case]:
+    keys = torch.randint(256, [2**24], device="cuda")
+    case = replace(
+        _beside_torch("int64 2^24, below 256", keys), read=2 * keys.nbytes, written=2 * keys.nbytes
+    )
+    yield replace(case, must=Target(4, "torch"), goal=Target(8, "torch"))
+
+
+@row("S5")
+def _rows() -> Iterator[Case]:
+    for shape in ([256, 131072], [65536, 1024]):
+        case = _beside_torch(f"float32 {shape}", torch.randn(shape, device="cuda"))
+        yield replace(case, must=Target(1.5, "torch"), goal=Target(4, "torch"))
+
+
+@row("S6")
+def _keys_of_64_bits() -> Iterator[Case]:
+    keys = _keys(torch.uint64)
+    case = _with_floor(_beside_cub("uint64 2^28", keys), keys)
+    yield replace(case, must=Target(1.1, "CUB"), goal=Target(2, "CUB"))
+
+
+def _group_in_torch(ids: Tensor, size: int) -> tuple[Tensor, Tensor, Tensor]:
+    counts = torch.bincount(ids, minlength=size)
+    return ids.sort(stable=True).indices, counts, counts.cumsum(0)
+
+
+@row("S7")
+def _routing() -> Iterator[Case]:
+    ids = torch.randint(256, [65536], device="cuda")
+    order, counts, ends = _group_in_torch(ids, 256)
+    yield Case(
+        "group_by 65,536 ids into 256, eager",
+        partial(group_by, ids, 256),
+        equal_to(lambda: (order, counts, torch.nn.functional.pad(ends, (1, 0)))),
+        {"torch": partial(_group_in_torch, ids, 256)},
+        must=Target(6, "torch"),
+        goal=Target(15, "torch"),
+        clock="wall",
+    )
+
+
+@row("S-more")
+def _other_orders() -> Iterator[Case]:
+    rising = native().cub_sort_keys(_keys(torch.uint32))
+    yield _beside_cub("uint32 2^28, sorted", rising)
+    yield _beside_cub("uint32 2^28, reversed", rising.view(torch.int32).flip(0).view(torch.uint32))
+    yield _beside_cub("uint32 2^28, constant", _keys(torch.uint32, 0))
+    choices = torch.randint(16, [_SIZE], dtype=torch.int32, device="cuda")
+    yield _beside_cub("uint32 2^28, 16 distinct values", _keys(torch.int32)[choices].view(torch.uint32))
+    yield _beside_cub("uint32 2^28, below 16", choices.view(torch.uint32))
+
+
+@row("cpu-sort", "cpu")
+def _on_the_cpu() -> Iterator[Case]:
+    keys = torch.randn(2**24)
+    yield replace(_beside_torch("float32 2^24", keys), must=Target(5, "torch"), goal=Target(12, "torch"))
+    numpy_sort = partial(np.sort, keys.numpy())
+    yield Case(
+        "radix_sort_keys float32 2^24",
+        partial(radix_sort_keys, keys),
+        lambda result: np.array_equal(result.numpy(), numpy_sort()),
+        {"numpy": numpy_sort},
+        must=Target(1, "numpy"),
+        goal=Target(2, "numpy"),
+    )
