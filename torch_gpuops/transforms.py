@@ -18,7 +18,8 @@ try:
     from torchvision.transforms import v2
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        f"torch_gpuops.transforms needs torchvision ({error}). Run `pip install torchvision`.", name=error.name
+        f"torch_gpuops.transforms needs torchvision ({error}). Run `pip install torchvision`.",
+        name=error.name,
     ) from error
 
 from .ops import entropy
@@ -33,14 +34,13 @@ __all__ = [
     "RandomEqualize",
     "RemoveRedEye",
     "ToneMap",
-    "red_eye_template",
 ]
 
 
 def _is_image(value: Any) -> bool:
     if isinstance(value, tv_tensors.TVTensor):
-        return isinstance(value, tv_tensors.Image | tv_tensors.Video)
-    return isinstance(value, Tensor | PIL.Image.Image)
+        return isinstance(value, (tv_tensors.Image, tv_tensors.Video))
+    return isinstance(value, (Tensor, PIL.Image.Image))
 
 
 class _ImageTransform(v2.Transform):
@@ -108,7 +108,7 @@ class RandomEqualize(Equalize, v2.RandomEqualize):
 
 
 class CLAHE(_ImageTransform):
-    """Contrast-limited adaptive histogram equalization of each channel. The arguments are those of `clahe`."""
+    """Contrast-limited adaptive histogram equalization of each channel, by `clahe`."""
 
     def __init__(self, clip_limit: float = 2.0, grid: int | Sequence[int] = 8) -> None:
         super().__init__()
@@ -124,8 +124,8 @@ class LocalEntropy(_ImageTransform):
 
     Args:
         kernel_size: This, `footprint`, `bins`, `min` and `max` are those of `local_entropy`. Windows are 2-D.
-        normalize: Divide by the most entropy that the window and the bins allow, for a result in [0, 1]. A PIL
-            result is always scaled so, and has its input's depth.
+        normalize: Divide by the most entropy that the window and the bins allow, for a result in [0, 1]. A
+            PIL result is always scaled so, and has its input's depth.
     """
 
     footprint: Tensor | None
@@ -171,7 +171,7 @@ class LocalEntropy(_ImageTransform):
 
 
 class ToneMap(_ImageTransform):
-    """Linear HDR floats to float32 in [0, 1], by `tone_map`. Integers count as linear, and keep their dtype."""
+    """HDR floats to float32 in [0, 1], by `tone_map`. Integers count as linear, and keep their dtype."""
 
     def __init__(self, bins: int = 1024) -> None:
         super().__init__()
@@ -184,13 +184,14 @@ class ToneMap(_ImageTransform):
 
 
 class RemoveRedEye(_ImageTransform):
-    """Repaints what looks like the template, by `remove_red_eye`. A grey image is copied.
+    """Repaints what looks like a red eye, by `remove_red_eye`. A grey image is copied.
 
     Args:
-        template: `[3, h, w]`: a red eye cut from a photo, or `red_eye_template()`, which is the default.
+        template: A red eye cut from a photo, `[3, h, w]`. With none, an eye is drawn.
         candidates: How many of each image's best pixels may become centres.
-        radius: The rows and columns repainted on each side of a centre. By default a quarter of the template.
-        min_score: The least score of a centre.
+        radius: The rows and columns repainted on each side of a centre: 9, or for a drawn eye its pupil's.
+        min_score: The least score of a centre: 0.1, or for a drawn eye, which more things resemble, 0.2.
+        pupil_radius: Of the drawn eye, in pixels.
     """
 
     template: Tensor
@@ -200,18 +201,21 @@ class RemoveRedEye(_ImageTransform):
         template: Tensor | PIL.Image.Image | None = None,
         candidates: int = 40,
         radius: int | None = None,
-        min_score: float = 0.1,
+        min_score: float | None = None,
+        *,
+        pupil_radius: int = 3,
     ) -> None:
         super().__init__()
-        if isinstance(template, PIL.Image.Image):
-            template = _from_pil(template)[0]
-        eye = red_eye_template() if template is None else torch.as_tensor(template)
+        usual_radius, usual_score = 9, 0.1
+        if template is None:
+            template, usual_radius, usual_score = _drawn_red_eye(pupil_radius), pupil_radius, 0.2
+        eye = _from_pil(template)[0] if isinstance(template, PIL.Image.Image) else torch.as_tensor(template)
         if eye.dim() != 3 or len(eye) != 3:
             raise ValueError(f"RemoveRedEye: template must have the shape [3, h, w], got {list(eye.shape)}")
         self.register_buffer("template", eye.detach().as_subclass(Tensor).clone(), persistent=False)
         self.candidates = candidates
-        self.radius = max(eye.shape[1:]) // 4 if radius is None else radius
-        self.min_score = min_score
+        self.radius = usual_radius if radius is None else radius
+        self.min_score = usual_score if min_score is None else min_score
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
         if image.dim() >= 3 and image.shape[-3] == 1:
@@ -220,15 +224,17 @@ class RemoveRedEye(_ImageTransform):
         return image_ops.remove_red_eye(image, template, self.candidates, self.radius, self.min_score)
 
 
-def red_eye_template(pupil_radius: int = 3) -> Tensor:
-    """A drawn red pupil in a grey iris: float32 `[3, side, side]`, for pupils of about this many pixels."""
-    if pupil_radius < 1:
-        raise ValueError(f"red_eye_template: pupil_radius must be at least 1, got {pupil_radius}")
-    reach = math.ceil(1.5 * pupil_radius)
-    offsets = torch.arange(-reach, reach + 1.0)
-    is_pupil = (pupil_radius + 0.5 - torch.hypot(offsets[:, None], offsets)).clamp(0, 1)
-    iris, pupil = torch.tensor([[0.4, 0.4, 0.4], [0.9, 0.1, 0.1]])[..., None, None]
-    return torch.lerp(iris, pupil, is_pupil)
+def _drawn_red_eye(pupil_radius: int) -> Tensor:
+    """A red pupil in a dark iris, with light corners."""
+    if not 1 <= pupil_radius <= 256:
+        raise ValueError(f"RemoveRedEye: pupil_radius must be from 1 to 256, got {pupil_radius}")
+    iris_radius = 1.5 * pupil_radius
+    offsets = torch.arange(-math.ceil(iris_radius), math.ceil(iris_radius) + 1.0)
+    distance = torch.hypot(offsets[:, None], offsets)
+    eye, iris, pupil = torch.tensor([[0.8, 0.7, 0.6], [0.3, 0.3, 0.3], [0.9, 0.1, 0.1]])[..., None, None]
+    for color, radius in ((iris, iris_radius), (pupil, pupil_radius)):
+        eye = eye.lerp(color, (radius + 0.5 - distance).clamp(0, 1))
+    return eye
 
 
 def _rescaled(image: Tensor, dtype: torch.dtype) -> Tensor:
@@ -249,7 +255,7 @@ def _from_pil(image: PIL.Image.Image) -> tuple[Tensor, Tensor | None]:
         levels = np.asarray(image)
         if levels.size and not 0 <= levels.min() <= levels.max() <= 65535:
             raise ValueError(
-                f"torch_gpuops.transforms: a PIL image of mode {image.mode} must have values from 0 to 65535, "
+                f"torch_gpuops.transforms: a PIL image of mode {image.mode} must hold 0 to 65535, "
                 f"got {levels.min()} to {levels.max()}"
             )
         return torch.from_numpy(levels.astype(np.uint16))[None], None

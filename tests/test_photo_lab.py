@@ -1,0 +1,269 @@
+"""The photo lab, on files written here in the forms that people have."""
+
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.Image
+import PIL.ImageCms
+import PIL.ImageOps
+import pytest
+import skimage.data
+import tifffile
+import torch
+
+import torch_gpuops
+from examples import photo_lab
+from examples.photo_files import read
+
+from .image_support import assert_within, noise, photo
+
+RGB = photo(24, 36).permute(1, 2, 0).contiguous().numpy()
+DEEP = noise((24, 36, 4), torch.uint16).numpy()
+RADIANCE = ((RGB / 255) ** 2 * np.geomspace(0.01, 5000, 36)[:, None]).astype(np.float32)
+
+
+def pixels_in(path):
+    """[H, W, C], by the reader under test."""
+    found = read(path)
+    planes = [found.colors] if found.alpha is None else [found.colors, found.alpha]
+    return np.concatenate([plane.numpy() for plane in planes]).transpose(1, 2, 0)
+
+
+def run(*arguments, device="cpu"):
+    return photo_lab.main([*map(str, arguments), "--device", device])
+
+
+def write_exr(path, **channels):
+    exr = pytest.importorskip("OpenEXR")
+    exr.File({}, {name: np.ascontiguousarray(plane) for name, plane in channels.items()}).write(str(path))
+
+
+def orientation(code):
+    exif = PIL.Image.Exif()
+    exif[274] = code
+    return exif
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "seen_as"),
+    [
+        ("a.png", "L", "L"),
+        ("a.png", "1", "L"),
+        ("a.png", "LA", "LA"),
+        ("a.png", "RGBA", "RGBA"),
+        ("a.gif", "P", "RGB"),
+        ("a.tif", "CMYK", "RGB"),
+        ("a.tif", "1", "L"),
+        ("a.bmp", "RGB", "RGB"),
+    ],
+)
+def test_8_bit_modes(tmp_path, name, mode, seen_as):
+    image = PIL.Image.fromarray(np.dstack([RGB, RGB[::-1, :, 0]]))
+    image = (image if "A" in mode else image.convert("RGB")).convert(mode)
+    image.save(tmp_path / name)
+    np.testing.assert_array_equal(pixels_in(tmp_path / name), np.atleast_3d(image.convert(seen_as)))
+
+
+def test_a_cmyk_jpeg_is_not_inverted_even_under_the_wrong_name(tmp_path):
+    PIL.Image.fromarray(RGB).convert("CMYK").save(tmp_path / "a.png", "JPEG", quality=100)
+    assert_within(torch.from_numpy(pixels_in(tmp_path / "a.png")), RGB, 3)
+
+
+def test_a_color_profile_is_applied_and_a_broken_one_ignored(tmp_path):
+    srgb = PIL.ImageCms.ImageCmsProfile(PIL.ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
+    for profile, expected in ((swapped, RGB[..., ::-1]), (b"junk", RGB)):
+        PIL.Image.fromarray(RGB).save(tmp_path / "a.png", icc_profile=profile)
+        assert_within(torch.from_numpy(pixels_in(tmp_path / "a.png")), expected, 1)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize("order", [[0], [2, 1, 0], [2, 1, 0, 3]])
+def test_16_bit_files_keep_every_bit_to_the_result(tmp_path, name, order):
+    cv2.imwrite(str(tmp_path / name), DEEP[..., order])
+    np.testing.assert_array_equal(pixels_in(tmp_path / name), DEEP[..., : len(order)])
+    assert run("equalize", tmp_path / name, "--out", tmp_path) == 0
+    expected = DEEP[..., : len(order)].copy()
+    colors = torch.from_numpy(expected[..., :3]).permute(2, 0, 1)
+    expected[..., :3] = torch_gpuops.equalize(colors).permute(1, 2, 0).numpy()
+    np.testing.assert_array_equal(pixels_in(tmp_path / f"{name}.equalize.png"), expected)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize("stored", [RGB, DEEP[..., 0]], ids=["8 bits", "16 bits"])
+@pytest.mark.parametrize("code", range(1, 9))
+def test_photos_are_turned_upright(tmp_path, name, stored, code):
+    image = PIL.Image.fromarray(stored)
+    image.save(tmp_path / name, exif=orientation(code))
+    upright = PIL.ImageOps.exif_transpose(PIL.Image.open(io.BytesIO(png_of(stored, code))))
+    np.testing.assert_array_equal(pixels_in(tmp_path / name), np.atleast_3d(upright))
+
+
+def png_of(pixels, code=1):
+    file = io.BytesIO()
+    PIL.Image.fromarray(pixels).save(file, "PNG", exif=orientation(code))
+    return file.getvalue()
+
+
+def test_a_phones_jpeg_is_turned_upright(tmp_path):
+    PIL.Image.fromarray(np.rot90(RGB)).save(
+        tmp_path / "a.jpg", exif=orientation(6), quality=100, subsampling=0
+    )
+    assert_within(torch.from_numpy(pixels_in(tmp_path / "a.jpg")), RGB, 4)
+
+
+def test_radiance_and_float_tiff_files_are_true_floats(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.hdr"), RADIANCE[..., ::-1])
+    # A pixel's channels have 8 bits each, under one exponent.
+    assert (abs(pixels_in(tmp_path / "a.hdr") - RADIANCE) <= RADIANCE.max(2, keepdims=True) / 128).all()
+    tifffile.imwrite(tmp_path / "a.tif", RADIANCE, photometric="rgb")
+    np.testing.assert_array_equal(pixels_in(tmp_path / "a.tif"), RADIANCE)
+    tifffile.imwrite(tmp_path / "a.tif", (DEEP[..., 0] / 65535).astype(np.float32))
+    np.testing.assert_array_equal(pixels_in(tmp_path / "a.tif"), DEEP[..., :1])
+
+
+@pytest.mark.parametrize("names", ["RGB", "Y"])
+def test_exr_files_with_nan_and_infinity_are_tone_mapped(tmp_path, device, names):
+    radiance = RADIANCE[..., : len(names)].astype(np.float16)
+    radiance[0, :3, 0] = np.nan, np.inf, -1
+    path = tmp_path / "scène d'été.EXR"
+    write_exr(path, A=radiance[..., 0], **dict(zip(names, radiance.transpose(2, 0, 1), strict=True)))
+    np.testing.assert_array_equal(pixels_in(path), radiance)
+    assert run("tone-map", path, "--out", tmp_path, device=device) == 0
+    expected = torch_gpuops.tone_map(torch.from_numpy(radiance).permute(2, 0, 1)) * 65535
+    assert_within(read(tmp_path / f"{path.name}.tone-map.png").colors, expected, 0.6)
+
+
+def test_exr_files_that_cannot_be_shown_say_why(tmp_path, monkeypatch):
+    path = tmp_path / "a.exr"
+    write_exr(path, Z=RADIANCE[..., 0])
+    with pytest.raises(ValueError, match="needs channels R, G and B, or Y alone, but has Z"):
+        read(path)
+    path.write_bytes(path.read_bytes()[:-500])
+    with pytest.raises(ValueError, match="cut off"):
+        read(path)
+    monkeypatch.setitem(sys.modules, "OpenEXR", None)
+    with pytest.raises(ValueError, match="pip install OpenEXR"):
+        read(path)
+
+
+@pytest.mark.parametrize("name", photo_lab.TRANSFORMS)
+def test_every_transform_takes_every_kind_of_photo(tmp_path, device, name):
+    photos, out = tmp_path / "Mes photos d'été", tmp_path / "résultats ici"
+    (photos / "old").mkdir(parents=True)
+    PIL.Image.fromarray(RGB).save(photos / "Zoë 1.JPG")
+    PIL.Image.fromarray(RGB[..., :2].copy()).save(photos / "Zoë 1.PNG")
+    PIL.Image.fromarray(RGB[:1, :1]).save(photos / "old" / "dot.png")
+    for file, pixels in (("deep.tif", DEEP), ("sun.hdr", RADIANCE)):
+        (photos / file).write_bytes(cv2.imencode(Path(file).suffix, pixels)[1].tobytes())
+    assert run(name, photos, "--out", out, device=device) == 0
+    for file in photos.rglob("*.*"):
+        height, width = pixels_in(file).shape[:2]
+        stem = f"{file.relative_to(photos)}.{name}"
+        assert PIL.Image.open(out / f"{stem}.png").size == (width, height)
+        assert PIL.Image.open(out / f"{stem}.before-after.png").size == (2 * width, height)
+
+
+def test_the_comparison_has_the_photo_and_then_the_result(tmp_path, device):
+    (tmp_path / "a.png").write_bytes(png_of(RGB))
+    assert run("equalize", tmp_path / "a.png", "--out", tmp_path, device=device) == 0
+    expected = np.hstack([RGB, PIL.ImageOps.equalize(PIL.Image.fromarray(RGB))])
+    np.testing.assert_array_equal(PIL.Image.open(tmp_path / "a.png.equalize.before-after.png"), expected)
+
+
+def test_hidden_colors_do_not_bleed_into_a_blur(tmp_path):
+    pixels = np.full((9, 20, 4), (0, 255, 0, 0), np.uint8)
+    pixels[:, :10] = 200, 0, 0, 255
+    (tmp_path / "a.png").write_bytes(png_of(pixels))
+    assert run("blur", tmp_path / "a.png", "--out", tmp_path) == 0
+    blurred = pixels_in(tmp_path / "a.png.blur.png")
+    assert 0 < blurred[4, 11, 3] < 128 and (blurred[blurred[..., 3] > 0][:, :3] == (200, 0, 0)).all()
+
+
+def test_the_bundled_red_eyes_are_repainted_and_nothing_else(tmp_path, device):
+    assert run("red-eye", "--out", tmp_path, device=device) == 0
+    before, after = np.hsplit(pixels_in(tmp_path / "bundled.red-eye.before-after.png").astype(int), 2)
+    is_painted = (before == (215, 25, 30)).all(2) & (before != skimage.data.astronaut()).any(2)
+    assert is_painted.sum() > 40 and (after[is_painted] == (27, 25, 30)).all()
+    rows, columns = (before != after).any(2).nonzero()
+    assert (abs(rows - 102) < 8).all() and (np.minimum(abs(columns - 203), abs(columns - 246)) < 7).all()
+
+
+def test_bad_files_are_named_and_the_rest_are_done(tmp_path, capsys):
+    def tiff_of(pixels, **options):
+        file = io.BytesIO()
+        tifffile.imwrite(file, pixels, **options)
+        return file.getvalue()
+
+    bad = {
+        "empty.jpg": (b"", "empty"),
+        "text.png": (b"not a picture", "not an image"),
+        "cut.png": (png_of(RGB)[:900], "truncated"),
+        "cut16.png": (png_of(DEEP[..., 0])[:900], "cut off"),
+        "cut.hdr": (b"#?RADIANCE\n", "cut off"),
+        "cut.tif": (b"II*\0\xff\xff\0\0", "cut off"),
+        "inks.tif": (tiff_of(DEEP, photometric="separated"), "SEPARATED"),
+        "planes.tif": (tiff_of(DEEP[:3], photometric="rgb", planarconfig="separate"), "interleaved"),
+        "signed.tif": (tiff_of(np.int16([[-7, 9]])), "-7 to 9"),
+    }
+    for name, (content, _) in bad.items():
+        (tmp_path / name).write_bytes(content)
+    (tmp_path / "gone.png").symlink_to("nowhere")
+    (tmp_path / "notes.txt").touch()
+    (tmp_path / "zebra.png").write_bytes(png_of(RGB))
+    assert run("grayscale", tmp_path, "--out", tmp_path / "out") == 1
+    printed = capsys.readouterr()
+    reports = dict(
+        line.removeprefix(f"{tmp_path}/").partition(": ")[::2] for line in printed.err.splitlines()
+    )
+    for name, (_, cause) in bad.items():
+        assert cause in reports[name]
+    assert "No such file" in reports["gone.png"] and "1 of 11 photos" in printed.out
+    assert {file.name[:9] for file in (tmp_path / "out").iterdir()} == {"zebra.png"}
+
+
+def test_an_input_is_never_overwritten(tmp_path, capsys):
+    inputs = [tmp_path / "a.png", tmp_path / "a.png.blur.png"]
+    for file in inputs:
+        file.write_bytes(png_of(RGB))
+    assert run("blur", tmp_path, "--out", tmp_path) == 1
+    assert "would replace the input" in capsys.readouterr().err
+    (tmp_path / "a.png.clahe.png").hardlink_to(inputs[0])
+    assert run("clahe", inputs[0], "--out", tmp_path) == 0
+    assert [file.read_bytes() for file in inputs] == [png_of(RGB)] * 2
+
+
+def test_earlier_results_inside_the_folder_are_not_taken_for_photos(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.png").write_bytes(png_of(RGB))
+    assert run("blur", ".") == run("blur", ".") == 0
+    assert len(list(tmp_path.rglob("*.png"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["blur", "missing.png"], "missing.png does not exist"),
+        (["blur", "."], "no images in"),
+        (["blur", "--kernel-size", "4"], "odd"),
+        (["clahe", "--grid", "0"], "grid must be"),
+        (["clahe", "--out", "file"], "File exists"),
+    ],
+)
+def test_a_bad_command_says_why(tmp_path, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    Path("file").touch()
+    with pytest.raises(SystemExit):
+        run(*arguments)
+    assert message in capsys.readouterr().err
+
+
+def test_it_runs_as_a_script_and_recovers_the_highlights_of_the_bundled_scene(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(torch_gpuops.__file__).parent.parent), prepend=":")
+    subprocess.run([sys.executable, photo_lab.__file__, "tone-map", "--out", tmp_path], check=True)
+    before, after = np.hsplit(pixels_in(tmp_path / "bundled.tone-map.before-after.png"), 2)
+    assert (after == 255).all(2).mean() < 0.02 < 0.1 < (before == 255).all(2).mean()

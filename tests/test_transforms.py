@@ -1,0 +1,273 @@
+"""The transforms as torchvision's users meet them. The operators' own values are tested elsewhere."""
+
+import math
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.Image
+import PIL.ImageOps
+import pytest
+import skimage.data
+import skimage.filters.rank
+import skimage.morphology
+import torch
+from torch import nn
+from torchvision import tv_tensors
+from torchvision.transforms import v2
+from torchvision.transforms.v2.functional import pil_to_tensor, to_pil_image
+
+import torch_gpuops
+from torch_gpuops import transforms
+
+from .image_support import assert_within, both_formats, by_plane, noise, photo, placed
+from .support import assert_same_bits
+
+EYE = photo(32, 48)[:, 10:17, 20:27]
+EXAMPLES = [
+    transforms.Grayscale(3),
+    transforms.GaussianBlur((5, 3), sigma=1.5),
+    transforms.Equalize(),
+    transforms.RandomEqualize(p=1),
+    transforms.CLAHE(3.0, (2, 3)),
+    transforms.LocalEntropy(footprint=skimage.morphology.disk(2), bins=16),
+    transforms.ToneMap(64),
+    transforms.RemoveRedEye(EYE),
+]
+every_transform = pytest.mark.parametrize("transform", EXAMPLES, ids=lambda each: type(each).__name__)
+
+
+def run_python(script, **environment):
+    options = {"cwd": Path(__file__).parent.parent, "env": os.environ | environment, "timeout": 500}
+    return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, **options)
+
+
+def test_every_transform_has_an_example():
+    assert sorted(type(each).__name__ for each in EXAMPLES) == transforms.__all__
+
+
+@every_transform
+def test_only_the_images_of_a_sample_change(device, transform):
+    image = photo(32, 48).to(device)
+    others = {
+        "mask": tv_tensors.Mask(image),
+        "boxes": tv_tensors.BoundingBoxes([[1, 2, 9, 8]], format="XYXY", canvas_size=(32, 48)),
+        "points": tv_tensors.KeyPoints([[3, 4]], canvas_size=(32, 48)),
+        "labels": torch.tensor([7]),
+        "name": "astronaut",
+    }
+    images = {"image": tv_tensors.Image(image), "video": tv_tensors.Video(torch.stack([image, image]))}
+    result, expected = transform(others | images), transform(image)
+    assert all(result[name] is other for name, other in others.items())
+    assert [type(each) for each in (expected, result["image"], result["video"])] == [
+        torch.Tensor,
+        tv_tensors.Image,
+        tv_tensors.Video,
+    ]
+    assert expected.device == image.device and not torch.equal(expected.float(), image.float())
+    assert torch.equal(result["image"], expected) and torch.equal(result["video"][1], expected)
+    assert_same_bits(image, photo(32, 48))
+
+
+@every_transform
+def test_of_plain_tensors_only_the_first_is_an_image(transform):
+    mask, label = tv_tensors.Mask(photo(32, 48)), torch.tensor(3)
+    same_mask, image, same_label = transform(mask, photo(32, 48), label)
+    assert same_mask is mask and same_label is label
+    assert_same_bits(image, transform(photo(32, 48)))
+
+
+@every_transform
+def test_containers_and_pickles(device, transform):
+    image = photo(32, 48).to(device)
+    expected = transform(image)
+    copy = pickle.loads(pickle.dumps(transform))
+    assert isinstance(copy, v2.Transform) and not copy.state_dict()
+    for pipeline in (v2.Compose([copy]), v2.RandomApply([copy], p=1), nn.Sequential(copy).to(device)):
+        assert_same_bits(pipeline(image), expected)
+
+
+@every_transform
+def test_a_transform_compiles_and_refuses_torchscript(device, transform):
+    image = photo(32, 48).to(device)
+    is_random = isinstance(transform, v2.GaussianBlur | v2.RandomEqualize)  # They read a number they drew.
+    torch.compiler.reset()
+    assert_same_bits(
+        torch.compile(transform, backend="eager", fullgraph=not is_random)(image), transform(image)
+    )
+    with pytest.raises(RuntimeError, match="cannot be JIT scripted"):
+        transform.__prepare_scriptable__()
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "tolerance"),
+    [
+        ("Grayscale", {}, 1),
+        ("Grayscale", {"num_output_channels": 3}, 1),
+        ("GaussianBlur", {"kernel_size": 7}, 1),
+        ("GaussianBlur", {"kernel_size": (3, 9), "sigma": (1, 4)}, 1),
+        ("RandomEqualize", {}, 0),
+    ],
+)
+@pytest.mark.parametrize("channels", [1, 3])
+def test_changing_the_import_is_enough(device, name, arguments, tolerance, channels):
+    image = photo(40, 56)[:channels]
+
+    def results(module, image):
+        torch.manual_seed(1)
+        return [getattr(module, name)(**arguments)(image) for _ in range(6)]
+
+    for ours, theirs in zip(results(transforms, image.to(device)), results(v2, image), strict=True):
+        assert_within(ours, theirs, tolerance)
+    for ours, theirs in zip(*(results(each, to_pil_image(image)) for each in (transforms, v2)), strict=True):
+        assert ours.mode == theirs.mode
+        assert_within(pil_to_tensor(ours), pil_to_tensor(theirs), tolerance)
+
+
+@both_formats
+def test_three_grey_channels_keep_the_memory_format(device, layout):
+    image = placed(photo(8, 9), layout, device)
+    gray = transforms.Grayscale(3)(image)
+    assert gray.stride() == image.stride()
+
+
+def test_clahe_and_entropy_pass_their_arguments_on(device):
+    image, disk = photo(40, 56), skimage.morphology.disk(2)
+    clahe = transforms.CLAHE(clip_limit=4, grid=(2, 7))(image.to(device))
+    assert_within(clahe, by_plane(cv2.createCLAHE(4, (7, 2)).apply, image), 1)
+    for window, arguments in ((disk, {"footprint": disk}), (np.ones((3, 7)), {"kernel_size": (3, 7)})):
+        bits = by_plane(lambda plane, window=window: skimage.filters.rank.entropy(plane, window), image // 32)
+        assert_within(transforms.LocalEntropy(**arguments, bins=8)(image.to(device)), bits, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "size", "bins", "most"),
+    [
+        (torch.uint8, 3, None, 9),
+        (torch.uint8, 5, 4, 4),
+        (torch.uint8, 17, None, 256),
+        (torch.uint16, 17, None, 289),
+        (torch.float32, 17, None, 256),
+    ],
+)
+def test_normalized_entropy_is_a_share_of_the_most_possible(device, dtype, size, bins, most):
+    image = noise((1, 24, 24), dtype).to(device)
+    bits = torch_gpuops.local_entropy(image, size, bins=bins)
+    assert_within(
+        transforms.LocalEntropy(size, bins=bins, normalize=True)(image), bits / math.log2(most), 1e-6
+    )
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.uint16], ids=str)
+def test_tone_map_of_integers_keeps_their_dtype(device, dtype):
+    image, top = noise((3, 20, 30), dtype).to(device), torch.iinfo(dtype).max
+    mapped = transforms.ToneMap()(image)
+    assert mapped.dtype == dtype
+    assert_within(mapped, torch_gpuops.tone_map(image.float() / top) * top, 0.51)
+
+
+def test_a_template_may_be_a_pil_image_and_has_the_operators_defaults():
+    expected = torch_gpuops.remove_red_eye(photo(32, 48), EYE)
+    assert_same_bits(transforms.RemoveRedEye(to_pil_image(EYE))(photo(32, 48)), expected)
+
+
+@pytest.mark.parametrize("name", ["astronaut", "chelsea", "coffee", "rocket", "camera"])
+def test_the_drawn_eye_is_not_found_in_photos_without_red_eyes(device, name):
+    image = torch.from_numpy(np.atleast_3d(getattr(skimage.data, name)())).permute(2, 0, 1)
+    assert_same_bits(transforms.RemoveRedEye()(image.to(device)), image)
+
+
+@every_transform
+@pytest.mark.parametrize(
+    ("mode", "becomes"),
+    [("L", "L"), ("1", "L"), ("LA", "LA"), ("RGB", "RGB"), ("RGBA", "RGBA"), ("P", "RGB"), ("CMYK", "RGB")],
+)
+def test_pil_images_are_worked_on_as_grey_or_rgb(transform, mode, becomes):
+    image = to_pil_image(photo(32, 48)).convert(mode)
+    result = transform(image)
+    assert result.mode == ("RGB" if isinstance(transform, v2.Grayscale) else becomes)
+    expected = transform(pil_to_tensor(image.convert(becomes.removesuffix("A"))))
+    if isinstance(transform, transforms.LocalEntropy):
+        expected = expected / math.log2(13) * 255
+    assert_within(pil_to_tensor(result)[: len(expected)], expected, 0.501)
+
+
+@pytest.mark.parametrize(
+    ("stored", "dtype"),
+    [("<u2", torch.uint16), (">u2", torch.uint16), ("i4", torch.uint16), ("f4", torch.float32)],
+)
+def test_deep_pil_images_keep_their_depth(stored, dtype):
+    image = noise((1, 20, 30), dtype)
+    result = transforms.CLAHE()(PIL.Image.fromarray(image[0].numpy().astype(stored)))
+    assert_same_bits(torch.from_numpy(np.array(result))[None], torch_gpuops.clahe(image))
+
+
+def test_alpha_is_blurred_but_not_equalized():
+    colors, alpha = to_pil_image(photo(32, 48)), to_pil_image(noise((1, 32, 48), torch.uint8) // 2)
+    image = PIL.Image.merge("RGBA", [*colors.split(), alpha])
+    equalized = transforms.Equalize()(image)
+    np.testing.assert_array_equal(equalized.getchannel("A"), alpha)
+    np.testing.assert_array_equal(equalized.convert("RGB"), PIL.ImageOps.equalize(colors))
+    ours, theirs = (pil_to_tensor(each.GaussianBlur(5, 1.0)(image)) for each in (transforms, v2))
+    assert_within(ours, theirs, 1)
+
+
+def test_a_transparent_palette_entry_becomes_alpha():
+    image = to_pil_image(photo(32, 48)).quantize(8)
+    image.info["transparency"] = 2
+    np.testing.assert_array_equal(np.array(transforms.CLAHE()(image))[..., 3] == 0, np.array(image) == 2)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: transforms.Grayscale(2), "num_output_channels must be 1 or 3, got 2"),
+        (lambda: transforms.GaussianBlur(4), "odd"),
+        (lambda: transforms.LocalEntropy((3, 3, 3)), "must be 2-D"),
+        (lambda: transforms.LocalEntropy(footprint=torch.ones(3, 3, 3)), "must be 2-D"),
+        (lambda: transforms.RemoveRedEye(torch.ones(5, 5, 3)), r"\[3, h, w\], got \[5, 5, 3\]"),
+        (lambda: transforms.RemoveRedEye(pupil_radius=0), "pupil_radius must be from 1"),
+        (lambda: transforms.CLAHE(-1)(photo(8, 8)), "clip_limit must be"),
+        (lambda: transforms.Equalize()(PIL.Image.new("I", (2, 2), -5)), "0 to 65535, got -5"),
+    ],
+)
+def test_bad_arguments_are_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+def test_only_the_transforms_need_torchvision():
+    script = "import sys; sys.modules['torchvision'] = None; import torch_gpuops; print('imported')"
+    child = run_python(script + "; import torch_gpuops.transforms")
+    assert child.stdout == "imported\n"
+    assert "torch_gpuops.transforms needs torchvision" in child.stderr
+
+
+LOADERS = """
+import torch
+from torch.utils.data import DataLoader
+from torch_gpuops.transforms import LocalEntropy
+
+images = torch.randint(256, (4, 3, 200, 200), dtype=torch.uint8)
+transform = LocalEntropy(3)
+
+def start(method, workers):
+    options = dict(collate_fn=transform, num_workers=workers, multiprocessing_context=method)
+    return iter(DataLoader(list(images), batch_size=None, **options))
+
+cold = [start("fork", 2), start("spawn", 1)]
+results = [torch.stack(list(loader)) for loader in cold]
+expected = transform(images)  # From here on, a fork inherits the library and a used thread pool.
+results.append(torch.stack(list(start("fork", 2))))
+print([torch.equal(result, expected) for result in results])
+"""
+
+
+def test_forked_and_spawned_workers_share_one_build_in_a_cold_cache(tmp_path):
+    child = run_python(LOADERS, TORCH_GPUOPS_CACHE=str(tmp_path), TORCH_GPUOPS_CXXFLAGS="-O0")
+    assert child.stdout == "[True, True, True]\n", child.stderr
+    assert child.stderr.count("torch_gpuops: building") == 1
