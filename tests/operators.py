@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 import torch_gpuops
 from tests.support import assert_same_bits, laid_out, random_values
 
-# A sample's tensors are about [3, side, side]. LARGE takes many tiles, and so the kernels that pass totals on.
+# A sample's tensors are about [3, side, side]. LARGE ones span many tiles.
 SMALL, LARGE = 10, 600
 
 
@@ -113,8 +113,8 @@ SAMPLES = [
     Sample("histogram", "weighted", lambda n: {
         "input": _values(n), "bins": 9, "min": -50.0, "max": 70.0, "weight": _weights(n + 2)}),
     Sample("histogram.edges", "by row", lambda n: {
-        "input": _values(n), "edges": _weights(3, 8).cumsum(1) * 9 - 40, "dim": (-2, -1), "mask": _mask(n + 2),
-        "weight": _weights(n, 1)}),
+        "input": _values(n), "edges": _weights(3, 8).cumsum(1) * 9 - 40, "dim": (-2, -1),
+        "mask": _mask(n + 2), "weight": _weights(n, 1)}),
     Sample("histogram_edges", "found range", lambda n: {
         "input": _values(n), "bins": 7, "dim": (0, 2), "mask": _mask(n + 2)}),
     Sample("bincount", "masked", lambda n: {"ids": _ids(n), "size": 18, "dim": -1, "mask": _mask(n, n + 2)}),

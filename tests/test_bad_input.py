@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import os
 from math import inf, nan
 
@@ -213,11 +214,12 @@ def test_counts_that_sum_past_int64_raise(device):
 @contextlib.contextmanager
 def no_more_gpu_memory():
     """Takes the free parts of the blocks that torch holds, and forbids it to ask the driver for more."""
+    gc.collect()
     torch.cuda.empty_cache()
     torch.cuda.set_per_process_memory_fraction(0.0)
     ballast = []
     try:
-        for size in (1 << 30, 1 << 25, 1 << 21, 1 << 20, 1 << 15, 1 << 9):
+        for size in (1 << 30, 1 << 25, (1 << 20) + 1, 1 << 20, 1 << 15, 1):
             with contextlib.suppress(torch.OutOfMemoryError):
                 for _ in range(10_000):
                     ballast.append(torch.empty(size, dtype=torch.uint8, device="cuda"))

@@ -8,7 +8,8 @@ from torch._functorch.autograd_function import custom_function_call_vmap_helper
 from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-Arguments = dict[str, Any]
+from ._arguments import Arguments, by_name, name_of, wrap_dim
+
 Rule = Callable[[Any, Arguments], Any]
 """Takes the operator and all its arguments. Tensors come, and results go, with the batch in dimension 0."""
 
@@ -26,23 +27,22 @@ def kernel(operator: Any, rule: Rule, shared: tuple[str, ...]) -> Callable[..., 
         return rule(operator, batched | {name: arguments[name] for name in shared}), 0
 
     def dispatch(*args: Any, **kwargs: Any) -> Any:
-        defaults = {argument.name: argument.default_value for argument in operator._schema.arguments}
-        arguments = defaults | dict(zip(defaults, args, strict=False)) | kwargs
+        arguments = by_name(operator, args, kwargs)
         interpreter: Any = retrieve_current_functorch_interpreter()
         return custom_function_call_vmap_helper(interpreter, run_batched, lambda a: operator(**a), arguments)
 
     return dispatch
 
 
-def as_leading_dimension(operator: Any, arguments: Arguments) -> Any:
-    """For operators that treat leading dimensions as batches already."""
-    return operator(**arguments)
+def aligned(tensor: torch.Tensor, rank: int) -> torch.Tensor:
+    """Broadcasting aligns on the right, so a shorter tensor needs ones after its batch dimension."""
+    return tensor[(slice(None), *[None] * (rank - tensor.dim()))]
 
 
 def along_dim(operator: Any, arguments: Arguments) -> Any:
     """For operators that work along `dim` of their first argument, and keep its shape."""
     rank = next(iter(arguments.values())).dim() - 1
-    dim = wrap_dim(operator.__name__, arguments["dim"], rank) + 1
+    dim = wrap_dim(name_of(operator), arguments["dim"], rank) + 1
     if rank > 0:
         return operator(**arguments | {"dim": dim})
     rows = tree_map_only(torch.Tensor, lambda scalars: scalars.unsqueeze(1), arguments)
@@ -53,7 +53,7 @@ def sample_by_sample(operator: Any, arguments: Arguments) -> Any:
     """For operators that flatten their input: a call for each sample."""
     batch_size = next(leaf for leaf in tree_leaves(arguments) if isinstance(leaf, torch.Tensor)).shape[0]
     if arguments.get("size", 0) is None:
-        raise ValueError(f"gpuops.{operator.__name__}: size must be an int under vmap, got None")
+        raise ValueError(f"gpuops.{name_of(operator)}: size must be an int under vmap, got None")
 
     def sample(index: int) -> Arguments:
         # An empty batch still needs the shapes of one sample's results.
@@ -63,10 +63,3 @@ def sample_by_sample(operator: Any, arguments: Arguments) -> Any:
 
     results = [operator(**sample(index)) for index in range(max(batch_size, 1))]
     return tree_map(lambda *parts: torch.stack(parts)[:batch_size], *results)
-
-
-def wrap_dim(operator_name: str, dim: int, rank: int) -> int:
-    rank = max(rank, 1)
-    if not -rank <= dim < rank:
-        raise IndexError(f"gpuops.{operator_name}: dim must be in [{-rank}, {rank - 1}], got {dim}")
-    return dim % rank

@@ -64,14 +64,14 @@ def compact(
 
 @_compact.fake
 def _(input: Tensor, mask: Tensor, *, size: int | None = None, fill: Any = 0) -> tuple[Tensor, Tensor]:
-    return input.new_empty([_rows(size), *input.shape[mask.dim() :]]), _count(mask)
+    return input.new_empty([_rows("compact", size), *input.shape[mask.dim() :]]), _count(mask)
 
 
 @_compact_list.fake
 def _(
     inputs: list[Tensor], mask: Tensor, *, size: int | None = None, fill: Any = 0
 ) -> tuple[list[Tensor], Tensor]:
-    rows = _rows(size)
+    rows = _rows("compact", size)
     return [input.new_empty([rows, *input.shape[mask.dim() :]]) for input in inputs], _count(mask)
 
 
@@ -95,7 +95,7 @@ def compact_if(
 def _(
     input: Tensor, op: str, value: Any, *, size: int | None = None, **options: Any
 ) -> tuple[Tensor, Tensor]:
-    return input.new_empty([_rows(size)]), _count(input)
+    return input.new_empty([_rows("compact_if", size)]), _count(input)
 
 
 def compact_indices(mask: Tensor, *, size: int | None = None, fill: int = -1) -> tuple[Tensor, Tensor]:
@@ -105,7 +105,7 @@ def compact_indices(mask: Tensor, *, size: int | None = None, fill: int = -1) ->
 
 @_compact_indices.fake
 def _(mask: Tensor, *, size: int | None = None, fill: int = -1) -> tuple[Tensor, Tensor]:
-    return mask.new_empty([_rows(size)], dtype=torch.int64), _count(mask)
+    return mask.new_empty([_rows("compact_indices", size)], dtype=torch.int64), _count(mask)
 
 
 def expand_counts(counts: Tensor, *, size: int | None = None) -> tuple[Tensor, Tensor, Tensor]:
@@ -119,12 +119,18 @@ def expand_counts(counts: Tensor, *, size: int | None = None) -> tuple[Tensor, T
 
 @_expand_counts.fake
 def _(counts: Tensor, *, size: int | None = None) -> tuple[Tensor, Tensor, Tensor]:
-    owners = counts.new_empty([_rows(size)], dtype=torch.int64)
+    owners = counts.new_empty([_rows("expand_counts", size)], dtype=torch.int64)
     return owners, torch.empty_like(owners), _count(counts)
 
 
-def _rows(size: int | None) -> Any:
-    return torch.library.get_ctx().new_dynamic_size() if size is None else size
+def _rows(name: str, size: int | None) -> Any:
+    if size is not None:
+        return size
+    try:
+        tracer = torch.library.get_ctx()
+    except RuntimeError:
+        raise ValueError(f"gpuops.{name}: size must be an int for meta tensors, got None") from None
+    return tracer.new_dynamic_size()
 
 
 def _count(like: Tensor) -> Tensor:

@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._batching import Arguments
+from .._arguments import Arguments, window_rank
+from .._batching import aligned
 from .._registry import Operator
 
 __all__ = ["local_entropy"]
@@ -15,6 +16,7 @@ _local_entropy = Operator(
     "entropy",
     "local_entropy(Tensor input, int[2] kernel_size=5, *, Tensor? footprint=None, Tensor? mask=None, "
     "int? bins=None, float? min=None, float? max=None) -> Tensor",
+    may_be_on_host=("footprint",),
 )
 
 
@@ -54,15 +56,12 @@ def _(input: Tensor, kernel_size: Any = 5, **options: Any) -> Tensor:
 
 
 def _batch_of_images(operator: Any, arguments: Arguments) -> Tensor:
-    input, footprint, mask = arguments["input"], arguments["footprint"], arguments["mask"]
-    window_rank = max(len(arguments["kernel_size"]), 2) if footprint is None else footprint.dim()
-    if input.dim() <= window_rank:  # The window would slide across the batch.
+    input, mask, rank = arguments["input"], arguments["mask"], window_rank(arguments)
+    if input.dim() <= rank:  # The window would slide across the batch.
         raise ValueError(
-            f"gpuops.local_entropy: input must have at least {window_rank} dimensions, got {input.dim() - 1}"
+            f"gpuops.local_entropy: input must have at least {rank} dimensions, got {input.dim() - 1}"
         )
-    if mask is not None:
-        mask = mask[(slice(None), *[None] * (input.dim() - mask.dim()))]
-    return operator(**arguments | {"mask": mask})
+    return operator(**arguments | {"mask": None if mask is None else aligned(mask, input.dim())})
 
 
 _local_entropy.vmap(_batch_of_images, shared=("footprint",))

@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._batching import Arguments, wrap_dim
+from .._arguments import Arguments, counted_dims, name_of
+from .._batching import aligned
 from .._registry import Operator
 
 __all__ = ["bincount", "bincount2d", "histogram", "histogram_edges"]
@@ -41,7 +42,7 @@ def histogram(
     Args:
         input: Any real dtype, any layout.
         bins: The number of even bins, or a tensor of edges.
-        min: The first edge. By default 0 for uint8 and bool, -128 for int8, else each row's least finite value.
+        min: The first edge. By default 0 for uint8 and bool, -128 for int8, else each row's least value.
         max: The last edge. By default 256 for uint8 and bool, 128 for int8, else each row's greatest.
         edges: Rising edges in the last dimension, shared or per row, in place of `bins`, `min` and `max`.
         dim: The dimensions counted over; by default all. The others stay, and the bins come last.
@@ -127,15 +128,8 @@ def _pair(size: int | Sequence[int]) -> Sequence[int]:
     return size if isinstance(size, Sequence) else (size, size)
 
 
-def _counted_dims(name: str, dim: _Dims, rank: int) -> list[int]:
-    if dim is None:
-        return list(range(rank))
-    wrapped = [wrap_dim(name, one, rank) for one in ([dim] if isinstance(dim, int) else dim)]
-    return wrapped if rank else []
-
-
 def _kept_shape(name: str, input: Tensor, dim: _Dims) -> list[int]:
-    counted = _counted_dims(name, dim, input.dim())
+    counted = counted_dims(name, dim, input.dim())
     return [size for index, size in enumerate(input.shape) if index not in counted]
 
 
@@ -148,15 +142,14 @@ def _empty_counts(
 
 def _batch_as_kept_dimension(operator: Any, arguments: Arguments) -> Tensor:
     rank = next(iter(arguments.values())).dim()
-    dims = [dim + 1 for dim in _counted_dims(operator.__name__, arguments["dim"], rank - 1)]
-    # Broadcasting aligns on the right, so shorter tensors need ones between the batch and their own shape.
+    dims = [dim + 1 for dim in counted_dims(name_of(operator), arguments["dim"], rank - 1)]
     ranks = {"mask": rank, "weight": rank, "edges": rank - len(dims) + 1}
-    aligned = {
-        name: tensor[(slice(None), *[None] * (ranks[name] - tensor.dim()))]
+    broadcast = {
+        name: aligned(tensor, ranks[name])
         for name, tensor in arguments.items()
         if name in ranks and tensor is not None
     }
-    return operator(**arguments | aligned | {"dim": dims})
+    return operator(**arguments | broadcast | {"dim": dims})
 
 
 for _operator in (_histogram, _by_edges, _histogram_edges, _bincount, _bincount2d):

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._batching import Arguments
+from .._arguments import Arguments, name_of
+from .._batching import aligned
 from .._registry import Operator
 
 __all__ = [
@@ -175,11 +176,9 @@ def _empty_like(name: str, image: Tensor, dtype: torch.dtype | None = None) -> T
 
 def _batch_of_images(operator: Any, arguments: Arguments) -> Tensor:
     image, mask = arguments["image"], arguments.get("mask")
-    _require_image(
-        operator.__name__.partition(".")[0], image.shape[1:]
-    )  # Or the batch would pass for channels.
+    _require_image(name_of(operator), image.shape[1:])  # Or the batch would pass for channels.
     if mask is not None:
-        arguments = arguments | {"mask": mask[(slice(None), *[None] * (image.dim() - mask.dim()))]}
+        arguments = arguments | {"mask": aligned(mask, image.dim())}
     return operator(**arguments)
 
 

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from .._batching import along_dim, wrap_dim
+from .._arguments import wrap_dim
+from .._batching import along_dim
 from .._registry import Operator
 
 __all__ = ["prefix_sum"]

@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._batching import along_dim, sample_by_sample, wrap_dim
+from .._arguments import wrap_dim
+from .._batching import along_dim, sample_by_sample
 from .._registry import Operator
 
 __all__ = ["group_by", "radix_sort", "radix_sort_keys", "radix_sort_pairs"]
