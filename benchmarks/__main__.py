@@ -35,8 +35,9 @@ def _main() -> None:
     if device == "cuda" and not torch.cuda.is_available():
         parser.error("there is no GPU here")
     available = [row for row in all_rows() if row.device == device]
+    wanted = f"({'|'.join(options.rows) or '.*'})(-.*)?"  # So A1 chooses A1-sort and its siblings.
     try:
-        chosen = [row for row in available if re.fullmatch("|".join(options.rows) or ".*", row.name)]
+        chosen = [row for row in available if re.fullmatch(wanted, row.name)]
     except re.error as error:
         parser.error(f"rows must be regular expressions: {error}")
     if not chosen:
@@ -46,7 +47,7 @@ def _main() -> None:
     cv2.setNumThreads(CPU_THREADS)
     path = options.json or Path("out", f"{device}.json")
     path.parent.mkdir(parents=True, exist_ok=True)
-    report = machine(device) | {"results": []}
+    report: Result = machine(device) | {"results": []}
     for row in tqdm(chosen, unit="row", disable=None):
         for result in measure(row):
             tqdm.write(_summary(result))

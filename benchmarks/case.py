@@ -39,6 +39,7 @@ class Case:
         read: The fewest bytes that must be read.
         written: The fewest that must be written. With none, the ceiling is reading; otherwise copying.
         most_mib: The GPU memory that `ours` must stay within, its outputs included.
+        point: The name of a curve that the case belongs to, and its place along the x axis.
     """
 
     work: str
@@ -51,6 +52,7 @@ class Case:
     goal: Target | None = None
     clock: Clock = "events"
     most_mib: float | None = None
+    point: tuple[str, float] | None = None
 
 
 @dataclass(frozen=True)

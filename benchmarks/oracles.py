@@ -66,6 +66,17 @@ def local_entropy(image: Tensor, footprint: Tensor, levels: int) -> Tensor:
     return nats / math.log(2)
 
 
+def group_by(ids: Tensor, size: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The order, the counts and the groups' ends, as a user of torch would find them."""
+    counts = torch.bincount(ids, minlength=size)
+    return ids.sort(stable=True).indices, counts, counts.cumsum(0)
+
+
+def is_grouping(ids: Tensor, result: Sequence[Tensor]) -> bool:
+    order, counts, ends = group_by(ids, len(result[1]))
+    return same_bits(result, (order, counts, torch.nn.functional.pad(ends, (1, 0))))
+
+
 def is_prefix_sum(values: Tensor, dim: int, result: Tensor) -> bool:
     """Exactly for integers. Floats may be off by 1e-5 of the sum of magnitudes, and by one rounding."""
     if not values.is_floating_point():

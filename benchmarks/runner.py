@@ -71,6 +71,8 @@ def _measure_case(case: Case, device: str) -> Result:
     ours = median_ms(case.ours, device, case.clock)
     peers = {name: median_ms(peer, device, case.clock) for name, peer in case.peers.items()}
     result: Result = {"clock": case.clock, "ours_ms": ours, "peers_ms": peers}
+    if case.point:
+        result["series"], result["x"] = case.point
     if device == "cuda":
         calls = {"ours": case.ours} | case.peers
         result["peak_mib"] = {name: peak_mib(call) for name, call in calls.items()}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import skimage.data
 import torch
@@ -26,7 +27,7 @@ def _noise(side: int, levels: int) -> Tensor:
 
 
 def _case(work: str, image: Tensor, window: int | Tensor, levels: int) -> Case:
-    bins = {"bins": 16, "max": 16} if levels == 16 else {}
+    bins: dict[str, Any] = {"bins": 16, "max": 16} if levels == 16 else {}
     if isinstance(window, int):
         ours, footprint = partial(local_entropy, image, window, **bins), torch.ones(window, window)
     else:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from torch_gpuops import group_by, radix_sort, radix_sort_keys, radix_sort_pairs
 
+from .. import oracles
 from ..case import Case, Target, row
 from ..inputs import random_bytes
 from ..oracles import equal_to, same_bits
@@ -95,20 +96,14 @@ def _keys_of_64_bits() -> Iterator[Case]:
     yield replace(case, must=Target(1.1, "CUB"), goal=Target(2, "CUB"))
 
 
-def _group_in_torch(ids: Tensor, size: int) -> tuple[Tensor, Tensor, Tensor]:
-    counts = torch.bincount(ids, minlength=size)
-    return ids.sort(stable=True).indices, counts, counts.cumsum(0)
-
-
 @row("S7")
 def _routing() -> Iterator[Case]:
     ids = torch.randint(256, [65536], device="cuda")
-    order, counts, ends = _group_in_torch(ids, 256)
     yield Case(
         "group_by 65,536 ids into 256, eager",
         partial(group_by, ids, 256),
-        equal_to(lambda: (order, counts, torch.nn.functional.pad(ends, (1, 0)))),
-        {"torch": partial(_group_in_torch, ids, 256)},
+        partial(oracles.is_grouping, ids),
+        {"torch": partial(oracles.group_by, ids, 256)},
         must=Target(6, "torch"),
         goal=Target(15, "torch"),
         clock="wall",
