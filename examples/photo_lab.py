@@ -1,7 +1,7 @@
 """Applies a transform to a photo or a folder of photos, and saves each result and a before-and-after picture.
 
-    python examples/photo_lab.py clahe ~/Pictures/holiday --clip-limit 3
-    python examples/photo_lab.py red-eye
+    python -m examples.photo_lab clahe ~/Pictures/holiday --clip-limit 3
+    python -m examples.photo_lab red-eye
 
 With no path it uses a bundled photo.
 """
@@ -43,10 +43,10 @@ _SUFFIXES |= {".pgm", ".png", ".ppm", ".tga", ".tif", ".tiff", ".webp"}
 def bundled_photo(name: str) -> Photo:
     """A photo that gives the named transform something to do."""
     colors = Photo.of(skimage.data.astronaut()).colors
-    rows, columns = torch.arange(512.0)[:, None], torch.arange(512.0)
-    if name == "tone-map":  # As if lit from the right, with 3,000 times the light there.
-        return Photo((colors / 255) ** 2.2 * 3000 ** (columns / 511))
+    if name == "tone-map":  # The brighter a pixel, the more it is boosted: white by a factor of 1,000.
+        return Photo(colors / 255 * 1000 ** (colors / 255).mean(0))
     if name == "red-eye":
+        rows, columns = torch.arange(512.0)[:, None], torch.arange(512.0)
         painted, red = colors.float(), torch.tensor([215.0, 25, 30])[:, None, None]
         for y, x in ((101, 203.5), (103.5, 246.5)):
             painted = painted.lerp(red, (3.5 - torch.hypot(rows - y, columns - x)).clamp(0, 1))

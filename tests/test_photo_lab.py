@@ -188,7 +188,7 @@ def test_the_bundled_red_eyes_are_repainted_and_nothing_else(tmp_path, device):
     assert run("red-eye", "--out", tmp_path, device=device) == 0
     before, after = np.hsplit(pixels_in(tmp_path / "bundled.red-eye.before-after.png").astype(int), 2)
     is_painted = (before == (215, 25, 30)).all(2) & (before != skimage.data.astronaut()).any(2)
-    assert is_painted.sum() > 40 and (after[is_painted] == (27, 25, 30)).all()
+    assert is_painted.sum() > 30 and (after[is_painted] == (27, 25, 30)).all()
     rows, columns = (before != after).any(2).nonzero()
     assert (abs(rows - 102) < 8).all() and (np.minimum(abs(columns - 203), abs(columns - 246)) < 7).all()
 

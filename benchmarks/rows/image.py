@@ -1,17 +1,24 @@
 """The image operators, beside torchvision, kornia and OpenCV."""
 
 import importlib.util
+import io
 from collections.abc import Callable, Iterator
 from functools import partial
+from types import ModuleType
+from typing import Any
 
 import cv2
 import numpy as np
+import PIL.Image
 import skimage.feature
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader
+from torchvision.transforms import v2
 from torchvision.transforms.v2 import functional as tv
 
 import torch_gpuops
+from torch_gpuops import transforms
 
 from ..case import Call, Case, Target, row
 from ..inputs import photo
@@ -216,3 +223,39 @@ def _cpu_images() -> Iterator[Case]:
         is_right,
         {"OpenCV": lambda: [cv2.matchTemplate(*pair, cv2.TM_CCOEFF_NORMED) for pair in pairs]},
     )
+
+
+def _decode(jpeg: bytes) -> Tensor:
+    return tv.pil_to_tensor(PIL.Image.open(io.BytesIO(jpeg)))
+
+
+def _collate(pipeline: v2.Compose, jpegs: list[bytes]) -> Tensor:
+    return torch.stack([pipeline(_decode(jpeg)) for jpeg in jpegs])
+
+
+def _epoch(jpegs: Any, library: ModuleType, side: int) -> Call:
+    """The same loader, but for the module that two of its transforms come from."""
+    steps = [v2.Resize(side), v2.CenterCrop(side), library.RandomEqualize(1), library.GaussianBlur(9, 1.7)]
+    collate = partial(_collate, v2.Compose(steps))
+    loader = DataLoader(jpegs, 10, collate_fn=collate, num_workers=CPU_THREADS, persistent_workers=True)
+    return lambda: list(loader)
+
+
+def _same_batches(oracle: Call, batches: list[Tensor]) -> bool:
+    pairs = zip(batches, oracle(), strict=True)
+    return all((ours.short() - theirs).abs().max() <= 1 for ours, theirs in pairs)
+
+
+@row("cpu-loader", "cpu")
+def _loader() -> Iterator[Case]:
+    for height, width, side in ((375, 500, 224), (768, 1024, 512)):
+        files = [io.BytesIO() for _ in range(100)]
+        for index, file in enumerate(files):
+            tv.to_pil_image(photo(height, width, "cpu").roll(5 * index, 2)).save(file, "JPEG", quality=90)
+        ours, theirs = (_epoch([file.getvalue() for file in files], each, side) for each in (transforms, v2))
+        yield Case(
+            f"DataLoader, 100 JPEGs of {width}x{height}: decode, resize to {side}, equalize, blur 9x9",
+            ours,
+            partial(_same_batches, theirs),
+            {"torchvision": theirs},
+        )
