@@ -1,0 +1,94 @@
+"""Chooses a 4-bit range for each channel of a bfloat16 ResNet, from histograms that hooks gather.
+
+The ranges and counts stay on the device, so calibration never waits for it. The weights are random, to need
+no download; pass `weights="DEFAULT"` to `resnet18` for real ones.
+"""
+
+from collections.abc import Callable
+
+import skimage.data
+import torch
+import torchvision
+from torch import Tensor, nn
+
+import torch_gpuops
+
+STAGES = ("layer1", "layer2", "layer3", "layer4")  # Each ends in a ReLU, so its range starts at 0.
+BINS, STEPS = 256, 15
+PER_CHANNEL = (0, 2, 3)
+
+
+@torch.inference_mode()
+def observe(
+    model: nn.Module, batches: list[Tensor], measure: Callable[[str, Tensor], Tensor]
+) -> dict[str, Tensor]:
+    """For each stage, `measure` of its output on every batch, stacked."""
+    names = {model.get_submodule(name): name for name in STAGES}
+    seen: dict[str, list[Tensor]] = {name: [] for name in STAGES}
+
+    def hook(stage: nn.Module, inputs: object, output: Tensor) -> None:
+        seen[names[stage]].append(measure(names[stage], output))
+
+    handles = [stage.register_forward_hook(hook) for stage in names]
+    for batch in batches:
+        model(batch)
+    for handle in handles:
+        handle.remove()
+    return {name: torch.stack(values) for name, values in seen.items()}
+
+
+def squared_error(values: Tensor, limit: Tensor) -> Tensor:
+    step = limit / STEPS
+    return ((values / step).round().clamp(max=STEPS) * step - values) ** 2
+
+
+def calibrate(model: nn.Module, batches: list[Tensor]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """Each channel's greatest value, and the limit that quantises its histogram with the least error."""
+    maxima = observe(model, batches, lambda name, output: output.amax(PER_CHANNEL))
+    peaks = {name: values.amax(0).float().clamp(min=1e-6) for name, values in maxima.items()}
+
+    fractions = torch.linspace(0, 1, BINS + 1, device=batches[0].device)
+    edges = {name: peak[:, None] * fractions for name, peak in peaks.items()}
+    counts = observe(
+        model,
+        batches,
+        lambda name, output: torch_gpuops.histogram(output, edges=edges[name], dim=PER_CHANNEL),
+    )
+
+    centers, candidates = fractions[1:] - 0.5 / BINS, fractions[1:]
+    errors = squared_error(centers[:, None], candidates)
+    best = {name: candidates[(values.sum(0).float() @ errors).argmin(1)] for name, values in counts.items()}
+    return peaks, {name: peaks[name] * best[name] for name in STAGES}
+
+
+def quantisation_error(
+    model: nn.Module, batches: list[Tensor], limits: dict[str, Tensor]
+) -> dict[str, float]:
+    errors = observe(
+        model, batches, lambda name, output: squared_error(output.float(), limits[name][:, None, None]).mean()
+    )
+    return {name: values.mean().sqrt().item() for name, values in errors.items()}
+
+
+def main(device: str, side: int = 128) -> None:
+    torch.manual_seed(0)
+    model = torchvision.models.resnet18().eval().to(device, torch.bfloat16)
+    crop = torchvision.transforms.RandomCrop(side)
+    photos = [
+        torch.from_numpy(load()).permute(2, 0, 1) for load in (skimage.data.astronaut, skimage.data.coffee)
+    ]
+    batches = [
+        torch.stack([crop(photo) for _ in range(4)]).to(device, torch.bfloat16) / 64 - 2 for photo in photos
+    ]
+
+    by_peak, by_histogram = (
+        quantisation_error(model, batches, limits) for limits in calibrate(model, batches)
+    )
+    print("RMS error at 4 bits, with each channel's range from")
+    print(f"{'':8}{'its maximum':>14}{'its histogram':>16}")
+    for name in STAGES:
+        print(f"{name:8}{by_peak[name]:14.5f}{by_histogram[name]:16.5f}")
+
+
+if __name__ == "__main__":
+    main("cuda" if torch.cuda.is_available() else "cpu")

@@ -1,0 +1,140 @@
+"""Runs the four operators on a photo, saves a picture of the results, and times each beside plain torch."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import skimage.data
+import torch
+from matplotlib.figure import Figure
+from torch import Tensor
+from torch.utils.benchmark import Timer
+
+import torch_gpuops
+
+if __package__:
+    from .photo_files import Photo, read
+else:
+    from photo_files import Photo, read  # type: ignore[no-redef]
+
+WINDOW, LEVELS = 5, 16
+
+
+class Analysis(NamedTuple):
+    counts: Tensor
+    entropy: Tensor
+    is_textured: Tensor
+    ranked_pixels: Tensor  # Flat positions, the most textured first.
+
+
+def analyse(rgb: Tensor) -> Analysis:
+    counts = torch.ops.gpuops.histogram(rgb, dim=(1, 2))
+    entropy = torch.ops.gpuops.local_entropy(gray(rgb), WINDOW, bins=LEVELS)
+    is_textured = entropy >= entropy.max() / 2
+    positions = torch.arange(entropy.numel(), device=rgb.device).view_as(entropy)
+    (scores, pixels), _ = torch.ops.gpuops.compact.list([entropy, positions], is_textured)
+    _, order = torch.ops.gpuops.radix_sort(scores, descending=True)
+    return Analysis(counts, entropy, is_textured, pixels[order])
+
+
+def gray(rgb: Tensor) -> Tensor:
+    return (rgb.sum(0) // 3).byte()
+
+
+def entropy_in_torch(image: Tensor) -> Tensor:
+    levels, nats = image[None] // (256 // LEVELS), torch.zeros(image.shape, device=image.device)
+    pool = torch.nn.AvgPool2d(WINDOW, stride=1, padding=WINDOW // 2, count_include_pad=False)
+    for level in range(LEVELS):
+        nats += torch.special.entr(pool((levels == level).float()))[0]
+    return nats / math.log(2)
+
+
+def print_times(rgb: Tensor, analysis: Analysis) -> None:
+    image, entropy, mask = gray(rgb), analysis.entropy, analysis.is_textured
+    scores, planes = entropy[mask], rgb.flatten(1)
+    rivals = {
+        "histogram": (
+            lambda: torch_gpuops.histogram(rgb, dim=(1, 2)),
+            lambda: [torch.bincount(plane, minlength=256) for plane in planes],
+        ),
+        "local_entropy": (
+            lambda: torch_gpuops.local_entropy(image, WINDOW, bins=LEVELS),
+            lambda: entropy_in_torch(image),
+        ),
+        "compact": (lambda: torch_gpuops.compact(entropy, mask), lambda: entropy[mask]),
+        "radix_sort": (lambda: torch_gpuops.radix_sort(scores), lambda: scores.sort(stable=True)),
+    }
+    print(f"{'ms':14}{'gpuops':>10}{'torch':>10}{'speed-up':>10}")
+    for name, calls in rivals.items():
+        ours, theirs = map(_milliseconds, calls)
+        print(f"{name:14}{ours:10.3f}{theirs:10.3f}{theirs / ours:9.1f}x")
+
+
+def _milliseconds(call: Callable[[], object]) -> float:
+    timer = Timer("call()", globals={"call": call}, num_threads=torch.get_num_threads())
+    return 1000 * timer.blocked_autorange(min_run_time=0.05).median
+
+
+def draw(rgb: Tensor, analysis: Analysis) -> Figure:
+    counts, entropy, is_textured, ranked = (tensor.cpu() for tensor in analysis)
+    pixels = rgb.cpu().permute(1, 2, 0)
+    rank = torch.full_like(entropy, math.nan)
+    rank.view(-1)[ranked] = torch.arange(1.0, len(ranked) + 1)
+
+    figure = Figure((12, 8), layout="constrained")
+    panels = figure.subplot_mosaic("phh;ecs")
+    panels["p"].imshow(pixels)
+    for channel, color in zip(counts, ("tab:red", "tab:green", "tab:blue"), strict=True):
+        panels["h"].stairs(channel, color=color)
+    panels["h"].set(title="histogram", xlabel="value", ylabel="pixels", yscale="symlog", xlim=(0, 256))
+    figure.colorbar(panels["e"].imshow(entropy, cmap="magma"), location="bottom", label="bits")
+    panels["c"].imshow(pixels.where(is_textured[..., None], pixels // 6))
+    figure.colorbar(panels["s"].imshow(rank, cmap="viridis"), location="bottom", label="rank")
+    titles = {
+        "p": "photo",
+        "e": f"local_entropy: {WINDOW}x{WINDOW}, {LEVELS} levels",
+        "c": f"compact: the {len(ranked):,} most textured pixels",
+        "s": "radix_sort: those pixels, ranked",
+    }
+    for key, title in titles.items():
+        panels[key].set(title=title, xticks=[], yticks=[])
+    return figure
+
+
+def load(path: Path | None) -> Tensor:
+    """uint8 `[3, H, W]`."""
+    photo = read(path) if path else Photo.of(skimage.data.astronaut())
+    colors = photo.colors
+    if colors.dtype != torch.uint8:
+        colors = (255 * torch_gpuops.tone_map(colors) if photo.is_hdr else colors.int() >> 8).byte()
+    return colors.expand(3, -1, -1).contiguous()
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photo", type=Path, nargs="?", help="by default one that scikit-image ships")
+    parser.add_argument("--out", type=Path, default=Path("out/quickstart.png"), help="default: %(default)s")
+    parser.add_argument("--device", choices=["cuda", "cpu"], help="by default cuda if there is a GPU")
+    options = parser.parse_args(arguments)
+    device = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
+    if device == "cuda" and not torch.cuda.is_available():
+        parser.error("there is no GPU here")
+    try:
+        rgb = load(options.photo)
+    except Exception as error:  # Readers raise all sorts.
+        parser.error(f"cannot read {options.photo}: {error}")
+    if options.photo and options.out.exists() and options.out.samefile(options.photo):
+        parser.error("the picture would replace the photo; choose another --out")
+
+    rgb = rgb.to(device)
+    analysis = analyse(rgb)
+    options.out.parent.mkdir(parents=True, exist_ok=True)
+    draw(rgb, analysis).savefig(options.out)
+    print(f"saved {options.out}: {rgb.shape[2]} x {rgb.shape[1]} pixels, on {device}")
+    print_times(rgb, analysis)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""Tells tissue from bare glass on a microscope slide: tissue has texture, so its local entropy is high."""
+
+from pathlib import Path
+
+import skimage.data
+import torch
+from matplotlib.figure import Figure
+from skimage.morphology import disk
+from torch import Tensor
+
+import torch_gpuops
+
+
+def otsu_threshold(values: Tensor, bins: int = 256) -> Tensor:
+    """The edge that parts the histogram into the two most distinct classes. It stays on the device."""
+    counts, edges = torch_gpuops.histogram(values, bins), torch_gpuops.histogram_edges(values, bins)
+    shares = counts / counts.sum()
+    weight, moment = shares.cumsum(0), (shares * (edges[:-1] + edges[1:]) / 2).cumsum(0)
+    between_classes = (moment[-1] * weight - moment) ** 2 / (weight * (1 - weight))
+    return edges[1:].take(between_classes[:-1].nan_to_num(0, 0).argmax())
+
+
+def texture_mask(image: Tensor, radius: int = 9) -> tuple[Tensor, Tensor]:
+    """The entropy of a grey uint8 image, and where it is high. Few levels make it blind to sensor noise."""
+    entropy = torch_gpuops.local_entropy(image, footprint=torch.from_numpy(disk(radius)), bins=32)
+    return entropy, entropy >= otsu_threshold(entropy)
+
+
+def main(device: str, out: Path = Path("out/texture_mask.png")) -> None:
+    slide = torch.from_numpy(skimage.data.immunohistochemistry())
+    entropy, mask = (result.cpu() for result in texture_mask(slide[..., 2].to(device)))
+
+    figure = Figure((12, 4.3), layout="constrained")
+    pictures = {"slide": slide, "local entropy": entropy, "tissue": slide * mask[..., None]}
+    for axes, (title, picture) in zip(figure.subplots(1, 3), pictures.items(), strict=True):
+        axes.imshow(picture, cmap="magma")
+        axes.set(title=title, xticks=[], yticks=[])
+    out.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(out)
+    print(f"saved {out}: {mask.float().mean():.1%} of the slide is tissue")
+
+
+if __name__ == "__main__":
+    main("cuda" if torch.cuda.is_available() else "cpu")
