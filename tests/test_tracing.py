@@ -1,8 +1,9 @@
 """Every operator under opcheck, torch.compile and torch.export."""
 
+import logging
+
 import pytest
 import torch
-from torch._dynamo.testing import CompileCounterWithBackend
 
 import torch_gpuops
 from tests.operators import (
@@ -11,6 +12,7 @@ from tests.operators import (
     ONE_OF_EACH,
     SAMPLES,
     SMALL,
+    STATIC_SAMPLES,
     AllAtOnce,
     assert_same_results,
     each,
@@ -23,7 +25,9 @@ TRACED = ONE_OF_EACH + DYNAMIC_SAMPLES
 
 
 @pytest.fixture(autouse=True)
-def _forget_compiled_code():
+def _quiet_and_fresh_compiler(monkeypatch):
+    # With pytest's handler on this logger, torch would write out every graph at every stage.
+    monkeypatch.setattr(logging.getLogger("torch.__trace"), "handlers", [])
     yield
     torch.compiler.reset()
 
@@ -58,12 +62,11 @@ def test_opcheck(sample, device):
 
 def test_one_compiled_graph_serves_every_size(device):
     model = AllAtOnce(TRACED)
-    inductor = CompileCounterWithBackend("inductor")
-    compiled = torch.compile(model, fullgraph=True, dynamic=True, backend=inductor)
-    for side in (SMALL + 13, SMALL + 31):
+    compiled = torch.compile(model, fullgraph=True, dynamic=True)
+    for side, stance in [(23, "default"), (41, "fail_on_recompile")]:
         arguments = model.arguments(device, side)
-        assert_same_results(compiled(arguments), model(arguments))
-    assert inductor.frame_count == 1
+        with torch.compiler.set_stance(stance):
+            assert_same_results(compiled(arguments), model(arguments))
 
 
 def test_gradients_flow_around_an_operator_in_a_compiled_model(device):
@@ -78,7 +81,7 @@ def test_gradients_flow_around_an_operator_in_a_compiled_model(device):
 
 @pytest.mark.cuda
 def test_reduce_overhead_replays_on_new_data():
-    model = AllAtOnce([sample for sample in ONE_OF_EACH if not sample.on_host])
+    model = AllAtOnce([sample for sample in STATIC_SAMPLES if not sample.on_host])
     compiled = torch.compile(model, fullgraph=True, mode="reduce-overhead")
     counters = torch._dynamo.utils.counters["inductor"]
     skipped = counters["cudagraph_skips"]
