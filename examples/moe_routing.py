@@ -20,7 +20,7 @@ def group_by_in_torch(ids: Tensor, size: int) -> tuple[Tensor, Tensor, Tensor]:
 
 
 class MixtureOfExperts(nn.Module):
-    """Each token picks two experts. An expert serves the first `capacity` that pick it, so shapes are static."""
+    """Each token picks two experts. An expert serves its first `capacity` tokens, so shapes are static."""
 
     def __init__(self, width: int, experts: int, capacity: int, group_by: GroupBy) -> None:
         super().__init__()

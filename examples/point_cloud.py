@@ -25,12 +25,13 @@ class Splats(NamedTuple):
 
 
 def motorcycle() -> tuple[Tensor, Tensor]:
-    """Points in metres, and their colors, from a Middlebury stereo pair. Where depth is unknown it is 0."""
+    """Points in metres, and their colors, from a Middlebury stereo pair."""
     photo, _, disparity = map(torch.from_numpy, skimage.data.stereo_motorcycle())
     depth = 0.193 * 995 / (disparity + 31.1)  # The camera's baseline, focal length and offset.
     y, x = torch.meshgrid(*(torch.arange(side) - side / 2 for side in depth.shape), indexing="ij")
     points = torch.stack([x / 995, y / 995, torch.ones_like(x)], -1) * depth[..., None]
-    return points.flatten(0, 1), photo.flatten(0, 1)
+    is_known = disparity.isfinite()
+    return points[is_known], photo[is_known]
 
 
 def turned(points: Tensor, degrees: float) -> Tensor:

@@ -87,8 +87,8 @@ def draw(rgb: Tensor, analysis: Analysis) -> Figure:
     panels = figure.subplot_mosaic("phh;ecs")
     panels["p"].imshow(pixels)
     for channel, color in zip(counts, ("tab:red", "tab:green", "tab:blue"), strict=True):
-        panels["h"].stairs(channel, color=color)
-    panels["h"].set(title="histogram", xlabel="value", ylabel="pixels", yscale="symlog", xlim=(0, 256))
+        panels["h"].stairs(channel, baseline=None, color=color)
+    panels["h"].set(title="histogram", xlabel="value", ylabel="pixels", yscale="log", xlim=(0, 256))
     figure.colorbar(panels["e"].imshow(entropy, cmap="magma"), location="bottom", label="bits")
     panels["c"].imshow(pixels.where(is_textured[..., None], pixels // 6))
     figure.colorbar(panels["s"].imshow(rank, cmap="viridis"), location="bottom", label="rank")

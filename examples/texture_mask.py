@@ -1,4 +1,4 @@
-"""Tells tissue from bare glass on a microscope slide: tissue has texture, so its local entropy is high."""
+"""Finds the glands on a microscope slide by their texture: their local entropy is high."""
 
 from pathlib import Path
 
@@ -20,7 +20,7 @@ def otsu_threshold(values: Tensor, bins: int = 256) -> Tensor:
     return edges[1:].take(between_classes[:-1].nan_to_num(0, 0).argmax())
 
 
-def texture_mask(image: Tensor, radius: int = 9) -> tuple[Tensor, Tensor]:
+def texture_mask(image: Tensor, radius: int = 15) -> tuple[Tensor, Tensor]:
     """The entropy of a grey uint8 image, and where it is high. Few levels make it blind to sensor noise."""
     entropy = torch_gpuops.local_entropy(image, footprint=torch.from_numpy(disk(radius)), bins=32)
     return entropy, entropy >= otsu_threshold(entropy)
@@ -31,13 +31,13 @@ def main(device: str, out: Path = Path("out/texture_mask.png")) -> None:
     entropy, mask = (result.cpu() for result in texture_mask(slide[..., 2].to(device)))
 
     figure = Figure((12, 4.3), layout="constrained")
-    pictures = {"slide": slide, "local entropy": entropy, "tissue": slide * mask[..., None]}
+    pictures = {"slide": slide, "local entropy": entropy, "mask": slide * mask[..., None]}
     for axes, (title, picture) in zip(figure.subplots(1, 3), pictures.items(), strict=True):
         axes.imshow(picture, cmap="magma")
         axes.set(title=title, xticks=[], yticks=[])
     out.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(out)
-    print(f"saved {out}: {mask.float().mean():.1%} of the slide is tissue")
+    print(f"saved {out}: {mask.float().mean():.1%} of the slide is textured")
 
 
 if __name__ == "__main__":
