@@ -130,7 +130,7 @@ SAMPLES = [
 
     Sample("prefix_sum", "floats", lambda n: {"input": _values(n).view(3, -1)}),
     Sample("prefix_sum", "columns", lambda n: {
-        "input": _values(n, torch.int16), "dim": 1, "exclusive": True, "dtype": torch.int32}),
+        "input": _values(n, torch.int8), "dim": 1, "exclusive": True, "dtype": torch.int32}),
 
     Sample("compact", "exact", lambda n: {"input": _values(n), "mask": _mask(3, n), "size": None}),
     Sample("compact", "padded", lambda n: {

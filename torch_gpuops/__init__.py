@@ -4,6 +4,7 @@ Importing defines the operators and builds nothing. The first call of a family o
 """
 
 from ._jit.toolchain import BuildError
+from ._lazy import import_after as _import_after
 from .extension import load_extension
 from .ops.compact import compact, compact_if, compact_indices, expand_counts
 from .ops.entropy import local_entropy
@@ -19,6 +20,9 @@ from .ops.image import (
 )
 from .ops.scan import prefix_sum
 from .ops.sort import group_by, radix_sort, radix_sort_keys, radix_sort_pairs
+
+# DTensor takes a second to import, and most programs never do.
+_import_after("torch.distributed.tensor", f"{__name__}._sharding")
 
 __version__ = "0.1.0"
 

@@ -1,0 +1,34 @@
+"""The automatic range of a histogram whose data is spread over ranks, found without a wait for the host."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from .ops.histogram import histogram, histogram_edges
+
+
+def needs_data(input: Tensor, min: float | None, max: float | None) -> bool:
+    """Whether a bound comes from the data. Bytes have fixed defaults."""
+    return (min is None or max is None) and input.element_size() > 1
+
+
+def shared_edges(
+    input: Tensor,
+    bins: int,
+    min: float | None,
+    max: float | None,
+    dim: int | Sequence[int] | None,
+    mask: Tensor | None,
+    greatest_of_ranks: Callable[[Tensor], Tensor],
+) -> Tensor:
+    """The edges that `histogram_edges` would give for the inputs of all ranks together."""
+    # With both bounds found, a rank of equal values would widen them. A far bound keeps the other exact.
+    far = torch.finfo(torch.float64 if input.dtype == torch.float64 else torch.float32).max
+    least = histogram_edges(input, 1, max=far, dim=dim, mask=mask)[..., :1]
+    greatest = histogram_edges(input, 1, min=-far, dim=dim, mask=mask)[..., 1:]
+    # A row with no finite value has the range 0 to 1, and must not pass that on.
+    is_empty = (least == 0) & (greatest == 1) & (histogram(input, 1, 0, 1, dim=dim, mask=mask) == 0)
+    extremes = greatest_of_ranks(torch.cat([-least, greatest], -1).masked_fill(is_empty, -torch.inf))
+    # The two extremes stand in for the data, so the edges come from the operator's own rule.
+    return histogram_edges(torch.cat([-extremes[..., :1], extremes[..., 1:]], -1), bins, min, max, dim=-1)
