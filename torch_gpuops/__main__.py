@@ -56,8 +56,6 @@ def _info(_: argparse.Namespace) -> None:
 def _build(options: argparse.Namespace) -> None:
     architectures = toolchain.parse_architectures(options.arch) or toolchain.default_architectures()
     devices = options.device or (["cuda", "cpu"] if architectures else ["cpu"])
-    if "cuda" in devices and not architectures:
-        raise toolchain.BuildError("There is no GPU here to build for. Name one, as in `--arch 90`.")
 
     def build_one(recipe: Recipe) -> None:
         start = time.perf_counter()

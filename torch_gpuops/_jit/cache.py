@@ -22,6 +22,8 @@ from .recipe import Recipe
 from .toolchain import BuildError, default_architectures
 
 _ENTRY = re.compile(r"\w+_(cpu|cuda)-[0-9a-f]{16}[-.](.*\.so|lock|building.*)")
+_HOST = "host"
+_CHOOSE_CACHE = "Set TORCH_GPUOPS_CACHE to a writable folder with free space."
 
 _loaded: set[tuple[Path, str]] = set()
 _loading = threading.Lock()
@@ -38,7 +40,10 @@ os.register_at_fork(after_in_child=_forget_lock_holder)
 def directory() -> Path:
     if chosen := os.environ.get("TORCH_GPUOPS_CACHE"):
         return Path(chosen).expanduser().absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "torch_gpuops"
+    try:
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "torch_gpuops"
+    except RuntimeError:  # A container may run as a user who has no home.
+        raise BuildError(f"torch_gpuops found no home folder for its cache. {_CHOOSE_CACHE}") from None
 
 
 def load(folder: Path, backend: str) -> None:
@@ -54,8 +59,9 @@ def load(folder: Path, backend: str) -> None:
             torch.ops.load_library(str(library))
         except OSError as error:
             raise BuildError(
-                f"torch_gpuops could not load {library}: {error.__cause__ or error}. Run `python -m "
-                "torch_gpuops clear` to rebuild it, or set TORCH_GPUOPS_CACHE to a folder that allows execution."
+                f"torch_gpuops could not load {library}: {error.__cause__ or error}. "
+                "Run `python -m torch_gpuops clear` to rebuild it, "
+                "or set TORCH_GPUOPS_CACHE to a folder that allows execution."
             ) from None
         _loaded.add((folder, backend))
 
@@ -66,7 +72,7 @@ def find(recipe: Recipe) -> Path | None:
         for library in sorted(directory().glob(f"{recipe.name}-{recipe.key()}-*.so")):
             architectures, _, length = library.stem.split("-", 2)[2].rpartition("-")
             is_whole = length == str(library.stat().st_size)
-            if is_whole and set(recipe.architectures) <= set(architectures.split("+")):
+            if is_whole and set(recipe.architectures or [_HOST]) <= set(architectures.split("+")):
                 return library
     return None
 
@@ -86,15 +92,14 @@ def ensure_built(recipe: Recipe) -> Path:
             return find(recipe) or _build(recipe, compiler, cache, stem)
     except OSError as error:
         raise BuildError(
-            f"torch_gpuops cannot write to its cache, {cache}: {error.strerror}. "
-            "Set TORCH_GPUOPS_CACHE to a writable folder with free space."
+            f"torch_gpuops cannot write to its cache, {cache}: {error.strerror}. {_CHOOSE_CACHE}"
         ) from None
 
 
 def _build(recipe: Recipe, compiler: Compiler, cache: Path, stem: str) -> Path:
     for abandoned in cache.glob(f"{stem}.building*"):
         shutil.rmtree(abandoned, ignore_errors=True)
-    target = "+".join(recipe.architectures) or "host"
+    target = "+".join(recipe.architectures) or _HOST
     sys.stderr.write(f"torch_gpuops: building {recipe.name} ({target}) once; it is cached in {cache}\n")
     with tempfile.TemporaryDirectory(
         prefix=f"{stem}.building", dir=cache, ignore_cleanup_errors=True

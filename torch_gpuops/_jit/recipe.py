@@ -13,6 +13,7 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 # Installed, the sources are package data. In a checkout they lie beside the package.
 CSRC = _PACKAGE / "csrc" if (_PACKAGE / "csrc").is_dir() else _PACKAGE.parent / "csrc"
 SHARED_LAYERS = ("core", "device", "host", "binding")
+_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".inc", ".inl")
 
 _CXX_FLAGS = (
     "-O3",
@@ -56,8 +57,9 @@ class Recipe:
         if self.backend == "cuda":
             digest.update(repr(self.nvcc_flags()).encode())
         folders = [self.folder, *(CSRC / layer for layer in SHARED_LAYERS)]
-        suffixes = (".h", ".cuh") if self.backend == "cuda" else (".h",)
-        headers = [path for folder in folders for path in sorted(folder.iterdir()) if path.suffix in suffixes]
+        suffixes = (*_HEADERS, ".cuh") if self.backend == "cuda" else _HEADERS
+        files = (path for folder in folders for path in sorted(folder.rglob("*")))
+        headers = [path for path in files if path.suffix in suffixes]
         for path in self.sources() + headers:
             digest.update(path.name.encode() + b"\0" + path.read_bytes() + b"\0")
         return digest.hexdigest()[:16]

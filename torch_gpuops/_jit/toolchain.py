@@ -92,7 +92,12 @@ def default_architectures() -> tuple[str, ...]:
     return parse_architectures(f"{major}.{minor}" for major, minor in usable or capabilities)
 
 
-def gencode_flags(toolkit: CudaToolkit, architectures: Iterable[str]) -> list[str]:
+def gencode_flags(toolkit: CudaToolkit, architectures: tuple[str, ...]) -> list[str]:
+    if not architectures:
+        raise BuildError(
+            "torch_gpuops sees no GPU to build for. Name one, as in TORCH_GPUOPS_ARCH=90 or "
+            "`python -m torch_gpuops build --arch 90`."
+        )
     known = [int(number) for number in re.findall(r"compute_(\d+)", _output(toolkit.nvcc, "--list-gpu-arch"))]
     flags = set()
     for architecture in architectures:

@@ -1,0 +1,130 @@
+"""The package, installed offline in each way into a new environment, runs from outside the checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.processes import ROOT, TIMEOUT_SECONDS
+
+pytest.importorskip("pip")
+
+USE = """
+import json, pathlib, torch, torch_gpuops
+from importlib.metadata import version
+from torch_gpuops._jit.recipe import CSRC
+x = torch.tensor([[3, 1], [2, 0]], dtype=torch.uint8)
+print(json.dumps({
+    "package": str(pathlib.Path(torch_gpuops.__file__).parent),
+    "csrc": str(CSRC),
+    "versions": [version("torch_gpuops"), torch_gpuops.__version__],
+    "results": [
+        torch.ops.gpuops.histogram(x)[:5].tolist(),
+        torch.ops.gpuops.local_entropy(x, 3).round(decimals=4).tolist(),
+        torch.ops.gpuops.compact(x, x > 1)[0].tolist(),
+        torch.ops.gpuops.radix_sort(x)[0].tolist(),
+    ],
+}))
+"""
+
+
+def run(*command, cwd):
+    command = list(map(str, command))
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(
+        command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=TIMEOUT_SECONDS
+    )
+    assert done.returncode == 0, f"{command}\n{done.stdout}\n{done.stderr}"
+    return done.stdout
+
+
+def files_in(folder, pattern):
+    return sorted(path.relative_to(folder) for path in folder.rglob(pattern) if path.is_file())
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A copy, since building litters its source."""
+    copy = tmp_path / "the project"
+    for folder in ("torch_gpuops", "csrc", "tests"):
+        shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ("pyproject.toml", "setup.py", "README.md"):
+        shutil.copy(ROOT / file, copy)
+    return copy
+
+
+@pytest.fixture
+def python(tmp_path):
+    """An empty environment that sees our dependencies, but not the checkout."""
+    folder = tmp_path / "an environment"
+    venv.create(folder, symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", "posix_prefix", {"base": folder}))
+    dependencies = [entry for entry in sys.path if entry and Path(entry).resolve() != ROOT]
+    (packages / "dependencies.pth").write_text("\n".join(dependencies))
+    return folder / "bin" / "python"
+
+
+def distribution(kind, project):
+    run(
+        sys.executable,
+        "-c",
+        f"from setuptools import build_meta; build_meta.build_{kind}('dist')",
+        cwd=project,
+    )
+    return list((project / "dist").iterdir())
+
+
+def git_url(project):
+    if shutil.which("git") is None:
+        pytest.skip("needs git")
+    settings = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
+    for arguments in (["init"], ["add", "."], ["commit", "--no-verify", "-m", "Copy"]):
+        run("git", *settings, *arguments, cwd=project)
+    return [f"git+{project.as_uri()}"]
+
+
+REQUIREMENTS = {
+    "wheel": lambda project: distribution("wheel", project),
+    "sdist": lambda project: distribution("sdist", project),
+    "git": git_url,
+    "editable": lambda project: ["--editable", project],
+}
+
+
+@pytest.mark.parametrize("way", REQUIREMENTS)
+def test_an_install_runs_the_four_operators(way, project, python, tmp_path):
+    offline = [
+        "--no-index",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-cache-dir",
+        "--disable-pip-version-check",
+    ]
+    run(
+        python,
+        "-m",
+        "pip",
+        "install",
+        "--ignore-installed",
+        *offline,
+        *REQUIREMENTS[way](project),
+        cwd=tmp_path,
+    )
+    if way != "editable":
+        shutil.rmtree(project)
+
+    report = json.loads(run(python, "-c", USE, cwd=tmp_path))
+    package = Path(report["package"])
+    assert report["results"] == [[1, 1, 1, 1, 0], [[2, 2], [2, 2]], [3, 2], [[1, 3], [0, 2]]]
+    assert report["versions"][0] == report["versions"][1]
+    assert package.is_relative_to(project if way == "editable" else python.parent.parent)
+    assert (package / "py.typed").is_file()
+    assert files_in(package, "*.py") == files_in(ROOT / "torch_gpuops", "*.py")
+    assert files_in(Path(report["csrc"]), "*") == files_in(ROOT / "csrc", "*")
+    assert not (package.parent / "tests").exists() or way == "editable"
