@@ -16,12 +16,12 @@ def random_bytes(count: int, ands: int = 1, device: str = "cuda") -> Tensor:
 
 
 @functools.cache
-def _photo(height: int, width: int) -> Tensor:
-    pixels = torch.from_numpy(skimage.data.astronaut()).permute(2, 0, 1)[None].float()
+def _photo(name: str, height: int, width: int) -> Tensor:
+    pixels = torch.from_numpy(getattr(skimage.data, name)()).permute(2, 0, 1)[None].float()
     resized = torch.nn.functional.interpolate(pixels, (height, width), mode="bicubic")
     return resized[0].round().clamp(0, 255).byte().contiguous()
 
 
-def photo(height: int = 1080, width: int = 1920, device: str = "cuda") -> Tensor:
-    """A real photo, resized: uint8 `[3, height, width]`, planar."""
-    return _photo(height, width).to(device, copy=True)
+def photo(height: int = 1080, width: int = 1920, device: str = "cuda", name: str = "astronaut") -> Tensor:
+    """A real photo from scikit-image, resized: uint8 `[3, height, width]`, planar."""
+    return _photo(name, height, width).to(device, copy=True)

@@ -1,0 +1,1 @@
+../peers/pixel_window.cuh
