@@ -52,6 +52,7 @@ def main() -> None:
             print(f"{low:6.2f} to {high:5.2f} {count:7} {'#' * round(40 * count / max(counts))}")
         for loss, sample in zip(ranked[:3].tolist(), samples[:3].tolist(), strict=True):
             print(f"hard sample {sample}, from rank {sample // SAMPLES_A_RANK}: loss {loss:.3f}")
+    dist.barrier()  # Or gloo's threads may still be freeing tensors when Python shuts down, and abort.
     dist.destroy_process_group()
 
 

@@ -148,7 +148,7 @@ def _local_part(tensor: Tensor, mesh: DeviceMesh, placements: list[Placement]) -
         if all(placement.is_replicate() for placement in placements):
             return tensor
         tensor = DTensor.from_local(tensor, mesh, [Replicate()] * mesh.ndim)
-    return tensor.redistribute(mesh, placements).to_local()
+    return tensor.detach().redistribute(mesh, placements).to_local()
 
 
 def _as_meta(tensor: Tensor) -> Tensor:
