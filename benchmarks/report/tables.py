@@ -1,0 +1,118 @@
+"""Results as Markdown. Whatever is a loss or a miss is bold."""
+
+import math
+from collections.abc import Iterable
+
+from ..runner import Result
+
+NOT_MEASURED = "Not measured in this run."
+
+
+def number(value: float) -> str:
+    """Three significant digits, and never an exponent."""
+    decimals = max(2 - math.floor(math.log10(value)), 0) if value else 0
+    return f"{value:,.{decimals}f}"
+
+
+def times_ms(result: Result) -> dict[str, float]:
+    return {name: ms for name, ms in result["peers_ms"].items() if name != "floor"} | {
+        "ours": result["ours_ms"]
+    }
+
+
+def speed_ups_of(result: Result) -> dict[str, float]:
+    return {name: ms / result["ours_ms"] for name, ms in times_ms(result).items() if name != "ours"}
+
+
+def by_series(results: list[Result]) -> dict[str, list[Result]]:
+    series: dict[str, list[Result]] = {}
+    for result in results:
+        series.setdefault(result["series"], []).append(result)
+    return series
+
+
+def _table(lines: Iterable[dict[str, str]]) -> str:
+    """Columns with nothing in them are left out."""
+    lines = list(lines)
+    if not lines:
+        return NOT_MEASURED
+    columns = dict.fromkeys(column for line in lines for column in line)
+    header = [column for column in columns if any(line.get(column) for line in lines)]
+    cells = [header, ["---"] * len(header), *([line.get(column, "") for column in header] for line in lines)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+
+
+def _ratio(speed_up: float) -> str:
+    return f"{number(speed_up)}x" if speed_up >= 1 else f"**{number(speed_up)}x**"
+
+
+def _target(verdict: Result | None) -> str:
+    if not verdict:
+        return ""
+    return f"{verdict['target']}: {'met' if verdict['is_met'] else '**missed**'}"
+
+
+def _case(result: Result) -> dict[str, str]:
+    peers, peaks = result["peers_ms"], result.get("peak_mib", {})
+    return {
+        "row": result["row"],
+        "work": result["work"],
+        "ours, ms": number(result["ours_ms"]),
+        "peers, ms (our speed-up)": "<br>".join(
+            f"{name} {number(peers[name])} ({_ratio(ratio)})" for name, ratio in speed_ups_of(result).items()
+        ),
+        "of ceiling": f"{peers['floor'] / result['ours_ms']:.1%}" if "floor" in peers else "",
+        "peak MiB": "<br>".join(f"{name} {mib:,.0f}" for name, mib in peaks.items()),
+        "must": "<br>".join(_target(result[kind]) for kind in ("must", "memory") if kind in result),
+        "goal": _target(result.get("goal")),
+    }
+
+
+def cases(results: list[Result]) -> str:
+    return _table(map(_case, sorted(results, key=lambda result: ("-" in result["row"], result["row"]))))
+
+
+def speed_ups(sweep: list[Result]) -> str:
+    """Over torch: a line for each series, and a column for each size."""
+    return _table(
+        {"work": series}
+        | {f"2^{round(math.log2(point['x']))}": _ratio(speed_ups_of(point)["torch"]) for point in points}
+        for series, points in by_series(sweep).items()
+    )
+
+
+def designs(results: list[Result]) -> str:
+    return _table(
+        {"input": result["work"]} | {name: number(ms) for name, ms in times_ms(result).items()}
+        for result in results
+    )
+
+
+def verdicts(results: list[Result]) -> str:
+    """How many targets were met, and a list of the musts that were not and of the cases that failed."""
+    sweep = [result for result in results if result["row"].startswith("A1")]
+    others = [result for result in results if not result["row"].startswith("A1")]
+
+    def share(among: list[Result], kind: str) -> str:
+        met = [result[kind]["is_met"] for result in among if kind in result]
+        return f"{sum(met)} of {len(met)}"
+
+    summary = _table(
+        [
+            {"cases": "speed", "musts met": share(others, "must"), "goals met": share(others, "goal")},
+            {"cases": "memory", "musts met": share(others, "memory")},
+            {"cases": "eager sweep", "musts met": share(sweep, "must"), "goals met": share(sweep, "goal")},
+        ]
+    )
+    misses = [
+        f"- **Missed** in {result['row']}, {result['work']}: {must['measured']}, for a must of {must['target']}."
+        for result in others
+        for must in (result.get("must"), result.get("memory"))
+        if must and not must["is_met"]
+    ]
+    failures = [
+        f"- **Failed** in {result['row']}, {result['work']}: {result['error'].splitlines()[0]}"
+        for result in results
+        if "error" in result
+    ]
+    return "\n".join([summary, "", *misses, *failures]).rstrip()

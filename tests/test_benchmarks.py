@@ -1,0 +1,125 @@
+"""The harness refuses wrong results and judges targets rightly, and the report hides nothing. No time is tested."""
+
+import json
+import re
+
+import numpy as np
+import PIL.Image
+import pytest
+import torch
+from skimage.filters import rank
+from skimage.morphology import disk
+
+from benchmarks import oracles, runner
+from benchmarks.case import Case, Row, Target
+from benchmarks.report.__main__ import main as report
+
+
+def test_wrong_and_raising_cases_are_not_timed_and_stop_nothing(device):
+    values = torch.arange(5, device=device)
+
+    def cases():
+        yield Case("wrong", values.neg, oracles.equal_to(values.clone))
+        yield Case("raises", lambda: values[9], oracles.equal_to(values.clone))
+        yield Case("right", values.clone, oracles.equal_to(values.clone), {"peer": values.neg})
+        raise MemoryError("no room")
+
+    wrong, raises, right, unmade = runner.measure(Row("X1", device, cases))
+    assert wrong == {"row": "X1", "work": "wrong", "error": "the result is wrong"}
+    assert raises["error"].startswith("IndexError") and "ours_ms" not in raises
+    assert right["ours_ms"] > 0 and list(right["peers_ms"]) == ["peer"]
+    assert unmade["error"] == "MemoryError: no room"
+
+
+def test_targets_are_judged_against_the_peers_and_the_ceiling(monkeypatch):
+    monkeypatch.setattr(runner, "median_ms", lambda call, *options: call())
+    monkeypatch.setattr(runner, "peak_mib", lambda call: 10 * call())
+    monkeypatch.setattr(runner, "ceilings", lambda: {"read": 1000, "copy": 500})
+
+    def judge(**fields):
+        case = Case("work", lambda: 2.0, bool, {"CUB": lambda: 3.0}, **fields)
+        (result,) = runner.measure(Row("X1", "cuda", lambda: iter([case])))
+        verdicts = (result[kind] for kind in ("must", "goal", "memory") if kind in result)
+        return [(verdict["measured"], verdict["is_met"]) for verdict in verdicts]
+
+    assert judge(must=Target(1.5, "CUB"), goal=Target(1.6, "CUB")) == [
+        ("1.5x CUB", True),
+        ("1.5x CUB", False),
+    ]
+    assert judge(must=Target(3, "ms"), goal=Target(1, "ms")) == [("2 ms", True), ("2 ms", False)]
+    assert judge(read=10**9, must=Target(0.6, "floor")) == [("50.0% of ceiling", False)]
+    assert judge(read=4 * 10**8, written=4 * 10**8, must=Target(0.6, "floor")) == [("80.0% of ceiling", True)]
+    assert judge(most_mib=19) + judge(most_mib=20) == [("20 MiB", False), ("20 MiB", True)]
+
+
+def test_every_row_with_a_target_exists_once():
+    names = [row.name for row in runner.all_rows()]
+    counts = {"H": 5, "E": 3, "C": 4, "P": 2, "S": 7, "I": 4}
+    assert {f"{letter}{n + 1}" for letter, count in counts.items() for n in range(count)} <= set(names)
+    assert len(set(names)) == len(names)
+
+
+def test_the_oracles_agree_with_numpy_and_scikit_image(device):
+    values = torch.cat([torch.randn(3, 500), torch.linspace(-1, 2, 8).expand(3, -1)], 1)
+    expected = [np.histogram(row, 7, (-1, 2))[0] for row in values.numpy()]
+    np.testing.assert_array_equal(oracles.histogram(values.to(device), 7, -1, 2).cpu(), expected)
+    image = torch.randint(16, (20, 23), dtype=torch.uint8)
+    entropy = oracles.local_entropy(image.to(device), torch.from_numpy(disk(3)), 16)
+    np.testing.assert_allclose(entropy.cpu(), rank.entropy(image.numpy(), disk(3)), atol=1e-9)
+
+
+def test_the_checks_can_fail():
+    values, ids = torch.rand(100), torch.tensor([1, 0, 1])
+    assert oracles.is_prefix_sum(values, 0, values.cumsum(0))
+    assert not oracles.is_prefix_sum(values, 0, values.cumsum(0) * 1.0001)
+    assert not oracles.is_close(values * torch.nan, values, 1)
+    assert not oracles.same_bits([torch.zeros(2)], [-torch.zeros(2)])
+    counts, offsets = torch.tensor([1, 2]), torch.tensor([0, 1, 3])
+    assert oracles.is_grouping(ids, (torch.tensor([1, 0, 2]), counts, offsets))
+    assert not oracles.is_grouping(ids, (torch.tensor([1, 2, 0]), counts, offsets))
+
+
+def made_up(row, work, ours, peers, **fields):
+    return {"row": row, "work": work, "ours_ms": ours, "peers_ms": peers} | fields
+
+
+def test_the_report_shows_every_case_and_every_loss(tmp_path):
+    missed = {"target": "2x CUB", "measured": "0.5x CUB", "is_met": False}
+    sweep = {"series": "histogram, uint8"}
+    on_gpu = [
+        made_up("H1", "bytes", 2, {"CUB": 1, "torch": 8, "floor": 1.5}, must=missed, peak_mib={"ours": 1234}),
+        made_up("new-row", "something new", 1, {}),
+        {"row": "S1", "work": "keys", "error": "the result is wrong"},
+        made_up("A1-histogram", "small", 4, {"torch": 3}, x=1024, **sweep),
+        made_up("A1-histogram", "large", 4, {"torch": 12}, x=4095, **sweep),
+        made_up("classic-entropy", "noise", 1, {"local counters": 50}),
+        made_up("classic-filter", "5% kept", 1, {"shared queue": 7}, x=5, series="filter"),
+    ]
+    machine = {"hardware": "a test", "software": "none", "ceilings": {"read": 3000, "copy": 2000}}
+    for device, results in {"cuda": on_gpu, "cpu": [made_up("cpu-sort", "floats", 5, {"numpy": 10})]}.items():
+        (tmp_path / f"{device}.json").write_text(json.dumps(machine | {"results": results}))
+    report(["--results", str(tmp_path), "--docs", str(tmp_path)])
+
+    text = "".join((tmp_path / name).read_text() for name in ("benchmarks.md", "classic-kernels.md"))
+    for expected in (
+        "| H1 | bytes | 2.00 | CUB 1.00 (**0.500x**)<br>torch 8.00 (4.00x) | 75.0% | ours 1,234 | 2x CUB: **missed** |",
+        "**Missed** in H1, bytes: 0.5x CUB",
+        "**Failed** in S1, keys: the result is wrong",
+        "| new-row | something new | 1.00 |",
+        "| work | 2^10 | 2^12 |",
+        "| histogram, uint8 | **0.750x** | 3.00x |",
+        "numpy 10.0 (2.00x)",
+        "| 5% kept | 7.00 | 1.00 |",
+        "Not measured in this run.",
+    ):
+        assert expected in text
+    images = re.findall(r"\]\((images/.*)\)", text)
+    assert len(images) == 4
+    assert all(np.asarray(PIL.Image.open(tmp_path / image)).std() > 0 for image in images)
+
+
+def test_the_report_says_how_to_make_missing_results(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        report(["--results", str(tmp_path), "--docs", str(tmp_path)])
+    assert "python -m benchmarks --device cuda --json" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
