@@ -85,13 +85,13 @@ def draw(rgb: Tensor, analysis: Analysis) -> Figure:
 
     figure = Figure((12, 8), layout="constrained")
     panels = figure.subplot_mosaic("phh;ecs")
-    panels["p"].imshow(pixels)
-    for channel, color in zip(counts, ("tab:red", "tab:green", "tab:blue"), strict=True):
+    panels["p"].imshow(pixels.numpy())
+    for channel, color in zip(counts.numpy(), ("tab:red", "tab:green", "tab:blue"), strict=True):
         panels["h"].stairs(channel, baseline=None, color=color)
     panels["h"].set(title="histogram", xlabel="value", ylabel="pixels", yscale="log", xlim=(0, 256))
-    figure.colorbar(panels["e"].imshow(entropy, cmap="magma"), location="bottom", label="bits")
-    panels["c"].imshow(pixels.where(is_textured[..., None], pixels // 6))
-    figure.colorbar(panels["s"].imshow(rank, cmap="viridis"), location="bottom", label="rank")
+    figure.colorbar(panels["e"].imshow(entropy.numpy(), cmap="magma"), location="bottom", label="bits")
+    panels["c"].imshow(pixels.where(is_textured[..., None], pixels // 6).numpy())
+    figure.colorbar(panels["s"].imshow(rank.numpy(), cmap="viridis"), location="bottom", label="rank")
     titles = {
         "p": "photo",
         "e": f"local_entropy: {WINDOW}x{WINDOW}, {LEVELS} levels",

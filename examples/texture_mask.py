@@ -33,7 +33,7 @@ def main(device: str, out: Path = Path("out/texture_mask.png")) -> None:
     figure = Figure((12, 4.3), layout="constrained")
     pictures = {"slide": slide, "local entropy": entropy, "mask": slide * mask[..., None]}
     for axes, (title, picture) in zip(figure.subplots(1, 3), pictures.items(), strict=True):
-        axes.imshow(picture, cmap="magma")
+        axes.imshow(picture.numpy(), cmap="magma")
         axes.set(title=title, xticks=[], yticks=[])
     out.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(out)

@@ -1,4 +1,4 @@
-"""The harness refuses wrong results and judges targets rightly, and the report hides nothing. No time is tested."""
+"""The harness refuses wrong results and judges targets rightly, and the report hides nothing."""
 
 import json
 import re
@@ -102,7 +102,8 @@ def test_the_report_shows_every_case_and_every_loss(tmp_path):
 
     text = "".join((tmp_path / name).read_text() for name in ("benchmarks.md", "classic-kernels.md"))
     for expected in (
-        "| H1 | bytes | 2.00 | CUB 1.00 (**0.500x**)<br>torch 8.00 (4.00x) | 75.0% | ours 1,234 | 2x CUB: **missed** |",
+        "| H1 | bytes | 2.00 | CUB 1.00 (**0.500x**)<br>torch 8.00 (4.00x) | 75.0% | ours 1,234 |",
+        "| 2x CUB: **missed** |",
         "**Missed** in H1, bytes: 0.5x CUB",
         "**Failed** in S1, keys: the result is wrong",
         "| new-row | something new | 1.00 |",

@@ -105,7 +105,7 @@ def verdicts(results: list[Result]) -> str:
         ]
     )
     misses = [
-        f"- **Missed** in {result['row']}, {result['work']}: {must['measured']}, for a must of {must['target']}."
+        f"- **Missed** in {result['row']}, {result['work']}: {must['measured']}, against {must['target']}."
         for result in others
         for must in (result.get("must"), result.get("memory"))
         if must and not must["is_met"]
