@@ -67,8 +67,8 @@ def median_ms(call: Call, device: str, clock: Clock = "events") -> float:
 
 
 def peak_mib(call: Call) -> float:
-    """The most GPU memory that a call holds, its outputs included."""
+    """The most GPU memory that a call holds, with its outputs and without the allocator's rounding."""
     torch.cuda.reset_peak_memory_stats()
-    before = torch.cuda.memory_allocated()
+    before = torch.cuda.memory_stats()["requested_bytes.all.current"]
     call()
-    return (torch.cuda.max_memory_allocated() - before) / 2**20
+    return (torch.cuda.memory_stats()["requested_bytes.all.peak"] - before) / 2**20

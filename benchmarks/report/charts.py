@@ -56,7 +56,10 @@ def headline(results: list[Result], hardware: str, path: Path) -> str:
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.tick_params(axis="x", which="minor", labelbottom=False)
     figure.suptitle(f"Speed-up, {hardware}")
-    keys = [Patch(color=_TORCH, label="over torch"), Patch(color=_OTHER, label="over the best other kernel")]
+    keys = [
+        Patch(color=_TORCH, label="over torch"),
+        Patch(color=_OTHER, label="over CUB or a classic kernel"),
+    ]
     figure.legend(handles=keys, loc="outside lower right", ncols=2, frameon=False, fontsize=8)
     return _save(figure, path, "Speed-ups over torch and CUB")
 
