@@ -8,7 +8,7 @@ for the collective that finds a histogram's range.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -83,8 +83,8 @@ def _run(family: str, operator: Any, arguments: Arguments) -> Any:
     mesh = _one_mesh(name, arguments)
     dims = _Dims.of(family, name, arguments)
     first = next(named_tensors(arguments))[1]
-    placements = first.placements if isinstance(first, DTensor) else [Replicate()] * mesh.ndim
-    sharded = [dims.stays_sharded(placement) for placement in placements]
+    given = first.placements if isinstance(first, DTensor) else [Replicate()] * mesh.ndim
+    sharded = [dims.stays_sharded(placement) for placement in given]
 
     def local(argument: str) -> Any:
         def shard(tensor: Tensor) -> Tensor:
@@ -148,7 +148,8 @@ def _local_part(tensor: Tensor, mesh: DeviceMesh, placements: list[Placement]) -
         if all(placement.is_replicate() for placement in placements):
             return tensor
         tensor = DTensor.from_local(tensor, mesh, [Replicate()] * mesh.ndim)
-    return tensor.detach().redistribute(mesh, placements).to_local()
+    # torch 2.11 cannot redistribute, without grad, a tensor that requires it.
+    return cast(DTensor, tensor.detach()).redistribute(mesh, placements).to_local()
 
 
 def _as_meta(tensor: Tensor) -> Tensor:

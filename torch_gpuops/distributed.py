@@ -151,8 +151,8 @@ def _exchanged(rows: Tensor, sent: list[int], received: list[int], group: _Group
     result = rows.new_empty([sum(received), *rows.shape[1:]])
     if row_bytes := rows.shape[1:].numel() * rows.element_size():
         incoming, outgoing = (tensor.view(-1).view(torch.uint8) for tensor in (result, rows))
-        sizes = ([count * row_bytes for count in counts] for counts in (received, sent))
-        dist.all_to_all_single(incoming, outgoing, *sizes, group=group)
+        bytes_in, bytes_out = ([count * row_bytes for count in counts] for counts in (received, sent))
+        dist.all_to_all_single(incoming, outgoing, bytes_in, bytes_out, group)
     return result
 
 
