@@ -22,13 +22,14 @@ struct Image {
   // Calls `visit` with each level in this thread's window, and returns how many there were.
   template <class Visit>
   __device__ int visit_window(Visit visit) const {
+    const int center_x = x(), center_y = y();
     int area = 0;
-#pragma unroll
-    for (int dy = -kRadius; dy <= kRadius; ++dy) {
-#pragma unroll
+#pragma unroll 1  // Unrolled, the 25 bounds tests run out of predicate registers.
+    for (int row = center_y - kRadius; row <= center_y + kRadius; ++row) {
+      const uint8_t* middle = pixels + (row * width + center_x);
       for (int dx = -kRadius; dx <= kRadius; ++dx) {
-        if (!contains(x() + dx, y() + dy)) continue;
-        visit(__ldg(pixels + (y() + dy) * width + x() + dx));
+        if (!contains(center_x + dx, row)) continue;
+        visit(middle[dx]);
         ++area;
       }
     }
