@@ -207,9 +207,9 @@ def test_group_by(device, seed, dtype, shape, size, layout):
     check_groups(random_values(shape, dtype), size, device, layout)
 
 
-@pytest.mark.parametrize("size", [1, 8, *around(256), 5000, 1_000_000])
+@pytest.mark.parametrize("size", [1, 8, *around(256, 1024), 1_000_000])
 def test_group_by_of_many_ids(device, size):
-    for count in (1000, *around(4096), 65_536, 300_001, *([3_000_000] if device == "cuda" else [])):
+    for count in (*around(1024), 65_536, 2**18, 2**18 + 1, *([3_000_000] if device == "cuda" else [])):
         check_groups(torch.randint(-2, size + 2, [count]), size, device)
 
 

@@ -14,20 +14,19 @@ struct Output {
 };
 
 // Any comparison with a constant, as a test of an element's bits: it is then one kernel for each width.
-// Floats of each sign are in order as integers, so what passes is two intervals at most, or all else.
+// Floats of each sign are in order as integers, so the answer flips four times at most as the bits rise.
+// Bytes are integers, and for those it flips twice.
 template <class Bits>
 struct Selection {
-  struct Interval {
-    Bits first, count;  // It may wrap around.
+  static constexpr int kFlips = sizeof(Bits) == 1 ? 2 : 4;
 
-    GPUOPS_HD bool contains(Bits bits) const { return Bits(bits - first) < count; }
-  };
-
-  Interval positive, negative;
-  bool is_inverted;
+  Bits flips_above[kFlips];  // Spare ones have all bits set.
+  uint32_t is_zero_kept;
 
   GPUOPS_HD bool operator()(Bits bits) const {
-    return positive.contains(bits) ^ negative.contains(bits) ^ is_inverted;
+    bool is_kept = is_zero_kept;
+    for (const Bits flip : flips_above) is_kept ^= bits > flip;
+    return is_kept;
   }
 };
 

@@ -2,6 +2,8 @@
 // changes.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <compare>
 
 #include "compact/compact.h"
@@ -21,8 +23,19 @@ Selection<Bits> selection_for(DType dtype, Relation relation, Compare compare) {
   const bool is_inverted = relation.unordered;
   if (is_inverted) relation = {!relation.less, !relation.equal, !relation.greater, false};
 
-  // The passing part of the `count` patterns from `first` on, whose values rise or fall.
-  const auto passing = [&](Bits first, Bits count, bool rises) -> typename Selection<Bits>::Interval {
+  // The patterns after 0 at which the answer flips. Two flips at one pattern cancel.
+  bool is_zero_kept = is_inverted;
+  std::array<Bits, 4> flips{};  // 0 is a free place.
+  const auto flip_at = [&](Bits bits) {
+    if (Bits* same = std::ranges::find(flips, bits); same != flips.end()) {
+      *same = 0;
+    } else {
+      *std::ranges::find(flips, 0) = bits;
+    }
+  };
+
+  // Adds the passing part of the `count` patterns from `first` on, whose values rise or fall.
+  const auto add_passing = [&](Bits first, Bits count, bool rises) {
     const auto count_while = [&](auto holds) {
       Bits held = 0;
       for (Bits step = Bits(1) << (8 * sizeof(Bits) - 1); step > 0; step /= 2) {
@@ -30,7 +43,7 @@ Selection<Bits> selection_for(DType dtype, Relation relation, Compare compare) {
       }
       return held;
     };
-    if (compare(first) == std::partial_ordering::unordered) return {};
+    if (compare(first) == std::partial_ordering::unordered) return;
     const Bits equal_begin = count_while([&](auto order) { return rises ? order < 0 : order > 0; });
     const Bits equal_end = count_while([&](auto order) { return rises ? order <= 0 : order >= 0; });
     const Bits begin = (rises ? relation.less : relation.greater) ? 0
@@ -39,12 +52,22 @@ Selection<Bits> selection_for(DType dtype, Relation relation, Compare compare) {
     const Bits end = (rises ? relation.greater : relation.less) ? count
                      : relation.equal                           ? equal_end
                                                                 : equal_begin;
-    return {Bits(first + begin), Bits(end - begin)};
+    if (first == 0 && begin == 0 && end > 0) is_zero_kept = !is_zero_kept;
+    flip_at(first + begin);
+    flip_at(first + end);
   };
 
   constexpr Bits kTopBit = KeyOrder<Bits>::kTopBit;
   const Bits count = is_float(dtype) ? KeyOrder<Bits>(dtype, false).infinity + 1 : kTopBit;
-  return {passing(0, count, true), passing(kTopBit, count, !is_float(dtype)), is_inverted};
+  add_passing(0, count, true);
+
+  add_passing(kTopBit, count, !is_float(dtype));
+
+  std::ranges::sort(flips, std::greater{});
+  Selection<Bits> selection{.is_zero_kept = is_zero_kept};
+
+  for (int i = 0; i < selection.kFlips; ++i) selection.flips_above[i] = flips[i] - 1;
+  return selection;
 }
 
 }  // namespace gpuops::compact

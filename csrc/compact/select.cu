@@ -3,6 +3,7 @@
 // A warp packs the elements that pass to the front of its chunk, in shared memory. All that is left to do
 // once their place in the output is known is a plain copy. For a stable result the tile pipeline finds that
 // place; otherwise one atomic for each tile does.
+#include "compact/packing.cuh"
 #include "compact/padding.cuh"
 #include "device/atomic.cuh"
 #include "device/tile_pipeline.cuh"
@@ -24,61 +25,38 @@ struct SelectJob {
   Output output;
   int64_t* count;
 
-  __device__ Total reduce(Chunk<Bits>& chunk, Span span) const {
-    constexpr int kVectors = Chunk<Bits>::kVectors, N = Chunk<Bits>::kVectorSize;
-    // The counts of a lane's four vectors share a word, and so one scan.
-    constexpr int kFieldBits = N <= 4 ? 8 : 16;
-    using Counts = Unsigned<kVectors * kFieldBits / 8>;
-    const auto field = [](Counts counts, int v) {
-      return uint32_t(Unsigned<kFieldBits / 8>(counts >> v * kFieldBits));
-    };
-
-    Vec<uint32_t, 4> words[kVectors];
-    uint32_t kept[kVectors] = {};
-    Counts counts = 0;
-#pragma unroll
-    for (int v = 0; v < kVectors; ++v) {
-      words[v] = reinterpret_cast<const Vec<uint32_t, 4>&>(chunk.vectors[v][lane_index()]);
-#pragma unroll
-      for (int i = 0; i < N; ++i) {
-        if (selection(bit_cast<FullVec<Bits>>(words[v])[i])) kept[v] |= 1u << i;
-      }
-    }
-    if (!span.covers(0, Chunk<Bits>::kSize)) {
-#pragma unroll
-      for (int v = 0; v < kVectors; ++v) kept[v] &= span.bits_inside((v * kWarpSize + lane_index()) * N, N);
-    }
-#pragma unroll
-    for (int v = 0; v < kVectors; ++v) counts += Counts(__popc(kept[v])) << v * kFieldBits;
-    const Prefix<Counts> prefix = warp_prefix(counts);
-    __syncwarp();
-
-    Total total = 0;
-#pragma unroll
-    for (int v = 0; v < kVectors; ++v) {
-      Bits* slot = chunk.elements() + total + field(prefix.before, v);
-#pragma unroll
-      for (int i = 0; i < N; ++i) {
-        if (kept[v] >> i & 1) *slot++ = bit_cast<FullVec<Bits>>(words[v])[i];
-      }
-      total += field(prefix.total, v);
-    }
-    return total;
-  }
+  __device__ Total reduce(Chunk<Bits>& chunk, Span span) const { return pack(chunk, span, selection); }
 
   __device__ void emit(Chunk<Bits>& chunk, Span span, Carry before, Total kept) const {
     copy_out(chunk, before, kept);
     if (span.origin + span.end == length && lane_index() == 0) *count = before + kept;
   }
 
+  // Narrow elements move as whole words, but for a few at either end.
   __device__ void copy_out(Chunk<Bits>& chunk, int64_t first, int kept) const {
-    Bits* target = static_cast<Bits*>(output.data) + first;
-    const int fitting = clamp<int64_t>(output.size - first, 0, kept);
+    using Word = Register<Bits>;
+    constexpr int N = sizeof(Word) / sizeof(Bits), kBatch = 5, kSectorWords = 32 / sizeof(Word);
+    Bits* elements = static_cast<Bits*>(output.data) + first;
+    const int fitting = first + kept <= output.size ? kept : max(output.size - first, 0);
+    const int head = min(int(-first) & (N - 1), fitting), words = uint32_t(fitting - head) / N;
+    if constexpr (N > 1) {
+      const int i = lane_index() < head ? lane_index() : lane_index() + words * N;
+      if (i < fitting) elements[i] = chunk.elements()[i];
+    }
+
     // Starting before the chunk lines every store up with the memory's sectors.
-    int i = lane_index() - int(first & (kWarpSize - 1));
-    if (i >= 0 && i < fitting) target[i] = chunk.elements()[i];
-#pragma unroll 4
-    for (i += kWarpSize; i < fitting; i += kWarpSize) target[i] = chunk.elements()[i];
+    const int lead = uint32_t(first + head) / N % kSectorWords;
+    const Word* source = reinterpret_cast<const Word*>(chunk.elements()) + (lane_index() - lead);
+    Word* target = reinterpret_cast<Word*>(elements + head) + (lane_index() - lead);
+#pragma unroll 1
+    for (int done = -lead; done < words; done += kBatch * kWarpSize) {
+#pragma unroll
+      for (int i = 0; i < kBatch * kWarpSize; i += kWarpSize) {
+        if (uint32_t(done + lane_index() + i) >= uint32_t(words)) continue;
+        target[i] = N > 1 ? __funnelshift_r(source[i], source[i + (head > 0)], 32 / N * head) : source[i];
+      }
+      source += kBatch * kWarpSize, target += kBatch * kWarpSize;
+    }
   }
 };
 

@@ -23,6 +23,11 @@ __device__ __forceinline__ void atomic_or(T* address, std::type_identity_t<T> bi
   atomicOr(reinterpret_cast<AtomicWord<T>*>(address), AtomicWord<T>(bits));
 }
 
+// The compiler would share an atomicAdd among the warp, and so wait for its result at once.
+__device__ __forceinline__ uint32_t take_ticket(uint32_t* counter) {
+  return atomicInc(counter, UINT32_MAX - 1);
+}
+
 // Most candidates lose, and a load that shows it is far cheaper than a contended atomic.
 __device__ __forceinline__ void atomic_max(uint64_t* address, uint64_t value) {
   if (value > load_relaxed(address)) atomicMax(reinterpret_cast<unsigned long long*>(address), value);

@@ -7,10 +7,23 @@
 
 namespace gpuops {
 
+// An asynchronous copy to shared memory takes twice as long if it straddles these boundaries.
+constexpr int kSharedAlignment = 128;
+
 template <class T>
 __device__ __forceinline__ T* dynamic_shared() {
-  extern __shared__ __align__(16) unsigned char dynamic_shared_bytes[];
+  extern __shared__ __align__(kSharedAlignment) unsigned char dynamic_shared_bytes[];
   return reinterpret_cast<T*>(dynamic_shared_bytes);
+}
+
+// Shared memory by its 32-bit addresses, for loops that work the whole of one out in a single instruction.
+__device__ __forceinline__ uint32_t shared_address(const void* pointer) {
+  return __cvta_generic_to_shared(pointer);
+}
+
+template <class T>
+__device__ __forceinline__ T& shared_at(uint32_t address) {
+  return *static_cast<T*>(__cvta_shared_to_generic(address));
 }
 
 // Words that blocks exchange while they run. Each carries its own validity, so no fence is needed.
@@ -38,7 +51,7 @@ __device__ __forceinline__ void store_relaxed(uint64_t* address, uint64_t word) 
 template <class T>
 __device__ __forceinline__ void copy_async(T* shared, const T* global) {
 #if __CUDA_ARCH__ >= 800
-  const uint32_t target = __cvta_generic_to_shared(shared);
+  const uint32_t target = shared_address(shared);
   if constexpr (sizeof(T) == 16) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target), "l"(global) : "memory");
   } else if constexpr (sizeof(T) >= 4) {
@@ -65,6 +78,22 @@ __device__ __forceinline__ void await_copies() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
 #endif
+}
+
+// Hides where a value came from, or the compiler would work it out again in every round of a loop.
+__device__ __forceinline__ void keep_in_register(uint32_t& value) { asm volatile("" : "+r"(value)); }
+
+// One 16-byte store. The compiler may split a plain one, to share it with a neighbouring scalar path.
+template <class Vector>
+__device__ __forceinline__ void store_whole(void* global, const Vector& vector) {
+  const auto [x, y, z, w] = bit_cast<uint4>(vector);
+  asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(global), "r"(x), "r"(y), "r"(z), "r"(w));
+}
+
+// __byte_perm, without its masking of a selector that is not a constant.
+__device__ __forceinline__ uint32_t permute_bytes(uint32_t low, uint32_t high, uint32_t selector) {
+  asm("prmt.b32 %0, %0, %1, %2;" : "+r"(low) : "r"(high), "r"(selector));
+  return low;
 }
 
 // A hint, by one thread, that this memory will soon be read.

@@ -18,6 +18,9 @@
 //   void emit(Chunk<Element>&, Span, Carry before, Total own)
 #pragma once
 
+#include <bit>
+
+#include "device/atomic.cuh"
 #include "device/launch.cuh"
 #include "device/tile_prefix.cuh"
 #include "device/tiling.cuh"
@@ -26,10 +29,23 @@ namespace gpuops {
 
 namespace pipeline {
 
-constexpr int kStages = 7;
-constexpr int kLoadRounds = 2;  // Two tiles a block in flight, in two blocks, cover DRAM's latency.
-constexpr int kMostWorkers = 8;
-constexpr int kBlocksPerMultiprocessor = 2;
+#ifndef XSTAGES
+#define XSTAGES 7
+#endif
+#ifndef XWORKERS
+#define XWORKERS 8
+#endif
+#ifndef XBLOCKS
+#define XBLOCKS 2
+#endif
+#ifndef XLOAD
+#define XLOAD 2
+#endif
+constexpr int kStages = XSTAGES;
+constexpr int kLoadRounds = XLOAD;  // Two tiles a block in flight, in two blocks, cover DRAM's latency.
+constexpr int kMostWorkers = XWORKERS;
+constexpr int kBlocksPerMultiprocessor = XBLOCKS;
+constexpr int kWorkerLanes = std::bit_ceil(unsigned(kMostWorkers));
 
 // One block clears its own words and works through this many tiles sooner than a second launch would start.
 constexpr int kMostTilesAlone = 4;
@@ -46,6 +62,22 @@ struct Score {
 // A tile's score is written a round before its stage is free.
 constexpr int kScores = kStages + 2;
 
+// Counts rounds, and their places in the two rings. A worker's round is a few hundred instructions in a row,
+// and sets the pace, so there is no time to divide.
+struct Round {
+  int number = 0;
+  uint32_t stage = 0, score = 0;
+
+  __device__ Round operator-(int rounds) const {
+    return {number - rounds, min(stage - rounds, stage - rounds + kStages),
+            min(score - rounds, score - rounds + kScores)};
+  }
+
+  __device__ Round next() const {
+    return {number + 1, min(stage + 1, stage + 1 - kStages), min(score + 1, score + 1 - kScores)};
+  }
+};
+
 template <class Job>
 class Conductor {
  public:
@@ -56,38 +88,38 @@ class Conductor {
       : tiling_(tiling), tickets_(reinterpret_cast<uint32_t*>(words)), prefix_(words + 1), scores_(scores) {}
 
   __device__ void draw_ticket() {
-    if (lane_index() == 0 && ticket_ < tiling_.tiles) ticket_ = atomicAdd(tickets_, 1);
+    if (lane_index() == 0 && ticket_ < tiling_.tiles) ticket_ = take_ticket(tickets_);
   }
 
-  __device__ void announce(int round) const {
+  __device__ void announce(Round round) const {
     if (lane_index() != 0) return;
-    Score<Job>& score = scores_[round % kScores];
+    Score<Job>& score = scores_[round.score];
     score.tile = ticket_;
     score.span = ticket_ < tiling_.tiles ? tiling_.span_of(ticket_) : Span{};
   }
 
-  __device__ void conduct(int round) {
-    if (Score<Job>* score = started_in(round - kLoadRounds - 1)) {
+  __device__ void conduct(Round round) {
+    if (Score<Job>* score = started_in(round - (kLoadRounds + 1))) {
       const Prefix<Total> prefix =
-          warp_prefix(is_for_worker() ? score->totals[lane_index()] : Total{}, kMostWorkers);
+          warp_prefix(is_for_worker() ? score->totals[lane_index()] : Total{}, kWorkerLanes);
       prefix_.publish(score->tile, prefix.total);
       if (is_for_worker()) score->before[lane_index()] = Carry(prefix.before);
     }
-    if (Score<Job>* score = started_in(round - kStages + 1)) {
+    if (Score<Job>* score = started_in(round - (kStages - 1))) {
       const Carry before = prefix_.await();
       if (is_for_worker()) score->before[lane_index()] = before + score->before[lane_index()];
     }
-    announce(round + 1);
+    announce(round.next());
     draw_ticket();
-    if (Score<Job>* score = started_in(round - kStages + 2))
+    if (Score<Job>* score = started_in(round - (kStages - 2)))
       prefix_.request(tiling_.first_tile_of_row(score->tile), score->tile);
   }
 
  private:
   __device__ static bool is_for_worker() { return lane_index() < warp_count() - 1; }
 
-  __device__ Score<Job>* started_in(int round) const {
-    return round >= 0 && scores_[round % kScores].tile < tiling_.tiles ? &scores_[round % kScores] : nullptr;
+  __device__ Score<Job>* started_in(Round round) const {
+    return round.number >= 0 && scores_[round.score].tile < tiling_.tiles ? &scores_[round.score] : nullptr;
   }
 
   const Tiling<typename Job::Element>& tiling_;
@@ -98,27 +130,28 @@ class Conductor {
 };
 
 template <class Job>
-__device__ __forceinline__ void work(const Job& job, Score<Job>* scores, int round) {
+__device__ __forceinline__ void work(const Job& job, Score<Job>* scores, int worker, Round round) {
   using Staged = Chunk<typename Job::Element>;
-  const int worker = warp_index();
-  const auto chunk = [&](uint32_t round) -> Staged& {
-    return dynamic_shared<Staged>()[worker * kStages + round % kStages];
+  const auto chunk = [&](Round round) -> Staged& {
+    return dynamic_shared<Staged>()[worker * kStages + round.stage];
   };
-  const auto score = [&](uint32_t round) -> Score<Job>& { return scores[round % kScores]; };
-  const auto span = [&](int round) { return score(round).span.part(worker * Staged::kSize, Staged::kSize); };
+  const auto span = [&](Round round) {
+    return scores[round.score].span.part(worker * Staged::kSize, Staged::kSize);
+  };
 
-  if (const int oldest = round - kStages; oldest >= 0 && !span(oldest).is_empty()) {
-    job.emit(chunk(oldest), span(oldest), score(oldest).before[worker], score(oldest).totals[worker]);
+  if (const Round oldest = round - kStages; oldest.number >= 0 && !span(oldest).is_empty()) {
+    const Score<Job>& score = scores[oldest.score];
+    job.emit(chunk(oldest), span(oldest), score.before[worker], score.totals[worker]);
     __syncwarp();
   }
   chunk(round).load(job.input, span(round));
   commit_copies();
-  if (const int arrived = round - kLoadRounds; arrived >= 0) {
+  if (const Round arrived = round - kLoadRounds; arrived.number >= 0) {
     await_copies<kLoadRounds>();
     __syncwarp();
     const auto total =
         span(arrived).is_empty() ? typename Job::Total{} : job.reduce(chunk(arrived), span(arrived));
-    if (lane_index() == 0) score(arrived).totals[worker] = total;
+    if (lane_index() == 0) scores[arrived.score].totals[worker] = total;
   }
 }
 
@@ -127,7 +160,8 @@ __global__ __launch_bounds__((kMostWorkers + 1) * kWarpSize, kBlocksPerMultiproc
     const __grid_constant__ Job job, const __grid_constant__ Tiling<typename Job::Element> tiling,
     uint64_t* words, int word_count) {
   __shared__ Score<Job> scores[kScores];
-  const bool is_conductor = warp_index() == warp_count() - 1;
+  const int warp = uniform_warp_index();
+  const bool is_conductor = warp == warp_count() - 1;
   Conductor<Job> conductor(tiling, words, scores);
   if (is_conductor) {
     if (gridDim.x == 1) {
@@ -135,13 +169,13 @@ __global__ __launch_bounds__((kMostWorkers + 1) * kWarpSize, kBlocksPerMultiproc
       __syncwarp();
     }
     conductor.draw_ticket();
-    conductor.announce(0);
+    conductor.announce({});
     conductor.draw_ticket();
   }
-  for (int round = 0;; ++round) {
+  for (Round round;; round = round.next()) {
     __syncthreads();
-    if (scores[max(round - kStages, 0) % kScores].tile >= tiling.tiles) break;
-    is_conductor ? conductor.conduct(round) : work(job, scores, round);
+    if (scores[round.number < kStages ? 0 : (round - kStages).score].tile >= tiling.tiles) break;
+    is_conductor ? conductor.conduct(round) : work(job, scores, warp, round);
   }
 }
 
@@ -153,7 +187,7 @@ void run_pipeline(Context& context, const Job& job, int64_t rows, int64_t length
   using namespace pipeline;
   const Device& device = current_device();
   constexpr int kWorkerBytes = kStages * sizeof(Chunk<typename Job::Element>),
-                kScoreBytes = kScores * sizeof(Score<Job>);
+                kScoreBytes = round_up(kScores * sizeof(Score<Job>), kSharedAlignment);
   const int workers =
       min((device.shared_for_each_of(kBlocksPerMultiprocessor) - kScoreBytes) / kWorkerBytes, kMostWorkers);
   const Tiling<typename Job::Element> tiling(rows, length, phase, workers);

@@ -26,7 +26,7 @@ struct Span {
 };
 
 template <class T>
-struct Chunk {
+struct alignas(kSharedAlignment) Chunk {
   static constexpr int kVectors = 4;  // A lane's. Vector v of lane i is number 32 v + i.
   static constexpr int kVectorSize = FullVec<T>::kSize, kSize = kVectors * kWarpSize * kVectorSize;
 

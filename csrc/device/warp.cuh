@@ -10,6 +10,8 @@ constexpr uint32_t kAllLanes = 0xffffffff;
 
 __device__ __forceinline__ int lane_index() { return threadIdx.x % kWarpSize; }
 __device__ __forceinline__ int warp_index() { return threadIdx.x / kWarpSize; }
+// The same, in a way that lets the compiler see that all lanes agree.
+__device__ __forceinline__ int uniform_warp_index() { return __shfl_sync(kAllLanes, warp_index(), 0); }
 __device__ __forceinline__ int warp_count() { return blockDim.x / kWarpSize; }
 __device__ __forceinline__ uint32_t lanes_below() { return (1u << lane_index()) - 1; }
 

@@ -1,74 +1,215 @@
-// Any window, with up to about a thousand levels. A thread slides it down a column, and keeps its counters in
-// its own bank of shared memory, so they need no atomics and never conflict.
+// Windows of up to a few thousand elements, with up to about a thousand levels. A thread slides one down a
+// column, and keeps its counters in its own bank of shared memory, so they never conflict.
+//
+// A warp has 32 neighbouring columns, and stages the rows under their windows. An element that leaves or
+// enters a window then costs three accesses to shared memory: its code, its counter, and the step of c log c.
 #include "entropy/strategies.cuh"
 
 namespace gpuops::entropy {
 namespace {
 
 constexpr int kWordPitch = 4 * kWarpSize;
-constexpr int kMostWords = 260;  // Larger tables would leave too few warps to hide any latency.
-constexpr int kBatch = 4;        // Runs whose codes are loaded together.
-constexpr int kThreads = 64;     // Small blocks waste little of the shared memory.
+constexpr int kMostWords = 260;  // A code has 16 bits, and larger tables would leave few warps.
+constexpr int kLeastWarps = 3, kMostWarps = 24;
+#ifndef XROWS
+#define XROWS 8
+#endif
+#ifndef XBATCH
+#define XBATCH 4
+#endif
+constexpr int kStagedRows = XROWS;  // More would save little, and take room from other warps.
+constexpr int kBatch = XBATCH;      // Runs that are under way together.
 
-template <class Counter>
-__global__ __launch_bounds__(kThreads, 8) void by_threads_kernel(const uint16_t* __restrict__ codes,
-                                                                 int64_t planes, Extent extent,
-                                                                 Padding padding, Plan plan, Strips strips,
-                                                                 int words, float* __restrict__ entropy) {
-  using Sum = Unsigned<4 * sizeof(Counter)>;
-  const Strip strip(grid_thread_index(), extent.width, strips, extent.height);
-  if (strip.plane >= planes) return;
-  char* table = dynamic_shared<char>() + warp_index() * words * kWordPitch + lane_index() * 4;
-  for (int word = 0; word < words; ++word) *reinterpret_cast<uint32_t*>(table + word * kWordPitch) = 0;
-  const auto counter = [=](uint32_t code) -> Counter& { return *reinterpret_cast<Counter*>(table + code); };
+struct alignas(8) StagedRun {
+  int top, bottom;
+};
 
-  const auto [run_count, area] = *plan.header;
-  const int64_t pitch = padding.row_pitch * sizeof(uint16_t);
-  const char* centre =
-      reinterpret_cast<const char*>(codes + padding.start_of(strip.plane, extent.depth) + strip.column) +
-      strip.top * pitch;
-  const auto code_at = [&](int64_t offset) -> uint32_t {
-    return __ldg(reinterpret_cast<const uint16_t*>(centre + offset));
-  };
-  const auto step = [&](uint32_t count) { return __ldg(plan.steps + count); };
+// Shared memory has the runs and the steps, and then each warp's counters and staged rows.
+struct Layout {
+  Padding staged;  // A row of the stage holds that row of every plane.
+  int run_bytes, plan_bytes, counter_bytes, warp_bytes;
 
-  Sum sum = 0;
-  for (int i = 0; i < run_count; ++i) {
-    const Run run = plan.runs[i];
-#pragma unroll 4
-    for (int64_t offset = run.top; offset < run.bottom; offset += pitch)
-      sum += step(counter(code_at(offset))++);
+  Layout(Extent image, const Window& window, int words) : staged(image, window.extent) {
+    staged.plane_pitch = round_up(kWarpSize + 2 * staged.gap.width, kVectorBytes / sizeof(uint16_t));
+    staged.row_pitch = (2 * staged.gap.depth + 1) * staged.plane_pitch;
+    run_bytes = most_runs(window) * sizeof(StagedRun);
+    plan_bytes = round_up<int>(run_bytes + window.extent.size() * sizeof(int32_t), kWordPitch);
+    counter_bytes = words * kWordPitch;
+    warp_bytes = counter_bytes + round_up<int>((window_rows() + kStagedRows) * row_bytes(), kWordPitch);
   }
 
-  // The two counters are read together, which halves the chain of accesses that wait for one another.
-  const auto replace = [&](uint32_t leaving, uint32_t entering) {
-    const uint32_t fewer = counter(leaving) - 1, other = counter(entering),
-                   before = leaving == entering ? fewer : other;
-    counter(leaving) = fewer;
-    counter(entering) = before + 1;
-    return step(before) - step(fewer);
-  };
-  const auto slide_runs = [&]<int N>(int first, Vec<uint32_t, N> leaving) {
-    Vec<uint32_t, N> entering;
-#pragma unroll
-    for (int k = 0; k < N; ++k) {
-      const auto run = bit_cast<Run>(__ldg(reinterpret_cast<const uint4*>(plan.runs + first + k)));
-      leaving[k] = code_at(run.top), entering[k] = code_at(run.bottom);
+  GPUOPS_HD int window_rows() const { return 2 * staged.gap.height + 1; }
+  GPUOPS_HD int row_bytes() const { return staged.row_pitch * sizeof(uint16_t); }
+};
+
+// Bytes that are their own levels, or else the quantised copy.
+template <class Element, class Counter>
+class Stage {
+ public:
+  __device__ Stage(const Element* elements, Extent extent, const Strip& strip, const Layout& layout,
+                   char* rows)
+      : extent_(extent),
+        layout_(layout),
+        rows_(rows),
+        x_(strip.column * kWarpSize - layout.staged.gap.width),
+        y_(strip.top - layout.staged.gap.height),
+        z_(strip.plane % extent.depth - layout.staged.gap.depth),
+        volume_(elements + (strip.plane - strip.plane % extent.depth) * extent.height * extent.width) {
+    for (int row = 0; row < layout.window_rows(); row += kStagedRows)
+      load(row, min(layout.window_rows() - row, kStagedRows));
+  }
+
+  // This lane's centre in the first staged row.
+  __device__ const char* centre() const {
+    const Padding& staged = layout_.staged;
+    const int index = staged.gap.height * staged.row_pitch + staged.gap.depth * staged.plane_pitch;
+    return rows_ + (index + int(staged.gap.width) + lane_index()) * sizeof(uint16_t);
+  }
+
+  __device__ void load_next_rows() { load(layout_.window_rows(), kStagedRows); }
+
+  __device__ void scroll() const {
+    auto* vectors = reinterpret_cast<Vec<uint32_t, 4>*>(rows_) + lane_index();
+    const int per_row = layout_.row_bytes() / kVectorBytes;
+    for (int left = layout_.window_rows() * per_row; left > 0; left -= kWarpSize, vectors += kWarpSize) {
+      const auto moved = lane_index() < left ? vectors[kStagedRows * per_row] : Vec<uint32_t, 4>{};
+      __syncwarp();
+      if (lane_index() < left) *vectors = moved;
     }
-    int32_t change = 0;
+    __syncwarp();
+  }
+
+ private:
+  // A code has the offset of its counter's word above, and the counter's shift in its low five bits.
+  __device__ static uint16_t code_of(uint32_t byte) { return byte / 4 * kWordPitch + byte % 4 * 8; }
+
+  __device__ void load(int first_row, int rows) {
+    const int pitch = layout_.staged.row_pitch, columns = layout_.staged.plane_pitch;
+    const int first = clamp<int64_t>(-y_, 0, rows), end = clamp<int64_t>(extent_.height - y_, 0, rows);
+    for (int i = lane_index(); i < pitch; i += kWarpSize) {
+      const int plane = i < columns ? 0 : i / columns;
+      const uint64_t x = x_ + i - plane * columns, z = z_ + plane;
+      const Element* source = volume_ + (z * extent_.height + y_) * extent_.width + x;
+      const uint32_t inside = x < extent_.width && z < extent_.depth ? ~0u << first & ~(~0u << end) : 0;
+      uint32_t loaded[kStagedRows];
 #pragma unroll
-    for (int k = 0; k < N; ++k) change += replace(leaving[k], entering[k]);
+      for (int k = 0; k < kStagedRows; ++k, source += extent_.width)
+        loaded[k] = inside >> k & 1 ? __ldg(source) : sizeof(Element) == 1 ? kNoBin : 0;
+      uint16_t* target = reinterpret_cast<uint16_t*>(rows_) + first_row * pitch + i;
+#pragma unroll
+      for (int k = 0; k < kStagedRows; ++k) {
+        const uint32_t byte = sizeof(Element) == 1 ? Coding{sizeof(Counter)}.of_level(loaded[k]) : loaded[k];
+        if (k < rows) target[k * pitch] = code_of(byte);
+      }
+    }
+    y_ += rows;
+    __syncwarp();
+  }
+
+  const Extent extent_;
+  const Layout& layout_;
+  char* rows_;
+  int64_t x_, y_, z_;
+  const Element* volume_;
+};
+
+// No other thread touches these counters. An atomic is one access in place of two, and need not be waited
+// for.
+template <class Counter>
+struct Counters {
+  uint32_t table, lane_offset;  // The warp's address, and this lane's bank.
+
+  __device__ uint32_t* word(uint32_t code) const {
+    return &shared_at<uint32_t>(table + (code & ~(kWordPitch - 1u) | lane_offset));
+  }
+
+  __device__ int missing() const { return Counter(*word(0)); }
+
+  // Returns the lesser of the counts before and after.
+  template <int kChange>
+  __device__ int change(uint32_t code) const {
+#ifdef XPLAIN
+    Counter& counter = reinterpret_cast<Counter*>(word(code))[code % 32 / 8 / sizeof(Counter)];
+    const int before = counter;
+    counter = before + kChange;
+#else
+    const uint32_t old = atomicAdd(word(code), __funnelshift_l(0, uint32_t(kChange), code));
+    const int before = Counter(__funnelshift_r(old, 0, code));
+#endif
+    return before - (kChange < 0);
+  }
+};
+
+template <class Element, class Counter>
+__global__ __launch_bounds__(kMostWarps* kWarpSize,
+                             1) void by_threads_kernel(const Element* elements, int64_t planes, Extent extent,
+                                                       Plan plan, const __grid_constant__ Layout layout,
+                                                       Strips strips, float* entropy) {
+  const auto [run_count, area] = *plan.header;
+  char* shared = dynamic_shared<char>();
+  auto* runs = reinterpret_cast<StagedRun*>(shared);
+  auto* steps = reinterpret_cast<int32_t*>(shared + layout.run_bytes);
+  for (int i = threadIdx.x; i < run_count; i += blockDim.x)
+    runs[i] = {int(plan.runs[i].top), int(plan.runs[i].bottom)};
+  for (int n = threadIdx.x; n < area; n += blockDim.x) steps[n] = plan.steps[n];
+  __syncthreads();
+
+  const Strip strip(int64_t(blockIdx.x) * warp_count() + uniform_warp_index(),
+                    ceil_div(extent.width, kWarpSize), strips, extent.height);
+  if (strip.plane >= planes) return;
+  const uint32_t own = layout.plan_bytes + uniform_warp_index() * layout.warp_bytes;
+  const Counters<Counter> counters{shared_address(shared + own), lane_index() * 4u};
+  for (int code = 0; code < layout.counter_bytes; code += kWordPitch) *counters.word(code) = 0;
+  Stage<Element, Counter> stage(elements, extent, strip, layout, shared + own + layout.counter_bytes);
+  const char* centre = stage.centre();
+  const auto code_at = [&](int offset) -> uint32_t {
+    return *reinterpret_cast<const uint16_t*>(centre + offset);
+  };
+
+  Unsigned<4 * sizeof(Counter)> sum = 0;
+  for (int i = 0; i < run_count; ++i) {
+#pragma unroll 4
+    for (int offset = runs[i].top; offset < runs[i].bottom; offset += layout.row_bytes())
+      sum += steps[counters.template change<+1>(code_at(offset))];
+  }
+
+  // Elements leave before others enter, so no counter can overflow into its neighbour.
+  const auto slide_runs = [&]<int N>(const Vec<StagedRun, N>* place) {
+    const Vec<StagedRun, N> batch = *place;
+    uint32_t leaving[N], entering[N];
+#pragma unroll
+    for (int k = 0; k < N; ++k) leaving[k] = code_at(batch[k].top), entering[k] = code_at(batch[k].bottom);
+    int fewer[N], before[N], change = 0;
+#pragma unroll
+    for (int k = 0; k < N; ++k) fewer[k] = counters.template change<-1>(leaving[k]);
+#pragma unroll
+    for (int k = 0; k < N; ++k) before[k] = counters.template change<+1>(entering[k]);
+#pragma unroll
+    for (int k = 0; k < N; ++k) change += steps[before[k]] - steps[fewer[k]];
     sum += change;
   };
 
-  float* output = entropy + (strip.plane * extent.height + strip.top) * extent.width + strip.column;
-  for (int left = strip.height;; output += extent.width, centre += pitch) {
-    *output = entropy_of(sum, area, counter(0), plan.n_log_n);
-    if (--left == 0) break;
-    int i = 0;
-    for (; i + kBatch <= run_count; i += kBatch) slide_runs(i, Vec<uint32_t, kBatch>{});
-    if (run_count & 2) slide_runs(i, Vec<uint32_t, 2>{});
-    if (run_count & 1) slide_runs(run_count - 1, Vec<uint32_t, 1>{});
+  const int64_t x = strip.column * kWarpSize + lane_index();
+  float* output = entropy + (strip.plane * extent.height + strip.top) * extent.width + x;
+  const decltype(sum) whole = plan.n_log_n[area];
+  const float scale = 1 / (float(max(area, 1)) * (1 << kFractionBits));
+  for (int left = strip.height; left > 0; left -= kStagedRows) {
+    stage.load_next_rows();
+    centre = stage.centre();
+    for (int row = min(left, kStagedRows); row > 0;
+         --row, output += extent.width, centre += layout.row_bytes()) {
+      const int missing = counters.missing();
+      if (x < extent.width)
+        *output = missing ? entropy_of(sum, area, missing, plan.n_log_n) : (whole - sum) * scale;
+      int i = 0;
+#pragma unroll 1
+      for (; i + kBatch <= run_count; i += kBatch)
+        slide_runs(reinterpret_cast<Vec<StagedRun, kBatch>*>(runs + i));
+      if (kBatch > 4 && run_count & 4) slide_runs(reinterpret_cast<Vec<StagedRun, 4>*>(runs + i)), i += 4;
+      if (run_count & 2) slide_runs(reinterpret_cast<Vec<StagedRun, 2>*>(runs + i));
+      if (run_count & 1) slide_runs(reinterpret_cast<Vec<StagedRun, 1>*>(runs + run_count - 1));
+    }
+    stage.scroll();
   }
 }
 
@@ -77,21 +218,33 @@ __global__ __launch_bounds__(kThreads, 8) void by_threads_kernel(const uint16_t*
 bool slide_by_threads(Context& context, const Images& images, const Levels& levels, const Window& window,
                       float* entropy) {
   const Device& device = current_device();
-  const Coding coding{window.extent.size() <= UINT8_MAX ? 1 : 2, kWordPitch};
-  const int words = coding.words_for(levels.count), bytes = words * 4 * kThreads;
-  if (words > kMostWords || bytes > device.shared_per_block) return false;
+  const Coding coding = Coding::for_window(window);
+  const int words = coding.words_for(levels.count);
+  if (words > kMostWords) return false;
   const Extent extent = images.extent;
-  const Padding padding(extent, window.extent);
-  const Plan plan = make_plan(context, window, padding, sizeof(uint16_t));
-  const uint16_t* codes = quantise<uint16_t>(context, images, levels, padding, coding);
-  const int64_t planes = images.count * extent.depth, columns = planes * extent.width;
-  const Strips strips(columns, extent.height, device.resident_blocks(kThreads, bytes) * kThreads,
-                      padding.gap.height + 2);
-  visit_flag(coding.counter_bytes == 1, [&](auto is_narrow) {
-    launch<by_threads_kernel<Unsigned<is_narrow ? 1 : 2>>>(
-        context, {ceil_div(columns * strips.count, kThreads), kThreads, bytes}, codes, planes, extent,
-        padding, plan, strips, words, entropy);
-  });
+  const Layout layout(extent, window, words);
+  const int most_warps = min((device.shared_per_block - layout.plan_bytes) / layout.warp_bytes, kMostWarps);
+  if (most_warps < kLeastWarps) return false;
+
+  const int64_t planes = images.count * extent.depth, bands = planes * ceil_div(extent.width, kWarpSize);
+  const Strips strips(bands, extent.height, device.multiprocessors * most_warps,
+                      layout.staged.gap.height + 2);
+  const int warps = min<int64_t>(ceil_div(bands * strips.count, device.multiprocessors), most_warps);
+  const LaunchShape shape{ceil_div(bands * strips.count, warps), warps * kWarpSize,
+                          layout.plan_bytes + warps * layout.warp_bytes};
+  const Plan plan = make_plan(context, window, layout.staged, sizeof(uint16_t));
+  const auto slide = [&]<class Element>(const Element* elements) {
+    visit_flag(coding.counter_bytes == 1, [&](auto is_narrow) {
+      launch<by_threads_kernel<Element, Unsigned<is_narrow ? 1 : 2>>>(context, shape, elements, planes,
+                                                                      extent, plan, layout, strips, entropy);
+    });
+  };
+  // Entropy does not depend on which level is which, so signed bytes may be read as unsigned.
+  if (levels.is_by_value && levels.count == 256 && !images.mask) {
+    slide(static_cast<const uint8_t*>(images.data));
+  } else {
+    slide(quantise<uint16_t>(context, images, levels, Padding(extent, {1, 1, 1}), coding));
+  }
   return true;
 }
 

@@ -123,7 +123,7 @@ __global__ __launch_bounds__(kWarps* kWarpSize,
 void slide_by_warps(Context& context, const Images& images, const Levels& levels, const Window& window,
                     float* entropy) {
   const Device& device = current_device();
-  const Coding coding{window.extent.size() <= UINT8_MAX ? 1 : 2, 4};
+  const Coding coding = Coding::for_window(window);
   const Extent extent = images.extent;
   const Padding padding(extent, window.extent);
   const Plan plan = make_plan(context, window, padding, sizeof(uint32_t));

@@ -54,7 +54,7 @@ Plan make_plan(Context& context, const Window& window, const Padding& padding, i
   const int size = window.extent.size();
   Window on_device = window;
   if (window.is_footprint_on_host) on_device.footprint = upload(context, window.footprint, size);
-  const Plan plan{context.scratch<Plan::Header>(1), context.scratch<Run>(most_runs(window.extent)),
+  const Plan plan{context.scratch<Plan::Header>(1), context.scratch<Run>(most_runs(window)),
                   context.scratch<int64_t>(size + 1), context.scratch<int32_t>(size + 1)};
   launch<plan_kernel>(context, {ceil_div(size + 1, kThreads), kThreads}, on_device, padding, code_bytes,
                       plan);

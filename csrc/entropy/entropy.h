@@ -100,8 +100,9 @@ struct alignas(16) Run {
   int64_t top, bottom;
 };
 
-GPUOPS_HD int64_t most_runs(Extent window) {
-  return window.depth * window.width * ceil_div(window.height, 2);
+GPUOPS_HD int64_t most_runs(const Window& window) {
+  return window.extent.depth * window.extent.width *
+         (window.footprint ? ceil_div(window.extent.height, 2) : 1);
 }
 
 // Calls `visit(run)` for the runs in one of the window's `depth * width` columns.

@@ -10,7 +10,13 @@ namespace gpuops::entropy {
 namespace {
 
 constexpr int kLevels = 16;
-constexpr int kThreads = 512;
+#ifndef XAHEAD
+#define XAHEAD 0
+#endif
+#ifndef XTHREADS
+#define XTHREADS 512
+#endif
+constexpr int kThreads = XTHREADS;
 constexpr int kPixels = 4;
 constexpr int kEntryBytes = 4 * kWarpSize;  // Of both tables, with all their copies.
 constexpr int kLargestArea = 49;
@@ -25,6 +31,8 @@ struct Lookups {
   uint32_t terms[kLargestArea + 1];
 };
 
+constexpr int kOutside = 256;  // Stands for a byte beside the image.
+
 using Nibbles = Vec<uint32_t, 2>;
 
 // With kPaired, an entry has the sum of two terms, which halves the lookups and takes 85 KiB for 5 x 5.
@@ -37,15 +45,15 @@ struct Tables {
     float scale;
   };
 
-  Nibbles one_hot[256][kEntryBytes / sizeof(Nibbles)];
+  Nibbles one_hot[kOutside + 1][kEntryBytes / sizeof(Nibbles)];
   uint32_t terms[kEntries][kWarpSize];
   Whole wholes[kCounts];
 
   __device__ void fill(const Lookups& lookups) {
     using Quad = Vec<uint32_t, 4>;
     constexpr int kQuads = kEntryBytes / sizeof(Quad);
-    for (int i = threadIdx.x; i < 256 * kQuads; i += kThreads) {
-      const int level = lookups.level_of_byte[i / kQuads];
+    for (int i = threadIdx.x; i < (kOutside + 1) * kQuads; i += kThreads) {
+      const int level = i / kQuads == kOutside ? kNoBin : lookups.level_of_byte[i / kQuads];
       const uint64_t word = level == kNoBin ? 0 : uint64_t(1) << 4 * level;
       reinterpret_cast<Vec<uint64_t, 2>*>(one_hot)[i] = Vec<uint64_t, 2>{{word, word}};
     }
@@ -58,32 +66,46 @@ struct Tables {
     }
     __syncthreads();
   }
+};
 
-  __device__ Nibbles nibbles_of(uint32_t bytes, int which) const {
-    const uint32_t offset = __dp4a(bytes, uint32_t(kEntryBytes) << 8 * which,
-                                   uint32_t(threadIdx.x * sizeof(Nibbles) % kEntryBytes));
-    return *reinterpret_cast<const Nibbles*>(reinterpret_cast<const char*>(one_hot) + offset);
+// One lane's copies of the tables.
+template <int kSide, bool kPaired>
+class Reader {
+ public:
+  using Shared = Tables<kSide, kPaired>;
+
+  __device__ explicit Reader(const Shared& tables)
+      : tables_(tables),
+        one_hot_(shared_address(&tables.one_hot[0][threadIdx.x % (kEntryBytes / sizeof(Nibbles))])),
+        terms_(shared_address(&tables.terms[0][lane_index()])) {}
+
+  __device__ Nibbles nibbles_of(uint32_t bytes, int which, bool is_inside) const {
+    uint32_t address = __dp4a(bytes, uint32_t(kEntryBytes) << 8 * which, one_hot_);
+    keep_in_register(address);  // Or the choice becomes a branch.
+    return shared_at<Nibbles>(is_inside ? address : one_hot_ + kOutside * kEntryBytes);
   }
 
   __device__ float entropy_of(const uint32_t (&counters)[4]) const {
-    const auto term_at = [&](uint32_t offset) {
-      return *reinterpret_cast<const uint32_t*>(reinterpret_cast<const char*>(terms) + offset);
-    };
-    const uint32_t copy = lane_index() * 4;
     uint32_t sum = 0;
 #pragma unroll
     for (const uint32_t four : counters) {
       if constexpr (kPaired) {
-        constexpr uint32_t kPitches = kEntryBytes * kCounts << 16 | kEntryBytes;
-        sum += term_at(__dp2a_lo(kPitches, four, copy)) + term_at(__dp2a_hi(kPitches, four, copy));
+        constexpr uint32_t kPitches = kEntryBytes * Shared::kCounts << 16 | kEntryBytes;
+        sum += shared_at<uint32_t>(__dp2a_lo(kPitches, four, terms_)) +
+               shared_at<uint32_t>(__dp2a_hi(kPitches, four, terms_));
       } else {
 #pragma unroll
-        for (int i = 0; i < 4; ++i) sum += term_at(__dp4a(four, uint32_t(kEntryBytes) << 8 * i, copy));
+        for (int i = 0; i < 4; ++i)
+          sum += shared_at<uint32_t>(__dp4a(four, uint32_t(kEntryBytes) << 8 * i, terms_));
       }
     }
-    const Whole whole = wholes[sum % (1 << kCountBits)];
+    const auto whole = tables_.wholes[sum % (1 << kCountBits)];
     return (whole.term - sum) * whole.scale;
   }
+
+ private:
+  const Shared& tables_;
+  uint32_t one_hot_, terms_;
 };
 
 // The bytes under a thread's windows in one row, as the aligned words that hold them.
@@ -94,9 +116,10 @@ struct Segment {
   uint32_t words[kWords];
 
   // Bytes beside the row are its neighbours', and are ignored later. Only the array's own ends need care.
-  __device__ void load(const uint8_t* first, const uint8_t* begin, const uint8_t* end) {
+  __device__ void load(const uint8_t* first, bool is_far_from_ends, const uint8_t* begin,
+                       const uint8_t* end) {
     const uint8_t* aligned = first - reinterpret_cast<uintptr_t>(first) % 4;
-    if (aligned >= begin && aligned + 4 * kWords <= end) {
+    if (is_far_from_ends) {
 #pragma unroll
       for (int i = 0; i < kWords; ++i) words[i] = __ldg(reinterpret_cast<const uint32_t*>(aligned) + i);
     } else {
@@ -122,7 +145,7 @@ struct Segment {
 __device__ __forceinline__ void store(float* output, Vec<float, kPixels> values, int count) {
   using Two = Vec<float, 2>;
   if (count == kPixels && is_aligned(output, sizeof(values))) {
-    *reinterpret_cast<Vec<float, kPixels>*>(output) = values;
+    store_whole(output, values);
   } else if (count < kPixels) {
 #pragma unroll
     for (int i = 0; i < kPixels - 1; ++i) {
@@ -143,8 +166,9 @@ __global__ __launch_bounds__(kThreads, 1) void in_registers_kernel(const uint8_t
                                                                    const __grid_constant__ Lookups lookups,
                                                                    float* entropy) {
   constexpr int kReach = kSide / 2, kBytes = kPixels + 2 * kReach;
-  auto& tables = *dynamic_shared<Tables<kSide, kPaired>>();
-  tables.fill(lookups);
+  auto& shared = *dynamic_shared<Tables<kSide, kPaired>>();
+  shared.fill(lookups);
+  const Reader<kSide, kPaired> tables(shared);
   const int64_t width = extent.width;
   const Strip strip(grid_thread_index(), ceil_div(width, kPixels), strips, extent.height);
   if (strip.plane >= planes) return;
@@ -153,29 +177,40 @@ __global__ __launch_bounds__(kThreads, 1) void in_registers_kernel(const uint8_t
   const int64_t x = strip.column * kPixels, start = (strip.plane * extent.height + strip.top) * width + x;
   const int rows = strip.height + 2 * kReach, first_row = max(kReach - strip.top, 0);
   const int end_row = min(extent.height - strip.top + kReach, rows), pixels = min(width - x, kPixels);
-  const uint32_t columns_inside = ~0u << max(kReach - x, 0) & ~(~0u << min(width - x + kReach, kBytes));
-  const uint8_t *source = bytes + start - kReach * width - kReach,
-                *end = bytes + planes * extent.height * width;
+  uint32_t columns_inside = ~0u << max(kReach - x, 0) & ~(~0u << min(width - x + kReach, kBytes));
+  keep_in_register(columns_inside);
+  const int64_t size = planes * extent.height * width, corner = start - kReach * width - kReach;
+  const int first_safe_row = ceil_div(max(3 - corner, 0), width);
+  const uint32_t safe_rows =
+      clamp<int64_t>((size - corner - 4 * Segment<kBytes>::kWords) / width - first_safe_row, 0, INT32_MAX);
+  const uint8_t* source = bytes + corner;
   float* output = entropy + start;
 
-  // The loop is unrolled by the window's height, so that both rings are indexed by constants.
-  Segment<kBytes> ahead[kSide];
+  // The loop is unrolled by the window's height, so that the rings are indexed by constants.
+  constexpr int kAhead = XAHEAD ? kSide : 1;
+  Segment<kBytes> ahead[kAhead];
   Nibbles row_counts[kSide][kPixels] = {};
-  uint32_t counters[kPixels][4] = {};
+  uint32_t counters[kPixels][4] = {}, address = reinterpret_cast<uintptr_t>(source);
+  const auto load = [&](int row, Segment<kBytes>& segment) {
+    segment.load(source, row - first_safe_row < safe_rows, bytes, bytes + size);
+#ifdef XPF
+    if (row + XPF - first_safe_row < safe_rows)
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(source + XPF * width));
+#endif
+    source += width;
+  };
 #pragma unroll
-  for (int k = 0; k < kSide; ++k) ahead[k].load(source + k * width, bytes, end);
+  for (int k = 0; k < kAhead; ++k) load(k, ahead[k]);
   for (int base = 0; base < rows; base += kSide) {
 #pragma unroll
-    for (int k = 0; k < kSide; ++k, source += width) {
+    for (int k = 0; k < kSide; ++k, address += width) {
       const int row = base + k;
       const uint32_t inside = row >= first_row && row < end_row ? columns_inside : 0;
-      Nibbles of_byte[kBytes] = {};
+      Nibbles of_byte[kBytes];
 #pragma unroll
-      for (int i = 0; i < kBytes; ++i) {
-        if (inside >> i & 1)
-          of_byte[i] = tables.nibbles_of(ahead[k].word(i / 4, reinterpret_cast<uintptr_t>(source)), i % 4);
-      }
-      if (row + kSide < end_row) ahead[k].load(source + kSide * width, bytes, end);
+      for (int i = 0; i < kBytes; ++i)
+        of_byte[i] = tables.nibbles_of(ahead[k % kAhead].word(i / 4, address), i % 4, inside >> i & 1);
+      if (row + kAhead < end_row) load(row + kAhead, ahead[k % kAhead]);
 
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
@@ -236,7 +271,7 @@ bool slide_in_registers(Context& context, const Images& images, const Levels& le
     for (int byte = 0; byte < 256; ++byte)
       lookups.level_of_byte[byte] = bins(decode<int>(images.dtype, byte));
   } else {
-    bytes = quantise<uint8_t>(context, images, levels, Padding(images.extent, {1, 1, 1}), Coding{1, 4});
+    bytes = quantise<uint8_t>(context, images, levels, Padding(images.extent, {1, 1, 1}), Coding{1});
     for (int code = 0; code < 256; ++code) lookups.level_of_byte[code] = code <= kLevels ? code - 1 : kNoBin;
   }
   const bool can_pair_5 = sizeof(Tables<5, true>) <= current_device().shared_per_block;

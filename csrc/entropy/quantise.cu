@@ -89,7 +89,11 @@ const SharedExtremes* find_extremes(Context& context, const Images& images) {
 template <class Code>
 const Code* quantise(Context& context, const Images& images, const Levels& levels, const Padding& padding,
                      Coding coding, uint64_t* greatest) {
-  Code* codes = cleared_scratch<Code>(context, padding.size(images.count));
+  Code* codes = context.scratch<Code>(padding.size(images.count));
+  if (padding.margin > 0)
+    clear(context, codes, padding.size(images.count));
+  else
+    clear(context, codes + images.size(), padding.row_pitch);
   const int64_t rows = images.size() / images.extent.width;
   visit_levels(images.dtype, levels, [&]<class T, class Bins>(T, Bins*) {
     launch<quantise_kernel<T, Bins>>(context, shape_for(rows * ceil_div(images.extent.width, kSegment)),

@@ -13,15 +13,13 @@ bool slide_by_threads(Context&, const Images&, const Levels&, const Window&, flo
 void slide_by_warps(Context&, const Images&, const Levels&, const Window&, float* entropy);
 
 // How a level is written in the quantised copy: as the byte offset of its counter in a table. Slot 0 is for
-// elements in no bin, and level i has slot i + 1. A table's words are `word_pitch` bytes apart.
+// elements in no bin, and level i has slot i + 1.
 struct Coding {
-  int counter_bytes, word_pitch;
+  int counter_bytes;
 
-  GPUOPS_HD uint32_t of_level(int level) const {
-    const uint32_t byte = (level + 1) * counter_bytes;
-    return byte / 4 * word_pitch + byte % 4;
-  }
+  static Coding for_window(const Window& window) { return {window.extent.size() <= UINT8_MAX ? 1 : 2}; }
 
+  GPUOPS_HD uint32_t of_level(int level) const { return (level + 1) * counter_bytes; }
   int words_for(int levels) const { return ceil_div((levels + 1) * counter_bytes, 4); }
 };
 

@@ -1,13 +1,15 @@
 // CLAHE in two passes. First a block counts each tile and makes its table. Then every sample is looked up in
 // the tables of the four tiles around it, and the results are blended.
+#include "device/block.cuh"
 #include "device/lane_counters.cuh"
 #include "image/equalization.h"
 #include "image/fill.cuh"
-#include "image/table_block.cuh"
 #include "image/vectors.cuh"
 
 namespace gpuops::image {
 namespace {
+
+using tuning::kTableThreads;
 
 using tuning::kTileLoads;
 
@@ -81,7 +83,7 @@ __global__ __launch_bounds__(kTableThreads, 4) void tables_kernel(Images images,
 #pragma unroll
     for (int i = 0; i < kOwn; ++i)
       through[i] = sum += rule.clip(counters.total(channel * kBins + first_bin + i));
-    const auto [before, total] = table_prefix(sum);
+    const auto [before, total] = block_prefix<kTableThreads>(sum);
     auto* table = tables + ((plane + channel) * tiling.count() + tile) * kBins;
 #pragma unroll
     for (int i = 0; i < kOwn; ++i)

@@ -1,12 +1,14 @@
 // Equalization, given the histograms: a block makes each plane's table, and every sample is looked up.
+#include "device/block.cuh"
 #include "device/stream.cuh"
 #include "image/equalization.h"
 #include "image/fill.cuh"
-#include "image/table_block.cuh"
 #include "image/vectors.cuh"
 
 namespace gpuops::image {
 namespace {
+
+using tuning::kTableThreads;
 
 template <class T>
 __global__ __launch_bounds__(kTableThreads) void table_kernel(const int64_t* counts, T* tables) {
@@ -18,8 +20,8 @@ __global__ __launch_bounds__(kTableThreads) void table_kernel(const int64_t* cou
     sum += counts[first + i];
     if (counts[first + i]) last_count = counts[first + i];
   }
-  auto [below, total] = table_prefix(sum);
-  const uint64_t top_count = table_prefix(below + sum == total ? last_count : 0).total;
+  auto [below, total] = block_prefix<kTableThreads>(sum);
+  const uint64_t top_count = block_prefix<kTableThreads>(below + sum == total ? last_count : 0).total;
   for (int i = 0; i < kOwn; ++i) {
     tables[first + i] = equalized_level<T>(first_level + i, below, total - top_count);
     below += counts[first + i];

@@ -1,11 +1,13 @@
 // Template matching. A thread takes two stacks of windows, a warp apart, which share the loads of the
 // weights.
+#include "device/block.cuh"
 #include "image/correlation.h"
 #include "image/fill.cuh"
-#include "image/table_block.cuh"
 
 namespace gpuops::image {
 namespace {
+
+using tuning::kTableThreads;
 
 constexpr int kRun = 2 * kWarpSize;
 constexpr int kThreads = 128;
@@ -29,9 +31,9 @@ __global__ __launch_bounds__(kTableThreads) void weights_kernel(Correlation<kSta
   const auto value = [&](int i) { return finite_or_zero(pattern[i]) - finite_or_zero(pattern[0]); };
   double sum = 0, squares = 0;
   for (int i = threadIdx.x; i < area; i += kTableThreads) sum += value(i);
-  const double mean = table_prefix(sum).total / area;
+  const double mean = block_prefix<kTableThreads>(sum).total / area;
   for (int i = threadIdx.x; i < area; i += kTableThreads) squares += (value(i) - mean) * (value(i) - mean);
-  const double scale = finite_or_zero(1 / sqrt(table_prefix(squares).total));
+  const double scale = finite_or_zero(1 / sqrt(block_prefix<kTableThreads>(squares).total));
   for (int i = threadIdx.x; i < plan.weights_per_channel(); i += kTableThreads) {
     weights[int64_t(blockIdx.x) * plan.weights_per_channel() + i] =
         plan.weights_at(i, [&](int own) { return (value(own) - mean) * scale; });

@@ -1,14 +1,16 @@
 // Tone mapping reads the image three times: for the range of its brightness, for the histogram over that
 // range, and to map it. Working the brightness out each time is cheaper than storing it.
+#include "device/block.cuh"
 #include "device/lane_counters.cuh"
 #include "device/launch.cuh"
-#include "image/table_block.cuh"
 #include "image/tone_curve.h"
 #include "image/tuning.h"
 #include "image/vectors.cuh"
 
 namespace gpuops::image {
 namespace {
+
+using tuning::kTableThreads;
 
 constexpr int kThreads = 256;
 constexpr int kGroup = 4;  // Pixels that a thread takes at once.
@@ -119,7 +121,7 @@ __global__ __launch_bounds__(kTableThreads) void curve_kernel(const SharedExtrem
   const int64_t start = int64_t(blockIdx.x) * bins;
   uint64_t sum = 0;
   for (int bin = first; bin < end; ++bin) sum += counts[start + bin];
-  auto [below, total] = table_prefix(sum);
+  auto [below, total] = block_prefix<kTableThreads>(sum);
   for (int bin = first; bin < end; ++bin) {
     curves[start + bin] = curve_entry(extremes[blockIdx.x], below, total - counts[start + bins - 1]);
     below += counts[start + bin];

@@ -3,6 +3,9 @@
 
 namespace gpuops::image::tuning {
 
+// Of a block that turns a histogram into a table: one for each level of a byte.
+constexpr int kTableThreads = 256;
+
 // Elements that a thread of `fill_rows` computes before it stores any, so that their loads overlap.
 constexpr int kFillBatch = 8;
 

@@ -60,11 +60,4 @@ __device__ __forceinline__ uint32_t gather_bytes(uint32_t a, uint32_t b, uint32_
   return __byte_perm(__byte_perm(a, b, kPair), __byte_perm(c, d, kPair), 0x5410);
 }
 
-// Hides where a value came from, or the compiler would work it out again in every round of a loop.
-__device__ __forceinline__ void keep_in_register([[maybe_unused]] uint32_t& value) {
-#ifdef __CUDA_ARCH__
-  asm volatile("" : "+r"(value));
-#endif
-}
-
 }  // namespace gpuops::image

@@ -52,7 +52,7 @@ struct ScanJob {
         sums[i] = Out(base + Base(in_chunk + (is_exclusive ? running[i] : running[i + 1])));
       Out* target = output + span.origin + first;
       if (span.covers(first, N)) {
-        *reinterpret_cast<FullVec<Out>*>(target) = sums;
+        store_whole(target, sums);
       } else {
 #pragma unroll
         for (int i = 0; i < N; ++i) {

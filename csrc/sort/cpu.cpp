@@ -263,18 +263,18 @@ void gather(Context&, int64_t rows, int64_t length, const Index* indices, int64_
 template void gather(Context&, int64_t, int64_t, const uint32_t*, int64_t, const void*, void*);
 template void gather(Context&, int64_t, int64_t, const uint64_t*, int64_t, const void*, void*);
 
-void write_group_keys(Context&, const void* ids, DType dtype, int64_t count, uint32_t size, uint32_t* keys) {
-  visit_dtype(dtype, [&]<class T>(T) {
+void group(Context& context, const Groups& groups) {
+  uint32_t* keys = context.scratch<uint32_t>(groups.count);
+  visit_dtype(groups.dtype, [&]<class T>(T) {
     if constexpr (!kIsFloat<T>)
-      parallel_each(count, 1, [=](int64_t i) { keys[i] = group_key(static_cast<const T*>(ids)[i], size); });
+      parallel_each(groups.count, 1, [=](int64_t i) { keys[i] = groups.key_of<T>(i); });
   });
-}
-
-void measure_groups(Context&, const uint32_t* sorted, int64_t count, uint32_t size, int64_t* counts,
-                    int64_t* offsets) {
-  parallel_each(int64_t(size) + 1, 16,
-                [=](int64_t id) { offsets[id] = std::lower_bound(sorted, sorted + count, id) - sorted; });
-  parallel_each(size, 1, [=](int64_t id) { counts[id] = offsets[id + 1] - offsets[id]; });
+  const uint32_t* sorted = sort_group_keys(context, groups, keys);
+  parallel_each(int64_t(groups.size) + 1, 16, [=](int64_t id) {
+    groups.offsets[id] = std::lower_bound(sorted, sorted + groups.count, id) - sorted;
+  });
+  parallel_each(groups.size, 1,
+                [=](int64_t id) { groups.counts[id] = groups.offsets[id + 1] - groups.offsets[id]; });
 }
 
 }  // namespace gpuops::sort

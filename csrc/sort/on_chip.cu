@@ -158,7 +158,7 @@ bool sort_on_chip_as(Context& context, const Keys& keys, const Payload& payload)
       keys.rows > device.multiprocessors ? tuning::kKeysPerLaneOfManyRows : tuning::kKeysPerLaneOfFewRows;
   const int warps = min(ceil_div(length, wanted * kWarpSize), 32);
   const BlockLayout<Key> layout{warps, ceil_div(length, warps * kWarpSize)};
-  if (layout.bytes() + kVectorBytes > device.shared_per_block) return false;
+  if (layout.bytes() + kSharedAlignment > device.shared_per_block) return false;
   launch<short_rows_kernel<Key>>(context, {keys.rows, warps * kWarpSize, layout.bytes()}, rows, layout);
   return true;
 }

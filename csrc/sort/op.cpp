@@ -1,6 +1,4 @@
 // radix_sort, radix_sort_keys, radix_sort_pairs and group_by: from tensors to rows.
-#include <bit>
-
 #include "binding/call.h"
 #include "sort/sort.h"
 
@@ -142,14 +140,9 @@ std::tuple<Tensor, Tensor, Tensor> group_by(const Tensor& ids, int64_t size) {
   const int64_t count = ids.numel();
   Tensor order = call.empty(count, at::kLong), counts = call.empty(size, at::kLong),
          offsets = call.empty(size + 1, at::kLong);
-  uint32_t *keys = call.scratch<uint32_t>(count), *sorted = call.scratch<uint32_t>(count);
-  if (count > 0) {
-    write_group_keys(call, ids.contiguous().const_data_ptr(), dtype, count, size, keys);
-    sort_rows(call, {keys, sorted, DType::kUInt32, 1, count, false, 0, int(std::bit_width(uint64_t(size)))},
-              {nullptr, order.mutable_data_ptr(), sizeof(int64_t)});
-  }
-  measure_groups(call, sorted, count, size, counts.mutable_data_ptr<int64_t>(),
-                 offsets.mutable_data_ptr<int64_t>());
+  group(call,
+        {ids.contiguous().const_data_ptr(), dtype, count, uint32_t(size), order.mutable_data_ptr<int64_t>(),
+         counts.mutable_data_ptr<int64_t>(), offsets.mutable_data_ptr<int64_t>()});
   return {std::move(order), std::move(counts), std::move(offsets)};
 }
 

@@ -12,15 +12,24 @@ constexpr int kRadix = 1 << kDigitBits;
 // One warp's counters, each the next free slot for its digit.
 using DigitCounters = Vec<uint32_t, kRadix>;
 
-// The last of the lanes that share a digit claims slots for all. An atomic from
-// every lane would be shorter, but CUDA does not promise to serve those in order.
+// The last of the `peers` that share a counter claims slots for all. An atomic from every lane would be
+// shorter, but CUDA does not promise to serve those in order.
+__device__ __forceinline__ uint32_t claim_slot(uint32_t& next_slot, uint32_t peers) {
+  const uint32_t slot = next_slot + __popc(peers & lanes_below());
+  __syncwarp();
+  if ((peers & ~1u << lane_index()) == 0) next_slot = slot + 1;
+  __syncwarp();
+  return slot;
+}
+
 __device__ __forceinline__ uint32_t claim_slot(DigitCounters& next_slots, uint32_t digit) {
-  const uint32_t peers = lanes_with_same_byte(digit);
-  const int leader = 31 - __clz(peers);
-  const uint32_t rank = __popc(peers & lanes_below());
-  uint32_t first = 0;
-  if (lane_index() == leader) first = atomicAdd(&next_slots[digit], rank + 1);
-  return shuffle(first, leader) + rank;
+  return claim_slot(next_slots[digit], lanes_with_same_byte(digit));
+}
+
+__device__ __forceinline__ uint32_t exchange(uint32_t& place, uint32_t value) {
+  const uint32_t before = place;
+  place = value;
+  return before;
 }
 
 __device__ __forceinline__ void clear_by_warp(DigitCounters& counters) {

@@ -1,6 +1,8 @@
 // What op.cpp asks of a backend: to sort contiguous rows of keys, with at most one word riding along.
 #pragma once
 
+#include <bit>
+
 #include "core/context.h"
 #include "core/key_order.h"
 
@@ -52,11 +54,31 @@ template <class Index>
 void gather(Context&, int64_t rows, int64_t length, const Index* indices, int64_t item_bytes,
             const void* input, void* output);
 
-// The steps of group_by around its sort. An id's key is itself, or `size` if it is out of range.
-void write_group_keys(Context&, const void* ids, DType, int64_t count, uint32_t size, uint32_t* keys);
-void measure_groups(Context&, const uint32_t* sorted, int64_t count, uint32_t size, int64_t* counts,
-                    int64_t* offsets);
+struct Groups {
+  const void* ids;
+  DType dtype;
+  int64_t count;
+  uint32_t size;
+  int64_t *order, *counts, *offsets;
 
-GPUOPS_HD uint32_t group_key(int64_t id, uint32_t size) { return min(uint64_t(id), size); }
+  // An id's key is itself, or `size` if it is out of range.
+  template <class T>
+  GPUOPS_HD uint32_t key_of(int64_t position) const {
+    return min(uint64_t(int64_t(static_cast<const T*>(ids)[position])), size);
+  }
+};
+
+void group(Context&, const Groups&);
+
+// Fills `groups.order`, and returns the sorted keys.
+inline const uint32_t* sort_group_keys(Context& context, const Groups& groups, const uint32_t* keys) {
+  uint32_t* sorted = context.scratch<uint32_t>(groups.count);
+  if (groups.count > 0) {
+    sort_rows(context,
+              {keys, sorted, DType::kUInt32, 1, groups.count, false, 0, int(std::bit_width(groups.size))},
+              {nullptr, groups.order, sizeof(int64_t)});
+  }
+  return sorted;
+}
 
 }  // namespace gpuops::sort

@@ -250,12 +250,6 @@ class SweepTile {
     }
   }
 
-  __device__ static uint32_t exchange(uint32_t& place, uint32_t value) {
-    const uint32_t before = place;
-    place = value;
-    return before;
-  }
-
   const Pass<Key, Value>& pass_;
   Storage& shared_;
   Route route_;

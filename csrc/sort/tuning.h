@@ -37,4 +37,10 @@ constexpr int kLongestTinyRow = 96;
 constexpr int kKeysPerLaneOfManyRows = 8;
 constexpr int kKeysPerLaneOfFewRows = 4;
 
+// In group_by's counting sort every block reads the counts of all, and writes are scattered. Up to these
+// sizes that costs less than the launches of a radix sort.
+constexpr int kMostCountingBlocks = 64;
+constexpr int kMostCountedIds = 1 << 18;
+constexpr int kMostCountedGroups = 1024;
+
 }  // namespace gpuops::sort::tuning

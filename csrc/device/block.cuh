@@ -1,16 +1,14 @@
-// Running sums of a histogram, by the one block that turns it into a table.
+// Running sums across a block.
 #pragma once
 
 #include "device/warp.cuh"
 
-namespace gpuops::image {
-
-constexpr int kTableThreads = 256;
+namespace gpuops {
 
 // All threads call this together, and may call it again at once.
-template <class T>
-__device__ __forceinline__ Prefix<T> table_prefix(T value) {
-  constexpr int kWarps = kTableThreads / kWarpSize;
+template <int kThreads, class T>
+__device__ __forceinline__ Prefix<T> block_prefix(T value) {
+  constexpr int kWarps = kThreads / kWarpSize;
   __shared__ T warp_totals[kWarps];
   const Prefix<T> in_warp = warp_prefix(value);
   if (lane_index() == 0) warp_totals[warp_index()] = in_warp.total;
@@ -25,4 +23,4 @@ __device__ __forceinline__ Prefix<T> table_prefix(T value) {
   return prefix;
 }
 
-}  // namespace gpuops::image
+}  // namespace gpuops
