@@ -1,0 +1,74 @@
+"""`python -m tests.sanitize cpu|cuda [pytest arguments]` runs the kernels' tests under sanitizers."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from torch_gpuops._jit import toolchain
+
+ROOT = Path(__file__).parent.parent
+CUDA_TOOLS = ["memcheck", "racecheck", "synccheck", "initcheck"]
+SUITES = ["histogram", "entropy", "scan", "compact", "sort", "image", "image_filters", "image_tones"]
+SUITES += ["track_finder", "bad_input"]
+# These ask for petabytes on purpose, which the sanitizers report.
+LEFT_OUT = "not absurd and not past_int64"
+
+
+def pytest_command(marks, arguments):
+    files = [] if any(".py" in argument for argument in arguments) else SUITES
+    paths = [f"tests/test_{name}.py" for name in files]
+    # A sanitizer that ends the process would take captured output with it.
+    options = ["-q", "--capture=sys", "-p", "no:cacheprovider", "-m", marks, "-k", LEFT_OUT]
+    return [sys.executable, "-m", "pytest", *options, *paths, *arguments]
+
+
+def sanitize_cpu(arguments):
+    def runtime(name):
+        return subprocess.check_output([toolchain.find_cxx(), f"-print-file-name={name}"], text=True).strip()
+
+    environment = os.environ | {
+        "TORCH_GPUOPS_CXXFLAGS": "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all",
+        # Python is not instrumented, so ASan must be loaded first, and must then find C++'s exceptions.
+        "LD_PRELOAD": f"{runtime('libasan.so')} {runtime('libstdc++.so')}",
+        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
+    }
+    return subprocess.run(pytest_command("not cuda", arguments), cwd=ROOT, env=environment).returncode == 0
+
+
+def sanitize_cuda(tool, arguments):
+    program = shutil.which("compute-sanitizer") or toolchain.find_cuda().home / "bin" / "compute-sanitizer"
+    # initcheck must see torch's kernels too, or it would miss their writes.
+    only_ours = [] if tool == "initcheck" else ["--kernel-name", "regex=gpuops|track"]
+    command = [program, "--tool", tool, "--error-exitcode", "1", "--print-limit", "20", *only_ours]
+    run = subprocess.run(
+        [*command, *pytest_command("cuda and not huge", arguments)],
+        cwd=ROOT,
+        # Inside one of the caching allocator's blocks, an access out of bounds would go unseen.
+        env=os.environ | {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    print(f"{run.stdout}{tool}: {'FAILED' if run.returncode else 'clean'}", flush=True)
+    return run.returncode == 0
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.sanitize", description=__doc__, allow_abbrev=False)
+    parser.add_argument("device", choices=["cpu", "cuda"])
+    parser.add_argument("--tool", choices=CUDA_TOOLS, action="append", help="by default all four")
+    options, arguments = parser.parse_known_args()
+    if options.device == "cpu":
+        sys.exit(not sanitize_cpu(arguments))
+    if not toolchain.default_architectures():
+        parser.error("there is no GPU here")
+    with ThreadPoolExecutor() as pool:
+        sys.exit(not all(pool.map(lambda tool: sanitize_cuda(tool, arguments), options.tool or CUDA_TOOLS)))
+
+
+if __name__ == "__main__":
+    main()
