@@ -109,6 +109,57 @@ def test_kinds_of_keys(device, kind, dtype):
         check_sorts(keys, keys.to(device))
 
 
+def with_some(keys, count, replace):
+    chosen = torch.randperm(len(keys))[:count]
+    return keys.index_put([chosen], replace(keys[chosen]))
+
+
+def with_top_bytes_equal(keys):
+    octets = keys.view(torch.uint8).view(len(keys), -1)
+    octets[:, -2] = octets[:, -1]
+    return keys
+
+
+# Each turns random bits into keys whose digits all look even, so that the GPU leaves the low ones to its
+# finish. All but the first then give the finish something that it did not expect.
+EVEN_KINDS = {
+    "uniform": lambda keys: keys,
+    "a few copies of each": lambda keys: keys[torch.randint(len(keys) // 3, keys.shape)],
+    "full buckets": lambda keys: with_some(keys, 1000, lambda some: some[torch.arange(1000) % 8]),
+    "crowded buckets": lambda keys: with_some(keys, 1500, lambda some: some[0] ^ (some & 0x103)),
+    "groups beyond a window": with_top_bytes_equal,
+    "evenly many copies": lambda keys: (keys.remainder(4096) * 0x1E3779B97F4A7C15).to(keys.dtype),
+}
+
+
+@pytest.mark.parametrize("kind", EVEN_KINDS)
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+@pytest.mark.parametrize("shape", [[(1 << 20) + 1], [2_000_003], [40, 30_001]], ids=str)
+def test_keys_with_even_digits(device, kind, dtype, shape):
+    if device == "cpu" and shape[0] > 1 << 20:
+        shape = [shape[0] // 10]
+    keys = EVEN_KINDS[kind](random_bits([np.prod(shape)], dtype)).view(shape)
+    descending = len(shape) == 2
+    order = stable_order(keys, descending=descending)
+    check_sorts(keys, keys.to(device), descending=descending, order=order)
+    for payload in (random_bits(shape, torch.float32), random_bits(shape, torch.int64)):
+        _, (moved,) = radix_sort_pairs(keys.to(device), [payload.to(device)], descending=descending)
+        assert_same_bits(moved, taken(payload, order))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_floats_with_even_digits(device, dtype):
+    keys = torch.randn([16, 150_000] if dtype == torch.float32 else [2_400_000], dtype=dtype)
+    for special in (0.0, -0.0, np.nan, -np.nan, np.inf):
+        keys.view(-1)[torch.randint(keys.numel(), [300])] = special
+    check_sorts(keys, keys.to(device), descending=dtype == torch.float64)
+
+
+def test_a_bit_range_of_even_digits(device):
+    keys = random_bits([1_100_000], torch.int64)
+    check_sorts(keys, keys.to(device), order=stable_order(keys >> 5 & (1 << 43) - 1), begin_bit=5, end_bit=48)
+
+
 def test_a_digit_that_varies_in_one_row_only(device):
     keys = torch.stack(
         [torch.full([70_000], 5), torch.randint(256, [70_000]) << 8, torch.full([70_000], 1 << 40)]

@@ -121,6 +121,26 @@ def _other_orders() -> Iterator[Case]:
     yield _beside_cub("uint32 2^28, below 16", choices.view(torch.uint32))
 
 
+@row("S-wide")
+def _other_wide_keys() -> Iterator[Case]:
+    """Uniform keys, as in S2 and S6, are the best case of the on-chip finish. These are others."""
+    size = _SIZE // 4
+    hashes = random_bytes(8 * size).view(torch.int64)
+    ids = partial(torch.randint, size=[size], device="cuda")
+    kinds = {
+        "skewed": lambda: random_bytes(8 * size, 3),
+        "hashes, about 4 copies of each": lambda: hashes[ids(size // 4)],
+        "hashes, about 100 copies of each": lambda: hashes[ids(size // 100)],
+        "ids times an odd number, about 200 copies of each": lambda: ids(size // 200) * 0x1E3779B97F4A7C15,
+        "a 13-bit tile above a float depth": lambda: (
+            ids(8160) << 32 | torch.rand(size, device="cuda").view(torch.int32)
+        ),
+    }
+    for name, make in kinds.items():
+        yield _beside_cub(f"uint64 2^26, {name}", make().view(torch.uint64))
+    yield _beside_torch("float64 2^26, normal", torch.randn(size, dtype=torch.float64, device="cuda"))
+
+
 @row("cpu-sort", "cpu")
 def _on_the_cpu() -> Iterator[Case]:
     keys = torch.randn(2**24)

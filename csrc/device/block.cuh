@@ -13,12 +13,8 @@ __device__ __forceinline__ Prefix<T> block_prefix(T value) {
   const Prefix<T> in_warp = warp_prefix(value);
   if (lane_index() == 0) warp_totals[warp_index()] = in_warp.total;
   __syncthreads();
-  Prefix<T> prefix{in_warp.before, 0};
-#pragma unroll
-  for (int warp = 0; warp < kWarps; ++warp) {
-    if (warp < warp_index()) prefix.before += warp_totals[warp];
-    prefix.total += warp_totals[warp];
-  }
+  const Prefix<T> of_warps = warp_prefix(lane_index() < kWarps ? warp_totals[lane_index()] : T{});
+  const Prefix<T> prefix{shuffle(of_warps.before, warp_index()) + in_warp.before, of_warps.total};
   __syncthreads();
   return prefix;
 }

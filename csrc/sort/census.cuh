@@ -4,13 +4,22 @@
 #include "device/lane_counters.cuh"
 #include "device/stream.cuh"
 #include "sort/ranking.cuh"
+#include "sort/tuning.h"
 
 namespace gpuops::sort {
 
 struct Census {
   int passes;
-  uint64_t* counts;  // [row][pass][digit]
-  uint64_t* moving;  // Byte p is 1 if, in some row, digit p is not the same in all keys.
+  uint64_t* counts;    // [row][pass][digit]
+  uint64_t* moving;    // Byte p is 1 if, in some row, digit p is not the same in all keys.
+  uint32_t* to_sweep;  // How many top digits must be swept before finish.cuh takes over. Null if it cannot.
+
+  // The bytes of `moving` that are left to the finish.
+  __device__ uint64_t left_to_finish() const {
+    if (!to_sweep) return 0;
+    const uint64_t left = *moving & ((uint64_t(1) << 8 * (passes - max(*to_sweep, 1))) - 1);
+    return __popcll(left) >= tuning::kLeastFinishedDigits ? left : 0;
+  }
 
   __device__ uint64_t* counts_of(int64_t row, int pass) const {
     return counts + (row * passes + pass) * kRadix;

@@ -19,7 +19,7 @@ __global__ void gather_kernel(int64_t items, int64_t length, const Index* indice
 
 void sort_rows(Context& context, const Keys& keys, const Payload& payload) {
   if (sort_on_chip(context, keys, payload)) return;
-  visit_width(width_of(keys.dtype), [&]<class Key>(Key) { sort_in_sweeps<Key>(context, keys, payload); });
+  visit_width(width_of(keys.dtype), [&]<class Key>(Key) { sort_long_rows<Key>(context, keys, payload); });
 }
 
 template <class Index>

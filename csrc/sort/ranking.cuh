@@ -40,7 +40,7 @@ __device__ __forceinline__ void clear_by_warp(DigitCounters& counters) {
 
 // Each of these is instantiated for a key width in a file of its own, so that they compile side by side.
 template <class Key>
-void sort_in_sweeps(Context&, const Keys&, const Payload&);
+void sort_long_rows(Context&, const Keys&, const Payload&);
 
 // Returns false if the rows are too long.
 bool sort_on_chip(Context&, const Keys&, const Payload&);

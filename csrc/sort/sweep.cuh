@@ -1,5 +1,4 @@
-// Radix sort of long rows, least significant digit first, with one read and one write of the keys a digit
-// (Adinets and Merrill's Onesweep).
+// One stable radix pass, with one read and one write of the keys (Adinets and Merrill's Onesweep).
 //
 // The census says where each digit's keys start in a row. In a pass, a block takes a tile of keys and
 //   1. counts its digits, warp by warp, and publishes the counts for later tiles;
@@ -8,50 +7,16 @@
 //   4. writes the staged keys out, in one run for each digit.
 #pragma once
 
-#include "sort/census.cuh"
 #include "sort/look_back.cuh"
+#include "sort/route.cuh"
 
 namespace gpuops::sort {
 
-struct NoValue {};
-
-template <class Value>
-constexpr int kValueBytes = std::is_empty_v<Value> ? 0 : sizeof(Value);
-
-// Which passes run is known only on the device. They alternate so that the last one writes the output.
-struct Route {
-  bool is_skipped, is_first, is_last, is_to_output;
-
-  __device__ Route(uint64_t moving, int pass) {
-    moving = max(moving, 1);  // Even equal keys must be copied.
-    const uint64_t from_here = moving >> 8 * pass;
-    const int later = __popcll(from_here >> 8);
-    is_skipped = !(from_here & 1);
-    is_first = from_here << 8 * pass == moving;
-    is_last = later == 0;
-    is_to_output = later % 2 == 0;
-  }
-};
-
-template <class T>
-struct Buffers {
-  const T* input;
-  T *output, *spare;
-
-  __device__ const T* source(Route route) const {
-    return route.is_first ? input : route.is_to_output ? spare : output;
-  }
-  __device__ T* target(Route route) const { return route.is_to_output ? output : spare; }
-};
-
 template <class Key, class Value>
 struct Pass {
+  Cargo<Key, Value> cargo;
   BitField<Key> digit;
   int index;
-  Buffers<Key> keys;
-  Buffers<Value> values;
-  bool widens_values;  // 64-bit indices travel as 32 bits, in the output's memory, until the last pass.
-  int64_t length, total;
   uint32_t tiles_per_row;
   Census census;
   uint32_t* tickets;  // One for each pass.
@@ -76,7 +41,7 @@ class SweepTile {
 
   __device__ static void run(const Pass<Key, Value>& pass) {
     Storage& shared = *dynamic_shared<Storage>();
-    const Route route(*pass.census.moving, pass.index);
+    const Route route(pass.census, pass.index);
     if (threadIdx.x == 0) {
       shared.ticket = atomicAdd(pass.tickets + pass.index, 1);
       shared.digit = pass.digit;
@@ -105,14 +70,14 @@ class SweepTile {
   };
 
   __device__ SweepTile(const Pass<Key, Value>& pass, Storage& shared, Route route)
-      : pass_(pass), shared_(shared), route_(route), ticket_(shared.ticket) {}
+      : pass_(pass), cargo_(pass.cargo), shared_(shared), route_(route), ticket_(shared.ticket) {}
 
   // Worked out where they are needed: with a tile in registers, there is no room to keep them.
   __device__ uint32_t row() const { return ticket_ / pass_.tiles_per_row; }
   __device__ uint32_t earlier_tiles() const { return ticket_ - row() * pass_.tiles_per_row; }
   __device__ int64_t start_in_row() const { return int64_t(earlier_tiles()) * kSize; }
-  __device__ int64_t start() const { return row() * pass_.length + start_in_row(); }
-  __device__ int size() const { return min(pass_.length - start_in_row(), kSize); }
+  __device__ int64_t start() const { return row() * cargo_.length + start_in_row(); }
+  __device__ int size() const { return min(cargo_.length - start_in_row(), kSize); }
   __device__ LookBack look_back() const { return {pass_.look_back, ticket_, pass_.index}; }
 
   // A warp has consecutive keys, 32 at a time. This is the first of this thread's.
@@ -124,7 +89,7 @@ class SweepTile {
 
   // A short tile is padded with zeros. They are ranked like any key, and come last among their digit.
   __device__ void load(Register<Key> (&keys)[kKeys]) const {
-    const Key* source = pass_.keys.source(route_) + start();
+    const Key* source = cargo_.keys.source(route_) + start();
     const Key* mine = source + first_key();
     const int left = size() - first_key();
     visit_flag(size() == kSize, [&](auto is_whole) {
@@ -133,9 +98,9 @@ class SweepTile {
     });
     if (threadIdx.x != 0) return;
     constexpr int kAhead = tuning::kPrefetchDistance * kSize;
-    if (start() + kAhead + kSize <= pass_.total) prefetch_to_l2(source + kAhead, kSize);
-    if (kHasValues && pass_.values.source(route_))
-      prefetch_to_l2(pass_.values.source(route_) + start(), size());
+    if (start() + kAhead + kSize <= cargo_.rows * cargo_.length) prefetch_to_l2(source + kAhead, kSize);
+    if (kHasValues && cargo_.values.source(route_))
+      prefetch_to_l2(cargo_.values.source(route_) + start(), size());
   }
 
   __device__ void count(const Register<Key> (&keys)[kKeys]) const {
@@ -192,7 +157,7 @@ class SweepTile {
     // From the copy in shared memory, or the compiler would keep every digit since `count`, and spill.
     const BitField<Key> digit = shared_.digit;
     DigitCounters& next_slots = shared_.of_warp[warp_index()];
-    const Value* values = pass_.values.source(route_);
+    const Value* values = cargo_.values.source(route_);
     const int copied = values ? size() - first_key() : 0;
     const Value* mine = values + start() + first_key();
     const int64_t index = start_in_row() + first_key();
@@ -223,15 +188,15 @@ class SweepTile {
 
   __device__ void write() const {
     if constexpr (kValueBytes<Value> == 4) {
-      if (route_.is_last && pass_.widens_values)
-        return write_to(reinterpret_cast<uint64_t*>(pass_.values.output));
+      if (route_.is_last && cargo_.widens_values)
+        return write_to(reinterpret_cast<uint64_t*>(cargo_.values.output));
     }
-    write_to(pass_.values.target(route_));
+    write_to(cargo_.values.target(route_));
   }
 
   template <class Written>
   __device__ void write_to(Written* values) const {
-    Key* keys = pass_.keys.target(route_) + threadIdx.x;
+    Key* keys = cargo_.keys.target(route_) + threadIdx.x;
     values += threadIdx.x;
     const auto write_slot = [&](int offset) {
       const Key key = shared_.keys[offset + threadIdx.x];
@@ -251,6 +216,7 @@ class SweepTile {
   }
 
   const Pass<Key, Value>& pass_;
+  const Cargo<Key, Value>& cargo_;
   Storage& shared_;
   Route route_;
   uint32_t ticket_;
@@ -259,68 +225,6 @@ class SweepTile {
 template <class Tile, class Pass>
 __global__ __launch_bounds__(Tile::kThreads, 2) void sweep_kernel(const __grid_constant__ Pass pass) {
   Tile::run(pass);
-}
-
-template <class Key, class Value, class Tile>
-void run_passes(Context& context, const Keys& keys, const Payload& payload) {
-  const int passes = max(ceil_div(keys.bits(), kDigitBits), 1);
-  const int64_t total = keys.rows * keys.length, spare = passes > 1 ? total : 0;
-  const int64_t tiles_per_row = ceil_div(keys.length, Tile::kSize), tiles = keys.rows * tiles_per_row;
-
-  // One allocation, so that one launch clears it: the moving digits, tickets, counts, and look-back words.
-  constexpr int kHeaderWords = 16;
-  const int64_t count_words = keys.rows * passes * kRadix;
-  uint64_t* words = cleared_scratch<uint64_t>(context, kHeaderWords + count_words + tiles * kRadix);
-  const Census census{passes, words + kHeaderWords, words};
-  take_census<Key>(context, keys, census);
-
-  const Buffers<Key> key_buffers{static_cast<const Key*>(keys.input), static_cast<Key*>(keys.output),
-                                 context.scratch<Key>(spare)};
-  const Buffers<Value> value_buffers{static_cast<const Value*>(payload.input),
-                                     static_cast<Value*>(payload.output),
-                                     payload.output ? context.scratch<Value>(spare) : nullptr};
-  for (int index = 0; index < passes; ++index) {
-    const int shift = keys.begin_bit + index * kDigitBits;
-    const Pass<Key, Value> pass{.digit = {keys, shift, min(keys.end_bit - shift, kDigitBits)},
-                                .index = index,
-                                .keys = key_buffers,
-                                .values = value_buffers,
-                                .widens_values = payload.width > kValueBytes<Value>,
-                                .length = keys.length,
-                                .total = total,
-                                .tiles_per_row = uint32_t(tiles_per_row),
-                                .census = census,
-                                .tickets = reinterpret_cast<uint32_t*>(words + 1),
-                                .look_back = census.counts + count_words};
-    launch<sweep_kernel<Tile, Pass<Key, Value>>>(
-        context, {tiles, Tile::kThreads, sizeof(typename Tile::Storage)}, pass);
-  }
-}
-
-template <class Key, class Value>
-void choose_tile(Context& context, const Keys& keys, const Payload& payload) {
-  constexpr tuning::TileShape kLarge = tuning::large_tile(sizeof(Key), kValueBytes<Value>);
-  using Large = SweepTile<Key, Value, kLarge, false>;
-  using Small = SweepTile<Key, Value, tuning::small_tile(sizeof(Key), kValueBytes<Value>), false>;
-  const Device& device = current_device();
-  const bool fills_gpu = keys.rows * keys.length >= int64_t(device.multiprocessors) * Large::kSize;
-  const bool fills_tiles = round_up(keys.length, Large::kSize) <= keys.length * 3 / 2;
-  if (!fills_gpu || !fills_tiles || sizeof(typename Large::Storage) > device.shared_per_block) {
-    return run_passes<Key, Value, Small>(context, keys, payload);
-  }
-  // Only this width moves so few bytes that the general order's few more instructions show.
-  if constexpr (sizeof(Key) == 4 && kValueBytes<Value> <= 4) {
-    if (!is_float(keys.dtype))
-      return run_passes<Key, Value, SweepTile<Key, Value, kLarge, true>>(context, keys, payload);
-  }
-  run_passes<Key, Value, Large>(context, keys, payload);
-}
-
-template <class Key>
-void sort_in_sweeps(Context& context, const Keys& keys, const Payload& payload) {
-  if (!payload.output) return choose_tile<Key, NoValue>(context, keys, payload);
-  const bool fits_32_bits = payload.input ? payload.width == 4 : keys.length <= UINT32_MAX;
-  (fits_32_bits ? choose_tile<Key, uint32_t> : choose_tile<Key, uint64_t>)(context, keys, payload);
 }
 
 }  // namespace gpuops::sort

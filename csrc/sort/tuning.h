@@ -30,6 +30,34 @@ constexpr int kPrefetchDistance = 64;
 // Earlier tiles whose counts a thread reads at once.
 constexpr int kLookBack = 4;
 
+// The finish. A window holds what its threads' registers can, and its pitch leaves room for a group's
+// overhang.
+#ifndef XB
+#define XB 3
+#define XB8 2
+#define XT 512
+#define XK 12
+#endif
+constexpr TileShape kWindow{XT, XK};
+constexpr int kWindowPitch = 4096;
+constexpr int window_blocks(int key_bytes) { return key_bytes == 4 ? XB : XB8; }
+
+// Enough to even out slow windows, and few enough to leave quickly when there is nothing to finish.
+constexpr int kWindowBlocksPerMultiprocessor = 48;
+
+// The finish takes about as long as one sweep, and three more launches.
+constexpr int kLeastFinishedDigits = 2;
+constexpr int kLeastKeysToFinish = 1 << 20;
+
+// A digit is even if no value has more than this share. That admits a float's 7 leading fraction bits.
+constexpr float kGreatestEvenShare = 0.01f;
+constexpr float kLargestExpectedGroup = 0.85f * kWindow.size();
+
+// A key is compared with all others in its bucket. With more than this on average, sweeps would be quicker;
+// and with a bucket fuller than this, so would a block's own passes.
+constexpr float kMostExpectedInBucket = 8;
+constexpr int kMostKeysInBucket = 128;
+
 // Up to this length, comparing all pairs of keys costs less than four passes over 256 counters.
 constexpr int kLongestTinyRow = 96;
 

@@ -1,0 +1,7 @@
+#include "sort/long_rows.cuh"
+
+namespace gpuops::sort {
+
+template void sort_long_rows<uint16_t>(Context&, const Keys&, const Payload&);
+
+}  // namespace gpuops::sort
