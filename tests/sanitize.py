@@ -42,9 +42,9 @@ def sanitize_cpu(arguments):
 def sanitize_cuda(tool, arguments):
     program = shutil.which("compute-sanitizer") or toolchain.find_cuda().home / "bin" / "compute-sanitizer"
     # initcheck must see torch's kernels too, or it would miss their writes.
-    only_ours = [] if tool == "initcheck" else ["--kernel-name", "regex=gpuops|track"]
+    only_ours = [] if tool == "initcheck" else ["--kernel-name", "kns=gpuops", "--kernel-name", "kns=tracks"]
     command = [program, "--tool", tool, "--error-exitcode", "1", "--print-limit", "20", *only_ours]
-    run = subprocess.run(
+    with subprocess.Popen(
         [*command, *pytest_command("cuda and not huge", arguments)],
         cwd=ROOT,
         # Inside one of the caching allocator's blocks, an access out of bounds would go unseen.
@@ -52,8 +52,9 @@ def sanitize_cuda(tool, arguments):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-    )
-    print(f"{run.stdout}{tool}: {'FAILED' if run.returncode else 'clean'}", flush=True)
+    ) as run:
+        for line in run.stdout:
+            print(f"{tool}: {line}", end="", flush=True)
     return run.returncode == 0
 
 
@@ -67,7 +68,8 @@ def main():
     if not toolchain.default_architectures():
         parser.error("there is no GPU here")
     with ThreadPoolExecutor() as pool:
-        sys.exit(not all(pool.map(lambda tool: sanitize_cuda(tool, arguments), options.tool or CUDA_TOOLS)))
+        passed = list(pool.map(lambda tool: sanitize_cuda(tool, arguments), options.tool or CUDA_TOOLS))
+    sys.exit(not all(passed))
 
 
 if __name__ == "__main__":

@@ -62,7 +62,7 @@ def test_compact_any_shape_dtype_and_layout(device, seed, dtype, leading, traili
 @pytest.mark.parametrize("dtype", WIDTHS)
 @pytest.mark.parametrize("fraction", [0, 0.03, 0.5, 1])
 def test_lengths_around_each_tile(device, dtype, fraction):
-    tile = 16_384 // dtype.itemsize
+    tile = 22_528 // dtype.itemsize
     for length in [*around(512, 2048, tile, 4 * tile, 65_536), 2_000_003 * (4 if device == "cuda" else 1)]:
         mask = torch.rand(length) < fraction
         input = torch.where(mask, torch.randint(1, 128, [length]), 0).to(dtype)

@@ -80,6 +80,15 @@ def test_sort(length):
     assert all((group == 100 * value).all() for value, group in enumerate(keys.split(counts)))
 
 
+def test_sort_that_finishes_on_chip():
+    # An odd factor spreads the positions evenly, and its inverse brings them back.
+    length, factor = 2**31 + 5, 0x1E3779B97F4A7C15
+    inverse = (pow(factor, -1, 2**64) + 2**63) % 2**64 - 2**63
+    keys = ops.radix_sort_keys(torch.arange(length, device="cuda").mul_(factor))
+    assert (keys[1:] > keys[:-1]).all()
+    assert [bound.item() for bound in keys.mul_(inverse).aminmax()] == [0, length - 1]
+
+
 @pytest.mark.parametrize(("side", "bins"), [(5, 16), (3, 256)])
 def test_local_entropy(side, bins):
     tile = torch.randint(256, [64, 65_600], dtype=torch.uint8, device="cuda")

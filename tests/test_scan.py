@@ -59,10 +59,17 @@ def test_any_shape_dtype_and_layout(device, seed, dtype, shape, layout, exclusiv
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("exclusive", [False, True])
 def test_lengths_around_each_strategy_and_tile(device, dtype, exclusive):
-    tile = 16_384 // dtype.itemsize
-    for length in [*around(32, 256, 2048, tile, 4 * tile, 32_768), 20 * tile + 5]:
+    tile = 22_528 // dtype.itemsize
+    for length in [*around(32, 256, 1024, 2048, tile, 4 * tile, 32_768), 20 * tile + 5]:
         input = random_values([length], dtype, 3)
         check_sums(input, laid_out(input, "offset" if length % 2 else "contiguous", device), -1, exclusive)
+
+
+@pytest.mark.parametrize("rows", [2, *around(264)])
+@pytest.mark.parametrize("length", [1025, 5633, 22_525, 22_529])
+def test_rows_that_get_a_block_each(device, rows, length):
+    input = random_values([rows, length], torch.float32, 3)
+    check_sums(input, input.to(device), -1)
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)

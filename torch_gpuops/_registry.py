@@ -30,16 +30,13 @@ class Operator:
         self._may_be_on_host = may_be_on_host
         FAMILIES.setdefault(family, []).append(self)
         _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+        packet, _, overload = self.name.partition(".")
+        self.overload: Any = getattr(getattr(torch.ops.gpuops, packet), overload or "default")
         _library.impl(self.name, torch.library.fallthrough_kernel, "Autograd")
         # A kernel for CPU or CUDA outranks these keys, so once its library is loaded the stub is out of the
         # way. It still gets the tensors that no kernel takes, and refuses them.
         for key in ("CompositeExplicitAutograd", "NestedTensorCPU", "NestedTensorCUDA"):
             _library.impl(self.name, self._stub, key)
-
-    @property
-    def overload(self) -> Any:
-        packet, _, overload = self.name.partition(".")
-        return getattr(getattr(torch.ops.gpuops, packet), overload or "default")
 
     def fake(self, kernel: _Function) -> _Function:
         """Registers the function that gives the outputs' shapes, strides and dtypes."""

@@ -38,7 +38,8 @@ def _case(work: str, image: Tensor, window: int | Tensor, levels: int) -> Case:
         lambda result: oracles.is_close(result, oracles.local_entropy(image, footprint, levels), _TOLERANCE),
         read=image.nbytes,
         written=4 * image.numel(),
-        most_mib=(image.nbytes + 4 * image.numel()) / 2**20,
+        # The output and one quantised copy. For many levels that has 32-bit codes, and so no tight bound.
+        most_mib=5 * image.numel() / 2**20 if levels <= 256 else None,
     )
 
 

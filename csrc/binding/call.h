@@ -1,9 +1,9 @@
 // One call of an operator: its device and stream, its memory, and its argument checks.
 #pragma once
 
+#include <ATen/EmptyTensor.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/Tensor.h>
-#include <ATen/ops/empty.h>
 #include <c10/util/SmallVector.h>
 #include <torch/library.h>
 
@@ -114,9 +114,11 @@ class Call final : public Context {
     return tensor.expand(shape);
   }
 
+  // Not through the dispatcher: for a small input, every half microsecond shows.
   Tensor empty(at::IntArrayRef shape, at::ScalarType type,
                at::MemoryFormat format = at::MemoryFormat::Contiguous) const {
-    Tensor tensor = at::empty(shape, at::TensorOptions(device_).dtype(type), format);
+    const c10::DispatchKeySet backend(device_.is_cuda() ? c10::DispatchKey::CUDA : c10::DispatchKey::CPU);
+    Tensor tensor = at::detail::empty_generic(shape, allocator(), backend, type, format);
     prefer_huge_pages(tensor.mutable_data_ptr(), tensor.nbytes());
     return tensor;
   }
@@ -131,14 +133,17 @@ class Call final : public Context {
   }
 
  private:
-  // Straight from torch's allocator: making a tensor costs a third of a launch.
-  void* allocate(int64_t bytes) override {
+  static c10::Allocator* allocator() {
 #ifdef GPUOPS_CUDA
-    c10::Allocator* allocator = c10::cuda::CUDACachingAllocator::get();
+    return c10::cuda::CUDACachingAllocator::get();
 #else
-    c10::Allocator* allocator = c10::GetCPUAllocator();
+    return c10::GetCPUAllocator();
 #endif
-    void* data = scratch_.emplace_back(allocator->allocate(bytes)).get();
+  }
+
+  // Without a tensor, which would cost a third of a launch.
+  void* allocate(int64_t bytes) override {
+    void* data = scratch_.emplace_back(allocator()->allocate(bytes)).get();
     prefer_huge_pages(data, bytes);
     return data;
   }

@@ -96,7 +96,12 @@ __device__ __forceinline__ uint32_t permute_bytes(uint32_t low, uint32_t high, u
   return low;
 }
 
-// A hint, by one thread, that this memory will soon be read.
+// A hint that this address will soon be read.
+__device__ __forceinline__ void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+// The same for a whole range, by one thread.
 template <class T>
 __device__ __forceinline__ void prefetch_to_l2(const T* data, int count) {
 #if __CUDA_ARCH__ >= 900

@@ -5,7 +5,7 @@
 // later tiles load meanwhile. One warp does all the talking to other blocks. The others each work on a chunk
 // of every tile:
 //
-//   round        0        2         3           S - 2           S - 1          S
+//   round        0        1         2           3               4              5
 //   workers      load     reduce                                               emit
 //   conductor                       publish     request sum     receive sum
 //
@@ -29,25 +29,15 @@ namespace gpuops {
 
 namespace pipeline {
 
-#ifndef XSTAGES
-#define XSTAGES 7
-#endif
-#ifndef XWORKERS
-#define XWORKERS 8
-#endif
-#ifndef XBLOCKS
-#define XBLOCKS 2
-#endif
-#ifndef XLOAD
-#define XLOAD 2
-#endif
-constexpr int kStages = XSTAGES;
-constexpr int kLoadRounds = XLOAD;  // Two tiles a block in flight, in two blocks, cover DRAM's latency.
-constexpr int kMostWorkers = XWORKERS;
-constexpr int kBlocksPerMultiprocessor = XBLOCKS;
+// A worker's round sets the pace, so shared memory is better spent on more workers than on a longer ring.
+constexpr int kStages = 5;
+constexpr int kMostWorkers = 11;
+constexpr int kBlocksPerMultiprocessor = 2;
+constexpr int kLoadRounds = 1;  // A tile in flight for each of the two blocks covers DRAM's latency.
 constexpr int kWorkerLanes = std::bit_ceil(unsigned(kMostWorkers));
 
-// One block clears its own words and works through this many tiles sooner than a second launch would start.
+// A block that has a row to itself needs no tickets, and clears its own words. It works through this many
+// tiles sooner than a second launch would start.
 constexpr int kMostTilesAlone = 4;
 
 // What the conductor and the workers tell each other about a tile.
@@ -84,18 +74,19 @@ class Conductor {
   using Total = typename Job::Total;
   using Carry = typename Job::Carry;
 
-  __device__ Conductor(const Tiling<typename Job::Element>& tiling, uint64_t* words, Score<Job>* scores)
-      : tiling_(tiling), tickets_(reinterpret_cast<uint32_t*>(words)), prefix_(words + 1), scores_(scores) {}
+  __device__ Conductor(const Tiling<typename Job::Element>& tiling, uint64_t* words, bool is_alone,
+                       Score<Job>* scores)
+      : tiling_(tiling),
+        tickets_(is_alone ? nullptr : reinterpret_cast<uint32_t*>(words)),
+        prefix_(words + 1),
+        scores_(scores),
+        ticket_(blockIdx.x * tiling.tiles_per_row * is_alone - 1) {}
 
-  __device__ void draw_ticket() {
-    if (lane_index() == 0 && ticket_ < tiling_.tiles) ticket_ = take_ticket(tickets_);
-  }
-
-  __device__ void announce(Round round) const {
-    if (lane_index() != 0) return;
-    Score<Job>& score = scores_[round.score];
-    score.tile = ticket_;
-    score.span = ticket_ < tiling_.tiles ? tiling_.span_of(ticket_) : Span{};
+  __device__ void begin() {
+    if (!tickets_) prefix_.clear(ticket_ + 1, tiling_.tiles_per_row);
+    draw_ticket();
+    announce({});
+    draw_ticket();
   }
 
   __device__ void conduct(Round round) {
@@ -118,6 +109,22 @@ class Conductor {
  private:
   __device__ static bool is_for_worker() { return lane_index() < warp_count() - 1; }
 
+  __device__ void draw_ticket() {
+    if (lane_index() != 0 || ticket_ >= tiling_.tiles) return;
+    if (tickets_) {
+      ticket_ = take_ticket(tickets_);
+    } else if (++ticket_ == (blockIdx.x + 1) * tiling_.tiles_per_row) {
+      ticket_ = tiling_.tiles;
+    }
+  }
+
+  __device__ void announce(Round round) const {
+    if (lane_index() != 0) return;
+    Score<Job>& score = scores_[round.score];
+    score.tile = ticket_;
+    score.span = ticket_ < tiling_.tiles ? tiling_.span_of(ticket_) : Span{};
+  }
+
   __device__ Score<Job>* started_in(Round round) const {
     return round.number >= 0 && scores_[round.score].tile < tiling_.tiles ? &scores_[round.score] : nullptr;
   }
@@ -126,7 +133,7 @@ class Conductor {
   uint32_t* tickets_;
   TilePrefix<Total, Carry> prefix_;
   Score<Job>* scores_;
-  int ticket_ = 0;
+  int ticket_;
 };
 
 template <class Job>
@@ -158,20 +165,12 @@ __device__ __forceinline__ void work(const Job& job, Score<Job>* scores, int wor
 template <class Job>
 __global__ __launch_bounds__((kMostWorkers + 1) * kWarpSize, kBlocksPerMultiprocessor) void kernel(
     const __grid_constant__ Job job, const __grid_constant__ Tiling<typename Job::Element> tiling,
-    uint64_t* words, int word_count) {
+    uint64_t* words, bool is_alone) {
   __shared__ Score<Job> scores[kScores];
   const int warp = uniform_warp_index();
   const bool is_conductor = warp == warp_count() - 1;
-  Conductor<Job> conductor(tiling, words, scores);
-  if (is_conductor) {
-    if (gridDim.x == 1) {
-      for (int i = lane_index(); i < word_count; i += kWarpSize) store_relaxed(words + i, 0);
-      __syncwarp();
-    }
-    conductor.draw_ticket();
-    conductor.announce({});
-    conductor.draw_ticket();
-  }
+  Conductor<Job> conductor(tiling, words, is_alone, scores);
+  if (is_conductor) conductor.begin();
   for (Round round;; round = round.next()) {
     __syncthreads();
     if (scores[round.number < kStages ? 0 : (round - kStages).score].tile >= tiling.tiles) break;
@@ -191,15 +190,15 @@ void run_pipeline(Context& context, const Job& job, int64_t rows, int64_t length
   const int workers =
       min((device.shared_for_each_of(kBlocksPerMultiprocessor) - kScoreBytes) / kWorkerBytes, kMostWorkers);
   const Tiling<typename Job::Element> tiling(rows, length, phase, workers);
-  const int64_t blocks = tiling.tiles <= kMostTilesAlone
-                             ? 1
-                             : min(tiling.tiles, kBlocksPerMultiprocessor * device.multiprocessors);
+  const int resident = kBlocksPerMultiprocessor * device.multiprocessors;
+  const bool is_alone = tiling.tiles_per_row <= kMostTilesAlone && rows <= resident;
+  const int64_t blocks = is_alone ? rows : min(tiling.tiles, resident);
   const int word_count =
       1 + tiling.tiles * TilePrefix<typename Job::Total, typename Job::Carry>::kWordsPerTile;
   uint64_t* words = context.scratch<uint64_t>(word_count);
-  if (blocks > 1) clear(context, words, word_count);
+  if (!is_alone) clear(context, words, word_count);
   launch<kernel<Job>>(context, {blocks, (workers + 1) * kWarpSize, workers * kWorkerBytes}, job, tiling,
-                      words, word_count);
+                      words, is_alone);
 }
 
 }  // namespace gpuops

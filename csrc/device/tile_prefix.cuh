@@ -17,6 +17,12 @@ class TilePrefix {
 
   __device__ explicit TilePrefix(uint64_t* words) : words_(words) {}
 
+  __device__ void clear(int first_tile, int tiles) const {
+    for (int i = lane_index(); i < tiles * kWordsPerTile; i += kWarpSize)
+      store_relaxed(words_ + first_tile * kWordsPerTile + i, 0);
+    __syncwarp();
+  }
+
   __device__ void publish(int tile, Total total) const {
     if (lane_index() != 0) return;
     const auto halves = bit_cast<Halves>(total);

@@ -11,14 +11,9 @@ namespace {
 constexpr int kWordPitch = 4 * kWarpSize;
 constexpr int kMostWords = 260;  // A code has 16 bits, and larger tables would leave few warps.
 constexpr int kLeastWarps = 3, kMostWarps = 24;
-#ifndef XROWS
-#define XROWS 8
-#endif
-#ifndef XBATCH
-#define XBATCH 4
-#endif
-constexpr int kStagedRows = XROWS;  // More would save little, and take room from other warps.
-constexpr int kBatch = XBATCH;      // Runs that are under way together.
+constexpr int kStagedRows = 8;  // More would save little, and take room from other warps.
+constexpr int kBatch =
+    8;  // Runs that are under way together. Few warps fit, so each must hide its own latency.
 
 struct alignas(8) StagedRun {
   int top, bottom;
@@ -128,14 +123,8 @@ struct Counters {
   // Returns the lesser of the counts before and after.
   template <int kChange>
   __device__ int change(uint32_t code) const {
-#ifdef XPLAIN
-    Counter& counter = reinterpret_cast<Counter*>(word(code))[code % 32 / 8 / sizeof(Counter)];
-    const int before = counter;
-    counter = before + kChange;
-#else
     const uint32_t old = atomicAdd(word(code), __funnelshift_l(0, uint32_t(kChange), code));
     const int before = Counter(__funnelshift_r(old, 0, code));
-#endif
     return before - (kChange < 0);
   }
 };
@@ -205,7 +194,7 @@ __global__ __launch_bounds__(kMostWarps* kWarpSize,
 #pragma unroll 1
       for (; i + kBatch <= run_count; i += kBatch)
         slide_runs(reinterpret_cast<Vec<StagedRun, kBatch>*>(runs + i));
-      if (kBatch > 4 && run_count & 4) slide_runs(reinterpret_cast<Vec<StagedRun, 4>*>(runs + i)), i += 4;
+      if (run_count & 4) slide_runs(reinterpret_cast<Vec<StagedRun, 4>*>(runs + i)), i += 4;
       if (run_count & 2) slide_runs(reinterpret_cast<Vec<StagedRun, 2>*>(runs + i));
       if (run_count & 1) slide_runs(reinterpret_cast<Vec<StagedRun, 1>*>(runs + run_count - 1));
     }

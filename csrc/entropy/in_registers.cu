@@ -10,13 +10,7 @@ namespace gpuops::entropy {
 namespace {
 
 constexpr int kLevels = 16;
-#ifndef XAHEAD
-#define XAHEAD 0
-#endif
-#ifndef XTHREADS
-#define XTHREADS 512
-#endif
-constexpr int kThreads = XTHREADS;
+constexpr int kThreads = 512;  // More would leave too few registers for the ring of rows.
 constexpr int kPixels = 4;
 constexpr int kEntryBytes = 4 * kWarpSize;  // Of both tables, with all their copies.
 constexpr int kLargestArea = 49;
@@ -186,21 +180,22 @@ __global__ __launch_bounds__(kThreads, 1) void in_registers_kernel(const uint8_t
   const uint8_t* source = bytes + corner;
   float* output = entropy + start;
 
-  // The loop is unrolled by the window's height, so that the rings are indexed by constants.
-  constexpr int kAhead = XAHEAD ? kSide : 1;
-  Segment<kBytes> ahead[kAhead];
-  Nibbles row_counts[kSide][kPixels] = {};
-  uint32_t counters[kPixels][4] = {}, address = reinterpret_cast<uintptr_t>(source);
-  const auto load = [&](int row, Segment<kBytes>& segment) {
-    segment.load(source, row - first_safe_row < safe_rows, bytes, bytes + size);
-#ifdef XPF
-    if (row + XPF - first_safe_row < safe_rows)
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(source + XPF * width));
-#endif
+  // Registers hold one row ahead, and L2 is asked for more. The largest window has no register left to ask
+  // with.
+  constexpr int kPrefetchedRows = kSide < 7 ? 4 : 0;
+  Segment<kBytes> ahead;
+  uint32_t address = reinterpret_cast<uintptr_t>(source);
+  const auto load = [&](int row) {
+    ahead.load(source, row - first_safe_row < safe_rows, bytes, bytes + size);
+    if (kPrefetchedRows && row + kPrefetchedRows - first_safe_row < safe_rows)
+      prefetch_to_l2(source + kPrefetchedRows * width);
     source += width;
   };
-#pragma unroll
-  for (int k = 0; k < kAhead; ++k) load(k, ahead[k]);
+  load(0);
+
+  // The loop is unrolled by the window's height, so that the ring is indexed by constants.
+  Nibbles row_counts[kSide][kPixels] = {};
+  uint32_t counters[kPixels][4] = {};
   for (int base = 0; base < rows; base += kSide) {
 #pragma unroll
     for (int k = 0; k < kSide; ++k, address += width) {
@@ -209,8 +204,8 @@ __global__ __launch_bounds__(kThreads, 1) void in_registers_kernel(const uint8_t
       Nibbles of_byte[kBytes];
 #pragma unroll
       for (int i = 0; i < kBytes; ++i)
-        of_byte[i] = tables.nibbles_of(ahead[k % kAhead].word(i / 4, address), i % 4, inside >> i & 1);
-      if (row + kAhead < end_row) load(row + kAhead, ahead[k % kAhead]);
+        of_byte[i] = tables.nibbles_of(ahead.word(i / 4, address), i % 4, inside >> i & 1);
+      if (row + 1 < end_row) load(row + 1);
 
 #pragma unroll
       for (int half = 0; half < 2; ++half) {

@@ -7,7 +7,7 @@ namespace gpuops::scan::tuning {
 constexpr int kBatch = 8;
 
 // A warp finishes a row this short, on its own, before the pipeline would have filled.
-constexpr int kLongestShortRow = 2048;
+constexpr int kLongestShortRow = 1024;
 
 // Longer rows get a warp each too if they would leave the pipeline's tiles part empty, and fill the GPU.
 constexpr int kLeastPipelineRowBytes = 64 * 1024;

@@ -85,13 +85,18 @@ __global__ void cut_kernel(const __grid_constant__ Finish<Key, Value> finish) {
 }
 
 template <class Key, class Value>
-__global__ __launch_bounds__(tuning::kWindow.threads, tuning::window_blocks(sizeof(Key))) void finish_kernel(
-    const __grid_constant__ Finish<Key, Value> finish) {
+__global__ __launch_bounds__(tuning::kWindow.threads,
+                             2) void finish_kernel(const __grid_constant__ Finish<Key, Value> finish) {
   const Register<Key> low_bits = finish.low_bits();
   if (low_bits == 0) return;
   for (int64_t cut = blockIdx.x; cut < finish.cut_count(); cut += gridDim.x) {
     const int64_t end =
         cut + 1 < finish.cut_count() ? finish.cuts[cut + 1].begin : finish.cargo.rows * finish.cargo.length;
+    if (const int64_t next = cut + gridDim.x; threadIdx.x == 0 && next + 1 < finish.cut_count()) {
+      const int64_t begin = finish.cuts[next].begin;
+      prefetch_to_l2(finish.cargo.keys.spare + begin,
+                     min(finish.cuts[next + 1].begin - begin, tuning::kWindow.size()));
+    }
     // Only a window's first group can be long. If the two do not fit together, it goes alone.
     auto [begin, split] = finish.cuts[cut];
     if (end - begin <= tuning::kWindow.size()) split = end;

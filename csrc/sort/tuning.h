@@ -32,15 +32,8 @@ constexpr int kLookBack = 4;
 
 // The finish. A window holds what its threads' registers can, and its pitch leaves room for a group's
 // overhang.
-#ifndef XB
-#define XB 3
-#define XB8 2
-#define XT 512
-#define XK 12
-#endif
-constexpr TileShape kWindow{XT, XK};
+constexpr TileShape kWindow{512, 12};
 constexpr int kWindowPitch = 4096;
-constexpr int window_blocks(int key_bytes) { return key_bytes == 4 ? XB : XB8; }
 
 // Enough to even out slow windows, and few enough to leave quickly when there is nothing to finish.
 constexpr int kWindowBlocksPerMultiprocessor = 48;

@@ -58,8 +58,8 @@ def compact(
         fill: The value of the rows after the kept ones.
     """
     if isinstance(input, Tensor):
-        return torch.ops.gpuops.compact.default(input, mask, size=size, fill=fill)
-    return torch.ops.gpuops.compact.list(list(input), mask, size=size, fill=fill)
+        return _compact.overload(input, mask, size=size, fill=fill)
+    return _compact_list.overload(list(input), mask, size=size, fill=fill)
 
 
 @_compact.fake
@@ -88,7 +88,7 @@ def compact_if(
 
     `size` and `fill` are `compact`'s. `stable=False` is faster, and returns the elements in any order.
     """
-    return torch.ops.gpuops.compact_if.default(input, op, value, size=size, fill=fill, stable=stable)
+    return _compact_if.overload(input, op, value, size=size, fill=fill, stable=stable)
 
 
 @_compact_if.fake
@@ -100,7 +100,9 @@ def _(
 
 def compact_indices(mask: Tensor, *, size: int | None = None, fill: int = -1) -> tuple[Tensor, Tensor]:
     """The flat, row-major int64 positions of the true elements, and their number. `size` is `compact`'s."""
-    return torch.ops.gpuops.compact_indices.default(mask, size=size, fill=fill)
+    if size is None and isinstance(fill, int):  # Nothing is padded, and keywords are slow to parse.
+        return _compact_indices.overload(mask)
+    return _compact_indices.overload(mask, size=size, fill=fill)
 
 
 @_compact_indices.fake
@@ -114,7 +116,7 @@ def expand_counts(counts: Tensor, *, size: int | None = None) -> tuple[Tensor, T
     Counts `[2, 0, 3]` give `[0, 0, 2, 2, 2]`, `[0, 1, 0, 1, 2]` and 5. A negative count is 0. `size` is
     `compact`'s, and pads with -1.
     """
-    return torch.ops.gpuops.expand_counts.default(counts, size=size)
+    return _expand_counts.overload(counts, size=size)
 
 
 @_expand_counts.fake

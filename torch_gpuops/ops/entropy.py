@@ -45,7 +45,7 @@ def local_entropy(
     Returns:
         float32, contiguous, in `input`'s shape.
     """
-    return torch.ops.gpuops.local_entropy.default(
+    return _local_entropy.overload(
         input, kernel_size, footprint=footprint, mask=mask, bins=bins, min=min, max=max
     )
 

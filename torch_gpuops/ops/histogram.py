@@ -53,7 +53,9 @@ def histogram(
         int64 counts, or float64 sums with `weight`.
     """
     if edges is None and not isinstance(bins, Tensor):
-        return torch.ops.gpuops.histogram.default(input, bins, min, max, dim=dim, mask=mask, weight=weight)
+        if dim is None and mask is None and weight is None:  # Keywords are slow to parse.
+            return _histogram.overload(input, bins, min, max)
+        return _histogram.overload(input, bins, min, max, dim=dim, mask=mask, weight=weight)
     if (
         min is not None
         or max is not None
@@ -61,7 +63,7 @@ def histogram(
     ):
         raise ValueError("gpuops.histogram: give either edges, or bins, min and max; got both")
     edges_given = bins if edges is None else edges
-    return torch.ops.gpuops.histogram.edges(input, edges_given, dim=dim, mask=mask, weight=weight)
+    return _by_edges.overload(input, edges_given, dim=dim, mask=mask, weight=weight)
 
 
 @_histogram.fake
@@ -87,7 +89,7 @@ def histogram_edges(
 
     They are float32 for float32 and narrower floats, and float64 for every other input.
     """
-    return torch.ops.gpuops.histogram_edges.default(input, bins, min, max, dim=dim, mask=mask)
+    return _histogram_edges.overload(input, bins, min, max, dim=dim, mask=mask)
 
 
 @_histogram_edges.fake
@@ -101,7 +103,7 @@ def bincount(
     ids: Tensor, size: int, *, dim: _Dims = None, mask: Tensor | None = None, weight: Tensor | None = None
 ) -> Tensor:
     """Counts each integer in `[0, size)` and drops the rest. `dim`, `mask` and `weight` are `histogram`'s."""
-    return torch.ops.gpuops.bincount.default(ids, size, dim=dim, mask=mask, weight=weight)
+    return _bincount.overload(ids, size, dim=dim, mask=mask, weight=weight)
 
 
 @_bincount.fake
@@ -116,7 +118,7 @@ def bincount2d(
 
     `rows` and `cols` have the same shape. A pair with either id out of range is dropped.
     """
-    return torch.ops.gpuops.bincount2d.default(rows, cols, _pair(size), dim=dim, mask=mask)
+    return _bincount2d.overload(rows, cols, _pair(size), dim=dim, mask=mask)
 
 
 @_bincount2d.fake

@@ -43,7 +43,7 @@ _remove_red_eye = Operator(
 
 def rgb_to_grayscale(image: Tensor) -> Tensor:
     """0.299 R + 0.587 G + 0.114 B, as one channel. Alpha is ignored, and a single channel is copied."""
-    return torch.ops.gpuops.rgb_to_grayscale.default(image)
+    return _rgb_to_grayscale.overload(image)
 
 
 @_rgb_to_grayscale.fake
@@ -67,7 +67,7 @@ def gaussian_blur(
         padding_mode: `"reflect"` mirrors about the border pixel; `"replicate"` repeats it.
     """
     sigmas = sigma if sigma is None or isinstance(sigma, Sequence) else [sigma]
-    return torch.ops.gpuops.gaussian_blur.default(image, kernel_size, sigmas, padding_mode)
+    return _gaussian_blur.overload(image, kernel_size, sigmas, padding_mode)
 
 
 @_gaussian_blur.fake
@@ -83,7 +83,7 @@ def equalize(image: Tensor, *, mask: Tensor | None = None) -> Tensor:
             keeps all 65,536 levels.
         mask: Bool, broadcast to `image`. Only true pixels are counted; all pixels are mapped.
     """
-    return torch.ops.gpuops.equalize.default(image, mask=mask)
+    return _equalize.overload(image, mask=mask)
 
 
 @_equalize.fake
@@ -99,7 +99,7 @@ def clahe(image: Tensor, clip_limit: float = 2.0, grid: int | Sequence[int] = 8)
         clip_limit: The most that a bin may hold, in multiples of the mean bin; 0 for no limit.
         grid: The number of tiles: one for both axes, or `(rows, columns)`.
     """
-    return torch.ops.gpuops.clahe.default(image, clip_limit, grid)
+    return _clahe.overload(image, clip_limit, grid)
 
 
 @_clahe.fake
@@ -115,7 +115,7 @@ def tone_map(image: Tensor, bins: int = 1024) -> Tensor:
             infinite one becomes white.
         bins: Of the histogram of log luminance.
     """
-    return torch.ops.gpuops.tone_map.default(image, bins)
+    return _tone_map.overload(image, bins)
 
 
 @_tone_map.fake
@@ -133,7 +133,7 @@ def match_template(image: Tensor, template: Tensor) -> Tensor:
     Returns:
         float32 in [-1, 1], in `image`'s shape; 0 where the window or the template is flat.
     """
-    return torch.ops.gpuops.match_template.default(image, template)
+    return _match_template.overload(image, template)
 
 
 @_match_template.fake
@@ -153,7 +153,7 @@ def remove_red_eye(
         radius: The rows and columns repainted on each side of a centre.
         min_score: The least score of a centre: the product of the channels' matches, each at least 0.
     """
-    return torch.ops.gpuops.remove_red_eye.default(image, template, candidates, radius, min_score)
+    return _remove_red_eye.overload(image, template, candidates, radius, min_score)
 
 
 @_remove_red_eye.fake

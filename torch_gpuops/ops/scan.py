@@ -26,7 +26,9 @@ def prefix_sum(
         dtype: The result's dtype, to which `input` is converted first. As in `torch.cumsum`, the default is
             int64 for integers and bools. 16-bit floats add in float32 or wider, and round once.
     """
-    return torch.ops.gpuops.prefix_sum.default(input, dim, exclusive=exclusive, dtype=dtype)
+    if exclusive is False and dtype is None:  # Each keyword costs the dispatcher most of a microsecond.
+        return _prefix_sum.overload(input, dim)
+    return _prefix_sum.overload(input, dim, exclusive=exclusive, dtype=dtype)
 
 
 @_prefix_sum.fake

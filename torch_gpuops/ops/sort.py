@@ -45,7 +45,7 @@ def radix_sort(
         end_bit: By default the key's width. The sign bit keeps its meaning.
         index_dtype: `torch.int64`, the default, or `torch.int32`.
     """
-    return torch.ops.gpuops.radix_sort.default(
+    return _radix_sort.overload(
         keys, dim, descending, begin_bit=begin_bit, end_bit=end_bit, index_dtype=index_dtype
     )
 
@@ -61,9 +61,7 @@ def radix_sort_keys(
     keys: Tensor, dim: int = -1, descending: bool = False, *, begin_bit: int = 0, end_bit: int | None = None
 ) -> Tensor:
     """The keys of `radix_sort`, without the cost of indices."""
-    return torch.ops.gpuops.radix_sort_keys.default(
-        keys, dim, descending, begin_bit=begin_bit, end_bit=end_bit
-    )
+    return _radix_sort_keys.overload(keys, dim, descending, begin_bit=begin_bit, end_bit=end_bit)
 
 
 @_radix_sort_keys.fake
@@ -85,9 +83,7 @@ def radix_sort_pairs(
 
     Each of `values` has any dtype and the keys' shape, perhaps with further trailing dimensions.
     """
-    return torch.ops.gpuops.radix_sort_pairs.default(
-        keys, values, dim, descending, begin_bit=begin_bit, end_bit=end_bit
-    )
+    return _radix_sort_pairs.overload(keys, values, dim, descending, begin_bit=begin_bit, end_bit=end_bit)
 
 
 @_radix_sort_pairs.fake
@@ -105,7 +101,7 @@ def group_by(ids: Tensor, size: int) -> tuple[Tensor, Tensor, Tensor]:
         `order`, the stable argsort, with ids outside `[0, size)` last and in their own order;
         `counts[size]`; and `offsets[size + 1]`. All are int64.
     """
-    return torch.ops.gpuops.group_by.default(ids, size)
+    return _group_by.overload(ids, size)
 
 
 @_group_by.fake
