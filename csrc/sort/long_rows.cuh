@@ -30,19 +30,17 @@ void run_passes(Context& context, const Keys& keys, const Payload& payload) {
       .widens_values = payload.width > kValueBytes<Value>,
       .rows = keys.rows,
       .length = keys.length};
-  const int64_t resident = current_device().resident_blocks(Tile::kThreads, sizeof(typename Tile::Storage));
   for (int index = 0; index < passes; ++index) {
     const int shift = keys.begin_bit + index * kDigitBits;
     const Pass<Key, Value> pass{.cargo = cargo,
                                 .digit = {keys, shift, min(keys.end_bit - shift, kDigitBits)},
                                 .index = index,
-                                .tiles = uint32_t(tiles),
                                 .tiles_per_row = uint32_t(tiles_per_row),
                                 .census = census,
                                 .tickets = tickets,
                                 .look_back = census.counts + count_words};
     launch<sweep_kernel<Tile, Pass<Key, Value>>>(
-        context, {min(tiles, resident), Tile::kThreads, sizeof(typename Tile::Storage)}, pass);
+        context, {tiles, Tile::kThreads, sizeof(typename Tile::Storage)}, pass);
   }
   if (census.to_sweep) finish(context, keys, cargo, census);
 }

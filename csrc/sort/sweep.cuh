@@ -17,7 +17,7 @@ struct Pass {
   Cargo<Key, Value> cargo;
   BitField<Key> digit;
   int index;
-  uint32_t tiles, tiles_per_row;
+  uint32_t tiles_per_row;
   Census census;
   uint32_t* tickets;  // One for each pass.
   uint64_t* look_back;
@@ -42,25 +42,22 @@ class SweepTile {
   __device__ static void run(const Pass<Key, Value>& pass) {
     Storage& shared = *dynamic_shared<Storage>();
     const Route route(pass.census, pass.index);
-    if (route.is_skipped) return;
-    if (threadIdx.x == 0) shared.digit = pass.digit;
-    // Blocks stay resident, so a skipped pass has few to start. A ticket drawn any sooner would leave later
-    // tiles waiting for its counts.
-    for (;;) {
-      if (threadIdx.x == 0) shared.ticket = take_ticket(pass.tickets + pass.index);
-      clear_by_warp(shared.of_warp[warp_index()]);
-      __syncthreads();
-      if (shared.ticket >= pass.tiles) return;
-
-      SweepTile tile(pass, shared, route);
-      Register<Key> keys[kKeys];
-      tile.load(keys);
-      tile.count(keys);
-      const Run run = tile.lay_out_runs();
-      tile.stage(keys);
-      tile.place(run);
-      tile.write();
+    if (threadIdx.x == 0) {
+      shared.ticket = atomicAdd(pass.tickets + pass.index, 1);
+      shared.digit = pass.digit;
     }
+    if (route.is_skipped) return;
+    clear_by_warp(shared.of_warp[warp_index()]);
+    __syncthreads();
+
+    SweepTile tile(pass, shared, route);
+    Register<Key> keys[kKeys];
+    tile.load(keys);
+    tile.count(keys);
+    const Run run = tile.lay_out_runs();
+    tile.stage(keys);
+    tile.place(run);
+    tile.write();
   }
 
  private:
