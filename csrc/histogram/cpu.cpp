@@ -15,6 +15,15 @@ namespace {
 constexpr int kBatch = 512;
 constexpr int kInterleavedRows = 32;  // Read together, so that each cache line is fetched once.
 
+template <class T, class Value>
+void convert(const T* data, int64_t stride, int count, Value* values) {
+  if (stride == 1) {
+    for (int i = 0; i < count; ++i) values[i] = Value(data[i]);
+  } else {
+    for (int i = 0; i < count; ++i) values[i] = Value(data[i * stride]);
+  }
+}
+
 // Samples [first, first + size) of one run of one row.
 struct Batch {
   int64_t row;
@@ -26,17 +35,13 @@ struct Batch {
     return operand.offset_of(row_index) + run * operand.run_stride + first * operand.stride;
   }
 
+  // Not inlined, or the loops for every dtype would be compiled again for each caller, which takes minutes.
   template <class Value>
-  void read(const Operand& operand, Value* values) const {
+  __attribute__((noinline)) void read(const Operand& operand, Value* values) const {
+    const int64_t offset = offset_in(operand);
     visit_dtype(operand.dtype, [&]<class T>(T) {
-      const T* data = static_cast<const T*>(operand.data) + offset_in(operand);
-      const int64_t stride = operand.stride;
-      const int count = size;
-      if (stride == 1) {
-        for (int i = 0; i < count; ++i) values[i] = Value(data[i]);
-      } else {
-        for (int i = 0; i < count; ++i) values[i] = Value(data[i * stride]);
-      }
+      with_best_isa(
+          [&] { convert(static_cast<const T*>(operand.data) + offset, operand.stride, size, values); });
     });
   }
 
