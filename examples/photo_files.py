@@ -66,10 +66,10 @@ def read(path: Path) -> Photo:
 
 def write_png(path: Path, photo: Photo) -> None:
     """Writes beside `path` and renames, so that nothing is written through a link or left half done."""
-    channels = photo.colors.flip(0)  # OpenCV's order.
+    channels = photo.colors.numpy()[::-1]  # OpenCV's order. torch 2.11 cannot flip uint16.
     if photo.alpha is not None:
-        channels = torch.cat([channels.expand(3, -1, -1), photo.alpha])
-    _, encoded = cv2.imencode(".png", channels.permute(1, 2, 0).numpy())
+        channels = np.concatenate([np.broadcast_to(channels, (3, *channels.shape[1:])), photo.alpha.numpy()])
+    _, encoded = cv2.imencode(".png", np.dstack(list(channels)))
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
         draft = Path(folder, "draft")
