@@ -14,8 +14,8 @@ ROOT = Path(__file__).parent.parent
 CUDA_TOOLS = ["memcheck", "racecheck", "synccheck", "initcheck"]
 SUITES = ["histogram", "entropy", "scan", "compact", "sort", "image", "image_filters", "image_tones"]
 SUITES += ["track_finder", "bad_input"]
-# These ask for petabytes on purpose, which the sanitizers report.
-LEFT_OUT = "not absurd and not past_int64"
+# Two ask for petabytes on purpose, which the sanitizers report. A graph needs the caching allocator.
+LEFT_OUT = "not absurd and not past_int64 and not graph_replays"
 
 
 def pytest_command(marks, arguments):
