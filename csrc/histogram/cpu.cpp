@@ -13,6 +13,8 @@ namespace gpuops::histogram {
 namespace {
 
 constexpr int kBatch = 512;
+
+constexpr int kCountedTogether = 8;   // A cache line of the widest values.
 constexpr int kInterleavedRows = 32;  // Read together, so that each cache line is fetched once.
 
 template <class T, class Value>
@@ -133,9 +135,20 @@ void tally_values(const Samples& samples, const Binning& binning, const Task& ta
     find_bins(samples, binning, bins[batch.row - task.first_row], batch, found);
     if constexpr (std::is_floating_point_v<Sum>) batch.read(samples.weights, weights);
     Sum* sums = table + batch.row * binning.bins;
-    for (int i = 0, size = batch.size; i < size; ++i) {
+    const auto add = [&](int i) {
       *(found[i] == kNoBin ? &dropped : sums + found[i]) += std::is_floating_point_v<Sum> ? weights[i] : 1;
+    };
+    // Counting leaves the memory idle, so it fetches the next batch meanwhile.
+    const Operand& values = samples.values;
+    const int width = width_of(values.dtype), size = batch.size;
+    const int64_t step = values.stride * width;
+    const uintptr_t next = uintptr_t(values.data) + batch.offset_in(values) * width + size * step;
+    int i = 0;
+    for (; i + kCountedTogether <= size; i += kCountedTogether) {
+      __builtin_prefetch(reinterpret_cast<const void*>(next + i * step));
+      for (int k = 0; k < kCountedTogether; ++k) add(i + k);
     }
+    for (; i < size; ++i) add(i);
   });
 }
 
