@@ -25,6 +25,11 @@ constexpr int64_t kLongestBucket = 1 << 20;
 
 struct NoValue {};
 
+void prefetch_after(const void* address) {
+  constexpr int kCacheLine = 64;
+  __builtin_prefetch(reinterpret_cast<const void*>(uintptr_t(address) + kCacheLine));
+}
+
 // Keys with their values. Null values stand for positions.
 template <class Key, class Value>
 struct Items {
@@ -38,6 +43,14 @@ struct Items {
   void take(int64_t slot, const Items& source, int64_t index) const {
     keys[slot] = source.keys[index];
     if constexpr (kHasValues) values[slot] = source.values ? source.values[index] : Value(index);
+  }
+
+  // Appends to one of many runs. They are more than the hardware's prefetchers follow, so each run asks for
+  // its own next cache line.
+  void append(int64_t slot, const Items& source, int64_t index) const {
+    prefetch_after(keys + slot);
+    if constexpr (kHasValues) prefetch_after(values + slot);
+    take(slot, source, index);
   }
 
   void copy(const Items& source, int64_t count) const {
@@ -161,7 +174,7 @@ class Sorter {
         for_each_digit(source.keys, 0, count, field, [&](int64_t, uint32_t digit) { ++slots[digit]; });
         std::exclusive_scan(slots, slots + field.mask + 1, slots, 0u);
         for_each_digit(source.keys, 0, count, field, [&slots, source, to](int64_t i, uint32_t digit) {
-          to.take(slots[digit]++, source, i);
+          to.append(slots[digit]++, source, i);
         });
         source = to;
         to = to.keys == target.keys ? spare : target;
@@ -184,7 +197,7 @@ class Sorter {
     for_each_part(count, threads, [&](int part, int64_t begin, int64_t end) {
       for_each_digit(source.keys, begin, end, field,
                      [=, next = &slots[part * kRadix]](int64_t i, uint32_t digit) {
-                       target.take(next[digit]++, source, i);
+                       target.append(next[digit]++, source, i);
                      });
     });
     return starts;
