@@ -22,6 +22,8 @@ constexpr int kRadix = 1 << kMostDigitBits;
 constexpr int kBatch = 512;
 constexpr int64_t kLongestTinyRow = 48;
 constexpr int64_t kLongestBucket = 1 << 20;
+constexpr int kCachedBucket = 1 << 16;  // With its spare, such a bucket stays in the L2 cache.
+constexpr int kMostLeadingBits = 15;
 
 struct NoValue {};
 
@@ -97,7 +99,7 @@ class Sorter {
       source = spare.of_size(count);
       source.copy(target, count);
     }
-    const int leading = max(high - kMostDigitBits, low);
+    const int leading = max(high - leading_bits(source.keys, count, high), low);
     const std::vector<int64_t> starts = split(source, target, count, digit(leading, high), threads);
     if (leading > low) sort_buckets(target, starts, threads, spare);
   }
@@ -183,20 +185,34 @@ class Sorter {
     });
   }
 
+  // Where keys crowd into a few leading digits, as floats do, a wider digit makes buckets that fit in cache
+  // and still few busy runs. A sample tells how often two keys share a digit.
+  int leading_bits(const Key* keys, int64_t count, int high) const {
+    constexpr int kSamples = 1024;
+    const BitField<Key> field = digit(max(high - kMostDigitBits, 0), high);
+    int seen[kRadix] = {}, pairs = 0;
+    for (int i = 0; i < kSamples; ++i) pairs += seen[field(keys[part_start(count, kSamples, i)])]++;
+    int bits = kMostDigitBits;
+    double share = 2.0 * pairs / (kSamples * kSamples);
+    for (; bits < kMostLeadingBits && share * count > kCachedBucket && share * kRadix > 2; share /= 2) ++bits;
+    return bits;
+  }
+
   // One stable pass by all threads. Returns where each digit's bucket starts, and the end.
   static std::vector<int64_t> split(Row source, Row target, int64_t count, BitField<Key> field, int threads) {
-    std::vector<int64_t> slots(threads * kRadix), starts(kRadix + 1, count);
+    const int radix = field.mask + 1;
+    std::vector<int64_t> slots(threads * radix), starts(radix + 1, count);
     for_each_part(count, threads, [&](int part, int64_t begin, int64_t end) {
       for_each_digit(source.keys, begin, end, field,
-                     [counts = &slots[part * kRadix]](int64_t, uint32_t digit) { ++counts[digit]; });
+                     [counts = &slots[part * radix]](int64_t, uint32_t digit) { ++counts[digit]; });
     });
-    for (int64_t digit = 0, slot = 0; digit < kRadix; ++digit) {
+    for (int64_t digit = 0, slot = 0; digit < radix; ++digit) {
       starts[digit] = slot;
-      for (int part = 0; part < threads; ++part) slot += std::exchange(slots[part * kRadix + digit], slot);
+      for (int part = 0; part < threads; ++part) slot += std::exchange(slots[part * radix + digit], slot);
     }
     for_each_part(count, threads, [&](int part, int64_t begin, int64_t end) {
       for_each_digit(source.keys, begin, end, field,
-                     [=, next = &slots[part * kRadix]](int64_t i, uint32_t digit) {
+                     [=, next = &slots[part * radix]](int64_t i, uint32_t digit) {
                        target.append(next[digit]++, source, i);
                      });
     });
@@ -207,6 +223,7 @@ class Sorter {
   // all.
   void sort_buckets(Row row, const std::vector<int64_t>& starts, int threads,
                     Spare<Key, Value>& spare) const {
+    const int buckets = starts.size() - 1;
     const auto is_shared = [&](int bucket) {
       return starts[bucket + 1] - starts[bucket] > starts.back() / (2 * threads);
     };
@@ -218,11 +235,11 @@ class Sorter {
     std::atomic<int> next = 0;
     at::parallel_for(0, threads, 1, [&](int64_t, int64_t) {
       Spare<Key, Value> own;
-      for (int bucket; (bucket = next++) < kRadix;) {
+      for (int bucket; (bucket = next++) < buckets;) {
         if (!is_shared(bucket)) sort_bucket(bucket, own);
       }
     });
-    for (int bucket = 0; bucket < kRadix; ++bucket) {
+    for (int bucket = 0; bucket < buckets; ++bucket) {
       if (is_shared(bucket)) sort_bucket(bucket, spare);
     }
   }
