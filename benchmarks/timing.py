@@ -11,8 +11,9 @@ from torch.utils.benchmark import Timer
 from .case import Call, Clock
 
 CPU_THREADS = 2
-_BLOCK_SECONDS = 0.004  # Long enough to drown the cost of reading the clock.
-_SLOW_SECONDS = 0.03
+# Long enough to drown the cost of reading the clock, and on a shared CPU to outlast a neighbour's bursts.
+_BLOCK_SECONDS = {"cuda": 0.004, "cpu": 0.2}
+_SLOW_SECONDS = {"cuda": 0.03, "cpu": 0.5}
 _CALLS_IN_GRAPH = 10
 
 
@@ -60,9 +61,9 @@ def median_ms(call: Call, device: str, clock: Clock = "events") -> float:
         read_clock = _EventClock() if clock == "events" else _synchronized_wall
     timer = Timer("call()", globals={"call": call}, timer=read_clock, num_threads=CPU_THREADS)
     first = timer.timeit(1).median
-    if first > _SLOW_SECONDS:
+    if first > _SLOW_SECONDS[device]:
         return 1000 * statistics.median([first, *(timer.timeit(1).median for _ in range(2))])
-    calls = math.ceil(_BLOCK_SECONDS / first)
+    calls = math.ceil(_BLOCK_SECONDS[device] / first)
     return 1000 * statistics.median(timer.timeit(calls).median for _ in range(7))
 
 
