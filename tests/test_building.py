@@ -207,6 +207,12 @@ def test_a_compile_error_shows_the_compilers_words(cold_cache, extension):
         load_extension(extension, "cpu")
 
 
+def test_a_missing_definition_is_named(cold_cache, extension):
+    (extension / "cpu.cpp").write_text('extern "C" int never_defined; int half() { return never_defined; }')
+    with pytest.raises(BuildError, match=r"(?s)could not compile tiny_cpu.*never_defined"):
+        load_extension(extension, "cpu")
+
+
 @pytest.mark.parametrize("name", SOURCES)
 def test_an_edit_with_the_old_time_and_size_is_seen(name, warm_cache, extension):
     assert cached(extension)

@@ -23,7 +23,9 @@ from torch.utils import cpp_extension
 cpp_extension.TORCH_LIB_PATH = "torch_lib"
 try:
     cpp_extension.load(**json.loads(sys.argv[1]), is_python_module=False)
-except (OSError, RuntimeError) as error:
+except OSError as error:
+    sys.exit(str(error.__cause__ or error))
+except RuntimeError as error:
     sys.exit(str(error))
 """
 
