@@ -14,15 +14,19 @@ ROOT = Path(__file__).parent.parent
 CUDA_TOOLS = ["memcheck", "racecheck", "synccheck", "initcheck"]
 SUITES = ["histogram", "entropy", "scan", "compact", "sort", "image", "image_filters", "image_tones"]
 SUITES += ["track_finder", "bad_input"]
-# Two ask for petabytes on purpose, which the sanitizers report. A graph needs the caching allocator.
-LEFT_OUT = "not absurd and not past_int64 and not graph_replays"
+LEFT_OUT = [
+    *("absurd", "past_int64"),  # These ask for petabytes on purpose, which the sanitizers report.
+    "graph_replays",  # Capture needs the caching allocator.
+    *("rounds_differently", "compile_and_link"),  # These run only nvcc, which crashes under ASan.
+]
 
 
 def pytest_command(marks, arguments):
     files = [] if any(".py" in argument for argument in arguments) else SUITES
     paths = [f"tests/test_{name}.py" for name in files]
+    kept = " and ".join(f"not {name}" for name in LEFT_OUT)
     # A sanitizer that ends the process would take captured output with it.
-    options = ["-q", "--capture=sys", "-p", "no:cacheprovider", "-m", marks, "-k", LEFT_OUT]
+    options = ["-q", "--capture=sys", "-p", "no:cacheprovider", "-m", marks, "-k", kept]
     return [sys.executable, "-m", "pytest", *options, *paths, *arguments]
 
 
@@ -33,7 +37,7 @@ def sanitize_cpu(arguments):
     environment = os.environ | {
         "TORCH_GPUOPS_CXXFLAGS": "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all",
         # Python is not instrumented, so ASan must be loaded first, and must then find C++'s exceptions.
-        "LD_PRELOAD": f"{runtime('libasan.so')} {runtime('libstdc++.so')}",
+        "LD_PRELOAD": " ".join(map(runtime, ["libasan.so", "libubsan.so", "libstdc++.so"])),
         "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
     }
     return subprocess.run(pytest_command("not cuda", arguments), cwd=ROOT, env=environment).returncode == 0
