@@ -65,8 +65,25 @@ def test_lengths_around_each_strategy_and_tile(device, dtype, exclusive):
         check_sums(input, laid_out(input, "offset" if length % 2 else "contiguous", device), -1, exclusive)
 
 
+@pytest.mark.parametrize("dtype", [torch.bool, torch.bfloat16, torch.float32, torch.int64])
+@pytest.mark.parametrize("exclusive", [False, True])
+def test_rows_that_share_a_block(device, dtype, exclusive):
+    for length in (1, 2, 3, 16, 17, *around(32, 256), 700):
+        for rows in (5, *around(32, 256, 1024)):
+            input = random_values([rows, length], dtype, 3)
+            check_sums(input, input.to(device), -1, exclusive)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float32, torch.float64])
+def test_columns_around_the_longest_that_is_not_cut(device, dtype):
+    # In the longer ones, it is the sums of the pieces that reach that length.
+    for length in around(256, 256 * 256 // dtype.itemsize):
+        input = random_values([length, 3], dtype, 3)
+        check_sums(input, input.to(device), 0)
+
+
 @pytest.mark.parametrize("rows", [2, *around(264)])
-@pytest.mark.parametrize("length", [1025, 5633, 22_525, 22_529])
+@pytest.mark.parametrize("length", [2049, 5633, 22_525, 22_529])
 def test_rows_that_get_a_block_each(device, rows, length):
     input = random_values([rows, length], torch.float32, 3)
     check_sums(input, input.to(device), -1)
@@ -111,7 +128,13 @@ def test_exclusive_sums_are_not_made_by_subtraction(device, length):
     assert prefix_sum(input[:, None].repeat(1, 2), 0, exclusive=True)[-3:, 1].tolist() == [0, 1, 1e9]
 
 
-@pytest.mark.parametrize("length", [40, 100_000])
+@pytest.mark.parametrize("length", [3, 500, 100_000])
+def test_negative_zeros_add_up_to_a_positive_one(device, length):
+    input = torch.full([length], -0.0)
+    assert_same_bits(prefix_sum(input.to(device)), input.cumsum(0))
+
+
+@pytest.mark.parametrize("length", [8, 40, 100_000])
 def test_infinities_and_nans_reach_only_later_sums(device, length):
     input = torch.ones(length)
     input[length // 4], input[length // 2] = np.inf, -np.inf
@@ -136,5 +159,7 @@ def test_bad_arguments(device):
     input = torch.ones(3, device=device)
     with pytest.raises(IndexError, match=r"prefix_sum: dim must be in \[-1, 0\], got 2"):
         prefix_sum(input, 2)
+    with pytest.raises(RuntimeError, match="type 'int' for argument 'dim'"):
+        prefix_sum(input, -1.0)
     with pytest.raises(TypeError, match="dtype must be an integer or floating-point type, got bool"):
         prefix_sum(input, dtype=torch.bool)

@@ -44,14 +44,17 @@ __global__ __launch_bounds__(kThreads) void columns_kernel(Sums sums, Pieces<typ
   if (!kWrites) pieces.sums[thread] = carry;
 }
 
+int64_t piece_length(const Sums& sums, int element_bytes) {
+  if (sums.length <= tuning::kLongestUncutColumn) return sums.length;
+  const int64_t threads = current_device().resident_blocks(kThreads, 0) * kThreads / 2;
+  const int64_t wanted = max(threads / (sums.outer * sums.inner), 1);
+  return max(ceil_div(sums.length, wanted), tuning::kLeastPieceBytes / element_bytes);
+}
+
 template <class T>
 void add_up_columns_as(Context& context, const Sums& sums) {
   using Carry = typename T::Carry;
-  const Device& device = current_device();
-  const int64_t columns = sums.outer * sums.inner;
-  const int64_t wanted = max(device.resident_blocks(kThreads, 0) * kThreads / 2 / columns, 1);
-  const int64_t length =
-      max(ceil_div(sums.length, wanted), tuning::kLeastPieceBytes / sizeof(typename T::In));
+  const int64_t columns = sums.outer * sums.inner, length = piece_length(sums, sizeof(typename T::In));
   Pieces<Carry> pieces{ceil_div(sums.length, length), length, nullptr};
   const LaunchShape shape{ceil_div(columns * pieces.count, kThreads), kThreads};
   if (pieces.count > 1) {

@@ -2,14 +2,23 @@
 #include "scan/strategies.cuh"
 
 namespace gpuops::scan {
+namespace {
+
+bool suits_a_warp_per_row(const Sums& sums) {
+  int64_t shuffled_bytes = 0;
+  visit_types(sums,
+              [&]<class Types>(Types) { shuffled_bytes = sums.length * sizeof(typename Types::Total); });
+  if (shuffled_bytes <= tuning::kMostShortRowBytes) return true;
+  const bool are_many = sums.outer >= current_device().multiprocessors * tuning::kRowsToFillMultiprocessor;
+  return are_many && sums.length * width_of(sums.input_dtype) < tuning::kLeastPipelineRowBytes;
+}
+
+}  // namespace
 
 void add_up(Context& context, const Sums& sums) {
   if (sums.inner > 1) return add_up_columns(context, sums);
-  const bool are_many = sums.outer >= current_device().multiprocessors * tuning::kRowsToFillMultiprocessor;
-  const bool are_short =
-      sums.length <= tuning::kLongestShortRow ||
-      (are_many && sums.length * width_of(sums.input_dtype) < tuning::kLeastPipelineRowBytes);
-  are_short ? add_up_short_rows(context, sums) : add_up_long_rows(context, sums);
+  if (sums.length <= kWarpSize) return add_up_tiny_rows(context, sums);
+  suits_a_warp_per_row(sums) ? add_up_short_rows(context, sums) : add_up_long_rows(context, sums);
 }
 
 }  // namespace gpuops::scan

@@ -1,4 +1,4 @@
-// The GPU's three ways to add up: one for each kind of shape.
+// The GPU's four ways to add up: one for each kind of shape.
 #pragma once
 
 #include "device/launch.cuh"
@@ -10,6 +10,7 @@ namespace gpuops::scan {
 
 void add_up_long_rows(Context&, const Sums&);
 void add_up_short_rows(Context&, const Sums&);
+void add_up_tiny_rows(Context&, const Sums&);
 void add_up_columns(Context&, const Sums&);
 
 }  // namespace gpuops::scan
