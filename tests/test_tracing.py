@@ -4,6 +4,7 @@ import logging
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import torch_gpuops
 from tests.operators import (
@@ -77,6 +78,21 @@ def test_gradients_flow_around_an_operator_in_a_compiled_model(device):
     scores = torch.tensor([1.0, 4.0, 2.0], device=device, requires_grad=True)
     torch.compile(loss, fullgraph=True, backend="aot_eager")(scores).backward()
     assert scores.grad.tolist() == [7, 1, 5]
+
+
+@pytest.mark.parametrize("dim", [-1, 0])
+def test_tracers_see_a_plain_prefix_sum_as_the_operator(device, dim):
+    """Its function has a shorter way into torch than the others, which must hide nothing."""
+
+    class Model(torch.nn.Module):
+        def forward(self, values):
+            return torch_gpuops.prefix_sum(values, dim)
+
+    values = torch.arange(6, device=device).view(2, 3)
+    exported = [torch.export.export(Model(), (values,), strict=strict).module() for strict in (False, True)]
+    for traced in (torch.fx.symbolic_trace(Model()), make_fx(Model())(values), *exported):
+        assert torch.ops.gpuops.prefix_sum.default in [node.target for node in traced.graph.nodes]
+        assert torch.equal(traced(values + 1), (values + 1).cumsum(dim))
 
 
 @pytest.mark.cuda

@@ -32,6 +32,8 @@ class Operator:
         _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
         packet, _, overload = self.name.partition(".")
         self.overload: Any = getattr(getattr(torch.ops.gpuops, packet), overload or "default")
+        # All that `overload` does is call this, which is a Python frame nearer. Dynamo cannot trace it.
+        self.unwrapped: Any = self.overload._op
         _library.impl(self.name, torch.library.fallthrough_kernel, "Autograd")
         # A kernel for CPU or CUDA outranks these keys, so once its library is loaded the stub is out of the
         # way. It still gets the tensors that no kernel takes, and refuses them.

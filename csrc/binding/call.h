@@ -75,9 +75,8 @@ class Call final : public Context {
                                          at::kChar,     at::kShort, at::kInt,    at::kLong,   at::kHalf,
                                          at::kBFloat16, at::kFloat, at::kDouble};
     const auto* found = std::find(std::begin(kTypes), std::end(kTypes), type);
-    require_type(found != std::end(kTypes), argument,
-                 " must be bool, an integer type, float16, bfloat16, float32 or float64, got ",
-                 c10::getDtypeNames(type).first);
+    if (found == std::end(kTypes))
+      refuse_dtype(argument, "bool, an integer type, float16, bfloat16, float32 or float64", type);
     return DType(found - kTypes);
   }
 
@@ -99,9 +98,7 @@ class Call final : public Context {
   }
 
   void require_dtype(bool holds, const char* argument, const char* accepted, const Tensor& tensor) const {
-    if (holds) return;
-    require_type(false, argument, " must be ", accepted, ", got ",
-                 c10::getDtypeNames(tensor.scalar_type()).first);
+    if (!holds) refuse_dtype(argument, accepted, tensor.scalar_type());
   }
 
   // A view of `tensor` in `shape`.
@@ -133,6 +130,10 @@ class Call final : public Context {
   }
 
  private:
+  void refuse_dtype(const char* argument, const char* accepted, at::ScalarType type) const {
+    require_type(false, argument, " must be ", accepted, ", got ", c10::getDtypeNames(type).first);
+  }
+
   static c10::Allocator* allocator() {
 #ifdef GPUOPS_CUDA
     return c10::cuda::CUDACachingAllocator::get();

@@ -13,7 +13,6 @@ namespace gpuops::histogram {
 namespace {
 
 constexpr int kBatch = 512;
-
 constexpr int kCountedTogether = 8;   // A cache line of the widest values.
 constexpr int kInterleavedRows = 32;  // Read together, so that each cache line is fetched once.
 

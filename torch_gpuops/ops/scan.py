@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from .._arguments import wrap_dim
 from .._batching import along_dim
@@ -26,8 +27,9 @@ def prefix_sum(
         dtype: The result's dtype, to which `input` is converted first. As in `torch.cumsum`, the default is
             int64 for integers and bools. 16-bit floats add in float32 or wider, and round once.
     """
-    if exclusive is False and dtype is None:  # Each keyword costs the dispatcher most of a microsecond.
-        return _prefix_sum.overload(input, dim)
+    # Short rows take one launch, in torch too, so the call is what counts, and each argument adds to it.
+    if exclusive is False and dtype is None and type(dim) is int and not is_dynamo_compiling():
+        return _prefix_sum.unwrapped(input) if dim == -1 else _prefix_sum.unwrapped(input, dim)
     return _prefix_sum.overload(input, dim, exclusive=exclusive, dtype=dtype)
 
 
