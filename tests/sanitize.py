@@ -5,13 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from torch_gpuops._jit import toolchain
 
 ROOT = Path(__file__).parent.parent
-CUDA_TOOLS = ["memcheck", "racecheck", "synccheck", "initcheck"]
+CUDA_TOOLS = ["memcheck", "synccheck", "initcheck", "racecheck"]
 SUITES = ["histogram", "entropy", "scan", "compact", "sort", "image", "image_filters", "image_tones"]
 SUITES += ["track_finder", "bad_input"]
 LEFT_OUT = [
@@ -48,18 +47,11 @@ def sanitize_cuda(tool, arguments):
     # initcheck must see torch's kernels too, or it would miss their writes.
     only_ours = [] if tool == "initcheck" else ["--kernel-name", "kns=gpuops", "--kernel-name", "kns=tracks"]
     command = [program, "--tool", tool, "--error-exitcode", "1", "--print-limit", "20", *only_ours]
-    with subprocess.Popen(
-        [*command, *pytest_command("cuda and not huge", arguments)],
-        cwd=ROOT,
-        # Inside one of the caching allocator's blocks, an access out of bounds would go unseen.
-        env=os.environ | {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    ) as run:
-        for line in run.stdout:
-            print(f"{tool}: {line}", end="", flush=True)
-    return run.returncode == 0
+    # Inside one of the caching allocator's blocks, an access out of bounds would go unseen.
+    environment = os.environ | {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
+    print(f"--- {tool}", flush=True)
+    command += pytest_command("cuda and not huge", arguments)
+    return subprocess.run(command, cwd=ROOT, env=environment).returncode == 0
 
 
 def main():
@@ -71,9 +63,9 @@ def main():
         sys.exit(not sanitize_cpu(arguments))
     if not toolchain.default_architectures():
         parser.error("there is no GPU here")
-    with ThreadPoolExecutor() as pool:
-        passed = list(pool.map(lambda tool: sanitize_cuda(tool, arguments), options.tool or CUDA_TOOLS))
-    sys.exit(not all(passed))
+    # One at a time: racecheck's kernels hold the GPU, and a launch beside them takes 30 times as long.
+    failed = [tool for tool in options.tool or CUDA_TOOLS if not sanitize_cuda(tool, arguments)]
+    sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
 
 
 if __name__ == "__main__":
