@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from . import _batching
+from . import _batching, _methods
 from ._arguments import Arguments, by_name, name_of, named_tensors
 from ._jit import cache
 from ._jit.recipe import CSRC
@@ -66,7 +66,7 @@ class Operator:
         arguments = by_name(self.overload, args, kwargs)
         for name, tensor in named_tensors(arguments):
             self._require_supported(name, tensor)
-        cache.load(CSRC / self.family, self._require_one_device(arguments).type)
+        _methods.attach(cache.load(CSRC / self.family, self._require_one_device(arguments).type))
         return self.overload(*args, **kwargs)
 
     def _require_supported(self, name: str, tensor: torch.Tensor) -> None:

@@ -25,7 +25,7 @@ _ENTRY = re.compile(r"\w+_(cpu|cuda)-[0-9a-f]{16}[-.](.*\.so|lock|building.*)")
 _HOST = "host"
 _CHOOSE_CACHE = "Set TORCH_GPUOPS_CACHE to a writable folder with free space."
 
-_loaded: set[tuple[Path, str]] = set()
+_loaded: dict[tuple[Path, str], Path] = {}
 _loading = threading.Lock()
 
 
@@ -46,15 +46,15 @@ def directory() -> Path:
         raise BuildError(f"torch_gpuops found no home folder for its cache. {_CHOOSE_CACHE}") from None
 
 
-def load(folder: Path, backend: str) -> None:
+def load(folder: Path, backend: str) -> Path:
     """Loads the library made of `folder`, whose kernels then register themselves. Builds it if need be."""
     if (folder, backend) in _loaded:
-        return
+        return _loaded[folder, backend]
     recipe = Recipe(folder, backend, default_architectures() if backend == "cuda" else ())
     library = ensure_built(recipe)
     with _loading:
         if (folder, backend) in _loaded:
-            return
+            return _loaded[folder, backend]
         try:
             torch.ops.load_library(str(library))
         except OSError as error:
@@ -63,7 +63,8 @@ def load(folder: Path, backend: str) -> None:
                 "Run `python -m torch_gpuops clear` to rebuild it, "
                 "or set TORCH_GPUOPS_CACHE to a folder that allows execution."
             ) from None
-        _loaded.add((folder, backend))
+        _loaded[folder, backend] = library
+    return library
 
 
 def find(recipe: Recipe) -> Path | None:

@@ -40,7 +40,9 @@ class Recipe:
         return f"{self.folder.name}_{self.backend}"
 
     def sources(self) -> list[Path]:
-        kernels = self.folder.glob("*.cu" if self.backend == "cuda" else "cpu*.cpp")
+        # Our own families may have a folder for each operator. A user's subfolders are not ours to compile.
+        find = self.folder.rglob if self.folder.parent == CSRC else self.folder.glob
+        kernels = find("*.cu" if self.backend == "cuda" else "cpu*.cpp")
         return [self.folder / "op.cpp", *sorted(kernels)]
 
     def cxx_flags(self) -> list[str]:
