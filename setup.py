@@ -4,7 +4,8 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-NATIVE = [f"torch_gpuops.csrc.{folder.name}" for folder in sorted(Path("csrc").iterdir()) if folder.is_dir()]
+FOLDERS = sorted(path for path in Path("csrc").rglob("*") if path.is_dir())
+NATIVE = [".".join(["torch_gpuops", *folder.parts]) for folder in FOLDERS]
 
 setup(
     packages=[*find_packages(include=["torch_gpuops*"]), *NATIVE],
