@@ -15,7 +15,7 @@ def load_extension(folder: str | os.PathLike[str], device: str | torch.device) -
 
     The library is `op.cpp`, with every `cpu*.cpp` for the CPU, or with every `.cu` and the macro
     `GPUOPS_CUDA` for CUDA. `op.cpp` registers the kernels with `TORCH_LIBRARY_IMPL`. Changing a source, or a
-    header in or below the folder, makes the next process build it again.
+    file that one includes, makes the next process build it again.
     """
     path, backend = Path(folder).resolve(), torch.device(device).type
     if backend not in ("cpu", "cuda"):

@@ -3,17 +3,19 @@
 import hashlib
 import os
 import platform
+import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
+from .includes import read_with_includes
+
 _PACKAGE = Path(__file__).resolve().parent.parent
 # Installed, the sources are package data. In a checkout they lie beside the package.
 CSRC = _PACKAGE / "csrc" if (_PACKAGE / "csrc").is_dir() else _PACKAGE.parent / "csrc"
 SHARED_LAYERS = ("core", "device", "host", "binding")
-_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".inc", ".inl")
 
 _CXX_FLAGS = (
     "-O3",
@@ -24,7 +26,13 @@ _CXX_FLAGS = (
     "-fno-math-errno",
     "-fvisibility=hidden",  # A family's CPU and CUDA libraries define the same functions.
 )
-_NVCC_FLAGS = ("-O3", "-std=c++20", "-Xcompiler=-fvisibility=hidden,-ffp-contract=off")
+_NVCC_FLAGS = (
+    "-O3",
+    "-std=c++20",
+    "-Xcompiler=-fvisibility=hidden,-ffp-contract=off",
+    "-Xptxas=-v",  # Puts each kernel's registers and spills in the build's log.
+)
+_PATH_FLAG = re.compile(r"(-I|-iquote|-isystem|-idirafter|-include|--include-path|--pre-include)=?([^-].*)?")
 
 
 @dataclass(frozen=True)
@@ -47,21 +55,54 @@ class Recipe:
 
     def cxx_flags(self) -> list[str]:
         backend = ["-DGPUOPS_CUDA"] if self.backend == "cuda" else []
-        return [*_CXX_FLAGS, *backend, *shlex.split(os.environ.get("TORCH_GPUOPS_CXXFLAGS", ""))]
+        return [*_CXX_FLAGS, *backend, *map(str, _flags_in("TORCH_GPUOPS_CXXFLAGS"))]
 
     def nvcc_flags(self) -> list[str]:
-        return [*_NVCC_FLAGS, *shlex.split(os.environ.get("TORCH_GPUOPS_NVCCFLAGS", ""))]
+        return [*_NVCC_FLAGS, *map(str, _flags_in("TORCH_GPUOPS_NVCCFLAGS"))]
 
     def key(self) -> str:
         """Changes with anything that changes the binary, except the compiler: a warm cache needs none."""
-        settings = [torch.__version__, torch.version.git_version, platform.machine(), self.cxx_flags()]
+        is_cuda = self.backend == "cuda"
+        flags = [*_CXX_FLAGS, *_flags_in("TORCH_GPUOPS_CXXFLAGS")]
+        if is_cuda:
+            flags += [*_NVCC_FLAGS, *_flags_in("TORCH_GPUOPS_NVCCFLAGS")]
+        # What a path leads to is in the key, and so the path itself need not be.
+        options = [flag.option if isinstance(flag, _PathFlag) else flag for flag in flags]
+        settings = [torch.__version__, torch.version.git_version, platform.machine(), options]
         digest = hashlib.sha256(repr(settings).encode())
-        if self.backend == "cuda":
-            digest.update(repr(self.nvcc_flags()).encode())
-        folders = [self.folder, *(CSRC / layer for layer in SHARED_LAYERS)]
-        suffixes = (*_HEADERS, ".cuh") if self.backend == "cuda" else _HEADERS
-        files = (path for folder in folders for path in sorted(folder.rglob("*")))
-        headers = [path for path in files if path.suffix in suffixes]
-        for path in self.sources() + headers:
-            digest.update(path.name.encode() + b"\0" + path.read_bytes() + b"\0")
+
+        paths = [flag.path for flag in flags if isinstance(flag, _PathFlag)]
+        search_path = [*(path for path in paths if path.is_dir()), CSRC]
+        pre_included = [
+            folder / path for path in paths for folder in search_path if (folder / path).is_file()
+        ]
+        layers = [CSRC / layer for layer in SHARED_LAYERS]
+        files = read_with_includes(self.sources() + pre_included, search_path, self.folder, layers, is_cuda)
+        for name, content in files:
+            digest.update(os.fsencode(name) + b"\0" + content + b"\0")
         return digest.hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class _PathFlag:
+    """A flag that names a header, or a folder of them."""
+
+    option: str
+    path: Path
+
+    def __str__(self) -> str:
+        return self.option + ("" if self.option == "-I" else " ") + shlex.quote(str(self.path))
+
+
+def _flags_in(variable: str) -> list[str | _PathFlag]:
+    flags: list[str | _PathFlag] = []
+    words = iter(shlex.split(os.environ.get(variable, "")))
+    for word in words:
+        match = _PATH_FLAG.fullmatch(word)
+        if match is None:
+            flags.append(word)
+            continue
+        path = Path(match[2] or next(words, "")).expanduser()
+        # The compiler runs in another folder.
+        flags.append(_PathFlag(match[1], path.absolute() if path.exists() else path))
+    return flags
