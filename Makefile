@@ -6,7 +6,7 @@ PYTHON := .venv/bin/python
 needs = .venv/has-$(1)
 endif
 
-NATIVE = $(shell find csrc benchmarks examples -name '*.h' -o -name '*.cpp' -o -name '*.cuh' -o -name '*.cu')
+NATIVE = $(shell find csrc benchmarks examples tests -name '*.h' -o -name '*.cpp' -o -name '*.cuh' -o -name '*.cu')
 ARCH ?= 75 80 86 89 90 100 120
 
 .PHONY: demo test benchmarks lint compile sanitize sanitize-cpu sanitize-cuda
@@ -26,7 +26,7 @@ lint: $(call needs,lint) $(call needs,test)
 	$(PYTHON) -m mypy
 	@$(PYTHON) -c 'import clang_format; clang_format.clang_format()' --dry-run --Werror $(NATIVE)
 
-# Compiles and links all CUDA in the repository. It needs nvcc, and no GPU.
+# Compiles and links all CUDA in the repository, and fails on a new register spill. It needs nvcc, and no GPU.
 compile: $(call needs,test)
 	$(PYTHON) -m tests.compile_cuda $(ARCH)
 

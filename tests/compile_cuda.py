@@ -1,4 +1,7 @@
-"""`python -m tests.compile_cuda 75 90` compiles and links all CUDA in the repository, with no GPU."""
+"""`python -m tests.compile_cuda 75 90` compiles and links all CUDA in the repository, with no GPU.
+
+It fails if a kernel in csrc/ spills registers on sm_90, beyond what accepted_spills.txt allows.
+"""
 
 import subprocess
 import sys
@@ -6,17 +9,38 @@ from pathlib import Path
 
 from benchmarks import track_variants
 from benchmarks.track_variants.build import library
+from tests import spills
 from torch_gpuops._jit import cache, toolchain
-from torch_gpuops._jit.recipe import Recipe
+from torch_gpuops._jit.recipe import CSRC, Recipe
+from torch_gpuops._registry import FAMILIES
 
 ROOT = Path(__file__).parent.parent
 
-if __name__ == "__main__":
-    architectures = toolchain.parse_architectures(sys.argv[1:])
+
+def compile_everything(architectures):
     build = [sys.executable, "-m", "torch_gpuops", "build", "--device", "cuda", "--arch", *architectures]
     subprocess.run(build, check=True)
-    for binding in sorted([*ROOT.glob("examples/**/op.cpp"), *ROOT.glob("benchmarks/**/op.cpp")]):
-        print(cache.ensure_built(Recipe(binding.parent, "cuda", architectures)))
+    for parent in ("examples", "benchmarks", "tests"):
+        for binding in sorted((ROOT / parent).rglob("op.cpp")):
+            print(cache.ensure_built(Recipe(binding.parent, "cuda", architectures)))
     for source in sorted(Path(track_variants.__file__).parent.glob("*.cu")):
         library(source.stem, architectures)
         print(source)
+
+
+def check_spills(folders, architectures):
+    libraries = [cache.ensure_built(Recipe(folder, "cuda", architectures)) for folder in folders]
+    logs = [path.with_suffix(".log").read_text(encoding="utf-8") for path in libraries]
+    if new := [line for log in logs for line in spills.new_spills(log, spills.ACCEPTED.read_text())]:
+        advice = f"Remove these register spills, or time them and add the lines to {spills.ACCEPTED}:"
+        sys.exit("\n".join([advice, *new]))
+    print(f"no new register spill on {spills.TUNED_FOR}")
+
+
+if __name__ == "__main__":
+    architectures = toolchain.parse_architectures(sys.argv[1:])
+    compile_everything(architectures)
+    if spills.TUNED_FOR in architectures:
+        check_spills([CSRC / family for family in FAMILIES], architectures)
+    else:
+        print(f"register spills were not checked: that needs {spills.TUNED_FOR}")

@@ -1,7 +1,8 @@
 """Keeps built libraries on disk, and loads each into the process once.
 
 A library is `<name>-<key>-<architectures>-<bytes>.so`. It appears by rename, so readers need no lock; its
-length is in its name, because loading a cut-off copy would kill the process with SIGBUS.
+length is in its name, because loading a cut-off copy would kill the process with SIGBUS. Beside a CUDA
+library lies its build's `.log`, which has the registers and the spills of each kernel.
 """
 
 import contextlib
@@ -21,7 +22,7 @@ from .compiler import Compiler
 from .recipe import Recipe
 from .toolchain import BuildError, default_architectures
 
-_ENTRY = re.compile(r"\w+_(cpu|cuda)-[0-9a-f]{16}[-.](.*\.so|lock|building.*)")
+_ENTRY = re.compile(r"\w+_(cpu|cuda)-[0-9a-f]{16}[-.](.*\.so|.*\.log|lock|building.*)")
 _HOST = "host"
 _CHOOSE_CACHE = "Set TORCH_GPUOPS_CACHE to a writable folder with free space."
 
@@ -105,10 +106,13 @@ def _build(recipe: Recipe, compiler: Compiler, cache: Path, stem: str) -> Path:
     with tempfile.TemporaryDirectory(
         prefix=f"{stem}.building", dir=cache, ignore_cleanup_errors=True
     ) as folder:
-        built = compiler.run(Path(folder))
+        built, log = compiler.run(Path(folder))
         with built.open("rb") as file:
             os.fsync(file.fileno())
-        return built.replace(cache / f"{stem}-{target}-{built.stat().st_size}.so")
+        library = cache / f"{stem}-{target}-{built.stat().st_size}.so"
+        if recipe.backend == "cuda":
+            library.with_suffix(".log").write_text(log, encoding="utf-8")
+        return built.replace(library)
 
 
 @contextlib.contextmanager

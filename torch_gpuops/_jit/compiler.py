@@ -7,6 +7,7 @@ the caller's process, which can then build several libraries at once, and for GP
 import errno
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -22,12 +23,13 @@ import json, sys
 from torch.utils import cpp_extension
 cpp_extension.TORCH_LIB_PATH = "torch_lib"
 try:
-    cpp_extension.load(**json.loads(sys.argv[1]), is_python_module=False)
+    cpp_extension.load(**json.loads(sys.argv[1]), is_python_module=False, verbose=True)
 except OSError as error:
     sys.exit(str(error.__cause__ or error))
 except RuntimeError as error:
     sys.exit(str(error))
 """
+_PROGRESS = re.compile(r"^(\[\d+/\d+\] |ptxas info| +\d+ bytes stack frame).*\n", re.MULTILINE)
 
 
 class Compiler:
@@ -47,8 +49,8 @@ class Compiler:
             self._environment["CUDA_HOME"] = str(toolkit.home)
             self._environment.setdefault("PYTORCH_NVCC", shlex.quote(str(toolkit.nvcc)))
 
-    def run(self, folder: Path) -> Path:
-        """Builds in an empty folder, and returns the library."""
+    def run(self, folder: Path) -> tuple[Path, str]:
+        """Builds in an empty folder. Returns the library, and what the compilers printed."""
         # cpp_extension does not quote every path. Relative links have no spaces to quote.
         (folder / "csrc").symlink_to(CSRC)
         (folder / "torch_lib").symlink_to(Path(torch.__file__).parent / "lib")
@@ -70,9 +72,10 @@ class Compiler:
             stderr=subprocess.STDOUT,
             check=False,
         )
-        if child.returncode == 0:
-            return folder / f"{recipe.name}.so"
         log = child.stdout.decode(errors="replace")
+        if child.returncode == 0:
+            return folder / f"{recipe.name}.so", log
+        log = _PROGRESS.sub("", log)
         for code in (errno.ENOSPC, errno.EDQUOT):
             if os.strerror(code) in log:
                 raise OSError(code, os.strerror(code))
