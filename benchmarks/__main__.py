@@ -10,7 +10,7 @@ import cv2
 import torch
 from tqdm import tqdm
 
-from .runner import Result, all_rows, machine, measure
+from .runner import Result, all_rows, ceilings, machine, measure
 from .timing import CPU_THREADS
 
 
@@ -20,7 +20,11 @@ def _summary(result: Result) -> str:
     peers = ", ".join(f"{name} {ms:.4g}" for name, ms in result["peers_ms"].items())
     musts = [result[kind] for kind in ("must", "memory") if kind in result]
     verdict = "".join(f" | {must['measured']}: {'met' if must['is_met'] else 'MISSED'}" for must in musts)
-    return f"{result['row']:10} {result['work']}: {result['ours_ms']:.4g} ms | {peers}{verdict}"
+    left_out = "".join(
+        f"\n{'':10} LEFT OUT {name}: {why}" for name, why in result.get("left_out", {}).items()
+    )
+    timed = f"{result['ours_ms']:.4g} ms | {peers}" if peers else f"{result['ours_ms']:.4g} ms"
+    return f"{result['row']:10} {result['work']}: {timed}{verdict}{left_out}"
 
 
 def _main() -> None:
@@ -30,6 +34,9 @@ def _main() -> None:
     )
     parser.add_argument("--device", choices=["cuda", "cpu"], help="by default cuda if there is a GPU")
     parser.add_argument("--json", type=Path, help="where to write the results; default: out/<device>.json")
+    parser.add_argument(
+        "--only-ours", action="store_true", help="no peers and no checks: quick, for benchmarks.compare"
+    )
     options = parser.parse_args()
     device = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
     if device == "cuda" and not torch.cuda.is_available():
@@ -47,9 +54,12 @@ def _main() -> None:
     cv2.setNumThreads(CPU_THREADS)
     path = options.json or Path("out", f"{device}.json")
     path.parent.mkdir(parents=True, exist_ok=True)
-    report: Result = machine(device) | {"results": []}
+    report = machine(device)
+    if device == "cuda" and not options.only_ours:
+        report["ceilings"] = ceilings()
+    report["results"] = []
     for row in tqdm(chosen, unit="row", disable=None):
-        for result in measure(row):
+        for result in measure(row, options.only_ours):
             tqdm.write(_summary(result))
             report["results"].append(result)
         path.write_text(json.dumps(report, indent=1) + "\n")

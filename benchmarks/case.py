@@ -29,6 +29,17 @@ class Target:
 
 
 @dataclass(frozen=True)
+class Peer:
+    """A peer whose result is checked before it is timed. Any other call may be a peer too."""
+
+    call: Call
+    is_right: Callable[[Any], bool]
+
+    def __call__(self) -> Any:
+        return self.call()
+
+
+@dataclass(frozen=True)
 class Case:
     """One input, and the ways to process it.
 
@@ -36,6 +47,7 @@ class Case:
         work: Says what is done, to what.
         ours: Calls the public operator.
         is_right: Checks the result of `ours` against an independent one. Nothing wrong gets timed.
+        peers: By name. Of several that are named `library: variant`, the quickest stands for the library.
         read: The fewest bytes that must be read.
         written: The fewest that must be written. With none, the ceiling is reading; otherwise copying.
         most_mib: The GPU memory that `ours` must stay within, its outputs included.

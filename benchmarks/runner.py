@@ -5,6 +5,7 @@ import importlib
 import pkgutil
 import platform
 import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,16 +13,23 @@ from typing import Any
 import torch
 
 from . import rows
-from .case import ROWS, Case, Row
+from .case import ROWS, Case, Peer, Row
 from .timing import CPU_THREADS, median_ms, peak_mib
 
 Result = dict[str, Any]
 _CEILING_BYTES = 1 << 30
+_WRONG = "the result is wrong"
 
 
 def all_rows() -> list[Row]:
+    """Less those whose operators this torch_gpuops lacks, so that an older release can be timed."""
     for module in pkgutil.iter_modules(rows.__path__):
-        importlib.import_module(f"{rows.__name__}.{module.name}")
+        try:
+            importlib.import_module(f"{rows.__name__}.{module.name}")
+        except ImportError as error:
+            if not (error.name or "").startswith("torch_gpuops"):
+                raise
+            warnings.warn(f"the rows of {module.name} are left out: {error}", stacklevel=2)
     return ROWS
 
 
@@ -41,40 +49,49 @@ def ceilings() -> dict[str, float]:
 def machine(device: str) -> dict[str, Any]:
     if device == "cuda":
         software = f"torch {torch.__version__}, CUDA {torch.version.cuda}"
-        return {"hardware": torch.cuda.get_device_name(), "software": software, "ceilings": ceilings()}
+        return {"hardware": torch.cuda.get_device_name(), "software": software}
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     hardware = f"{model[1] if model else platform.machine()}, {CPU_THREADS} threads"
     return {"hardware": hardware, "software": f"torch {torch.__version__}"}
 
 
-def measure(row: Row) -> Iterator[Result]:
+def measure(row: Row, only_ours: bool = False) -> Iterator[Result]:
     """A result for each case. One that is wrong, or raises, has an `error` in place of times."""
     torch.manual_seed(0)
     try:
         for case in row.cases():
             try:
-                result = _measure_case(case, row.device)
+                result = (_time_ours if only_ours else _measure_case)(case, row.device)
             except Exception as error:
-                result = _failure(error)
+                result = {"error": _describe(error)}
             yield {"row": row.name, "work": case.work} | result
     except Exception as error:
-        yield {"row": row.name, "work": "making the inputs"} | _failure(error)
+        yield {"row": row.name, "work": "making the inputs", "error": _describe(error)}
 
 
-def _failure(error: Exception) -> Result:
-    return {"error": f"{type(error).__name__}: {error}"}
+def _describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def _time_ours(case: Case, device: str) -> Result:
+    ours = median_ms(case.ours, device, case.clock)
+    result: Result = {"clock": case.clock, "ours_ms": ours, "peers_ms": {}}
+    return result | ({"series": case.point[0], "x": case.point[1]} if case.point else {})
 
 
 def _measure_case(case: Case, device: str) -> Result:
     if not case.is_right(case.ours()):
-        return {"error": "the result is wrong"}
-    ours = median_ms(case.ours, device, case.clock)
-    peers = {name: median_ms(peer, device, case.clock) for name, peer in case.peers.items()}
-    result: Result = {"clock": case.clock, "ours_ms": ours, "peers_ms": peers}
-    if case.point:
-        result["series"], result["x"] = case.point
+        return {"error": _WRONG}
+    result = _time_ours(case, device)
+    times, left_out = _time_peers(case, device)
+    quickest = _quickest_variants(times)
+    peers = result["peers_ms"] = {library: times[name] for library, name in quickest.items()}
+    if variants := {name: ms for name, ms in times.items() if name not in peers}:
+        result["variants_ms"] = variants
+    if left_out:
+        result["left_out"] = left_out
     if device == "cuda":
-        calls = {"ours": case.ours} | case.peers
+        calls = {"ours": case.ours} | {library: case.peers[name] for library, name in quickest.items()}
         result["peak_mib"] = {name: peak_mib(call) for name, call in calls.items()}
         if case.most_mib:
             result["memory"] = _verdict(
@@ -85,12 +102,34 @@ def _measure_case(case: Case, device: str) -> Result:
         if case.read:
             peers["floor"] = (case.read + case.written) / ceilings()["copy" if case.written else "read"] / 1e6
     for kind, target in (("must", case.must), ("goal", case.goal)):
-        if target:
-            measured = target.measured(ours, peers)
+        if target and target.of in ("ms", *peers):
+            measured = target.measured(result["ours_ms"], peers)
             result[kind] = _verdict(
                 target.describe(target.amount), target.describe(measured), target.is_met_by(measured)
             )
     return result
+
+
+def _time_peers(case: Case, device: str) -> tuple[dict[str, float], dict[str, str]]:
+    """The times of the peers that work, and what is amiss with the others."""
+    times, left_out = {}, {}
+    for name, peer in case.peers.items():
+        try:
+            if isinstance(peer, Peer) and not peer.is_right(peer()):
+                left_out[name] = _WRONG
+            else:
+                times[name] = median_ms(peer.call if isinstance(peer, Peer) else peer, device, case.clock)
+        except Exception as error:
+            left_out[name] = _describe(error)
+    return times, left_out
+
+
+def _quickest_variants(times: dict[str, float]) -> dict[str, str]:
+    """For each library, the full name of its quickest variant."""
+    variants: dict[str, list[str]] = {}
+    for name in times:
+        variants.setdefault(name.partition(": ")[0], []).append(name)
+    return {library: min(names, key=times.__getitem__) for library, names in variants.items()}
 
 
 def _verdict(target: str, measured: str, is_met: bool) -> Result:

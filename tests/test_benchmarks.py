@@ -10,9 +10,10 @@ import torch
 from skimage.filters import rank
 from skimage.morphology import disk
 
-from benchmarks import oracles, runner
-from benchmarks.case import Case, Row, Target
+from benchmarks import compare, extension, oracles, peers, rows, runner
+from benchmarks.case import Case, Peer, Row, Target
 from benchmarks.report.__main__ import main as report
+from torch_gpuops import BuildError
 
 
 def test_wrong_and_raising_cases_are_not_timed_and_stop_nothing(device):
@@ -52,6 +53,67 @@ def test_targets_are_judged_against_the_peers_and_the_ceiling(monkeypatch):
     assert judge(most_mib=19) + judge(most_mib=20) == [("20 MiB", False), ("20 MiB", True)]
 
 
+def test_a_library_is_its_quickest_variant_that_works(monkeypatch):
+    monkeypatch.setattr(runner, "median_ms", lambda call, *options: call())
+    others = {
+        "CUB: slow": lambda: 5.0,
+        "CUB: quick": Peer(lambda: 3.0, bool),
+        "CUB: wrong": Peer(lambda: 1.0, lambda result: False),
+        "torch": lambda: 1 / 0,
+    }
+    case = Case("work", lambda: 2.0, bool, others, must=Target(1, "CUB"), goal=Target(1, "torch"))
+    (result,) = runner.measure(Row("X1", "cpu", lambda: iter([case])))
+    assert result["peers_ms"] == {"CUB": 3}
+    assert result["variants_ms"] == {"CUB: slow": 5, "CUB: quick": 3}
+    assert result["left_out"] == {
+        "CUB: wrong": "the result is wrong",
+        "torch": "ZeroDivisionError: division by zero",
+    }
+    assert result["must"]["measured"] == "1.5x CUB" and "goal" not in result
+
+
+def test_every_variant_of_cubs_sort_gets_the_same_order(monkeypatch):
+    monkeypatch.setattr(peers, "cub_sort", lambda keys, wide=False: torch.from_numpy(np.sort(keys.numpy())))
+    keys = torch.randint(2**32, [100]).to(torch.uint32)
+    variants = peers.cub_sorts(keys).values()
+    assert [peer().dtype for peer in variants] == [torch.uint32] * 2 + [torch.int32] * 2
+    assert all(peer.is_right(peer()) and not peer.is_right(keys) for peer in variants)
+
+
+def test_peers_are_built_when_called_and_a_failed_build_is_not_repeated(tmp_path, monkeypatch):
+    builds = []
+
+    def fail(*arguments):
+        builds.append(arguments)
+        raise BuildError("no compiler")
+
+    monkeypatch.setattr(extension, "load_extension", fail)
+    library = extension.Extension(tmp_path, "nothing")
+    operators = [library.first, library.second]
+    assert not builds
+    for operator in operators:
+        with pytest.raises(BuildError, match="no compiler"):
+            operator()
+    assert builds == [(tmp_path, "cuda")]
+
+
+def test_only_ours_runs_no_peer_and_no_check():
+    case = Case("work", torch.ones(3).neg, pytest.fail, {"peer": pytest.fail}, must=Target(1, "peer"))
+    (result,) = runner.measure(Row("X1", "cpu", lambda: iter([case])), only_ours=True)
+    assert result["ours_ms"] > 0 and result["peers_ms"] == {} and "must" not in result
+
+
+def test_rows_of_a_missing_operator_are_left_out_and_other_import_errors_raised(tmp_path, monkeypatch):
+    names = [row.name for row in runner.all_rows()]
+    monkeypatch.setattr(rows, "__path__", [str(tmp_path), *rows.__path__])
+    (tmp_path / "future.py").write_text("from torch_gpuops import no_such_operator")
+    with pytest.warns(UserWarning, match="the rows of future are left out"):
+        assert [row.name for row in runner.all_rows()] == names
+    (tmp_path / "future.py").write_text("import no_such_package")
+    with pytest.raises(ModuleNotFoundError):
+        runner.all_rows()
+
+
 def test_every_row_with_a_target_exists_once():
     names = [row.name for row in runner.all_rows()]
     counts = {"H": 5, "E": 3, "C": 4, "P": 2, "S": 7, "I": 4}
@@ -88,7 +150,7 @@ def test_the_report_shows_every_case_and_every_loss(tmp_path):
     sweep = {"series": "histogram, uint8"}
     on_gpu = [
         made_up("H1", "bytes", 2, {"CUB": 1, "torch": 8, "floor": 1.5}, must=missed, peak_mib={"ours": 1234}),
-        made_up("new-row", "something new", 1, {}),
+        made_up("new-row", "something new", 1, {}, left_out={"CUB": "the result is wrong"}),
         {"row": "S1", "work": "keys", "error": "the result is wrong"},
         made_up("A1-histogram", "small", 4, {"torch": 3}, x=1024, **sweep),
         made_up("A1-histogram", "large", 4, {"torch": 12}, x=4095, **sweep),
@@ -107,6 +169,7 @@ def test_the_report_shows_every_case_and_every_loss(tmp_path):
         "**Missed** in H1, bytes: 0.5x CUB",
         "**Failed** in S1, keys: the result is wrong",
         "| new-row | something new | 1.00 |",
+        "Left out of new-row, something new: CUB (the result is wrong).",
         "| work | 2^10 | 2^12 |",
         "| histogram, uint8 | **0.750x** | 3.00x |",
         "numpy 10.0 (2.00x)",
@@ -117,6 +180,24 @@ def test_the_report_shows_every_case_and_every_loss(tmp_path):
     images = re.findall(r"\]\((images/.*)\)", text)
     assert len(images) == 4
     assert all(np.asarray(PIL.Image.open(tmp_path / image)).std() > 0 for image in images)
+
+
+def test_comparing_lists_what_is_slower_or_broken(tmp_path, capsys):
+    def run(before, after):
+        for name, times in {"before": before, "after": after}.items():
+            results = [made_up("H1", work, ms, {}) for work, ms in times.items()]
+            (tmp_path / name).write_text(json.dumps({"results": results}))
+        with pytest.raises(SystemExit) as stop:
+            compare.main([str(tmp_path / "before"), str(tmp_path / "after")])
+        return stop.value.code, capsys.readouterr().out
+
+    status, text = run({"a": 1, "b": 1, "c": 1, "d": 1}, {"a": 1.02, "b": 1.04, "c": 2, "new": 9})
+    assert status == 1 and re.findall(r"(\S+)  H1 +(\w+)", text) == [("+100.0%", "c"), ("+4.0%", "b")]
+    assert "2 of 3 cases" in text and "Not timed in both runs: 2." in text
+    status, text = run({"a": 1, "b": 1}, {"a": 1, "b": None})
+    assert status == 1 and re.search("failed  H1 +b", text)
+    assert run({"a": 1}, {"a": 0.5})[0] == 0
+    assert run({"a": 1}, {"b": 1})[0] == 2
 
 
 def test_the_report_says_how_to_make_missing_results(tmp_path, capsys):

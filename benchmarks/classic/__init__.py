@@ -5,11 +5,8 @@
 
 import functools
 from pathlib import Path
-from typing import Any
 
-import torch
-
-from torch_gpuops import load_extension
+from ..extension import Extension
 
 # In the order of the enums in classic.h.
 HISTOGRAMS = ("global atomics", "global, a copy a block", "shared, a copy a block", "shared, runs merged")
@@ -18,7 +15,5 @@ FILTERS = ("an atomic an item", "shared queue", "an atomic a warp", "flags, scan
 
 
 @functools.cache
-def classic(device: str = "cuda") -> Any:
-    """The operators of `op.cpp`, built on first use."""
-    load_extension(Path(__file__).parent, device)
-    return torch.ops.gpuops_classic
+def classic(device: str = "cuda") -> Extension:
+    return Extension(Path(__file__).parent, "gpuops_classic", device)

@@ -2,15 +2,39 @@
 
 import functools
 from pathlib import Path
-from typing import Any
 
 import torch
+from torch import Tensor
 
-from torch_gpuops import load_extension
+from ..case import Call, Peer
+from ..extension import Extension
+from ..oracles import same_bits
 
 
 @functools.cache
-def native() -> Any:
-    """The operators of `op.cpp`, built on first use."""
-    load_extension(Path(__file__).parent, "cuda")
-    return torch.ops.gpuops_peers
+def native() -> Extension:
+    return Extension(Path(__file__).parent, "gpuops_peers")
+
+
+def cub_sort(keys: Tensor, wide_count: bool = False) -> Tensor:
+    return native().cub_sort_keys(keys, wide_count)
+
+
+def cub_sorts(keys: Tensor) -> dict[str, Call]:
+    """Each way in which CUB can sort these unsigned keys. With 32 bits they differ by up to a fifth."""
+    if keys.dtype != torch.uint32:
+        return {"CUB": functools.partial(cub_sort, keys)}
+
+    def is_right(result: Tensor) -> bool:
+        return same_bits(result if result.is_signed() else _as_signed(result), _as_signed(cub_sort(keys)))
+
+    return {
+        f"CUB: {name} keys, {count} count": Peer(functools.partial(cub_sort, typed, wide), is_right)
+        for name, typed in {"unsigned": keys, "signed": _as_signed(keys)}.items()
+        for count, wide in {"int": False, "size_t": True}.items()
+    }
+
+
+def _as_signed(keys: Tensor) -> Tensor:
+    """With the top bit flipped, so that a sort sees the same digits."""
+    return keys.view(torch.int32) ^ -(2**31)

@@ -3,24 +3,20 @@
 #include "cub_call.cuh"
 
 namespace peers {
-namespace {
 
 // Not the DoubleBuffer form, which overwrites its input.
-template <class Key>
-void sort(Context& context, const Key* keys, int size, Key* sorted) {
+template <class Key, class Count>
+void cub_sort_keys(Context& context, const Key* keys, int size, Key* sorted) {
   call_cub(context, [&](void* scratch, size_t& bytes, cudaStream_t stream) {
-    return cub::DeviceRadixSort::SortKeys(scratch, bytes, keys, sorted, size, 0, 8 * sizeof(Key), stream);
+    return cub::DeviceRadixSort::SortKeys(scratch, bytes, keys, sorted, Count(size), 0, 8 * sizeof(Key),
+                                          stream);
   });
 }
 
-}  // namespace
-
-void cub_sort_keys(Context& context, const uint32_t* keys, int size, uint32_t* sorted) {
-  sort(context, keys, size, sorted);
-}
-
-void cub_sort_keys(Context& context, const uint64_t* keys, int size, uint64_t* sorted) {
-  sort(context, keys, size, sorted);
-}
+template void cub_sort_keys<uint32_t, int>(Context&, const uint32_t*, int, uint32_t*);
+template void cub_sort_keys<uint32_t, size_t>(Context&, const uint32_t*, int, uint32_t*);
+template void cub_sort_keys<int, int>(Context&, const int*, int, int*);
+template void cub_sort_keys<int, size_t>(Context&, const int*, int, int*);
+template void cub_sort_keys<uint64_t, int>(Context&, const uint64_t*, int, uint64_t*);
 
 }  // namespace peers

@@ -75,9 +75,15 @@ Tensor inclusive_sum(const Tensor& input) {
                                    : same_shape<int>(input, cub_inclusive_sum);
 }
 
-Tensor sort_keys(const Tensor& keys) {
-  return keys.element_size() == 4 ? same_shape<uint32_t>(keys, cub_sort_keys)
-                                  : same_shape<uint64_t>(keys, cub_sort_keys);
+template <class Key>
+Tensor sort_32_bits(const Tensor& keys, bool wide_count) {
+  return same_shape<Key>(keys, wide_count ? &cub_sort_keys<Key, size_t> : &cub_sort_keys<Key, int>);
+}
+
+// Only 32-bit keys have the choice of a wide count.
+Tensor sort_keys(const Tensor& keys, bool wide_count) {
+  if (keys.element_size() == 8) return same_shape<uint64_t>(keys, cub_sort_keys<uint64_t, int>);
+  return keys.is_signed() ? sort_32_bits<int>(keys, wide_count) : sort_32_bits<uint32_t>(keys, wide_count);
 }
 
 TwoTensors sort_pairs(const Tensor& keys, const Tensor& values) {

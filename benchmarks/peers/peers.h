@@ -1,4 +1,10 @@
-// The peers' kernels. Sizes are `int` where CUB is faster so.
+// The peers' kernels.
+//
+// CUB's speed may depend on the type of the items and on the width of their count. On an H100, with CUB 3.0:
+// - Sorting 32-bit keys alone takes from 5.4 to 6.4 ms for 2^28, so all four variants are here.
+// - Pairs are quickest as they are here, with unsigned keys and an `int` count.
+// - The variants of the 64-bit sort, of the scan and of the byte histogram lie within 1% of each other.
+// Histograms narrow their count to `int` by themselves. Select takes one width, and is tuned by item size.
 #pragma once
 
 #include "core/context.h"
@@ -21,8 +27,10 @@ void cub_select_below(Context& context, const T* input, int size, T limit, T* ou
 template <class T>
 void cub_inclusive_sum(Context& context, const T* input, int size, T* output);
 
-void cub_sort_keys(Context& context, const uint32_t* keys, int size, uint32_t* sorted);
-void cub_sort_keys(Context& context, const uint64_t* keys, int size, uint64_t* sorted);
+// CUB gets the size as a `Count`.
+template <class Key, class Count>
+void cub_sort_keys(Context& context, const Key* keys, int size, Key* sorted);
+
 void cub_sort_pairs(Context& context, const uint32_t* keys, const int* values, int size,
                     uint32_t* sorted_keys, int* sorted_values);
 

@@ -1,6 +1,7 @@
 """Results as pictures. Each function saves one, and returns the Markdown that shows it."""
 
 import io
+import math
 from pathlib import Path
 
 import PIL.Image
@@ -94,7 +95,7 @@ def curves(results: list[Result], x_label: str, path: Path, x_scale: str = "line
         return NOT_MEASURED
     figure, axes = _wide_axes()
     for name in times_ms(points[0]):
-        times = [times_ms(point)[name] for point in points]
+        times = [times_ms(point).get(name, math.nan) for point in points]
         color = _OURS if name.startswith("ours") else None
         style = ".--" if name.startswith("ours,") else ".-"
         axes.plot([point["x"] for point in points], times, style, color=color, label=name)
@@ -110,7 +111,8 @@ def bars(results: list[Result], path: Path) -> str:
     names, height = list(times_ms(results[0])), 0.8 / len(results)
     for index, result in enumerate(results):
         places = [place - 0.4 + height * (index + 0.5) for place in range(len(names))]
-        group = axes.barh(places, list(times_ms(result).values()), height, label=result["work"])
+        times = [times_ms(result).get(name, math.nan) for name in names]
+        group = axes.barh(places, times, height, label=result["work"])
         axes.bar_label(group, fmt=number, padding=3, fontsize=8)
     axes.set_yticks(range(len(names)), names)
     axes.invert_yaxis()

@@ -89,7 +89,7 @@ def designs(results: list[Result]) -> str:
 
 
 def verdicts(results: list[Result]) -> str:
-    """How many targets were met, and a list of the musts that were not and of the cases that failed."""
+    """How many targets were met, and a list of the musts that were not, and of whatever failed."""
     sweep = [result for result in results if result["row"].startswith("A1")]
     others = [result for result in results if not result["row"].startswith("A1")]
 
@@ -115,4 +115,9 @@ def verdicts(results: list[Result]) -> str:
         for result in results
         if "error" in result
     ]
-    return "\n".join([summary, "", *misses, *failures]).rstrip()
+    left_out = [
+        f"- Left out of {result['row']}, {result['work']}: {name} ({why.splitlines()[0]})."
+        for result in results
+        for name, why in result.get("left_out", {}).items()
+    ]
+    return "\n".join([summary, "", *misses, *failures, *left_out]).rstrip()

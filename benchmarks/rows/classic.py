@@ -12,10 +12,10 @@ from torch import Tensor
 import torch_gpuops as ops
 
 from .. import oracles
-from ..case import Call, Case, row
+from ..case import Call, Case, Peer, row
 from ..classic import ENTROPIES, FILTERS, HISTOGRAMS, classic
 from ..inputs import photo, random_bytes
-from ..peers import native
+from ..peers import cub_sorts, native
 
 _PHOTOS = ("astronaut", "coffee", "hubble_deep_field", "retina", "rocket")
 _RANGE = 2**30
@@ -26,12 +26,7 @@ def _designs(names: tuple[str, ...], kernel: Any, *arguments: Any) -> dict[str, 
 
 
 def _contest(work: str, ours: Call, peers: dict[str, Call], is_right: Callable[[Any], bool]) -> Case:
-    def all_are_right(result: Any) -> bool:
-        if wrong := [name for name, peer in peers.items() if not is_right(peer())]:
-            raise AssertionError(f"these designs are wrong: {wrong}")
-        return is_right(result)
-
-    return Case(work, ours, all_are_right, peers)
+    return Case(work, ours, is_right, {name: Peer(call, is_right) for name, call in peers.items()})
 
 
 def _histogram_case(work: str, pixels: Tensor) -> Case:
@@ -98,13 +93,10 @@ def _filters() -> Iterator[Case]:
 def _sorts() -> Iterator[Case]:
     for exponent in range(16, 27, 2):
         keys = random_bytes(4 << exponent).view(torch.uint32)
-        peers: dict[str, Call] = {
-            "one bit a pass": partial(classic().one_bit_sort, keys),
-            "CUB": partial(native().cub_sort_keys, keys),
-        }
+        peers: dict[str, Call] = {"one bit a pass": partial(classic().one_bit_sort, keys)}
         is_right = partial(oracles.same_bits, expected=keys.long().sort().values.to(torch.uint32))
         case = _contest(f"2^{exponent} keys", partial(ops.radix_sort_keys, keys), peers, is_right)
-        yield replace(case, point=("sort", len(keys)))
+        yield replace(case, peers=case.peers | cub_sorts(keys), point=("sort", len(keys)))
 
 
 @row("classic-entropy-cpu", "cpu")

@@ -14,7 +14,7 @@ from .. import oracles
 from ..case import Case, Target, row
 from ..inputs import random_bytes
 from ..oracles import equal_to, same_bits
-from ..peers import native
+from ..peers import cub_sort, cub_sorts, native
 
 _SIZE = 2**28
 _TORCH_S3_MIB = 8241
@@ -30,8 +30,8 @@ def _with_floor(case: Case, keys: Tensor, payload_bytes: int = 0) -> Case:
 
 
 def _beside_cub(work: str, keys: Tensor) -> Case:
-    cub = partial(native().cub_sort_keys, keys)
-    return Case(f"radix_sort_keys {work}", partial(radix_sort_keys, keys), equal_to(cub), {"CUB": cub})
+    ours = partial(radix_sort_keys, keys)
+    return Case(f"radix_sort_keys {work}", ours, equal_to(partial(cub_sort, keys)), cub_sorts(keys))
 
 
 def _beside_torch(work: str, keys: Tensor) -> Case:
@@ -48,7 +48,7 @@ def _keys_of_32_bits() -> Iterator[Case]:
     for name, ands in {"uniform": 1, "skewed": 3}.items():
         keys = _keys(torch.uint32, ands)
         case = _with_floor(_beside_cub(f"uint32 2^28, {name}", keys), keys)
-        yield replace(case, must=Target(1.3, "CUB"), goal=Target(2, "CUB"))
+        yield replace(case, must=Target(1.22, "CUB"), goal=Target(1.8, "CUB"))
 
 
 @row("S2")
@@ -112,7 +112,7 @@ def _routing() -> Iterator[Case]:
 
 @row("S-more")
 def _other_orders() -> Iterator[Case]:
-    rising = native().cub_sort_keys(_keys(torch.uint32))
+    rising = _keys(torch.uint32).long().sort().values.to(torch.uint32)
     yield _beside_cub("uint32 2^28, sorted", rising)
     yield _beside_cub("uint32 2^28, reversed", rising.view(torch.int32).flip(0).view(torch.uint32))
     yield _beside_cub("uint32 2^28, constant", _keys(torch.uint32, 0))
