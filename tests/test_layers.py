@@ -1,13 +1,14 @@
 """Which code may depend on which."""
 
 import ast
+import functools
 import re
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
-SOURCES = sorted((ROOT / "csrc").glob("*/*.*"))
+SOURCES = sorted((ROOT / "csrc").rglob("*.*"))
 MODULES = sorted((ROOT / "torch_gpuops").rglob("*.py"))
 LAYERS = {
     "core": {"core"},
@@ -19,6 +20,7 @@ LAYERS = {
 PYTHON_ORDER = ["transforms", "ops", "_registry", "_jit"]
 
 
+@functools.cache
 def includes(path):
     """The project's headers and the system's that a source includes, at any depth."""
     found = re.findall(r'^#include ([<"])(.+)[>"]', path.read_text(), re.MULTILINE)
@@ -30,10 +32,10 @@ def includes(path):
     return own, system
 
 
-@pytest.mark.parametrize("path", SOURCES, ids=lambda path: f"{path.parent.name}/{path.name}")
+@pytest.mark.parametrize("path", SOURCES, ids=lambda path: str(path.relative_to(ROOT / "csrc")))
 def test_includes(path):
     own, system = includes(path)
-    folder, folders = path.parent.name, {name.split("/")[0] for name in own}
+    folder, folders = path.relative_to(ROOT / "csrc").parts[0], {name.split("/")[0] for name in own}
     assert folders <= LAYERS.get(folder, {folder, *LAYERS})
     assert not any(name.startswith(("cub/", "thrust/")) for name in system)
     from_torch = {name for name in system if name.startswith(("ATen/", "c10/", "torch/"))}
@@ -42,9 +44,16 @@ def test_includes(path):
         assert not from_torch
     else:
         assert "device" not in folders
-    if path.name != "op.cpp" and folder != "binding":
+    if path.stem != "op" and folder != "binding":
         assert from_torch <= {"ATen/Parallel.h"}
         assert not re.search(r"\bTensor\b|\bcudaMalloc", path.read_text())
+
+
+def test_sources_of_a_family_have_different_names():
+    """An object file is named after its source alone."""
+    compiled = [path for path in SOURCES if path.suffix in (".cpp", ".cu")]
+    names = [(path.relative_to(ROOT / "csrc").parts[0], path.name) for path in compiled]
+    assert len(set(names)) == len(names)
 
 
 @pytest.mark.parametrize("path", MODULES, ids=lambda path: str(path.relative_to(ROOT)))

@@ -1,4 +1,4 @@
-// Turns `element <op> constant` into a Selection, by searching for the bit patterns at which the answer
+// Turns `element <op> constant` into a Comparison, by searching for the bit patterns at which the answer
 // changes.
 #pragma once
 
@@ -18,7 +18,7 @@ struct Relation {
 
 // `compare(bits)` orders the element that has those bits against the constant.
 template <class Bits, class Compare>
-Selection<Bits> selection_for(DType dtype, Relation relation, Compare compare) {
+Comparison<Bits> comparison_for(DType dtype, Relation relation, Compare compare) {
   // Only `ne` passes NaN, and it is all that `eq` is not.
   const bool is_inverted = relation.unordered;
   if (is_inverted) relation = {!relation.less, !relation.equal, !relation.greater, false};
@@ -64,10 +64,10 @@ Selection<Bits> selection_for(DType dtype, Relation relation, Compare compare) {
   add_passing(kTopBit, count, !is_float(dtype));
 
   std::ranges::sort(flips, std::greater{});
-  Selection<Bits> selection{.is_zero_kept = is_zero_kept};
+  Comparison<Bits> comparison{.is_zero_kept = is_zero_kept};
 
-  for (int i = 0; i < selection.kFlips; ++i) selection.flips_above[i] = flips[i] - 1;
-  return selection;
+  for (int i = 0; i < comparison.kFlips; ++i) comparison.flips_above[i] = flips[i] - 1;
+  return comparison;
 }
 
 }  // namespace gpuops::compact

@@ -1,4 +1,5 @@
-// Compaction on the CPU. Groups of items are counted side by side; then each knows where its outputs start.
+// Compaction on the CPU. ItemGroups of items are counted side by side; then each knows where its outputs
+// start.
 //
 // Half of a random mask would defeat the branch predictor, so nothing branches on an item: every one is
 // written, and the cursor advances only past those that are kept.
@@ -23,7 +24,7 @@ int size_of_group(int64_t group, int64_t length) { return min(length - group * k
 
 // `weigh(first, size)` is the number of outputs of those items.
 template <class Weigh>
-Offsets find_offsets(Context& context, int64_t length, int64_t* total, Weigh weigh) {
+GroupOffsets find_offsets(Context& context, int64_t length, int64_t* total, Weigh weigh) {
   const int64_t groups = ceil_div(length, kGroup);
   int64_t* starts = context.scratch<int64_t>(groups);
   parallel_each(groups, kGroup / 8,
@@ -92,7 +93,8 @@ void pack_into(const uint8_t* keep, const T* items, int size, T* target, int64_t
 
 // Calls `write(first, size, target, room)` for each group with room in the output, and pads what is left.
 template <class Moved, class Write>
-void fill_output(int64_t length, Offsets offsets, const Output& output, int64_t units, Write write) {
+void fill_output(int64_t length, GroupOffsets offsets, const PaddedOutput& output, int64_t units,
+                 Write write) {
   Moved* data = static_cast<Moved*>(output.data);
   parallel_each(offsets.groups, kGroup * units, [&](int64_t group) {
     const int64_t start = offsets.starts[group];
@@ -109,26 +111,30 @@ void fill_output(int64_t length, Offsets offsets, const Output& output, int64_t 
 }  // namespace
 
 template <class Bits>
-void select(Context& context, const Bits* input, int64_t length, Selection<Bits> selection, bool,
-            const Output& output, int64_t* count) {
-  const Offsets offsets = find_offsets(context, length, count, [=](int64_t first, int size) {
+void select(Context& context, const Bits* input, int64_t length, Comparison<Bits> comparison, bool,
+            const PaddedOutput& output, int64_t* count) {
+  const GroupOffsets offsets = find_offsets(context, length, count, [=](int64_t first, int size) {
     int kept = 0;
-    for (int i = 0; i < size; ++i) kept += selection(input[first + i]);
+    for (int i = 0; i < size; ++i) kept += comparison(input[first + i]);
     return kept;
   });
   fill_output<Bits>(length, offsets, output, 1, [=](int64_t first, int size, Bits* target, int64_t room) {
     uint8_t keep[kGroup];
-    for (int i = 0; i < size; ++i) keep[i] = selection(input[first + i]);
+    for (int i = 0; i < size; ++i) keep[i] = comparison(input[first + i]);
     pack_into(keep, input + first, size, target, room);
   });
 }
 
-template void select(Context&, const uint8_t*, int64_t, Selection<uint8_t>, bool, const Output&, int64_t*);
-template void select(Context&, const uint16_t*, int64_t, Selection<uint16_t>, bool, const Output&, int64_t*);
-template void select(Context&, const uint32_t*, int64_t, Selection<uint32_t>, bool, const Output&, int64_t*);
-template void select(Context&, const uint64_t*, int64_t, Selection<uint64_t>, bool, const Output&, int64_t*);
+template void select(Context&, const uint8_t*, int64_t, Comparison<uint8_t>, bool, const PaddedOutput&,
+                     int64_t*);
+template void select(Context&, const uint16_t*, int64_t, Comparison<uint16_t>, bool, const PaddedOutput&,
+                     int64_t*);
+template void select(Context&, const uint32_t*, int64_t, Comparison<uint32_t>, bool, const PaddedOutput&,
+                     int64_t*);
+template void select(Context&, const uint64_t*, int64_t, Comparison<uint64_t>, bool, const PaddedOutput&,
+                     int64_t*);
 
-Offsets count_kept(Context& context, Mask mask, int64_t* total) {
+GroupOffsets count_kept(Context& context, Mask mask, int64_t* total) {
   return find_offsets(context, mask.length, total, [=](int64_t first, int size) {
     uint16_t kept = 0;
     for (int i = 0; i < size; ++i) kept += mask.bytes[first + i] != 0;
@@ -136,8 +142,8 @@ Offsets count_kept(Context& context, Mask mask, int64_t* total) {
   });
 }
 
-void gather_rows(Context&, Mask mask, Offsets offsets, const void* rows, int64_t row_bytes,
-                 const Output& output) {
+void gather_rows(Context&, Mask mask, GroupOffsets offsets, const void* rows, int64_t row_bytes,
+                 const PaddedOutput& output) {
   visit_unit(rows, row_bytes, [&]<class T>(T) {
     const int64_t units = row_bytes / sizeof(T);
     fill_output<T>(mask.length, offsets, output, units,
@@ -152,7 +158,7 @@ void gather_rows(Context&, Mask mask, Offsets offsets, const void* rows, int64_t
   });
 }
 
-void gather_positions(Context&, Mask mask, Offsets offsets, const Output& output) {
+void gather_positions(Context&, Mask mask, GroupOffsets offsets, const PaddedOutput& output) {
   fill_output<int64_t>(mask.length, offsets, output, 1,
                        [=](int64_t first, int size, int64_t* target, int64_t room) {
                          uint32_t positions[kGroup];
@@ -161,7 +167,7 @@ void gather_positions(Context&, Mask mask, Offsets offsets, const Output& output
                        });
 }
 
-Offsets sum_counts(Context& context, const Counts& counts, int64_t* total) {
+GroupOffsets sum_counts(Context& context, const Counts& counts, int64_t* total) {
   return visit_width(counts.width, [&]<class T>(T) {
     return find_offsets(context, counts.length, total, [=](int64_t first, int size) {
       Saturating sum{};
@@ -172,7 +178,8 @@ Offsets sum_counts(Context& context, const Counts& counts, int64_t* total) {
 }
 
 // Threads share the outputs evenly, and each looks up the group in which its share begins.
-void expand(Context&, const Counts& counts, Offsets offsets, int64_t size, int64_t* owners, int64_t* ranks) {
+void expand(Context&, const Counts& counts, GroupOffsets offsets, int64_t size, int64_t* owners,
+            int64_t* ranks) {
   const int64_t used = min(*offsets.total, size);
   visit_width(counts.width, [&]<class T>(T) {
     parallel_ranges(used, 2, [=](int64_t output, int64_t end) {

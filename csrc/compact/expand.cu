@@ -2,8 +2,10 @@
 //
 // The outputs are cut at every multiple of 512 and wherever a group of items ends, and each piece is one
 // warp's task. So a huge count is spread over many warps, and a long run of zeros is too.
-#include "compact/groups.cuh"
-#include "compact/padding.cuh"
+#include "compact/compact.h"
+#include "device/group_offsets.cuh"
+#include "device/padded_output.cuh"
+#include "device/search.cuh"
 
 namespace gpuops::compact {
 namespace {
@@ -23,32 +25,19 @@ struct SumCounts {
   }
 };
 
-// The last of `count` indices at which `holds` does. It holds at 0. The lanes probe 32 places at a time.
-template <class Holds>
-__device__ int64_t last_where(int64_t count, Holds holds) {
-  int64_t last = 0;
-  while (count > 1) {
-    const int64_t step = ceil_div(count, kWarpSize), offset = lane_index() * step;
-    const int64_t advance =
-        (__popc(__ballot_sync(kAllLanes, offset < count && holds(last + offset))) - 1) * step;
-    last += advance;
-    count = min(count - advance, step);
-  }
-  return last;
-}
-
 template <class T>
-__global__ __launch_bounds__(kThreads) void expand_kernel(Groups<T> groups, Counts counts, Offsets offsets,
-                                                          int64_t size, int64_t* owners, int64_t* ranks) {
-  constexpr int N = Groups<T>::kVectorSize;
-  __shared__ uint64_t starts_of_warp[kThreads / kWarpSize][Groups<T>::kSize];
+__global__ __launch_bounds__(kThreads) void expand_kernel(ItemGroups<T> groups, Counts counts,
+                                                          GroupOffsets offsets, int64_t size, int64_t* owners,
+                                                          int64_t* ranks) {
+  constexpr int N = ItemGroups<T>::kVectorSize;
+  __shared__ uint64_t starts_of_warp[kThreads / kWarpSize][ItemGroups<T>::kSize];
   uint64_t* item_starts = starts_of_warp[warp_index()];
   const int64_t task = grid_thread_index() / kWarpSize, total = *offsets.total;
 
   if (offsets.groups > 0) {
     const auto first_task = [&](int64_t group) { return group + uint64_t(offsets.starts[group]) / kPiece; };
     const int64_t group =
-        last_where(offsets.groups, [&](int64_t group) { return first_task(group) <= task; });
+        warp_last_where(offsets.groups, [&](int64_t group) { return first_task(group) <= task; });
     const FullVec<T> vector = groups.load(group);
     const Prefix<Saturating> prefix = warp_prefix(SumCounts<T>{counts}(vector));
     const Saturating group_start{uint64_t(offsets.starts[group])};
@@ -65,7 +54,7 @@ __global__ __launch_bounds__(kThreads) void expand_kernel(Groups<T> groups, Coun
     for (int64_t output = max(piece, group_start.value) + lane_index(); output < end; output += kWarpSize) {
       int item = 0;
 #pragma unroll
-      for (int step = Groups<T>::kSize / 2; step > 0; step /= 2)
+      for (int step = ItemGroups<T>::kSize / 2; step > 0; step /= 2)
         item += item_starts[item + step] <= output ? step : 0;
       owners[output] = groups.first_item(group) + item;
       ranks[output] = output - item_starts[item];
@@ -77,20 +66,20 @@ __global__ __launch_bounds__(kThreads) void expand_kernel(Groups<T> groups, Coun
 
 }  // namespace
 
-Offsets sum_counts(Context& context, const Counts& counts, int64_t* total) {
+GroupOffsets sum_counts(Context& context, const Counts& counts, int64_t* total) {
   return visit_width(counts.width, [&]<class T>(T) {
-    return find_offsets<Saturating, Saturating>(context, Groups<T>(counts.data, counts.length),
+    return find_offsets<Saturating, Saturating>(context, ItemGroups<T>(counts.data, counts.length),
                                                 SumCounts<T>{counts}, total);
   });
 }
 
-void expand(Context& context, const Counts& counts, Offsets offsets, int64_t size, int64_t* owners,
+void expand(Context& context, const Counts& counts, GroupOffsets offsets, int64_t size, int64_t* owners,
             int64_t* ranks) {
   if (size == 0) return;
   const int64_t tasks = offsets.groups + ceil_div(size, kPiece);
   visit_width(counts.width, [&]<class T>(T) {
     launch<expand_kernel<T>>(context, {ceil_div(tasks * kWarpSize, kThreads), kThreads},
-                             Groups<T>(counts.data, counts.length), counts, offsets, size, owners, ranks);
+                             ItemGroups<T>(counts.data, counts.length), counts, offsets, size, owners, ranks);
   });
 }
 

@@ -1,16 +1,17 @@
 // compact and compact_indices. A warp lists the kept positions of a group of 512, and then moves those rows
-// with neighbouring lanes on neighbouring output. Rows that are dropped are never read.
-#include "compact/groups.cuh"
-#include "compact/padding.cuh"
+// with neighbouring lanes on neighbouring output. WideRows that are dropped are never read.
+#include "compact/compact.h"
+#include "device/group_offsets.cuh"
+#include "device/padded_output.cuh"
 
 namespace gpuops::compact {
 namespace {
 
-using MaskGroups = Groups<uint8_t>;
+using MaskGroups = ItemGroups<uint8_t>;
 
 constexpr int kThreads = 128;
 constexpr int kBatch = 8;            // Loads that a lane has in flight.
-constexpr int kUnitsPerWarp = 1024;  // Groups of wide rows are shared among several warps.
+constexpr int kUnitsPerWarp = 1024;  // ItemGroups of wide rows are shared among several warps.
 
 // The top bit of each byte says whether that byte is nonzero.
 __device__ __forceinline__ uint32_t nonzero_bytes(uint32_t word) {
@@ -42,7 +43,7 @@ __device__ __forceinline__ int list_kept(const MaskGroups& groups, int64_t group
 }
 
 template <class T>
-struct Rows {
+struct WideRows {
   using Moved = T;
   const T* data;
   int64_t units;
@@ -73,8 +74,8 @@ GPUOPS_HD int64_t warps_per_group(const Source& source) {
 }
 
 template <class Source>
-__global__ __launch_bounds__(kThreads) void gather_kernel(MaskGroups groups, Offsets offsets, Source source,
-                                                          Output output) {
+__global__ __launch_bounds__(kThreads) void gather_kernel(MaskGroups groups, GroupOffsets offsets,
+                                                          Source source, PaddedOutput output) {
   using Moved = typename Source::Moved;
   __shared__ uint16_t positions_of_warp[kThreads / kWarpSize][MaskGroups::kSize];
   uint16_t* positions = positions_of_warp[warp_index()];
@@ -110,7 +111,7 @@ __global__ __launch_bounds__(kThreads) void gather_kernel(MaskGroups groups, Off
 }
 
 template <class Source>
-void gather(Context& context, Mask mask, Offsets offsets, Source source, const Output& output) {
+void gather(Context& context, Mask mask, GroupOffsets offsets, Source source, const PaddedOutput& output) {
   const int64_t blocks =
       max(ceil_div(offsets.groups * warps_per_group(source) * kWarpSize, kThreads),
           blocks_to_pad(output.size * source.units * sizeof(typename Source::Moved), kThreads));
@@ -120,21 +121,21 @@ void gather(Context& context, Mask mask, Offsets offsets, Source source, const O
 
 }  // namespace
 
-Offsets count_kept(Context& context, Mask mask, int64_t* total) {
+GroupOffsets count_kept(Context& context, Mask mask, int64_t* total) {
   return find_offsets<uint32_t, uint64_t>(context, MaskGroups(mask.bytes, mask.length), CountNonzero{},
                                           total);
 }
 
-void gather_rows(Context& context, Mask mask, Offsets offsets, const void* rows, int64_t row_bytes,
-                 const Output& output) {
+void gather_rows(Context& context, Mask mask, GroupOffsets offsets, const void* rows, int64_t row_bytes,
+                 const PaddedOutput& output) {
   visit_unit(rows, row_bytes, [&]<class T>(T) {
     const T* data = static_cast<const T*>(rows);
     if (row_bytes == sizeof(T)) return gather(context, mask, offsets, Elements<T>{data}, output);
-    gather(context, mask, offsets, Rows<T>{data, row_bytes / int64_t(sizeof(T))}, output);
+    gather(context, mask, offsets, WideRows<T>{data, row_bytes / int64_t(sizeof(T))}, output);
   });
 }
 
-void gather_positions(Context& context, Mask mask, Offsets offsets, const Output& output) {
+void gather_positions(Context& context, Mask mask, GroupOffsets offsets, const PaddedOutput& output) {
   gather(context, mask, offsets, Positions{}, output);
 }
 

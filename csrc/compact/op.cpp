@@ -1,48 +1,13 @@
 // compact, compact_if, compact_indices and expand_counts. Each first counts, and then fills its outputs.
 #include <ATen/ops/result_type.h>
-#include <ATen/ops/scalar_tensor.h>
 
-#include <cstring>
-
-#include "binding/call.h"
+#include "binding/counted_result.h"
 #include "compact/comparison.h"
 
 namespace gpuops::compact {
 namespace {
 
 using Size = std::optional<int64_t>;
-
-// The `count` result, and the number of rows that follows from it and from `size`.
-class Count {
- public:
-  Count(const Call& call, Size size) : tensor(call.empty({}, at::kLong)), call_(call), size_(size) {
-    call.require(size.value_or(0) >= 0, "size must be None or at least 0, got ", size.value_or(0));
-  }
-
-  int64_t* data() const { return tensor.mutable_data_ptr<int64_t>(); }
-  int64_t rows() const { return size_ ? *size_ : call_.read_back(tensor); }
-
-  Tensor tensor;
-
- private:
-  const Call& call_;
-  Size size_;
-};
-
-Vec<uint64_t, 2> fill_pattern(const Call& call, const at::Scalar& fill, at::ScalarType type) {
-  Vec<uint64_t, 2> pattern{};
-  if (fill.isIntegral(true) && fill.equal(0)) return pattern;
-  Tensor element;
-  try {
-    element = at::scalar_tensor(fill, at::TensorOptions(at::kCPU).dtype(type));
-  } catch (const std::exception&) {
-    call.require(false, "fill must fit ", c10::getDtypeNames(type).first, ", got ", fill);
-  }
-  for (size_t offset = 0; offset < sizeof(pattern); offset += element.nbytes()) {
-    std::memcpy(reinterpret_cast<char*>(&pattern) + offset, element.const_data_ptr(), element.nbytes());
-  }
-  return pattern;
-}
 
 Mask flat(const Tensor& contiguous_mask) {
   return {static_cast<const uint8_t*>(contiguous_mask.const_data_ptr()), contiguous_mask.numel()};
@@ -52,7 +17,7 @@ std::tuple<std::vector<Tensor>, Tensor> compact_all(const char* argument, at::Te
                                                     const Tensor& mask, Size size, const at::Scalar& fill) {
   Call call("compact", "mask", mask);
   call.require_mask(mask);
-  c10::SmallVector<Vec<uint64_t, 2>, 4> fills;
+  c10::SmallVector<FillPattern, 4> fills;
   for (const Tensor& input : inputs) {
     call.require_same_device(argument, input);
     call.require(input.dim() >= mask.dim() && input.sizes().slice(0, mask.dim()) == mask.sizes(),
@@ -60,9 +25,9 @@ std::tuple<std::vector<Tensor>, Tensor> compact_all(const char* argument, at::Te
                  ", got ", mask.sizes());
     fills.push_back(fill_pattern(call, fill, input.scalar_type()));
   }
-  const Count count(call, size);
+  const ResultCount count(call, size);
   const Tensor kept = mask.contiguous();
-  const Offsets offsets = count_kept(call, flat(kept), count.data());
+  const GroupOffsets offsets = count_kept(call, flat(kept), count.data());
   const int64_t rows = count.rows();
 
   std::vector<Tensor> outputs;
@@ -99,7 +64,8 @@ Relation relation_named(const Call& call, std::string_view op) {
 
 // As torch compares: both sides become the type that it promotes them to, even where that rounds or wraps.
 template <class Bits>
-Selection<Bits> selection_like_torch(DType dtype, DType common, Relation relation, const at::Scalar& value) {
+Comparison<Bits> comparison_like_torch(DType dtype, DType common, Relation relation,
+                                       const at::Scalar& value) {
   const bool is_integer = value.isIntegral(true), is_huge = value.type() == at::kUInt64;
   const auto convert = [&]<class T>(T) {
     return is_huge ? T(value.toUInt64()) : is_integer ? T(value.toLong()) : T(value.toDouble());
@@ -108,10 +74,10 @@ Selection<Bits> selection_like_torch(DType dtype, DType common, Relation relatio
     using Wide =
         std::conditional_t<kIsHalfFloat<T>, float, std::conditional_t<std::is_same_v<T, Bool>, int, T>>;
     const auto rounded = [](Wide x) { return Wide(std::conditional_t<kIsHalfFloat<T>, T, Wide>(x)); };
-    return selection_for<Bits>(dtype, relation,
-                               [&, constant = rounded(convert(Wide{}))](Bits bits) -> std::partial_ordering {
-                                 return rounded(decode<Wide>(dtype, bits)) <=> constant;
-                               });
+    return comparison_for<Bits>(dtype, relation,
+                                [&, constant = rounded(convert(Wide{}))](Bits bits) -> std::partial_ordering {
+                                  return rounded(decode<Wide>(dtype, bits)) <=> constant;
+                                });
   });
 }
 
@@ -123,15 +89,15 @@ std::tuple<Tensor, Tensor> compact_if(const Tensor& input, std::string_view op, 
   call.require_type(!value.isComplex(), "value must be a real number, got ", value);
   const DType common = is_float(dtype) ? dtype : call.real_dtype("value", at::result_type(input, value));
   const auto padding = fill_pattern(call, fill, input.scalar_type());
-  const Count count(call, size);
+  const ResultCount count(call, size);
   const Tensor elements = input.contiguous();
   return visit_width(width_of(dtype), [&]<class Bits>(Bits) {
-    const auto selection = selection_like_torch<Bits>(dtype, common, relation, value);
+    const auto comparison = comparison_like_torch<Bits>(dtype, common, relation, value);
     const auto* bits = static_cast<const Bits*>(elements.const_data_ptr());
-    if (!size) select(call, bits, input.numel(), selection, false, {}, count.data());
+    if (!size) select(call, bits, input.numel(), comparison, false, {}, count.data());
     Tensor output = call.empty(count.rows(), input.scalar_type());
-    select(call, bits, input.numel(), selection, stable, {output.mutable_data_ptr(), output.numel(), padding},
-           count.data());
+    select(call, bits, input.numel(), comparison, stable,
+           {output.mutable_data_ptr(), output.numel(), padding}, count.data());
     return std::tuple(std::move(output), count.tensor);
   });
 }
@@ -139,9 +105,9 @@ std::tuple<Tensor, Tensor> compact_if(const Tensor& input, std::string_view op, 
 std::tuple<Tensor, Tensor> compact_indices(const Tensor& mask, Size size, int64_t fill) {
   Call call("compact_indices", "mask", mask);
   call.require_mask(mask);
-  const Count count(call, size);
+  const ResultCount count(call, size);
   const Tensor kept = mask.contiguous();
-  const Offsets offsets = count_kept(call, flat(kept), count.data());
+  const GroupOffsets offsets = count_kept(call, flat(kept), count.data());
   Tensor positions = call.empty(count.rows(), at::kLong);
   gather_positions(call, flat(kept), offsets,
                    {positions.mutable_data_ptr(), positions.numel(), {uint64_t(fill), uint64_t(fill)}});
@@ -151,14 +117,14 @@ std::tuple<Tensor, Tensor> compact_indices(const Tensor& mask, Size size, int64_
 std::tuple<Tensor, Tensor, Tensor> expand_counts(const Tensor& counts, Size size) {
   Call call("expand_counts", "counts", counts);
   const DType dtype = call.integer_dtype("counts", counts);
-  const Count count(call, size);
+  const ResultCount count(call, size);
   const Tensor elements = counts.contiguous();
   const int width = width_of(dtype),
             value_bits = dtype == DType::kBool ? 1 : min(8 * width - is_signed_integer(dtype), 63);
   const uint64_t most = (uint64_t(1) << value_bits) - 1;
   const Counts items{elements.const_data_ptr(), counts.numel(), width, most,
                      is_signed_integer(dtype) ? 0 : most};
-  const Offsets offsets = sum_counts(call, items, count.data());
+  const GroupOffsets offsets = sum_counts(call, items, count.data());
   const int64_t rows = count.rows();
   Tensor owners = call.empty(rows, at::kLong), ranks = call.empty(rows, at::kLong);
   expand(call, items, offsets, rows, owners.mutable_data_ptr<int64_t>(), ranks.mutable_data_ptr<int64_t>());

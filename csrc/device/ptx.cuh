@@ -111,12 +111,30 @@ __device__ __forceinline__ void prefetch_to_l2(const T* data, int count) {
 #endif
 }
 
+// A product, and a product added to a sum, that keep subnormals even under --use_fast_math or -ftz=true.
+__device__ __forceinline__ float multiply_unflushed(float a, float b) {
+  asm("mul.rn.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
+__device__ __forceinline__ float multiply_add_unflushed(float a, float b, float sum) {
+  asm("fma.rn.f32 %0, %1, %2, %0;" : "+f"(sum) : "f"(a), "f"(b));
+  return sum;
+}
+
+namespace detail {
+
+// The host may write to constant memory, so no compiler can assume this value.
+static __constant__ int opaque_minus_one = -1;
+
+}  // namespace detail
+
 // The lanes whose low byte is the same as this one's: eight votes, which beat the `match` instruction. The
 // logic unit is the bottleneck, so this is spelt out to negate on the multiplier and to merge three masks at
 // a time.
 __device__ __forceinline__ uint32_t lanes_with_same_byte(uint32_t byte) {
-  // Our grids are flat. Given a literal -1, the assembler would turn the product back into a subtraction.
-  const int minus_one = -int(gridDim.z);
+  // ~x is -x - 1. Given a literal -1, the assembler would turn that product back into a subtraction.
+  const int minus_one = detail::opaque_minus_one;
   uint32_t agreeing[8];
 #pragma unroll
   for (int bit = 0; bit < 8; ++bit) {
@@ -126,7 +144,7 @@ __device__ __forceinline__ uint32_t lanes_with_same_byte(uint32_t byte) {
         "  setp.ne.u32 set, %0, 0;\n"
         "  vote.sync.ballot.b32 %0, set, 0xffffffff;\n"
         "  @!set mad.lo.s32 %0, %0, %3, %3; }"
-        : "=&r"(agreeing[bit])
+        : "=r"(agreeing[bit])
         : "r"(byte), "r"(1u << bit), "r"(minus_one));
   }
   uint32_t lanes = agreeing[0];

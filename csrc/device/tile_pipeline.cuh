@@ -2,12 +2,12 @@
 //
 // What such a pass costs beyond a copy is the wait for earlier tiles. So blocks stay resident, and hold a
 // ring of tiles in shared memory: a tile's total is published several rounds before anyone needs it, and
-// later tiles load meanwhile. One warp does all the talking to other blocks. The others each work on a chunk
-// of every tile:
+// later tiles load meanwhile. The prefix warp does all the talking to other blocks. The workers each take a
+// chunk of every tile:
 //
 //   round        0        1         2           3               4              5
 //   workers      load     reduce                                               emit
-//   conductor                       publish     request sum     receive sum
+//   prefix warp                     publish     request sum     receive sum
 //
 // Tiles go out by ticket, and a block only waits for tiles before the oldest that it holds. The earliest
 // unpublished tile is therefore in a running block that waits for nothing, however few blocks the GPU admits.
@@ -20,6 +20,7 @@
 
 #include <bit>
 
+#include "core/method.h"
 #include "device/atomic.cuh"
 #include "device/launch.cuh"
 #include "device/tile_prefix.cuh"
@@ -40,46 +41,47 @@ constexpr int kWorkerLanes = std::bit_ceil(unsigned(kMostWorkers));
 // tiles sooner than a second launch would start.
 constexpr int kMostTilesAlone = 4;
 
-// What the conductor and the workers tell each other about a tile.
+// What the prefix warp and the workers tell each other about a tile.
 template <class Job>
-struct Score {
+struct TileState {
   Span span;
   int tile;
   typename Job::Total totals[kMostWorkers];
   typename Job::Carry before[kMostWorkers];
 };
 
-// A tile's score is written a round before its stage is free.
-constexpr int kScores = kStages + 2;
+// A tile's state is written a round before its stage is free.
+constexpr int kStates = kStages + 2;
 
 // Counts rounds, and their places in the two rings. A worker's round is a few hundred instructions in a row,
 // and sets the pace, so there is no time to divide.
 struct Round {
   int number = 0;
-  uint32_t stage = 0, score = 0;
+  uint32_t stage = 0;  // In the ring of chunks.
+  uint32_t score = 0;  // In the ring of TileStates.
 
   __device__ Round operator-(int rounds) const {
     return {number - rounds, min(stage - rounds, stage - rounds + kStages),
-            min(score - rounds, score - rounds + kScores)};
+            min(score - rounds, score - rounds + kStates)};
   }
 
   __device__ Round next() const {
-    return {number + 1, min(stage + 1, stage + 1 - kStages), min(score + 1, score + 1 - kScores)};
+    return {number + 1, min(stage + 1, stage + 1 - kStages), min(score + 1, score + 1 - kStates)};
   }
 };
 
 template <class Job>
-class Conductor {
+class PrefixWarp {
  public:
   using Total = typename Job::Total;
   using Carry = typename Job::Carry;
 
-  __device__ Conductor(const Tiling<typename Job::Element>& tiling, uint64_t* words, bool is_alone,
-                       Score<Job>* scores)
+  __device__ PrefixWarp(const Tiling<typename Job::Element>& tiling, uint64_t* words, bool is_alone,
+                        TileState<Job>* states)
       : tiling_(tiling),
         tickets_(is_alone ? nullptr : reinterpret_cast<uint32_t*>(words)),
         prefix_(words + 1),
-        scores_(scores),
+        states_(states),
         ticket_(blockIdx.x * tiling.tiles_per_row * is_alone - 1) {}
 
   __device__ void begin() {
@@ -89,22 +91,24 @@ class Conductor {
     draw_ticket();
   }
 
-  __device__ void conduct(Round round) {
-    if (Score<Job>* score = started_in(round - (kLoadRounds + 1))) {
+  __device__ void run(Round round) {
+    if (TileState<Job>* state = started_in(round - (kLoadRounds + 1))) {
       const Prefix<Total> prefix =
-          warp_prefix(is_for_worker() ? score->totals[lane_index()] : Total{}, kWorkerLanes);
-      prefix_.publish(score->tile, prefix.total);
-      if (is_for_worker()) score->before[lane_index()] = Carry(prefix.before);
+          warp_prefix(is_for_worker() ? state->totals[lane_index()] : Total{}, kWorkerLanes);
+      prefix_.publish(state->tile, prefix.total);
+      if (is_for_worker()) state->before[lane_index()] = Carry(prefix.before);
     }
-    if (Score<Job>* score = started_in(round - (kStages - 1))) {
+    if (TileState<Job>* state = started_in(round - (kStages - 1))) {
       const Carry before = prefix_.await();
-      if (is_for_worker()) score->before[lane_index()] = before + score->before[lane_index()];
+      if (is_for_worker()) state->before[lane_index()] = before + state->before[lane_index()];
     }
     announce(round.next());
     draw_ticket();
-    if (Score<Job>* score = started_in(round - (kStages - 2)))
-      prefix_.request(tiling_.first_tile_of_row(score->tile), score->tile);
+    if (TileState<Job>* state = started_in(round - (kStages - 2)))
+      prefix_.request(tiling_.first_tile_of_row(state->tile), state->tile);
   }
+
+  __device__ void conduct(Round round) { run(round); }  // A released name.
 
  private:
   __device__ static bool is_for_worker() { return lane_index() < warp_count() - 1; }
@@ -120,35 +124,35 @@ class Conductor {
 
   __device__ void announce(Round round) const {
     if (lane_index() != 0) return;
-    Score<Job>& score = scores_[round.score];
-    score.tile = ticket_;
-    score.span = ticket_ < tiling_.tiles ? tiling_.span_of(ticket_) : Span{};
+    TileState<Job>& state = states_[round.score];
+    state.tile = ticket_;
+    state.span = ticket_ < tiling_.tiles ? tiling_.span_of(ticket_) : Span{};
   }
 
-  __device__ Score<Job>* started_in(Round round) const {
-    return round.number >= 0 && scores_[round.score].tile < tiling_.tiles ? &scores_[round.score] : nullptr;
+  __device__ TileState<Job>* started_in(Round round) const {
+    return round.number >= 0 && states_[round.score].tile < tiling_.tiles ? &states_[round.score] : nullptr;
   }
 
   const Tiling<typename Job::Element>& tiling_;
   uint32_t* tickets_;
   TilePrefix<Total, Carry> prefix_;
-  Score<Job>* scores_;
+  TileState<Job>* states_;
   int ticket_;
 };
 
 template <class Job>
-__device__ __forceinline__ void work(const Job& job, Score<Job>* scores, int worker, Round round) {
+__device__ __forceinline__ void work(const Job& job, TileState<Job>* states, int worker, Round round) {
   using Staged = Chunk<typename Job::Element>;
   const auto chunk = [&](Round round) -> Staged& {
     return dynamic_shared<Staged>()[worker * kStages + round.stage];
   };
   const auto span = [&](Round round) {
-    return scores[round.score].span.part(worker * Staged::kSize, Staged::kSize);
+    return states[round.score].span.part(worker * Staged::kSize, Staged::kSize);
   };
 
   if (const Round oldest = round - kStages; oldest.number >= 0 && !span(oldest).is_empty()) {
-    const Score<Job>& score = scores[oldest.score];
-    job.emit(chunk(oldest), span(oldest), score.before[worker], score.totals[worker]);
+    const TileState<Job>& state = states[oldest.score];
+    job.emit(chunk(oldest), span(oldest), state.before[worker], state.totals[worker]);
     __syncwarp();
   }
   chunk(round).load(job.input, span(round));
@@ -158,7 +162,7 @@ __device__ __forceinline__ void work(const Job& job, Score<Job>* scores, int wor
     __syncwarp();
     const auto total =
         span(arrived).is_empty() ? typename Job::Total{} : job.reduce(chunk(arrived), span(arrived));
-    if (lane_index() == 0) scores[arrived.score].totals[worker] = total;
+    if (lane_index() == 0) states[arrived.score].totals[worker] = total;
   }
 }
 
@@ -166,17 +170,24 @@ template <class Job>
 __global__ __launch_bounds__((kMostWorkers + 1) * kWarpSize, kBlocksPerMultiprocessor) void kernel(
     const __grid_constant__ Job job, const __grid_constant__ Tiling<typename Job::Element> tiling,
     uint64_t* words, bool is_alone) {
-  __shared__ Score<Job> scores[kScores];
+  __shared__ TileState<Job> states[kStates];
   const int warp = uniform_warp_index();
-  const bool is_conductor = warp == warp_count() - 1;
-  Conductor<Job> conductor(tiling, words, is_alone, scores);
-  if (is_conductor) conductor.begin();
+  const bool is_prefix_warp = warp == warp_count() - 1;
+  PrefixWarp<Job> prefix_warp(tiling, words, is_alone, states);
+  if (is_prefix_warp) prefix_warp.begin();
   for (Round round;; round = round.next()) {
     __syncthreads();
-    if (scores[round.number < kStages ? 0 : (round - kStages).score].tile >= tiling.tiles) break;
-    is_conductor ? conductor.conduct(round) : work(job, scores, warp, round);
+    if (states[round.number < kStages ? 0 : (round - kStages).score].tile >= tiling.tiles) break;
+    is_prefix_warp ? prefix_warp.run(round) : work(job, states, warp, round);
   }
 }
+
+// Released names, which extensions may use.
+template <class Job>
+using Score = TileState<Job>;
+template <class Job>
+using Conductor = PrefixWarp<Job>;
+constexpr int kScores = kStates;
 
 }  // namespace pipeline
 
@@ -186,12 +197,14 @@ void run_pipeline(Context& context, const Job& job, int64_t rows, int64_t length
   using namespace pipeline;
   const Device& device = current_device();
   constexpr int kWorkerBytes = kStages * sizeof(Chunk<typename Job::Element>),
-                kScoreBytes = round_up(kScores * sizeof(Score<Job>), kSharedAlignment);
+                kStateBytes = round_up(kStates * sizeof(TileState<Job>), kSharedAlignment);
   const int workers =
-      min((device.shared_for_each_of(kBlocksPerMultiprocessor) - kScoreBytes) / kWorkerBytes, kMostWorkers);
+      min((device.shared_for_each_of(kBlocksPerMultiprocessor) - kStateBytes) / kWorkerBytes, kMostWorkers);
   const Tiling<typename Job::Element> tiling(rows, length, phase, workers);
   const int resident = kBlocksPerMultiprocessor * device.multiprocessors;
-  const bool is_alone = tiling.tiles_per_row <= kMostTilesAlone && rows <= resident;
+  const bool is_alone =
+      prefers("pipeline.block_per_row", tiling.tiles_per_row <= kMostTilesAlone && rows <= resident);
+  if (!is_alone) settle_for("pipeline.tickets");
   const int64_t blocks = is_alone ? rows : min(tiling.tiles, resident);
   const int word_count =
       1 + tiling.tiles * TilePrefix<typename Job::Total, typename Job::Carry>::kWordsPerTile;

@@ -1,6 +1,7 @@
 // Cuts contiguous rows into tiles, and tiles into a chunk for each warp, all on 16-byte boundaries.
 #pragma once
 
+#include "core/rows.h"
 #include "device/warp.cuh"
 
 namespace gpuops {
@@ -57,14 +58,13 @@ int phase_of(const T* data) {
 }
 
 template <class T>
-struct Tiling {
+struct Tiling : EvenRows {
   static constexpr int kVectorSize = Chunk<T>::kVectorSize;
 
-  int64_t length;
   int phase, tile_size, tiles_per_row, tiles;
 
   Tiling(int64_t rows, int64_t length, int phase, int chunks)
-      : length(length), phase(phase), tile_size(chunks * Chunk<T>::kSize) {
+      : EvenRows{rows, length}, phase(phase), tile_size(chunks * Chunk<T>::kSize) {
     const int most_lead = rows == 1 || length % kVectorSize == 0 ? phase : kVectorSize - 1;
     tiles_per_row = ceil_div(most_lead + length, tile_size);
     tiles = rows * tiles_per_row;
@@ -74,7 +74,7 @@ struct Tiling {
 
   __device__ Span span_of(int tile) const {
     const uint32_t row = uint32_t(tile) / tiles_per_row;
-    const int64_t row_start = row * length, skipped = int64_t(tile - row * tiles_per_row) * tile_size;
+    const int64_t row_start = start(row), skipped = int64_t(tile - row * tiles_per_row) * tile_size;
     const int lead = (row_start + phase) & (kVectorSize - 1);
     return {row_start - lead + skipped, skipped == 0 ? lead : 0,
             int(min(lead + length - skipped, tile_size))};

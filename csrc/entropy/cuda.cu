@@ -1,71 +1,108 @@
-// Chooses how the GPU slides the window, and prepares that window.
-#include <cstring>
-
+// Chooses how the GPU slides the window, and gives the general kernels their statistic.
+#include "device/slide_by_threads.cuh"
+#include "device/slide_by_warps.cuh"
 #include "entropy/strategies.cuh"
 
 namespace gpuops::entropy {
 namespace {
 
-constexpr int kThreads = 256;
+struct Entropy {
+  using Result = float;
 
-// Part of a footprint that is on the host. As a kernel's argument it needs no wait, and a graph records it.
-struct Parcel {
-  uint8_t bytes[4000];
+  int64_t* terms;  // n log n
+  int32_t* steps;  // From each term to the next.
+
+  Entropy(Context& context, const Window& window)
+      : terms(context.scratch<int64_t>(window.extent.size() + 1)),
+        steps(context.scratch<int32_t>(window.extent.size() + 1)) {}
+
+  __device__ void tabulate(int n) const {
+    terms[n] = n_log_n(n);
+    steps[n] = n_log_n(n + 1) - n_log_n(n);
+  }
+
+  static int staged_bytes(int area) { return area * sizeof(int32_t); }
+
+  __device__ void stage(void* shared, int area) const {
+    for (int n = threadIdx.x; n < area; n += blockDim.x) static_cast<int32_t*>(shared)[n] = steps[n];
+  }
+
+  template <class Sum>
+  struct InThread {
+    const int64_t* terms;
+    const int32_t* steps;
+    int area;
+    Sum whole;  // With `scale`, all that a window with nothing missing needs.
+    float scale;
+
+    __device__ int step(int count) const { return steps[count]; }
+
+    template <class CountOf>
+    __device__ float result(Sum sum, CountOf count_of) const {
+      const int missing = count_of(0);
+      return missing ? entropy_of(sum, area, missing, terms) : (whole - sum) * scale;
+    }
+  };
+
+  template <class Sum>
+  __device__ InThread<Sum> in_thread(const void* shared, int area) const {
+    return {terms, static_cast<const int32_t*>(shared), area, Sum(terms[area]),
+            1 / (float(max(area, 1)) * (1 << kFractionBits))};
+  }
+
+  template <class Sum>
+  struct InWarp {
+    struct Reading {
+      Sum sum;
+      int missing;
+    };
+
+    const Entropy& tables;
+    int area;
+
+    __device__ int step(int count) const { return __ldg(tables.steps + count); }
+
+    template <class CountOf>
+    __device__ Reading read(Sum sum, CountOf count_of) const {
+      return {sum, count_of(0)};
+    }
+
+    __device__ float result(Reading reading) const {
+      return entropy_of(reading.sum, area, reading.missing, tables.terms);
+    }
+  };
+
+  template <class Sum>
+  __device__ InWarp<Sum> in_warp(int area) const {
+    return {*this, area};
+  }
 };
-
-__global__ void unpack_kernel(const __grid_constant__ Parcel parcel, int size, uint8_t* footprint) {
-  for (int i = threadIdx.x; i < size; i += blockDim.x) footprint[i] = parcel.bytes[i];
-}
-
-const uint8_t* upload(Context& context, const uint8_t* footprint, int size) {
-  uint8_t* copy = context.scratch<uint8_t>(size);
-  Parcel parcel;
-  for (int done = 0; done < size; done += sizeof(parcel)) {
-    const int part = min(size - done, sizeof(parcel));
-    std::memcpy(parcel.bytes, footprint + done, part);
-    launch<unpack_kernel>(context, {1, kThreads}, parcel, part, copy + done);
-  }
-  return copy;
-}
-
-// All blocks fill the tables, and the first lists the runs. Their order does not matter to a sum of integers.
-__global__ void plan_kernel(Window window, Padding padding, int code_bytes, Plan plan) {
-  if (const int n = grid_thread_index(); n <= window.extent.size()) {
-    plan.n_log_n[n] = n_log_n(n);
-    plan.steps[n] = n_log_n(n + 1) - n_log_n(n);
-  }
-  if (blockIdx.x > 0) return;
-  __shared__ Plan::Header header;
-  if (threadIdx.x == 0) header = {};
-  __syncthreads();
-  for (int column = threadIdx.x; column < window.extent.depth * window.extent.width; column += blockDim.x) {
-    for_each_run(window, padding, column, [&](Run run) {
-      plan.runs[atomicAdd(&header.runs, 1)] = {run.top * code_bytes, run.bottom * code_bytes};
-      atomicAdd(&header.area, int((run.bottom - run.top) / padding.row_pitch));
-    });
-  }
-  __syncthreads();
-  if (threadIdx.x == 0) *plan.header = header;
-}
 
 }  // namespace
 
-Plan make_plan(Context& context, const Window& window, const Padding& padding, int code_bytes) {
-  const int size = window.extent.size();
-  Window on_device = window;
-  if (window.is_footprint_on_host) on_device.footprint = upload(context, window.footprint, size);
-  const Plan plan{context.scratch<Plan::Header>(1), context.scratch<Run>(most_runs(window)),
-                  context.scratch<int64_t>(size + 1), context.scratch<int32_t>(size + 1)};
-  launch<plan_kernel>(context, {ceil_div(size + 1, kThreads), kThreads}, on_device, padding, code_bytes,
-                      plan);
-  return plan;
-}
-
-void compute(Context& context, const Images& images, const Levels& levels, const Window& window,
+void compute(Context& context, const Volumes& volumes, const Levels& levels, const Window& window,
              float* entropy) {
-  if (slide_in_registers(context, images, levels, window, entropy)) return;
-  if (slide_by_threads(context, images, levels, window, entropy)) return;
-  slide_by_warps(context, images, levels, window, entropy);
+  if (slide_in_registers(context, volumes, levels, window, entropy)) return;
+  const Entropy statistic(context, window);
+  const LevelCoding coding = LevelCoding::for_window(window);
+  const Extent extent = volumes.extent;
+
+  if (const SlideByThreads<Entropy> slide(extent, window, levels.count);
+      slide.fits() && prefers("entropy.by_threads", true)) {
+    // Entropy does not depend on which level is which, so signed bytes may be read as unsigned.
+    if (levels.is_by_value && levels.count == 256 && !volumes.mask)
+      return slide.run(context, static_cast<const uint8_t*>(volumes.data), volumes.count, statistic, entropy);
+    const uint16_t* codes =
+        quantise<uint16_t>(context, volumes, levels, PaddedLayout(extent, {1, 1, 1}), coding);
+    return slide.run(context, codes, volumes.count, statistic, entropy);
+  }
+
+  settle_for("entropy.by_warps");
+  uint64_t* greatest_code = cleared_scratch<uint64_t>(context, 1);
+  const uint32_t* codes = quantise<uint32_t>(context, volumes, levels, PaddedLayout(extent, window.extent),
+                                             coding, greatest_code);
+  slide_by_warps(context, codes, greatest_code, volumes.count, extent, window, levels.count, statistic,
+                 entropy);
 }
 
 }  // namespace gpuops::entropy

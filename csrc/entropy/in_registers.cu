@@ -234,23 +234,23 @@ __global__ __launch_bounds__(kThreads, 1) void in_registers_kernel(const uint8_t
 }
 
 template <int kSide, bool kPaired>
-void launch_for(Context& context, const uint8_t* bytes, const Images& images, const Lookups& lookups,
+void launch_for(Context& context, const uint8_t* bytes, const Volumes& volumes, const Lookups& lookups,
                 float* entropy) {
-  const int64_t planes = images.count * images.extent.depth,
-                columns = planes * ceil_div(images.extent.width, kPixels);
-  const Strips strips(columns, images.extent.height, current_device().multiprocessors * kThreads, 2 * kSide);
+  const int64_t planes = volumes.count * volumes.extent.depth,
+                columns = planes * ceil_div(volumes.extent.width, kPixels);
+  const Strips strips(columns, volumes.extent.height, current_device().multiprocessors * kThreads, 2 * kSide);
   launch<in_registers_kernel<kSide, kPaired>>(
       context, {ceil_div(columns * strips.count, kThreads), kThreads, sizeof(Tables<kSide, kPaired>)}, bytes,
-      planes, images.extent, strips, lookups, entropy);
+      planes, volumes.extent, strips, lookups, entropy);
 }
 
 }  // namespace
 
-bool slide_in_registers(Context& context, const Images& images, const Levels& levels, const Window& window,
+bool slide_in_registers(Context& context, const Volumes& volumes, const Levels& levels, const Window& window,
                         float* entropy) {
   const auto [depth, side, width] = window.extent;
   if (levels.count > kLevels || window.footprint || depth != 1 || width != side ||
-      (side != 3 && side != 5 && side != 7))
+      (side != 3 && side != 5 && side != 7) || !prefers("entropy.in_registers", true))
     return false;
 
   static const Lookups kTermsOnly = [] {
@@ -260,13 +260,14 @@ bool slide_in_registers(Context& context, const Images& images, const Levels& le
     return lookups;
   }();
   Lookups lookups = kTermsOnly;
-  const uint8_t* bytes = static_cast<const uint8_t*>(images.data);
-  if (width_of(images.dtype) == 1 && !images.mask) {  // Bytes are quantised as they are read.
+  const uint8_t* bytes = static_cast<const uint8_t*>(volumes.data);
+  if (width_of(volumes.dtype) == 1 && !volumes.mask) {  // Bytes are quantised as they are read.
     const auto bins = bins_of<EvenBins<double>>(levels, 0);
     for (int byte = 0; byte < 256; ++byte)
-      lookups.level_of_byte[byte] = bins(decode<int>(images.dtype, byte));
+      lookups.level_of_byte[byte] = bins(decode<int>(volumes.dtype, byte));
   } else {
-    bytes = quantise<uint8_t>(context, images, levels, Padding(images.extent, {1, 1, 1}), Coding{1});
+    bytes =
+        quantise<uint8_t>(context, volumes, levels, PaddedLayout(volumes.extent, {1, 1, 1}), LevelCoding{1});
     for (int code = 0; code < 256; ++code) lookups.level_of_byte[code] = code <= kLevels ? code - 1 : kNoBin;
   }
   const bool can_pair_5 = sizeof(Tables<5, true>) <= current_device().shared_per_block;
@@ -274,7 +275,7 @@ bool slide_in_registers(Context& context, const Images& images, const Levels& le
                       : side == 7  ? launch_for<7, false>
                       : can_pair_5 ? launch_for<5, true>
                                    : launch_for<5, false>;
-  launch(context, bytes, images, lookups, entropy);
+  launch(context, bytes, volumes, lookups, entropy);
   return true;
 }
 

@@ -65,7 +65,8 @@ class ByteTally {
 
 template <int kChannels, bool kMasked = false>
 bool stream_channels(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
-  if (!can_stream(samples, kChannels)) return false;
+  if (!can_stream(samples, kChannels) || !prefers("histogram.bytes", repays_streaming(samples, kChannels)))
+    return false;
   constexpr int kSlots = kChannels * kPatterns;
   const StreamPlan plan(samples, kChannels, LaneCounters<>::bytes_for(kSlots, 1));
   const int copies = plan.copies_for(kSlots);

@@ -230,10 +230,12 @@ const SharedExtremes* find_extremes(Context& context, const Samples& samples) {
 
 void count(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
   const bool is_plain = !samples.mask.data && !samples.columns.data;
-  if (is_plain && width_of(samples.values.dtype) == 1 && samples.per_row() >= 1024) {
+  if (is_plain && width_of(samples.values.dtype) == 1 &&
+      prefers("histogram.bytes", samples.per_row() >= 1024)) {
     tally_slices(context, samples, binning.bins, counts,
                  [&](const Task& task, int64_t* table) { tally_bytes(samples, binning, task, table); });
   } else {
+    settle_for("histogram.values");
     tally_all_values(context, samples, binning, counts);
   }
 }

@@ -28,8 +28,9 @@ __global__ void add_digit_kernel(int64_t total, WeightDigit digit, const double*
 
 const SharedExtremes* find_extremes(Context& context, const Samples& samples) {
   SharedExtremes* found = cleared_scratch<SharedExtremes>(context, samples.rows);
-  if (samples.per_row() > 0 && !stream_extremes(context, samples, found))
-    tile_extremes(context, samples, found);
+  if (samples.per_row() == 0 || stream_extremes(context, samples, found)) return found;
+  settle_for("histogram.extremes.tiled");
+  tile_extremes(context, samples, found);
   return found;
 }
 
@@ -38,12 +39,16 @@ void count(Context& context, const Samples& samples, const Binning& binning, int
                       : binning.rule == Binning::Rule::kGivenEdges ? stream_between_edges
                       : is_float(samples.values.dtype)             ? stream_floats
                                                                    : stream_integers;
-  if (!stream(context, samples, binning, counts)) tile_counts(context, samples, binning, counts);
+  if (stream(context, samples, binning, counts)) return;
+  settle_for("histogram.tiled");
+  tile_counts(context, samples, binning, counts);
 }
 
 void sum_weights(Context& context, const Samples& samples, const Binning& binning, bool reproducibly,
                  double* sums) {
-  if (!reproducibly) return tile_weights(context, samples, binning, {}, sums);
+  if (!reproducibly && prefers("histogram.weights.atomic", true))
+    return tile_weights(context, samples, binning, {}, sums);
+  settle_for("histogram.weights.by_digits");
 
   // A row's digits must sum within 53 bits, and all that is cut off must stay below the result's last bit.
   const int64_t total = samples.rows * binning.bins;

@@ -1,26 +1,33 @@
 // The automatic range of long contiguous rows.
+#include "device/extremes.cuh"
 #include "histogram/streamed.cuh"
 
 namespace gpuops::histogram {
 namespace {
 
-constexpr int kThreads = 256;
-
 template <class T>
-__global__ __launch_bounds__(kThreads, 4) void extremes_kernel(const __grid_constant__ Samples samples,
-                                                               RowStream stream, SharedExtremes* found) {
-  for_each_row_part(stream, [&](const RowPart& part) {
-    Extremes<EdgeOf<T>> seen;
-    for_each_masked_vector<T, true>(samples, stream, part, part.row,
-                                    [&]<int N>(int64_t, const Vec<T, N>& values, uint32_t kept) {
+struct StreamReader {
+  using Float = EdgeOf<T>;
+  static constexpr int kThreads = 256;
+
+  Samples samples;
+  RowStream stream;
+
+  template <class Scan>
+  __device__ __forceinline__ void read(Scan scan) const {
+    for_each_row_part(stream, [&](const RowPart& part) {
+      scan(part.row, [&](auto add) {
+        const auto add_kept = [&]<int N>(int64_t, const Vec<T, N>& values, uint32_t kept) {
 #pragma unroll
-                                      for (int i = 0; i < N; ++i) {
-                                        if (kept >> i & 1) seen.add(EdgeOf<T>(values[i]));
-                                      }
-                                    });
-    publish_warp_extremes(found + part.row, seen);
-  });
-}
+          for (int i = 0; i < N; ++i) {
+            if (kept >> i & 1) add(Float(values[i]));
+          }
+        };
+        for_each_masked_vector<T, true>(samples, stream, part, part.row, add_kept);
+      });
+    });
+  }
+};
 
 }  // namespace
 
@@ -28,9 +35,10 @@ bool stream_extremes(Context& context, const Samples& samples, SharedExtremes* c
   if (!can_stream(samples)) return false;
   return visit_dtype(samples.values.dtype, [&]<class T>(T) {
     if constexpr (sizeof(T) > 1) {  // Bytes have default bounds.
+      if (!prefers("histogram.extremes.streamed", repays_streaming(samples))) return false;
       RowStream stream(sizeof(T), samples.rows, samples.run_length, samples.runs, samples.values.run_stride);
-      stream.share_among(4 * current_device().multiprocessors, kThreads / kWarpSize);
-      launch<extremes_kernel<T>>(context, {stream.blocks(), kThreads}, samples, stream, cleared);
+      stream.share_among(4 * current_device().multiprocessors, StreamReader<T>::kThreads / kWarpSize);
+      find_row_extremes(context, stream.blocks(), StreamReader<T>{samples, stream}, cleared);
     }
     return sizeof(T) > 1;
   });

@@ -3,6 +3,7 @@
 
 #include "core/bin_rule.h"
 #include "core/context.h"
+#include "core/method.h"
 
 namespace gpuops::histogram {
 

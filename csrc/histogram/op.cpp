@@ -2,6 +2,7 @@
 #include <ATen/Context.h>
 
 #include "binding/bounds.h"
+#include "binding/operators.h"
 #include "histogram/histogram.h"
 
 namespace gpuops::histogram {
@@ -190,6 +191,8 @@ Tensor bincount(const Tensor& ids, int64_t size, Dims dim, const OptionalTensor&
   const Inputs inputs(call, ids, call.integer_dtype("ids", ids), dim, mask, weight);
   return tally(call, inputs, {.rule = Binning::Rule::kIds, .bins = int(size)}, size, is_given(weight));
 }
+
+static_assert(std::is_same_v<decltype(bincount), decltype(operators::bincount)>);
 
 Tensor bincount2d(const Tensor& rows, const Tensor& cols, at::IntArrayRef size, Dims dim,
                   const OptionalTensor& mask) {

@@ -12,10 +12,13 @@ namespace gpuops::histogram {
 
 // `channels` interleaved rows are streamed as one.
 inline bool can_stream(const Samples& samples, int channels = 1) {
-  const int64_t run_bytes = samples.run_length * channels * width_of(samples.values.dtype);
   return samples.values.stride == channels && !samples.columns.data &&
-         (!samples.mask.data || samples.mask.stride == 1) && run_bytes >= tuning::kLeastRunBytes &&
-         run_bytes * samples.runs >= tuning::kLeastRowBytes;
+         (!samples.mask.data || samples.mask.stride == 1);
+}
+
+inline bool repays_streaming(const Samples& samples, int channels = 1) {
+  const int64_t run_bytes = samples.run_length * channels * width_of(samples.values.dtype);
+  return run_bytes >= tuning::kLeastRunBytes && run_bytes * samples.runs >= tuning::kLeastRowBytes;
 }
 
 struct StreamPlan {

@@ -152,18 +152,20 @@ template <class T, class Bins>
 bool stream_values_as(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
   if (!can_stream(samples)) return false;
   const int budget = current_device().shared_per_block, bins = binning.bins;
+  const bool is_long = repays_streaming(samples);
   if constexpr (kIsHalfFloat<T>) {
     const int reach = min(budget / 8 / 4 * 4, 0x8000), bytes = LaneCounters<>::bytes_for(2 * reach, 1);
     const StreamPlan plan(samples, 1, bytes);
-    if (!samples.mask.data && plan.samples_per_table >= tuning::kLeastPatternSamples &&
-        reach > T(tuning::kLeastPatternReach).bits) {
+    const bool repays_patterns = is_long && plan.samples_per_table >= tuning::kLeastPatternSamples &&
+                                 reach > T(tuning::kLeastPatternReach).bits;
+    if (!samples.mask.data && prefers("histogram.patterns", repays_patterns)) {
       launch_stream<T, PatternTally<T, Bins>>(context, samples, binning, plan, reach, bytes, counts);
       return true;
     }
   }
-  if (bins > samples.per_row() * 4)
-    return false;  // Most of a table would be cleared and flushed for nothing.
-  if (bins <= budget / 4) {
+  // Otherwise most of a table would be cleared and flushed for nothing.
+  const bool repays_table = is_long && bins <= samples.per_row() * 4;
+  if (bins <= budget / 4 && prefers("histogram.wide_counters", repays_table)) {
     const StreamPlan plan(samples, 1, LaneCounters<>::bytes_for(bins, 1));
     const int copies = plan.copies_for(bins);
     visit_flag(samples.mask.data, [&](auto is_masked) {
@@ -172,7 +174,8 @@ bool stream_values_as(Context& context, const Samples& samples, const Binning& b
     });
     return true;
   }
-  if (bins > budget / 2 || samples.mask.data) return false;
+  if (bins > budget / 2 || samples.mask.data || !prefers("histogram.packed_counters", repays_table))
+    return false;
   const int bytes = LaneCounters<>::bytes_for(ceil_div(bins, 2), 1);
   launch_stream<T, PackedTally<Bins>>(context, samples, binning, StreamPlan(samples, 1, bytes), 0, bytes,
                                       counts);

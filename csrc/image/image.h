@@ -1,8 +1,9 @@
-// What op.cpp asks of a backend. Batches are dense and not empty, and an output has its input's layout.
+// A batch of images, as every operator's backends take it: dense and not empty. An output has its layout.
 #pragma once
 
 #include "core/context.h"
 #include "core/dtype.h"
+#include "core/method.h"
 
 namespace gpuops::image {
 
@@ -59,43 +60,5 @@ template <class F>
 void visit_sample(DType dtype, F&& f) {
   return is_float(dtype) ? visit_float_sample(dtype, f) : visit_integer_sample(dtype, f);
 }
-
-struct Blur;
-struct Tiling;
-struct Window;
-
-// Of three or four channels.
-void to_grayscale(Context&, const Images&, void* gray);
-
-void gaussian_blur(Context&, const Images&, const Blur&, void* blurred);
-
-// These two take integers. `counts` has every level of every plane.
-void equalize(Context&, const Images&, const int64_t* counts, void* equalized);
-void clahe(Context&, const Images&, const Tiling&, void* equalized);
-
-// Floats pass through them as 256 levels.
-void to_levels(Context&, const Images&, uint8_t* levels);
-void from_levels(Context&, const uint8_t* levels, int64_t count, DType, void* samples);
-
-// Of one or three channels, of at most 32 bits.
-void tone_map(Context&, const Images&, int bins, float* mapped);
-
-// `pattern` is planar, with the images' channels.
-void match_template(Context&, const Images&, const Window&, const double* pattern, float* matches);
-
-// From the matches of three channels, one score for each pixel.
-void score_eyes(Context&, const Images& matches, float* scores);
-
-// Each image's scores in rising order, and the pixels that have them.
-struct RankedEyes {
-  const float* scores;
-  const int64_t* pixels;
-  int64_t candidates;
-  double min_score;
-  int radius;
-};
-
-// `repainted` starts as a copy of the images.
-void repaint_eyes(Context&, const Images&, const RankedEyes&, void* repainted);
 
 }  // namespace gpuops::image

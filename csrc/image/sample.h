@@ -31,18 +31,6 @@ GPUOPS_HD T to_sample(Real<T> value) {
   }
 }
 
-template <class T>
-GPUOPS_HD T gray_of(T red, T green, T blue) {
-  if constexpr (std::is_integral_v<T>) {
-    return T((19595u * red + 38470u * green + 7471u * blue + 32768u) >> 16);  // The weights add up to 2^16.
-  } else {
-    // Around green, so that a grey stays exactly as it is. Infinities would cancel that way.
-    using R = Real<T>;
-    const R r = red, g = green, b = blue, gray = g + (R(0.299) * (r - g) + R(0.114) * (b - g));
-    return T(gray == gray ? gray : r + g + b);
-  }
-}
-
 // Mirrors about the first and last positions, without repeating them, as often as it takes.
 GPUOPS_HD int reflect(int position, int size) {
   position = position < 0 ? -position : position;

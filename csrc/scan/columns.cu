@@ -45,10 +45,13 @@ __global__ __launch_bounds__(kThreads) void columns_kernel(Sums sums, Pieces<typ
 }
 
 int64_t piece_length(const Sums& sums, int element_bytes) {
-  if (sums.length <= tuning::kLongestUncutColumn) return sums.length;
   const int64_t threads = current_device().resident_blocks(kThreads, 0) * kThreads / 2;
   const int64_t wanted = max(threads / (sums.outer * sums.inner), 1);
-  return max(ceil_div(sums.length, wanted), tuning::kLeastPieceBytes / element_bytes);
+  const int64_t length = max(ceil_div(sums.length, wanted), tuning::kLeastPieceBytes / element_bytes);
+  if (length < sums.length && prefers("scan.columns.in_pieces", sums.length > tuning::kLongestUncutColumn))
+    return length;
+  settle_for("scan.columns.whole");
+  return sums.length;
 }
 
 template <class T>

@@ -17,6 +17,13 @@ constexpr int64_t kLeastPieceLength = 256;
 constexpr int64_t kBandColumns = 1024;  // Whose running sums stay in L1.
 constexpr int64_t kEnoughBands = 16;    // To occupy the threads without cutting.
 
+int64_t piece_length(const Sums& sums, int64_t bands) {
+  const int64_t length = max(kPieceElements / sums.inner, kLeastPieceLength);
+  if (length < sums.length && prefers("scan.in_pieces", sums.outer * bands < kEnoughBands)) return length;
+  settle_for("scan.whole");
+  return sums.length;
+}
+
 template <class Types>
 class Adder {
  public:
@@ -25,9 +32,7 @@ class Adder {
   explicit Adder(const Sums& sums)
       : sums_(sums),
         bands_(ceil_div(sums.inner, kBandColumns)),
-        piece_length_(sums.outer * bands_ >= kEnoughBands
-                          ? sums.length
-                          : max(kPieceElements / sums.inner, kLeastPieceLength)),
+        piece_length_(piece_length(sums, bands_)),
         pieces_(ceil_div(sums.length, piece_length_)) {}
 
   void run() const {

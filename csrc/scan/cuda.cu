@@ -17,8 +17,11 @@ bool suits_a_warp_per_row(const Sums& sums) {
 
 void add_up(Context& context, const Sums& sums) {
   if (sums.inner > 1) return add_up_columns(context, sums);
-  if (sums.length <= kWarpSize) return add_up_tiny_rows(context, sums);
-  suits_a_warp_per_row(sums) ? add_up_short_rows(context, sums) : add_up_long_rows(context, sums);
+  if (sums.length <= kWarpSize && prefers("scan.tiny_rows", true)) return add_up_tiny_rows(context, sums);
+  if (sums.length <= INT32_MAX && prefers("scan.short_rows", suits_a_warp_per_row(sums)))
+    return add_up_short_rows(context, sums);
+  settle_for("scan.long_rows");
+  add_up_long_rows(context, sums);
 }
 
 }  // namespace gpuops::scan

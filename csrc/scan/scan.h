@@ -3,6 +3,7 @@
 
 #include "core/context.h"
 #include "core/dtype.h"
+#include "core/method.h"
 
 namespace gpuops::scan {
 

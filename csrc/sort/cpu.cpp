@@ -18,14 +18,13 @@ namespace gpuops::sort {
 namespace {
 
 constexpr int kMostDigitBits = 11;  // More runs than this overflow the L1 cache and the TLB.
-constexpr int kRadix = 1 << kMostDigitBits;
+constexpr int kWidestRadix = 1 << kMostDigitBits;
 constexpr int kBatch = 512;
 constexpr int64_t kLongestTinyRow = 48;
 constexpr int64_t kLongestBucket = 1 << 20;
 constexpr int kCachedBucket = 1 << 16;  // With its spare, such a bucket stays in the L2 cache.
 constexpr int kMostLeadingBits = 15;
-
-struct NoValue {};
+constexpr int kSamples = 1024;
 
 void prefetch_after(const void* address) {
   constexpr int kCacheLine = 64;
@@ -35,7 +34,7 @@ void prefetch_after(const void* address) {
 // Keys with their values. Null values stand for positions.
 template <class Key, class Value>
 struct Items {
-  static constexpr bool kHasValues = !std::is_empty_v<Value>;
+  static constexpr bool kHasValues = kValueBytes<Value> > 0;
 
   Key* keys;
   Value* values;
@@ -78,21 +77,38 @@ class Spare {
   std::unique_ptr<Value[]> values_;
 };
 
+enum class Method { kCompareAll, kByDigits, kSplitFirst };
+
+Method quickest_method(int64_t count, int threads) {
+  if (count <= kLongestTinyRow) return Method::kCompareAll;
+  return threads == 1 && count <= kLongestBucket ? Method::kByDigits : Method::kSplitFirst;
+}
+
+// For whole rows. The buckets of a split always take the quickest.
+Method choose_method(int64_t length, int threads) {
+  const Method quickest = quickest_method(length, threads);
+  if (length <= kLongestTinyRow && prefers("sort.compare_all", true)) return Method::kCompareAll;
+  if (length >= kSamples && prefers("sort.split_first", quickest == Method::kSplitFirst))
+    return Method::kSplitFirst;
+  settle_for("sort.by_digits");
+  return Method::kByDigits;
+}
+
 template <class Key, class Value>
-class Sorter {
+class RowSorter {
  public:
   using Row = Items<Key, Value>;
 
-  explicit Sorter(const Keys& keys) : keys_(keys), field_(keys) {}
+  explicit RowSorter(const Keys& keys) : keys_(keys), field_(keys.field<Key>()) {}
 
   // `source` may be `target`.
-  void sort(Row source, Row target, int64_t count, Spare<Key, Value>& spare) const {
+  void sort(Method method, Row source, Row target, int64_t count, Spare<Key, Value>& spare) const {
     const int threads = threads_for(count / 2);
-    if (count <= kLongestTinyRow) return sort_tiny(source, target, count);
+    if (method == Method::kCompareAll) return sort_tiny(source, target, count);
     const Word varying = varying_bits(source.keys, count, threads);
     if (varying == 0) return target.copy(source, count);
     const int low = std::countr_zero(varying), high = std::bit_width(varying);
-    if (threads == 1 && count <= kLongestBucket)
+    if (method == Method::kByDigits)
       return sort_by_digits(source, target, count, low, high, spare.of_size(count));
 
     if (source.keys == target.keys) {
@@ -107,7 +123,7 @@ class Sorter {
  private:
   using Word = Register<Key>;
 
-  BitField<Key> digit(int low, int high) const { return {keys_, keys_.begin_bit + low, high - low}; }
+  BitField<Key> digit(int low, int high) const { return keys_.field<Key>(low, high - low); }
 
   // Calls `visit(index, digit)` for the keys in [begin, end).
   template <class Visit>
@@ -171,7 +187,7 @@ class Sorter {
     with_best_isa([&] {
       for (; low < high; low += bits) {
         const BitField<Key> field = digit(low, min(low + bits, high));
-        uint32_t slots[kRadix];
+        uint32_t slots[kWidestRadix];
         std::fill_n(slots, field.mask + 1, 0);
         for_each_digit(source.keys, 0, count, field, [&](int64_t, uint32_t digit) { ++slots[digit]; });
         std::exclusive_scan(slots, slots + field.mask + 1, slots, 0u);
@@ -188,13 +204,13 @@ class Sorter {
   // Where keys crowd into a few leading digits, as floats do, a wider digit makes buckets that fit in cache
   // and still few busy runs. A sample tells how often two keys share a digit.
   int leading_bits(const Key* keys, int64_t count, int high) const {
-    constexpr int kSamples = 1024;
     const BitField<Key> field = digit(max(high - kMostDigitBits, 0), high);
-    int seen[kRadix] = {}, pairs = 0;
+    int seen[kWidestRadix] = {}, pairs = 0;
     for (int i = 0; i < kSamples; ++i) pairs += seen[field(keys[part_start(count, kSamples, i)])]++;
     int bits = kMostDigitBits;
     double share = 2.0 * pairs / (kSamples * kSamples);
-    for (; bits < kMostLeadingBits && share * count > kCachedBucket && share * kRadix > 2; share /= 2) ++bits;
+    for (; bits < kMostLeadingBits && share * count > kCachedBucket && share * kWidestRadix > 2; share /= 2)
+      ++bits;
     return bits;
   }
 
@@ -230,7 +246,7 @@ class Sorter {
     const auto sort_bucket = [&](int bucket, Spare<Key, Value>& room) {
       const Row items = row + starts[bucket];
       if (const int64_t count = starts[bucket + 1] - starts[bucket]; count > 1)
-        sort(items, items, count, room);
+        sort(quickest_method(count, threads_for(count / 2)), items, items, count, room);
     };
     std::atomic<int> next = 0;
     at::parallel_for(0, threads, 1, [&](int64_t, int64_t) {
@@ -254,15 +270,18 @@ void sort_rows_as(const Keys& keys, const Payload& payload) {
   const Items<Key, Value> input{static_cast<Key*>(const_cast<void*>(keys.input)),
                                 static_cast<Value*>(const_cast<void*>(payload.input))};
   const Items<Key, Value> output{static_cast<Key*>(keys.output), static_cast<Value*>(payload.output)};
-  const Sorter<Key, Value> sorter(keys);
+  const RowSorter<Key, Value> sorter(keys);
+  // With few long rows, the threads share each row.
+  const int threads = keys.rows.count < 4 * thread_count() ? threads_for(keys.rows.length / 2) : 1;
+  const Method method = choose_method(keys.rows.length, threads);
   const auto sort_some = [&](int64_t begin, int64_t end) {
     Spare<Key, Value> spare;
     for (int64_t row = begin; row < end; ++row)
-      sorter.sort(input + row * keys.length, output + row * keys.length, keys.length, spare);
+      sorter.sort(method, input + keys.rows.start(row), output + keys.rows.start(row), keys.rows.length,
+                  spare);
   };
-  // With few long rows, the threads share each row.
-  if (keys.rows < 4 * thread_count() && threads_for(keys.length / 2) > 1) return sort_some(0, keys.rows);
-  at::parallel_for(0, keys.rows, ceil_div(kGrain, 8 * keys.length), sort_some);
+  if (threads > 1) return sort_some(0, keys.rows.count);
+  at::parallel_for(0, keys.rows.count, ceil_div(kGrain, 8 * keys.rows.length), sort_some);
 }
 
 }  // namespace
@@ -275,13 +294,13 @@ void sort_rows(Context&, const Keys& keys, const Payload& payload) {
 }
 
 template <class Index>
-void gather(Context&, int64_t rows, int64_t length, const Index* indices, int64_t item_bytes,
-            const void* input, void* output) {
+void gather(Context&, EvenRows rows, const Index* indices, int64_t item_bytes, const void* input,
+            void* output) {
   visit_unit(input, item_bytes, [&]<class Moved>(Moved) {
     const int64_t units = item_bytes / sizeof(Moved);
-    at::parallel_for(0, rows * length, ceil_div(kGrain, units), [=](int64_t begin, int64_t end) {
-      for (int64_t item = begin, row_start = begin - begin % length; item < end; ++item) {
-        if (item == row_start + length) row_start = item;
+    at::parallel_for(0, rows.elements(), ceil_div(kGrain, units), [=](int64_t begin, int64_t end) {
+      for (int64_t item = begin, row_start = rows.start_around(begin); item < end; ++item) {
+        if (item == row_start + rows.length) row_start = item;
         const Moved* source = static_cast<const Moved*>(input) + (row_start + indices[item]) * units;
         Moved* target = static_cast<Moved*>(output) + item * units;
         units == 1 ? void(*target = *source) : void(std::copy_n(source, units, target));
@@ -290,10 +309,10 @@ void gather(Context&, int64_t rows, int64_t length, const Index* indices, int64_
   });
 }
 
-template void gather(Context&, int64_t, int64_t, const uint32_t*, int64_t, const void*, void*);
-template void gather(Context&, int64_t, int64_t, const uint64_t*, int64_t, const void*, void*);
+template void gather(Context&, EvenRows, const uint32_t*, int64_t, const void*, void*);
+template void gather(Context&, EvenRows, const uint64_t*, int64_t, const void*, void*);
 
-void group(Context& context, const Groups& groups) {
+void group(Context& context, const Grouping& groups) {
   uint32_t* keys = context.scratch<uint32_t>(groups.count);
   visit_dtype(groups.dtype, [&]<class T>(T) {
     if constexpr (!kIsFloat<T>)

@@ -1,33 +1,34 @@
 // Sorts by all the low digits at once, on chip, after sweeps have sorted by the high ones.
 //
-// Keys that agree in the swept digits form a group, and the groups are in order. So a row is cut into windows
+// Keys that agree in the swept digits form a group, and the groups are in order. So a row is cut into tiles
 // of whole groups, and each is left to a block. That takes one read and one write, however many digits
-// remain. It pays if the groups are small and their keys well spread, which is judged from the census. A
-// wrong judgement costs only time: window.cuh sorts any window.
+// remain. It pays if the groups are small and their keys well spread, which is estimated from the digit
+// counts. A wrong estimate costs only time: a block can sort any tile.
 #pragma once
 
-#include "sort/route.cuh"
-#include "sort/window.cuh"
+#include "device/search.cuh"
+#include "sort/finish_by_buckets.cuh"
 
 namespace gpuops::sort {
 
-constexpr int kJudgeThreads = 256;
+constexpr int kEstimateThreads = 256;
 
 // A warp for each row. Going down from the top digit, it estimates the largest group as if digits were
-// independent. Sweeps must go on until that fits a window. The digits that spread a window's keys over its
+// independent. Sweeps must go on until that fits a tile. The digits that spread a tile's keys over its
 // buckets must be even, or sweeps must do all.
-static __global__ __launch_bounds__(kJudgeThreads) void judge_kernel(Census census, int64_t rows,
-                                                                     float length) {
+static __global__ __launch_bounds__(kEstimateThreads) void estimate_sweeps_kernel(Schedule schedule,
+                                                                                  int64_t rows,
+                                                                                  float length) {
   const int64_t row = grid_thread_index() / kWarpSize;
   if (row >= rows) return;
   float group = length;
   int to_sweep = 0;
-  for (int pass = census.passes - 1; pass >= 0 && group > tuning::kMostExpectedInBucket; --pass) {
+  for (int pass = schedule.passes - 1; pass >= 0 && group > tuning::kMostExpectedInBucket; --pass) {
     // Equal keys fall on one count together. So the squared differences between neighbouring counts, to which
     // a smooth distribution hardly adds, estimate how many copies there are of a key.
     float most = 0, squares = 0;
     for (int digit = 2 * lane_index(); digit < kRadix; digit += 2 * kWarpSize) {
-      const float a = census.counts_of(row, pass)[digit], b = census.counts_of(row, pass)[digit + 1];
+      const float a = schedule.of(row, pass)[digit], b = schedule.of(row, pass)[digit + 1];
       most = fmaxf(most, fmaxf(a, b));
       squares += (a - b) * (a - b);
     }
@@ -35,31 +36,32 @@ static __global__ __launch_bounds__(kJudgeThreads) void judge_kernel(Census cens
     const float copies = warp_sum(squares) / length;
     const bool is_swept = group > tuning::kLargestExpectedGroup;
     group *= share;
-    const bool is_uneven = share > tuning::kGreatestEvenShare && group < 2 * tuning::kWindow.size();
+    const bool is_uneven = share > tuning::kGreatestEvenShare && group < 2 * tuning::kFinishTile.size();
     const bool is_repeated = !is_swept && copies > tuning::kMostExpectedInBucket;
-    to_sweep = is_uneven || is_repeated ? census.passes : min(to_sweep + is_swept, census.passes);
+    to_sweep = is_uneven || is_repeated ? schedule.passes : min(to_sweep + is_swept, schedule.passes);
   }
-  if (lane_index() == 0) atomicMax(census.to_sweep, to_sweep);
+  if (lane_index() == 0) atomicMax(schedule.to_sweep, to_sweep);
 }
 
 template <class Key, class Value>
 struct Finish {
-  // The group of the key at a multiple of kWindowPitch. A window reaches from one's begin to the next's.
+  // The group of the key at a multiple of kFinishPitch. A tile reaches from one's begin to the next's.
   struct Cut {
     int64_t begin, end;
   };
 
-  Cargo<Key, Value> cargo;
+  SortBuffers<Key, Value> buffers;
   BitField<Key> field;
-  Census census;
+  Schedule schedule;
   int64_t cuts_per_row;
   Cut* cuts;
+  bool tries_buckets;
 
-  GPUOPS_HD int64_t cut_count() const { return cargo.rows * cuts_per_row; }
+  GPUOPS_HD int64_t cut_count() const { return buffers.rows.count * cuts_per_row; }
 
   // The bits of a place that are still to be sorted by, or 0 if the sweeps have done all.
   __device__ Register<Key> low_bits() const {
-    const uint64_t left = census.left_to_finish();
+    const uint64_t left = schedule.left_to_finish();
     return left ? ~uint64_t(0) >> (__clzll(left) - (kDigitBits - 1)) : 0;
   }
 };
@@ -70,38 +72,37 @@ __global__ void cut_kernel(const __grid_constant__ Finish<Key, Value> finish) {
   const Register<Key> low_bits = finish.low_bits();
   if (low_bits == 0) return;
   for (int64_t i = grid_thread_index(); i < 2 * finish.cut_count(); i += grid_thread_count()) {
-    const int64_t cut = i / 2, in_row = cut % finish.cuts_per_row * tuning::kWindowPitch;
-    const int64_t at = cut / finish.cuts_per_row * finish.cargo.length + in_row;
-    const int64_t direction = i % 2 ? 1 : -1, room = i % 2 ? finish.cargo.length - 1 - in_row : in_row;
-    const Key* keys = finish.cargo.keys.spare + at;
+    const int64_t cut = i / 2, in_row = cut % finish.cuts_per_row * tuning::kFinishPitch;
+    const int64_t at = finish.buffers.rows.start(cut / finish.cuts_per_row) + in_row;
+    const int64_t direction = i % 2 ? 1 : -1, room = i % 2 ? finish.buffers.rows.length - 1 - in_row : in_row;
+    const Key* keys = finish.buffers.keys.spare + at;
     const auto is_in_group = [&, place = finish.field(*keys)](int64_t distance) {
       return distance <= room && (finish.field(keys[direction * distance]) ^ place) <= low_bits;
     };
-    int64_t reach = 0, step = 1;
-    while (is_in_group(step)) step *= 16;
-    while (step /= 2) reach += is_in_group(reach + step) ? step : 0;
+    const int64_t reach = gallop_last_where(is_in_group);
     (i % 2 ? finish.cuts[cut].end : finish.cuts[cut].begin) = at + direction * reach + i % 2;
   }
 }
 
 template <class Key, class Value>
-__global__ __launch_bounds__(tuning::kWindow.threads,
+__global__ __launch_bounds__(tuning::kFinishTile.threads,
                              2) void finish_kernel(const __grid_constant__ Finish<Key, Value> finish) {
   const Register<Key> low_bits = finish.low_bits();
   if (low_bits == 0) return;
   for (int64_t cut = blockIdx.x; cut < finish.cut_count(); cut += gridDim.x) {
     const int64_t end =
-        cut + 1 < finish.cut_count() ? finish.cuts[cut + 1].begin : finish.cargo.rows * finish.cargo.length;
+        cut + 1 < finish.cut_count() ? finish.cuts[cut + 1].begin : finish.buffers.rows.elements();
     if (const int64_t next = cut + gridDim.x; threadIdx.x == 0 && next + 1 < finish.cut_count()) {
       const int64_t begin = finish.cuts[next].begin;
-      prefetch_to_l2(finish.cargo.keys.spare + begin,
-                     min(finish.cuts[next + 1].begin - begin, tuning::kWindow.size()));
+      prefetch_to_l2(finish.buffers.keys.spare + begin,
+                     min(finish.cuts[next + 1].begin - begin, tuning::kFinishTile.size()));
     }
-    // Only a window's first group can be long. If the two do not fit together, it goes alone.
+    // Only a tile's first group can be long. If the two do not fit together, it goes alone.
     auto [begin, split] = finish.cuts[cut];
-    if (end - begin <= tuning::kWindow.size()) split = end;
+    if (end - begin <= tuning::kFinishTile.size()) split = end;
     for (; begin < end; begin = split, split = end)
-      Window<Key, Value>(finish.cargo, finish.field, begin, split - begin).sort(low_bits);
+      FinishTile<Key, Value>(finish.buffers, finish.field, begin, split - begin)
+          .sort(low_bits, finish.tries_buckets);
   }
 }
 
@@ -109,29 +110,47 @@ __global__ __launch_bounds__(tuning::kWindow.threads,
 template <class Key, class Value>
 constexpr bool kCanFinish = sizeof(Key) >= 4 && sizeof(Key) + kValueBytes<Value> >= 8;
 
-template <class Key, class Value>
-bool may_finish(const Keys& keys) {
-  return kCanFinish<Key, Value> && keys.rows * keys.length >= tuning::kLeastKeysToFinish &&
-         keys.bits() > tuning::kLeastFinishedDigits * kDigitBits &&
-         sizeof(typename Window<Key, Value>::Storage) + kSharedAlignment <= current_device().shared_per_block;
-}
-
-inline void judge(Context& context, const Keys& keys, const Census& census) {
-  launch<judge_kernel>(context, {ceil_div(keys.rows * kWarpSize, kJudgeThreads), kJudgeThreads}, census,
-                       keys.rows, float(keys.length));
-}
+enum class Finishing { kNever, kIfEven, kAlways };
 
 template <class Key, class Value>
-void finish(Context& context, const Keys& keys, const Cargo<Key, Value>& cargo, const Census& census) {
+Finishing choose_finishing(const Keys& keys) {
+  if (kCanFinish<Key, Value> && keys.bits() > tuning::kLeastFinishedDigits * kDigitBits &&
+      sizeof(typename FinishTile<Key, Value>::Storage) + kSharedAlignment <=
+          current_device().shared_per_block) {
+    if (prefers("sort.low_digits.finished_if_even", keys.rows.elements() >= tuning::kLeastKeysToFinish))
+      return Finishing::kIfEven;
+    // With no estimate, all but the top digit are left to the finish.
+    if (keys.rows.length <= INT32_MAX && prefers("sort.low_digits.finished", false))
+      return Finishing::kAlways;
+  }
+  settle_for("sort.low_digits.swept");
+  return Finishing::kNever;
+}
+
+inline void estimate_sweeps(Context& context, const Keys& keys, const Schedule& schedule) {
+  launch<estimate_sweeps_kernel>(context,
+                                 {ceil_div(keys.rows.count * kWarpSize, kEstimateThreads), kEstimateThreads},
+                                 schedule, keys.rows.count, float(keys.rows.length));
+}
+
+template <class Key, class Value>
+void finish(Context& context, const Keys& keys, const SortBuffers<Key, Value>& buffers,
+            const Schedule& schedule) {
   if constexpr (kCanFinish<Key, Value>) {
     using Job = Finish<Key, Value>;
-    const int64_t cuts_per_row = ceil_div(keys.length, tuning::kWindowPitch), cuts = keys.rows * cuts_per_row;
-    const Job job{cargo, BitField<Key>(keys), census, cuts_per_row, context.scratch<typename Job::Cut>(cuts)};
+    const int64_t cuts_per_row = ceil_div(keys.rows.length, tuning::kFinishPitch),
+                  cuts = keys.rows.count * cuts_per_row;
+    const bool tries_buckets = prefers("sort.finish.by_buckets", true);
+    if (!tries_buckets) settle_for("sort.finish.by_digits");
+    const Job job{
+        buffers,      keys.field<Key>(), schedule, cuts_per_row, context.scratch<typename Job::Cut>(cuts),
+        tries_buckets};
     launch<cut_kernel<Key, Value>>(context, grid_stride_shape(2 * cuts, 64), job);
     const int64_t blocks =
-        min(cuts, tuning::kWindowBlocksPerMultiprocessor * current_device().multiprocessors);
+        min(cuts, tuning::kFinishBlocksPerMultiprocessor * current_device().multiprocessors);
     launch<finish_kernel<Key, Value>>(
-        context, {blocks, tuning::kWindow.threads, sizeof(typename Window<Key, Value>::Storage)}, job);
+        context, {blocks, tuning::kFinishTile.threads, sizeof(typename FinishTile<Key, Value>::Storage)},
+        job);
   }
 }
 

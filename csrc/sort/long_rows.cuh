@@ -1,8 +1,10 @@
-// Sorts rows that do not fit on chip: a census, a sweep for each digit from the least significant up, and a
-// finish. All are launched. The census decides, on the device, which of them have anything to do.
+// Sorts rows that do not fit on chip: a count of the digits, a sweep for each digit from the least
+// significant up, and a finish. All are launched. The counts decide, on the device, which of them have
+// anything to do.
 #pragma once
 
 #include "sort/finish.cuh"
+#include "sort/strategies.cuh"
 #include "sort/sweep.cuh"
 
 namespace gpuops::sort {
@@ -10,39 +12,41 @@ namespace gpuops::sort {
 template <class Key, class Value, class Tile>
 void run_passes(Context& context, const Keys& keys, const Payload& payload) {
   const int passes = max(ceil_div(keys.bits(), kDigitBits), 1);
-  const int64_t total = keys.rows * keys.length, spare = passes > 1 ? total : 0;
-  const int64_t tiles_per_row = ceil_div(keys.length, Tile::kSize), tiles = keys.rows * tiles_per_row;
+  const int64_t total = keys.rows.elements(), spare = passes > 1 ? total : 0;
+  const int64_t tiles_per_row = ceil_div(keys.rows.length, Tile::kSize),
+                tiles = keys.rows.count * tiles_per_row;
 
   // One allocation, so that one launch clears it: flags and tickets, then counts, then look-back words.
   constexpr int kHeaderWords = 16;
-  const int64_t count_words = keys.rows * passes * kRadix;
+  const int64_t count_words = keys.rows.count * passes * kRadix;
   uint64_t* words = cleared_scratch<uint64_t>(context, kHeaderWords + count_words + tiles * kRadix);
   uint32_t *to_sweep = reinterpret_cast<uint32_t*>(words + 1), *tickets = to_sweep + 1;
-  const Census census{passes, words + kHeaderWords, words, may_finish<Key, Value>(keys) ? to_sweep : nullptr};
-  take_census<Key>(context, keys, census);
-  if (census.to_sweep) judge(context, keys, census);
+  const Finishing finishing = choose_finishing<Key, Value>(keys);
+  const Schedule schedule{{passes, words + kHeaderWords, words},
+                          finishing == Finishing::kNever ? nullptr : to_sweep};
+  count_digits(context, static_cast<const Key*>(keys.input), keys.rows, keys.field<Key>(), schedule);
+  if (finishing == Finishing::kIfEven) estimate_sweeps(context, keys, schedule);
 
-  const Cargo<Key, Value> cargo{
+  const SortBuffers<Key, Value> buffers{
       .keys = {static_cast<const Key*>(keys.input), static_cast<Key*>(keys.output),
                context.scratch<Key>(spare)},
       .values = {static_cast<const Value*>(payload.input), static_cast<Value*>(payload.output),
                  payload.output ? context.scratch<Value>(spare) : nullptr},
       .widens_values = payload.width > kValueBytes<Value>,
-      .rows = keys.rows,
-      .length = keys.length};
+      .rows = keys.rows};
   for (int index = 0; index < passes; ++index) {
-    const int shift = keys.begin_bit + index * kDigitBits;
-    const Pass<Key, Value> pass{.cargo = cargo,
-                                .digit = {keys, shift, min(keys.end_bit - shift, kDigitBits)},
+    const int shift = index * kDigitBits;
+    const Pass<Key, Value> pass{.buffers = buffers,
+                                .digit = keys.field<Key>(shift, min(keys.bits() - shift, kDigitBits)),
                                 .index = index,
                                 .tiles_per_row = uint32_t(tiles_per_row),
-                                .census = census,
+                                .schedule = schedule,
                                 .tickets = tickets,
-                                .look_back = census.counts + count_words};
+                                .look_back = schedule.counts + count_words};
     launch<sweep_kernel<Tile, Pass<Key, Value>>>(
         context, {tiles, Tile::kThreads, sizeof(typename Tile::Storage)}, pass);
   }
-  if (census.to_sweep) finish(context, keys, cargo, census);
+  if (schedule.to_sweep) finish(context, keys, buffers, schedule);
 }
 
 template <class Key, class Value>
@@ -51,9 +55,11 @@ void choose_tile(Context& context, const Keys& keys, const Payload& payload) {
   using Large = SweepTile<Key, Value, kLarge, false>;
   using Small = SweepTile<Key, Value, tuning::small_tile(sizeof(Key), kValueBytes<Value>), false>;
   const Device& device = current_device();
-  const bool fills_gpu = keys.rows * keys.length >= int64_t(device.multiprocessors) * Large::kSize;
-  const bool fills_tiles = round_up(keys.length, Large::kSize) <= keys.length * 3 / 2;
-  if (!fills_gpu || !fills_tiles || sizeof(typename Large::Storage) > device.shared_per_block) {
+  const bool fills_gpu = keys.rows.elements() >= int64_t(device.multiprocessors) * Large::kSize;
+  const bool fills_tiles = round_up(keys.rows.length, Large::kSize) <= keys.rows.length * 3 / 2;
+  if (sizeof(typename Large::Storage) > device.shared_per_block ||
+      !prefers("sort.tiles.large", fills_gpu && fills_tiles)) {
+    settle_for("sort.tiles.small");
     return run_passes<Key, Value, Small>(context, keys, payload);
   }
   // Only this width moves so few bytes that the general order's few more instructions show.
@@ -67,7 +73,7 @@ void choose_tile(Context& context, const Keys& keys, const Payload& payload) {
 template <class Key>
 void sort_long_rows(Context& context, const Keys& keys, const Payload& payload) {
   if (!payload.output) return choose_tile<Key, NoValue>(context, keys, payload);
-  const bool fits_32_bits = payload.input ? payload.width == 4 : keys.length <= UINT32_MAX;
+  const bool fits_32_bits = payload.input ? payload.width == 4 : keys.rows.length <= UINT32_MAX;
   (fits_32_bits ? choose_tile<Key, uint32_t> : choose_tile<Key, uint64_t>)(context, keys, payload);
 }
 

@@ -8,7 +8,7 @@
 // words are cleared on the stream, so a replayed graph starts afresh.
 #pragma once
 
-#include "sort/ranking.cuh"
+#include "device/ranking.cuh"
 #include "sort/tuning.h"
 
 namespace gpuops::sort {

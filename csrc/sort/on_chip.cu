@@ -3,20 +3,19 @@
 // What is sorted is each key's place in the order, with its 16-bit position. The keys themselves, and any
 // payload, are then fetched by position, so one kernel serves every dtype of a width and every payload.
 #include "device/launch.cuh"
-#include "sort/ranking.cuh"
+#include "device/ranking.cuh"
+#include "sort/strategies.cuh"
 #include "sort/tuning.h"
 
 namespace gpuops::sort {
 namespace {
 
 template <class Key>
-struct Rows {
+struct KeyRows : EvenRows {
   const Key* input;
   Key* output;
   Payload payload;
   BitField<Key> field;
-  int64_t count;
-  int length;
 
   // Puts the key at `position` of the row that starts at `start` into `slot` there, with its payload.
   __device__ void move(int64_t start, int position, int slot) const {
@@ -36,40 +35,18 @@ constexpr int kTinyThreads = 256;
 
 // A thread for each key, which counts the keys that come before its own.
 template <class Key>
-__global__ __launch_bounds__(kTinyThreads) void tiny_rows_kernel(Rows<Key> rows) {
+__global__ __launch_bounds__(kTinyThreads) void tiny_rows_kernel(KeyRows<Key> rows) {
   __shared__ Register<Key> places[kTinyThreads];
-  const int rows_in_block = kTinyThreads / rows.length, position = threadIdx.x % rows.length;
-  const int64_t row = int64_t(blockIdx.x) * rows_in_block + threadIdx.x / rows.length,
-                start = row * rows.length;
-  const bool has_key = threadIdx.x < rows_in_block * rows.length && row < rows.count;
+  const int length = rows.length, rows_in_block = kTinyThreads / length, position = threadIdx.x % length;
+  const int64_t row = int64_t(blockIdx.x) * rows_in_block + threadIdx.x / length, start = rows.start(row);
+  const bool has_key = threadIdx.x < rows_in_block * length && row < rows.count;
   if (has_key) places[threadIdx.x] = rows.field(rows.input[start + position]);
   __syncthreads();
   if (!has_key) return;
   const Register<Key> mine = places[threadIdx.x], *others = places + threadIdx.x - position;
   int slot = 0;
-  for (int i = 0; i < rows.length; ++i) slot += i < position ? others[i] <= mine : others[i] < mine;
+  for (int i = 0; i < length; ++i) slot += i < position ? others[i] <= mine : others[i] < mine;
   rows.move(start, position, slot);
-}
-
-// Turns every warp's counts into its first slots. One warp does it, on four digits a lane at a time.
-__device__ void lay_out_runs(DigitCounters* of_warp) {
-  using Quad = Vec<uint32_t, 4>;
-  uint32_t in_earlier_digits = 0;
-  for (int quad = lane_index(); quad < kRadix / 4; quad += kWarpSize) {
-    const auto counters = [&](int warp) -> Quad& { return reinterpret_cast<Quad*>(of_warp + warp)[quad]; };
-    const auto add = [](Quad a, Quad b) { return Quad{a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]}; };
-    Quad totals{};
-    for (int warp = 0; warp < warp_count(); ++warp) totals = add(totals, counters(warp));
-    const Prefix<uint32_t> prefix = warp_prefix(totals[0] + totals[1] + totals[2] + totals[3]);
-    Quad slots{in_earlier_digits + prefix.before};
-    for (int i = 1; i < 4; ++i) slots[i] = slots[i - 1] + totals[i - 1];
-    for (int warp = 0; warp < warp_count(); ++warp) {
-      const Quad counts = counters(warp);
-      counters(warp) = slots;
-      slots = add(slots, counts);
-    }
-    in_earlier_digits += prefix.total;
-  }
 }
 
 // The block's shared memory: counters, then two copies each of the places and of the positions.
@@ -83,14 +60,14 @@ struct BlockLayout {
 
 // A block for each row. The row is padded with the last place, which a stable sort leaves at the end.
 template <class Key>
-__global__ __launch_bounds__(1024) void short_rows_kernel(Rows<Key> rows, BlockLayout<Key> layout) {
+__global__ __launch_bounds__(1024) void short_rows_kernel(KeyRows<Key> rows, BlockLayout<Key> layout) {
   using Word = Register<Key>;
   __shared__ Word varying_bits;
-  const int size = layout.size();
+  const int size = layout.size(), length = rows.length;
   DigitCounters* of_warp = dynamic_shared<DigitCounters>();
   Key* places = reinterpret_cast<Key*>(of_warp + layout.warps);
   uint16_t* positions = reinterpret_cast<uint16_t*>(places + 2 * size);
-  const int64_t start = int64_t(blockIdx.x) * rows.length;
+  const int64_t start = rows.start(blockIdx.x);
   const Key* row = rows.input + start;
 
   if (threadIdx.x == 0) varying_bits = 0;
@@ -99,9 +76,9 @@ __global__ __launch_bounds__(1024) void short_rows_kernel(Rows<Key> rows, BlockL
   Word varying = 0;
 #pragma unroll 4
   for (int i = threadIdx.x; i < size; i += blockDim.x) {
-    const Word place = rows.field(row[min(i, rows.length - 1)]);
+    const Word place = rows.field(row[min(i, length - 1)]);
     varying |= place ^ first;
-    places[i] = i < rows.length ? place : ~Word(0);
+    places[i] = i < length ? place : ~Word(0);
     positions[i] = i;
   }
   varying = warp_reduce(varying, [](Word a, Word b) { return a | b; });
@@ -121,7 +98,7 @@ __global__ __launch_bounds__(1024) void short_rows_kernel(Rows<Key> rows, BlockL
     for (int k = 0; k < layout.keys_per_lane; ++k)
       atomicAdd(&counters[uint8_t(my_places[k * kWarpSize] >> shift)], 1);
     __syncthreads();
-    if (warp_index() == 0) lay_out_runs(of_warp);
+    if (warp_index() == 0) counts_to_slots_by_warp(of_warp);
     __syncthreads();
 #pragma unroll 4
     for (int k = 0; k < layout.keys_per_lane; ++k) {
@@ -135,31 +112,29 @@ __global__ __launch_bounds__(1024) void short_rows_kernel(Rows<Key> rows, BlockL
     from = to;
   }
 #pragma unroll 4
-  for (int slot = threadIdx.x; slot < rows.length; slot += blockDim.x)
+  for (int slot = threadIdx.x; slot < length; slot += blockDim.x)
     rows.move(start, positions[from + slot], slot);
 }
 
 template <class Key>
 bool sort_on_chip_as(Context& context, const Keys& keys, const Payload& payload) {
-  if (keys.length > UINT16_MAX) return false;
+  if (keys.rows.length > UINT16_MAX) return false;
   const Device& device = current_device();
-  const int length = keys.length;
-  const Rows<Key> rows{static_cast<const Key*>(keys.input),
-                       static_cast<Key*>(keys.output),
-                       payload,
-                       BitField<Key>(keys),
-                       keys.rows,
-                       length};
-  if (length <= tuning::kLongestTinyRow) {
-    launch<tiny_rows_kernel<Key>>(context, {ceil_div(keys.rows, kTinyThreads / length), kTinyThreads}, rows);
+  const int length = keys.rows.length;
+  const KeyRows<Key> rows{keys.rows, static_cast<const Key*>(keys.input), static_cast<Key*>(keys.output),
+                          payload, keys.field<Key>()};
+  if (length <= kTinyThreads && prefers("sort.tiny_rows", length <= tuning::kLongestTinyRow)) {
+    launch<tiny_rows_kernel<Key>>(context, {ceil_div(keys.rows.count, kTinyThreads / length), kTinyThreads},
+                                  rows);
     return true;
   }
-  const int wanted =
-      keys.rows > device.multiprocessors ? tuning::kKeysPerLaneOfManyRows : tuning::kKeysPerLaneOfFewRows;
+  const int wanted = keys.rows.count > device.multiprocessors ? tuning::kKeysPerLaneOfManyRows
+                                                              : tuning::kKeysPerLaneOfFewRows;
   const int warps = min(ceil_div(length, wanted * kWarpSize), 32);
   const BlockLayout<Key> layout{warps, ceil_div(length, warps * kWarpSize)};
-  if (layout.bytes() + kSharedAlignment > device.shared_per_block) return false;
-  launch<short_rows_kernel<Key>>(context, {keys.rows, warps * kWarpSize, layout.bytes()}, rows, layout);
+  if (layout.bytes() + kSharedAlignment > device.shared_per_block || !prefers("sort.short_rows", true))
+    return false;
+  launch<short_rows_kernel<Key>>(context, {keys.rows.count, warps * kWarpSize, layout.bytes()}, rows, layout);
   return true;
 }
 

@@ -1,5 +1,5 @@
 // radix_sort, radix_sort_keys, radix_sort_pairs and group_by: from tensors to rows.
-#include "binding/call.h"
+#include "binding/operators.h"
 #include "sort/sort.h"
 
 namespace gpuops::sort {
@@ -25,14 +25,13 @@ class Sorter {
     keys_ = {input_.const_data_ptr(),
              output_.mutable_data_ptr(),
              dtype,
-             keys.numel() / max(length, 1),
-             length,
+             {keys.numel() / max(length, 1), length},
              descending,
              int(begin_bit),
              int(end)};
   }
 
-  int64_t length() const { return keys_.length; }
+  int64_t length() const { return keys_.rows.length; }
   Tensor sorted_keys() const { return swapped(output_); }
 
   void sort(const Payload& payload = {}) {
@@ -53,7 +52,7 @@ class Sorter {
     }
     if (values.empty() || input_.numel() == 0) {
       sort();
-    } else if (values.size() == 1 && can_ride_along(inputs[0])) {
+    } else if (values.size() == 1 && can_ride_along(inputs[0]) && prefers("sort.values.carried", true)) {
       sort({inputs[0].const_data_ptr(), outputs[0].mutable_data_ptr(), int(item_bytes(inputs[0]))});
     } else if (length() <= UINT32_MAX) {
       sort_then_gather<uint32_t>(inputs, outputs);
@@ -81,11 +80,12 @@ class Sorter {
 
   template <class Index>
   void sort_then_gather(at::TensorList inputs, at::TensorList outputs) {
+    settle_for("sort.values.gathered");
     Index* indices = call_.scratch<Index>(input_.numel());
     sort({nullptr, indices, sizeof(Index)});
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i].numel() == 0) continue;
-      gather(call_, keys_.rows, keys_.length, indices, item_bytes(inputs[i]), inputs[i].const_data_ptr(),
+      gather(call_, keys_.rows, indices, item_bytes(inputs[i]), inputs[i].const_data_ptr(),
              outputs[i].mutable_data_ptr());
     }
   }
@@ -110,6 +110,8 @@ std::tuple<Tensor, Tensor> radix_sort(const Tensor& keys, int64_t dim, bool desc
   Tensor indices = sorter.sort_with_indices(type);
   return {sorter.sorted_keys(), std::move(indices)};
 }
+
+static_assert(std::is_same_v<decltype(radix_sort), decltype(operators::radix_sort)>);
 
 Tensor radix_sort_keys(const Tensor& keys, int64_t dim, bool descending, int64_t begin_bit,
                        std::optional<int64_t> end_bit) {

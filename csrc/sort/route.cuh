@@ -1,22 +1,32 @@
 // Where a pass reads and writes. Which passes run is known only on the device.
 #pragma once
 
-#include "sort/census.cuh"
+#include "device/digit_counts.cuh"
+#include "device/ranking.cuh"
+#include "sort/sort.h"
+#include "sort/tuning.h"
 
 namespace gpuops::sort {
 
-struct NoValue {};
+// Which digits are swept, and which are left to the finish.
+struct Schedule : DigitCounts {
+  uint32_t* to_sweep;  // How many top digits must be swept before finish.cuh takes over. Null if it cannot.
 
-template <class Value>
-constexpr int kValueBytes = std::is_empty_v<Value> ? 0 : sizeof(Value);
+  // The bytes of `varying` that are left to the finish.
+  __device__ uint64_t left_to_finish() const {
+    if (!to_sweep) return 0;
+    const uint64_t left = *varying & ((uint64_t(1) << 8 * (passes - max(*to_sweep, 1))) - 1);
+    return __popcll(left) >= tuning::kLeastFinishedDigits ? left : 0;
+  }
+};
 
 // Passes alternate between two buffers, so that the last step writes the output.
 struct Route {
   bool is_skipped, is_first, is_last, is_to_output;
 
-  __device__ Route(const Census& census, int pass) {
-    const uint64_t left = census.left_to_finish();
-    const uint64_t swept = max(*census.moving - left, 1);  // Even equal keys must be copied.
+  __device__ Route(const Schedule& schedule, int pass) {
+    const uint64_t left = schedule.left_to_finish();
+    const uint64_t swept = max(*schedule.varying - left, 1);  // Even equal keys must be copied.
     const uint64_t from_here = swept >> 8 * pass;
     const int later = __popcll(from_here >> 8) + (left != 0);
     is_skipped = !(from_here & 1);
@@ -27,7 +37,7 @@ struct Route {
 };
 
 template <class T>
-struct Buffers {
+struct DoubleBuffer {
   const T* input;
   T *output, *spare;
 
@@ -39,11 +49,11 @@ struct Buffers {
 
 // All that moves in a sort of long rows.
 template <class Key, class Value>
-struct Cargo {
-  Buffers<Key> keys;
-  Buffers<Value> values;
+struct SortBuffers {
+  DoubleBuffer<Key> keys;
+  DoubleBuffer<Value> values;
   bool widens_values;  // 64-bit indices travel as 32 bits, in the output's memory, until the last step.
-  int64_t rows, length;
+  EvenRows rows;
 
   // Calls `write` with the values' output, as its real type.
   template <class Write>

@@ -1,6 +1,6 @@
 // One stable radix pass, with one read and one write of the keys (Adinets and Merrill's Onesweep).
 //
-// The census says where each digit's keys start in a row. In a pass, a block takes a tile of keys and
+// The digit counts say where each digit's keys start in a row. In a pass, a block takes a tile of keys and
 //   1. counts its digits, warp by warp, and publishes the counts for later tiles;
 //   2. ranks the keys, and stages them in shared memory in their new order;
 //   3. looks back to learn how many keys of each digit precede the tile;
@@ -14,11 +14,11 @@ namespace gpuops::sort {
 
 template <class Key, class Value>
 struct Pass {
-  Cargo<Key, Value> cargo;
+  SortBuffers<Key, Value> buffers;
   BitField<Key> digit;
   int index;
   uint32_t tiles_per_row;
-  Census census;
+  Schedule schedule;
   uint32_t* tickets;  // One for each pass.
   uint64_t* look_back;
 };
@@ -41,7 +41,7 @@ class SweepTile {
 
   __device__ static void run(const Pass<Key, Value>& pass) {
     Storage& shared = *dynamic_shared<Storage>();
-    const Route route(pass.census, pass.index);
+    const Route route(pass.schedule, pass.index);
     if (threadIdx.x == 0) {
       shared.ticket = atomicAdd(pass.tickets + pass.index, 1);
       shared.digit = pass.digit;
@@ -70,14 +70,14 @@ class SweepTile {
   };
 
   __device__ SweepTile(const Pass<Key, Value>& pass, Storage& shared, Route route)
-      : pass_(pass), cargo_(pass.cargo), shared_(shared), route_(route), ticket_(shared.ticket) {}
+      : pass_(pass), buffers_(pass.buffers), shared_(shared), route_(route), ticket_(shared.ticket) {}
 
   // Worked out where they are needed: with a tile in registers, there is no room to keep them.
   __device__ uint32_t row() const { return ticket_ / pass_.tiles_per_row; }
   __device__ uint32_t earlier_tiles() const { return ticket_ - row() * pass_.tiles_per_row; }
   __device__ int64_t start_in_row() const { return int64_t(earlier_tiles()) * kSize; }
-  __device__ int64_t start() const { return row() * cargo_.length + start_in_row(); }
-  __device__ int size() const { return min(cargo_.length - start_in_row(), kSize); }
+  __device__ int64_t start() const { return buffers_.rows.start(row()) + start_in_row(); }
+  __device__ int size() const { return min(buffers_.rows.length - start_in_row(), kSize); }
   __device__ LookBack look_back() const { return {pass_.look_back, ticket_, pass_.index}; }
 
   // A warp has consecutive keys, 32 at a time. This is the first of this thread's.
@@ -89,7 +89,7 @@ class SweepTile {
 
   // A short tile is padded with zeros. They are ranked like any key, and come last among their digit.
   __device__ void load(Register<Key> (&keys)[kKeys]) const {
-    const Key* source = cargo_.keys.source(route_) + start();
+    const Key* source = buffers_.keys.source(route_) + start();
     const Key* mine = source + first_key();
     const int left = size() - first_key();
     visit_flag(size() == kSize, [&](auto is_whole) {
@@ -98,9 +98,9 @@ class SweepTile {
     });
     if (threadIdx.x != 0) return;
     constexpr int kAhead = tuning::kPrefetchDistance * kSize;
-    if (start() + kAhead + kSize <= cargo_.rows * cargo_.length) prefetch_to_l2(source + kAhead, kSize);
-    if (kHasValues && cargo_.values.source(route_))
-      prefetch_to_l2(cargo_.values.source(route_) + start(), size());
+    if (start() + kAhead + kSize <= buffers_.rows.elements()) prefetch_to_l2(source + kAhead, kSize);
+    if (kHasValues && buffers_.values.source(route_))
+      prefetch_to_l2(buffers_.values.source(route_) + start(), size());
   }
 
   __device__ void count(const Register<Key> (&keys)[kKeys]) const {
@@ -117,8 +117,7 @@ class SweepTile {
     Run run{};
     uint32_t slots = 0;
     if (digit < kRadix) {
-#pragma unroll
-      for (const DigitCounters& counts : shared_.of_warp) slots += counts[digit];
+      slots = digit_column(shared_.of_warp, digit).total();
       run.count = slots - (is_padded ? kSize - size() : 0);
       if (earlier_tiles() > 0) {
         look_back().publish_count(run.count);
@@ -133,10 +132,8 @@ class SweepTile {
     __syncthreads();
     if (digit < kRadix) {
       run.first_slot += warp_sum(lane_index() < warp_index() ? shared_.warp_totals[lane_index()] : 0);
-      uint32_t slot = run.first_slot;
-#pragma unroll
-      for (DigitCounters& counts : shared_.of_warp) slot += exchange(counts[digit], slot);
-      if (is_padded) shared_.padding_end = slot;
+      const uint32_t end = digit_column(shared_.of_warp, digit).counts_to_slots(run.first_slot);
+      if (is_padded) shared_.padding_end = end;
     }
     __syncthreads();
     return run;
@@ -144,7 +141,7 @@ class SweepTile {
 
   // Where this thread's digit starts in the whole output.
   __device__ uint64_t begin_of_digit() const {
-    const uint64_t* counts = pass_.census.counts_of(row(), pass_.index);
+    const uint64_t* counts = pass_.schedule.of(row(), pass_.index);
     uint64_t in_earlier_warps = 0;
 #pragma unroll 1
     for (int digit = threadIdx.x - kWarpSize; digit >= 0; digit -= kWarpSize)
@@ -157,7 +154,7 @@ class SweepTile {
     // From the copy in shared memory, or the compiler would keep every digit since `count`, and spill.
     const BitField<Key> digit = shared_.digit;
     DigitCounters& next_slots = shared_.of_warp[warp_index()];
-    const Value* values = cargo_.values.source(route_);
+    const Value* values = buffers_.values.source(route_);
     const int copied = values ? size() - first_key() : 0;
     const Value* mine = values + start() + first_key();
     const int64_t index = start_in_row() + first_key();
@@ -188,15 +185,15 @@ class SweepTile {
 
   __device__ void write() const {
     if constexpr (kValueBytes<Value> == 4) {
-      if (route_.is_last && cargo_.widens_values)
-        return write_to(reinterpret_cast<uint64_t*>(cargo_.values.output));
+      if (route_.is_last && buffers_.widens_values)
+        return write_to(reinterpret_cast<uint64_t*>(buffers_.values.output));
     }
-    write_to(cargo_.values.target(route_));
+    write_to(buffers_.values.target(route_));
   }
 
   template <class Written>
   __device__ void write_to(Written* values) const {
-    Key* keys = cargo_.keys.target(route_) + threadIdx.x;
+    Key* keys = buffers_.keys.target(route_) + threadIdx.x;
     values += threadIdx.x;
     const auto write_slot = [&](int offset) {
       const Key key = shared_.keys[offset + threadIdx.x];
@@ -216,7 +213,7 @@ class SweepTile {
   }
 
   const Pass<Key, Value>& pass_;
-  const Cargo<Key, Value>& cargo_;
+  const SortBuffers<Key, Value>& buffers_;
   Storage& shared_;
   Route route_;
   uint32_t ticket_;

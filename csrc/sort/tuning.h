@@ -30,13 +30,13 @@ constexpr int kPrefetchDistance = 64;
 // Earlier tiles whose counts a thread reads at once.
 constexpr int kLookBack = 4;
 
-// The finish. A window holds what its threads' registers can, and its pitch leaves room for a group's
+// The finish. A tile holds what its threads' registers can, and its pitch leaves room for a group's
 // overhang.
-constexpr TileShape kWindow{512, 12};
-constexpr int kWindowPitch = 4096;
+constexpr TileShape kFinishTile{512, 12};
+constexpr int kFinishPitch = 4096;
 
-// Enough to even out slow windows, and few enough to leave quickly when there is nothing to finish.
-constexpr int kWindowBlocksPerMultiprocessor = 48;
+// Enough to even out slow tiles, and few enough to leave quickly when there is nothing to finish.
+constexpr int kFinishBlocksPerMultiprocessor = 48;
 
 // The finish takes about as long as one sweep, and three more launches.
 constexpr int kLeastFinishedDigits = 2;
@@ -44,7 +44,7 @@ constexpr int kLeastKeysToFinish = 1 << 20;
 
 // A digit is even if no value has more than this share. That admits a float's 7 leading fraction bits.
 constexpr float kGreatestEvenShare = 0.01f;
-constexpr float kLargestExpectedGroup = 0.85f * kWindow.size();
+constexpr float kLargestExpectedGroup = 0.85f * kFinishTile.size();
 
 // A key is compared with all others in its bucket. With more than this on average, sweeps would be quicker;
 // and with a bucket fuller than this, so would a block's own passes.

@@ -1,0 +1,36 @@
+// The operators that one family calls in another.
+//
+// The call goes through the dispatcher, which builds and loads the other library if need be. The callee
+// asserts that it has the signature declared here, so a new argument is a compile error in one place, where
+// it gets its default, and no caller changes.
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include "binding/call.h"
+
+namespace gpuops::operators {
+
+namespace detail {
+
+template <class Signature>
+c10::TypedOperatorHandle<Signature> find(const char* name) {
+  return c10::Dispatcher::singleton().findSchemaOrThrow(name, "").typed<Signature>();
+}
+
+}  // namespace detail
+
+inline Tensor bincount(const Tensor& ids, int64_t size, at::OptionalIntArrayRef dim = {},
+                       const OptionalTensor& mask = {}, const OptionalTensor& weight = {}) {
+  static const auto handle = detail::find<decltype(bincount)>("gpuops::bincount");
+  return handle.call(ids, size, dim, mask, weight);
+}
+
+inline std::tuple<Tensor, Tensor> radix_sort(const Tensor& keys, int64_t dim = -1, bool descending = false,
+                                             int64_t begin_bit = 0, std::optional<int64_t> end_bit = {},
+                                             std::optional<at::ScalarType> index_dtype = {}) {
+  static const auto handle = detail::find<decltype(radix_sort)>("gpuops::radix_sort");
+  return handle.call(keys, dim, descending, begin_bit, end_bit, index_dtype);
+}
+
+}  // namespace gpuops::operators

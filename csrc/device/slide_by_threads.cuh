@@ -1,0 +1,253 @@
+// Slides windows of up to a few thousand elements, with up to about a thousand levels. A thread takes one
+// down a column, and keeps its counters in its own bank of shared memory, so they never conflict.
+//
+// A warp has 32 neighbouring columns, and stages the rows under their windows. An element that leaves or
+// enters a window then costs three accesses to shared memory: its code, its counter, and the statistic's
+// step.
+//
+// The Statistic has `staged_bytes(area)`, and `stage(shared, area)`, by which a block copies that much of its
+// tables. `in_thread<Sum>(shared, area)` gives a window its `step` and `result`.
+#pragma once
+
+#include "device/window_plan.cuh"
+
+namespace gpuops {
+namespace by_threads {
+
+constexpr int kWordPitch = 4 * kWarpSize;
+constexpr int kMostWords = 260;  // A code has 16 bits, and larger tables would leave few warps.
+constexpr int kLeastWarps = 3, kMostWarps = 24;
+constexpr int kStagedRows = 8;  // More would save little, and take room from other warps.
+// Runs that are under way together. Few warps fit, so each must hide its own latency.
+constexpr int kBatch = 8;
+
+struct alignas(8) StagedRun {
+  int top, bottom;
+};
+
+// Shared memory has the runs and the statistic's tables, and then each warp's counters and staged rows.
+struct Layout {
+  PaddedLayout staged;  // A row of the stage holds that row of every plane.
+  int run_bytes, plan_bytes, counter_bytes, warp_bytes;
+
+  Layout(Extent image, const Window& window, int words, int statistic_bytes) : staged(image, window.extent) {
+    staged.plane_pitch = round_up(kWarpSize + 2 * staged.gap.width, kVectorBytes / sizeof(uint16_t));
+    staged.row_pitch = (2 * staged.gap.depth + 1) * staged.plane_pitch;
+    run_bytes = most_runs(window) * sizeof(StagedRun);
+    plan_bytes = round_up<int>(run_bytes + statistic_bytes, kWordPitch);
+    counter_bytes = words * kWordPitch;
+    warp_bytes = counter_bytes + round_up<int>((window_rows() + kStagedRows) * row_bytes(), kWordPitch);
+  }
+
+  GPUOPS_HD int window_rows() const { return 2 * staged.gap.height + 1; }
+  GPUOPS_HD int row_bytes() const { return staged.row_pitch * sizeof(uint16_t); }
+};
+
+// A staged code has the offset of its counter's word above, and the counter's shift in its low five bits.
+__device__ __forceinline__ uint16_t packed_code(uint32_t code) {
+  return code / 4 * kWordPitch + code % 4 * 8;
+}
+
+// Bytes that are their own levels, or else codes.
+template <class Element, class Counter>
+class Stage {
+ public:
+  __device__ Stage(const Element* elements, Extent extent, const Strip& strip, const Layout& layout,
+                   char* rows)
+      : extent_(extent),
+        layout_(layout),
+        rows_(rows),
+        x_(strip.column * kWarpSize - layout.staged.gap.width),
+        y_(strip.top - layout.staged.gap.height),
+        z_(strip.plane % extent.depth - layout.staged.gap.depth),
+        volume_(elements + (strip.plane - strip.plane % extent.depth) * extent.height * extent.width) {
+    for (int row = 0; row < layout.window_rows(); row += kStagedRows)
+      load(row, min(layout.window_rows() - row, kStagedRows));
+  }
+
+  // This lane's centre in the first staged row.
+  __device__ const char* centre() const {
+    const PaddedLayout& staged = layout_.staged;
+    const int index = staged.gap.height * staged.row_pitch + staged.gap.depth * staged.plane_pitch;
+    return rows_ + (index + int(staged.gap.width) + lane_index()) * sizeof(uint16_t);
+  }
+
+  __device__ void load_next_rows() { load(layout_.window_rows(), kStagedRows); }
+
+  __device__ void scroll() const {
+    auto* vectors = reinterpret_cast<Vec<uint32_t, 4>*>(rows_) + lane_index();
+    const int per_row = layout_.row_bytes() / kVectorBytes;
+    for (int left = layout_.window_rows() * per_row; left > 0; left -= kWarpSize, vectors += kWarpSize) {
+      const auto moved = lane_index() < left ? vectors[kStagedRows * per_row] : Vec<uint32_t, 4>{};
+      __syncwarp();
+      if (lane_index() < left) *vectors = moved;
+    }
+    __syncwarp();
+  }
+
+ private:
+  __device__ void load(int first_row, int rows) {
+    const int pitch = layout_.staged.row_pitch, columns = layout_.staged.plane_pitch;
+    const int first = clamp<int64_t>(-y_, 0, rows), end = clamp<int64_t>(extent_.height - y_, 0, rows);
+    for (int i = lane_index(); i < pitch; i += kWarpSize) {
+      const int plane = i < columns ? 0 : i / columns;
+      const uint64_t x = x_ + i - plane * columns, z = z_ + plane;
+      const Element* source = volume_ + (z * extent_.height + y_) * extent_.width + x;
+      const uint32_t inside = x < extent_.width && z < extent_.depth ? ~0u << first & ~(~0u << end) : 0;
+      uint32_t loaded[kStagedRows];
+#pragma unroll
+      for (int k = 0; k < kStagedRows; ++k, source += extent_.width)
+        loaded[k] = inside >> k & 1 ? __ldg(source) : sizeof(Element) == 1 ? -1 : 0;  // Level -1 has code 0.
+      uint16_t* target = reinterpret_cast<uint16_t*>(rows_) + first_row * pitch + i;
+#pragma unroll
+      for (int k = 0; k < kStagedRows; ++k) {
+        const uint32_t byte =
+            sizeof(Element) == 1 ? LevelCoding{sizeof(Counter)}.of_level(loaded[k]) : loaded[k];
+        if (k < rows) target[k * pitch] = packed_code(byte);
+      }
+    }
+    y_ += rows;
+    __syncwarp();
+  }
+
+  const Extent extent_;
+  const Layout& layout_;
+  char* rows_;
+  int64_t x_, y_, z_;
+  const Element* volume_;
+};
+
+// No other thread touches these counters. An atomic is one access in place of two, and need not be waited
+// for.
+template <class Counter>
+struct Counters {
+  uint32_t table, lane_offset;  // The warp's address, and this lane's bank.
+
+  __device__ uint32_t* word(uint32_t code) const {
+    return &shared_at<uint32_t>(table + (code & ~(kWordPitch - 1u) | lane_offset));
+  }
+
+  __device__ int count_of(uint32_t code) const { return Counter(*word(packed_code(code)) >> code % 4 * 8); }
+
+  // Returns the lesser of the counts before and after.
+  template <int kChange>
+  __device__ int change(uint32_t code) const {
+    const uint32_t old = atomicAdd(word(code), __funnelshift_l(0, uint32_t(kChange), code));
+    const int before = Counter(__funnelshift_r(old, 0, code));
+    return before - (kChange < 0);
+  }
+};
+
+template <class Element, class Counter, class Statistic>
+__global__ __launch_bounds__(kMostWarps* kWarpSize,
+                             1) void kernel(const Element* elements, int64_t planes, Extent extent,
+                                            WindowPlan plan, const __grid_constant__ Statistic statistic,
+                                            const __grid_constant__ Layout layout, Strips strips,
+                                            typename Statistic::Result* results) {
+  const auto [run_count, area] = *plan.header;
+  char* shared = dynamic_shared<char>();
+  auto* runs = reinterpret_cast<StagedRun*>(shared);
+  for (int i = threadIdx.x; i < run_count; i += blockDim.x)
+    runs[i] = {int(plan.runs[i].top), int(plan.runs[i].bottom)};
+  statistic.stage(shared + layout.run_bytes, area);
+  __syncthreads();
+
+  const Strip strip(int64_t(blockIdx.x) * warp_count() + uniform_warp_index(),
+                    ceil_div(extent.width, kWarpSize), strips, extent.height);
+  if (strip.plane >= planes) return;
+  const uint32_t own = layout.plan_bytes + uniform_warp_index() * layout.warp_bytes;
+  const Counters<Counter> counters{shared_address(shared + own), lane_index() * 4u};
+  for (int code = 0; code < layout.counter_bytes; code += kWordPitch) *counters.word(code) = 0;
+  Stage<Element, Counter> stage(elements, extent, strip, layout, shared + own + layout.counter_bytes);
+  const char* centre = stage.centre();
+  const auto code_at = [&](int offset) -> uint32_t {
+    return *reinterpret_cast<const uint16_t*>(centre + offset);
+  };
+
+  Unsigned<4 * sizeof(Counter)> sum = 0;
+  const auto window = statistic.template in_thread<decltype(sum)>(shared + layout.run_bytes, area);
+  for (int i = 0; i < run_count; ++i) {
+#pragma unroll 4
+    for (int offset = runs[i].top; offset < runs[i].bottom; offset += layout.row_bytes())
+      sum += window.step(counters.template change<+1>(code_at(offset)));
+  }
+
+  // Elements leave before others enter, so no counter can overflow into its neighbour.
+  const auto slide_runs = [&]<int N>(const Vec<StagedRun, N>* place) {
+    const Vec<StagedRun, N> batch = *place;
+    uint32_t leaving[N], entering[N];
+#pragma unroll
+    for (int k = 0; k < N; ++k) leaving[k] = code_at(batch[k].top), entering[k] = code_at(batch[k].bottom);
+    int fewer[N], before[N], change = 0;
+#pragma unroll
+    for (int k = 0; k < N; ++k) fewer[k] = counters.template change<-1>(leaving[k]);
+#pragma unroll
+    for (int k = 0; k < N; ++k) before[k] = counters.template change<+1>(entering[k]);
+#pragma unroll
+    for (int k = 0; k < N; ++k) change += window.step(before[k]) - window.step(fewer[k]);
+    sum += change;
+  };
+
+  const int64_t x = strip.column * kWarpSize + lane_index();
+  auto* output = results + (strip.plane * extent.height + strip.top) * extent.width + x;
+  for (int left = strip.height; left > 0; left -= kStagedRows) {
+    stage.load_next_rows();
+    centre = stage.centre();
+    for (int row = min(left, kStagedRows); row > 0;
+         --row, output += extent.width, centre += layout.row_bytes()) {
+      if (x < extent.width)
+        *output = window.result(sum, [&](uint32_t code) { return counters.count_of(code); });
+      int i = 0;
+#pragma unroll 1
+      for (; i + kBatch <= run_count; i += kBatch)
+        slide_runs(reinterpret_cast<Vec<StagedRun, kBatch>*>(runs + i));
+      if (run_count & 4) slide_runs(reinterpret_cast<Vec<StagedRun, 4>*>(runs + i)), i += 4;
+      if (run_count & 2) slide_runs(reinterpret_cast<Vec<StagedRun, 2>*>(runs + i));
+      if (run_count & 1) slide_runs(reinterpret_cast<Vec<StagedRun, 1>*>(runs + run_count - 1));
+    }
+    stage.scroll();
+  }
+}
+
+}  // namespace by_threads
+
+template <class Statistic>
+class SlideByThreads {
+ public:
+  SlideByThreads(Extent image, const Window& window, int levels)
+      : image_(image),
+        window_(window),
+        words_(LevelCoding::for_window(window).words_for(levels)),
+        layout_(image, window, min(words_, by_threads::kMostWords),
+                Statistic::staged_bytes(window.extent.size())),
+        most_warps_(min((current_device().shared_per_block - layout_.plan_bytes) / layout_.warp_bytes,
+                        by_threads::kMostWarps)) {}
+
+  bool fits() const { return words_ <= by_threads::kMostWords && most_warps_ >= by_threads::kLeastWarps; }
+
+  // `elements` are contiguous: bytes that are their own levels, or 16-bit codes.
+  template <class Element>
+  void run(Context& context, const Element* elements, int64_t images, const Statistic& statistic,
+           typename Statistic::Result* results) const {
+    const int multiprocessors = current_device().multiprocessors;
+    const int64_t planes = images * image_.depth, bands = planes * ceil_div(image_.width, kWarpSize);
+    const Strips strips(bands, image_.height, multiprocessors * most_warps_, layout_.staged.gap.height + 2);
+    const int warps = min<int64_t>(ceil_div(bands * strips.count, multiprocessors), most_warps_);
+    const LaunchShape shape{ceil_div(bands * strips.count, warps), warps * kWarpSize,
+                            layout_.plan_bytes + warps * layout_.warp_bytes};
+    const WindowPlan plan = plan_window(context, window_, layout_.staged, sizeof(uint16_t), statistic);
+    visit_flag(LevelCoding::for_window(window_).counter_bytes == 1, [&](auto is_narrow) {
+      launch<by_threads::kernel<Element, Unsigned<is_narrow ? 1 : 2>, Statistic>>(
+          context, shape, elements, planes, image_, plan, statistic, layout_, strips, results);
+    });
+  }
+
+ private:
+  Extent image_;
+  Window window_;
+  int words_;
+  by_threads::Layout layout_;
+  int most_warps_;
+};
+
+}  // namespace gpuops

@@ -1,0 +1,174 @@
+// How a block reads samples of any layout.
+//
+// It takes a tile: the same slice of a group of rows. Each thread stays with one row, and threads are placed
+// so that neighbours read neighbouring memory: along a row, or across rows where those are interleaved.
+// Element types are resolved at run time, once for each batch of loads.
+#pragma once
+
+#include <bit>
+
+#include "device/launch.cuh"
+#include "device/warp.cuh"
+#include "histogram/histogram.h"
+#include "histogram/tuning.h"
+
+namespace gpuops::histogram {
+
+constexpr int kBatch = tuning::kTileBatch;
+constexpr int kUsualThreads = 256, kMostThreads = 1024;
+
+struct TilePlan {
+  int threads, group, lanes;  // Rows in a tile, and threads on each.
+  bool is_across;
+  int64_t groups, slices, slice_length;
+  int pitch, copies;  // Of a row's table. With no copies, counting goes straight to global memory.
+  int shared_bytes;
+
+  // Odd, so that the same bin of neighbouring rows is in another bank.
+  static int pitch_for(int bins) { return bins | 1; }
+
+  static bool fits_on_chip(int bins, int counter_bytes) {
+    return int64_t(pitch_for(bins)) * counter_bytes <= current_device().shared_per_block - kVectorBytes;
+  }
+
+  TilePlan(const Samples& samples, int bins, int counter_bytes, bool is_on_chip)
+      : is_across(samples.are_rows_interleaved()) {
+    const Device& device = current_device();
+    const int64_t length = samples.per_row();
+    pitch = pitch_for(bins);
+    const int64_t table_bytes = int64_t(pitch) * counter_bytes;
+    const int usable_bytes = device.shared_per_block - kVectorBytes,
+              small_bytes = device.shared_for_each_of(4) - kVectorBytes;
+
+    threads = kUsualThreads;
+    int64_t wanted = threads / clamp<int64_t>(std::bit_floor(uint64_t(length / kBatch)), 1, threads);
+    if (is_across) wanted = max(wanted, min(samples.row_sizes[0], kWarpSize));
+    group = min(wanted, samples.rows);
+    if (is_on_chip && group * table_bytes > small_bytes) {
+      // Interleaved rows need a wide group to use whole sectors, and may take a multiprocessor for it.
+      const bool is_large = table_bytes > small_bytes || (is_across && length >= bins);
+      const int fitting = (is_large ? usable_bytes : small_bytes) / table_bytes;
+      if (fitting < group) group = std::bit_floor(unsigned(fitting));
+      if (is_large) threads = kMostThreads;
+    }
+    lanes = threads / group;
+    groups = ceil_div(samples.rows, group);
+
+    const int64_t blocks_wanted = 4 * device.multiprocessors * (kMostThreads / threads);
+    const int64_t least_slice = max<int64_t>(2 * kBatch * lanes, is_on_chip ? 4 * bins : 0);
+    slice_length = min(max(ceil_div(length, ceil_div(blocks_wanted, groups)), least_slice), 1 << 30);
+    slices = ceil_div(length, slice_length);
+
+    const int64_t room = (threads == kMostThreads ? usable_bytes : small_bytes) / (group * table_bytes);
+    const int64_t repaid = min(length, slice_length) / (4 * int64_t(bins));
+    copies = is_on_chip ? std::bit_floor(uint64_t(clamp(min(room, repaid), 1, kWarpSize))) : 0;
+    shared_bytes = round_up(group * table_bytes * copies, kVectorBytes);
+  }
+
+  LaunchShape shape() const { return {groups * slices, threads, shared_bytes}; }
+};
+
+// A thread's part of its tile.
+struct ThreadShare {
+  int member, lane;  // Its row within the group, and its place among that row's threads.
+  int64_t first_row, row, begin, end;
+  bool is_active;
+
+  __device__ ThreadShare(const Samples& samples, const TilePlan& plan) {
+    member = plan.is_across ? threadIdx.x % plan.group : threadIdx.x / plan.lanes;
+    lane = plan.is_across ? threadIdx.x / plan.group : threadIdx.x % plan.lanes;
+    // Tiles that share cache lines are neighbours in the grid, and so run at the same time.
+    first_row = int64_t(blockIdx.x % uint32_t(plan.groups)) * plan.group;
+    row = first_row + member;
+    begin = blockIdx.x / uint32_t(plan.groups) * plan.slice_length;
+    end = min(begin + plan.slice_length, samples.per_row());
+    is_active = member < plan.group && lane < plan.lanes && row < samples.rows;
+  }
+};
+
+// A thread's way through its row: a fixed step, with a jump whenever that crosses the end of a run.
+struct Walk {
+  int64_t run, index, step_runs, step;
+  int64_t run_length;
+  int remaining;
+  int size = 0;        // Of the current batch.
+  uint32_t jumps = 0;  // Bit k: a jump follows element k of the batch.
+
+  __device__ Walk(const Samples& samples, const ThreadShare& share, int lanes)
+      : run_length(samples.run_length) {
+    const int64_t first = share.begin + share.lane;
+    run = first < run_length ? 0 : first / run_length;
+    index = first - run * run_length;
+    step_runs = lanes < run_length ? 0 : lanes / int(run_length);
+    step = lanes - step_runs * run_length;
+    remaining = ceil_div(int(max(share.end - first, 0)), lanes);
+  }
+
+  __device__ bool next_batch() {
+    size = min(remaining, kBatch);
+    remaining -= size;
+    jumps = 0;
+    if (step_runs == 0 && index + kBatch * step < run_length) {
+      index += kBatch * step;
+    } else {
+#pragma unroll
+      for (int k = 0; k < kBatch; ++k) {
+        index += step;
+        if (index >= run_length) index -= run_length, jumps |= 1 << k;
+      }
+    }
+    return size > 0;
+  }
+};
+
+// One operand's position on a Walk.
+class Cursor {
+ public:
+  __device__ Cursor(const Operand& operand, const RowIndex& row, const Walk& walk)
+      : operand_(operand),
+        offset_(operand.offset_of(row) + walk.run * operand.run_stride + walk.index * operand.stride) {}
+
+  template <class T, class Value>
+  __device__ void read_as(const Walk& walk, Value (&values)[kBatch]) {
+    const int64_t step = walk.step_runs * operand_.run_stride + walk.step * operand_.stride;
+    const int64_t jump = operand_.run_stride - walk.run_length * operand_.stride;
+    const T* at = static_cast<const T*>(operand_.data) + offset_;
+    T loaded[kBatch] = {};
+#pragma unroll
+    for (int k = 0; k < kBatch; ++k) {
+      if (k < walk.size) loaded[k] = *at;
+      at += step;
+      if (walk.jumps >> k & 1) at += jump;
+    }
+    offset_ = at - static_cast<const T*>(operand_.data);
+#pragma unroll
+    for (int k = 0; k < kBatch; ++k) values[k] = Value(loaded[k]);
+  }
+
+  // Only the types that can meet a Value are compiled.
+  template <class Value>
+  __device__ void read(const Walk& walk, Value (&values)[kBatch]) {
+    visit_dtype(operand_.dtype, [&]<class T>(T) {
+      constexpr bool kCanMeet = std::is_same_v<Value, double> || std::is_same_v<Value, EdgeOf<T>> ||
+                                (std::is_integral_v<Value> && !kIsFloat<T>);
+      if constexpr (kCanMeet) read_as<T>(walk, values);
+    });
+  }
+
+  // Bit k says whether element k of the batch exists and is unmasked.
+  __device__ uint32_t read_kept(const Walk& walk) {
+    uint32_t kept = (1u << walk.size) - 1;
+    if (!operand_.data) return kept;
+    uint32_t bytes[kBatch];
+    read_as<uint8_t>(walk, bytes);
+#pragma unroll
+    for (int k = 0; k < kBatch; ++k) kept &= ~(uint32_t(bytes[k] == 0) << k);
+    return kept;
+  }
+
+ private:
+  const Operand& operand_;
+  int64_t offset_;
+};
+
+}  // namespace gpuops::histogram

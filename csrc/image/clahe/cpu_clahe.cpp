@@ -1,0 +1,136 @@
+// CLAHE on the CPU.
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "image/clahe/clahe.h"
+#include "image/fill.h"
+
+namespace gpuops::image {
+namespace {
+
+template <class T>
+void make_tile_table(const Images& images, const TileGrid& grid, int64_t plane, int tile,
+                     typename TileRule<T>::Entry* table) {
+  using Rule = TileRule<T>;
+  // Neighbours are often equal, and each would wait for the other's count if they shared a histogram.
+  constexpr int kCopies = sizeof(T) == 1 ? 4 : 1;
+  uint32_t counts[kCopies][Rule::kBins]{};
+  const int top = tile / grid.across.tiles * grid.down.size,
+            left = tile % grid.across.tiles * grid.across.size;
+  const int right = left + grid.across.size;
+  const int64_t stride = images.pixel_stride();
+  for (int y = top; y < top + grid.down.size; ++y) {
+    const T* row =
+        images.as<T>() + images.plane_start(plane) + int64_t(reflect(y, images.height)) * images.row_length();
+    int x = left;
+    for (; x + kCopies <= min(right, images.width); x += kCopies) {
+      for (int copy = 0; copy < kCopies; ++copy) ++counts[copy][Rule::bin_of(row[(x + copy) * stride])];
+    }
+    for (; x < right; ++x) ++counts[0][Rule::bin_of(row[reflect(x, images.width) * stride])];
+  }
+
+  const Rule rule(grid);
+  typename Rule::Count through[Rule::kBins], total = 0;
+  for (int bin = 0; bin < Rule::kBins; ++bin) {
+    uint32_t count = 0;
+    for (const auto& copy : counts) count += copy[bin];
+    through[bin] = total += rule.clip(count);
+  }
+  for (int bin = 0; bin < Rule::kBins; ++bin) table[bin] = rule.entry(bin, through[bin], total);
+}
+
+// Blends rows of bytes. For one row of cells, the four tiles' entries for a level are packed into a word: a
+// sample then takes one look-up, and the rest vectorises.
+class ByteBlender {
+ public:
+  ByteBlender(const Images& images, const TileGrid& grid, const uint8_t* tables)
+      : images_(images),
+        tiling_(grid),
+        tables_(tables),
+        starts_(images.row_length()),
+        weights_(images.row_length()),
+        packed_((grid.across.tiles + 1) * images.pixel_stride() * 256) {
+    const int channels = images.pixel_stride();
+    for (int i = 0; i < images.row_length(); ++i) {
+      const int x = grid.across.locate(i / channels);
+      starts_[i] = ((x >> kBlendBits) * channels + i % channels) * 256;
+      weights_[i] = x % kBlendOne;
+    }
+  }
+
+  void blend(int64_t row, uint8_t* __restrict output) {
+    constexpr int kBlock = 256;
+    const int y = tiling_.down.locate(row % images_.height), length = images_.row_length();
+    pack(row / images_.height, y >> kBlendBits);
+    const uint8_t* samples = images_.as<uint8_t>() + row * length;
+    const uint32_t *packed = packed_.data(), *starts = starts_.data(), *weights = weights_.data();
+    for (int first = 0; first < length; first += kBlock) {
+      const int count = min(length - first, kBlock);
+      uint32_t corners[kBlock];
+      for (int i = 0; i < count; ++i) corners[i] = packed[starts[first + i] + samples[first + i]];
+      for (int i = 0; i < count; ++i) {
+        const uint32_t weight = weights[first + i], all = corners[i];
+        const uint32_t above = (all & 255) * (kBlendOne - weight) + (all >> 8 & 255) * weight;
+        const uint32_t below = (all >> 16 & 255) * (kBlendOne - weight) + (all >> 24) * weight;
+        output[first + i] = blend_to_top_byte(above, below, y % kBlendOne) >> 24;
+      }
+    }
+  }
+
+ private:
+  void pack(int64_t raster, int cell_y) {
+    if (std::exchange(packed_for_, std::pair(raster, cell_y)) == std::pair(raster, cell_y)) return;
+    const TileAxis &across = tiling_.across, &down = tiling_.down;
+    const int channels = images_.pixel_stride();
+    uint32_t* __restrict packed = packed_.data();
+    for (int cell = 0; cell <= across.tiles; ++cell) {
+      for (int channel = 0; channel < channels; ++channel, packed += 256) {
+        const auto table = [&](int y, int x) {
+          return tables_ + ((raster * channels + channel) * tiling_.count() + y * across.tiles + x) * 256;
+        };
+        const int above = down.first_tile(cell_y), below = down.second_tile(cell_y);
+        const int left = across.first_tile(cell), right = across.second_tile(cell);
+        const uint8_t *a = table(above, left), *b = table(above, right), *c = table(below, left),
+                      *d = table(below, right);
+        for (int level = 0; level < 256; ++level)
+          packed[level] = a[level] | b[level] << 8 | c[level] << 16 | uint32_t(d[level]) << 24;
+      }
+    }
+  }
+
+  const Images& images_;
+  const TileGrid& tiling_;
+  const uint8_t* tables_;
+  std::vector<uint32_t> starts_, weights_, packed_;
+  std::pair<int64_t, int> packed_for_{-1, 0};
+};
+
+}  // namespace
+
+void clahe(Context& context, const Images& images, const TileGrid& grid, void* output) {
+  visit_integer_sample(images.dtype, [&]<class T>(T) {
+    using Rule = TileRule<T>;
+    auto* tables = context.scratch<typename Rule::Entry>(images.planes() * grid.count() * Rule::kBins);
+    parallel_each(images.planes() * grid.count(), grid.area() + 4 * Rule::kBins, [&](int64_t table) {
+      make_tile_table<T>(images, grid, table / grid.count(), table % grid.count(),
+                         tables + table * Rule::kBins);
+    });
+
+    T* blended = static_cast<T*>(output);
+    const int64_t rows = images.rasters() * images.height;
+    if constexpr (sizeof(T) == 1) {
+      // Smaller tiles would not repay packing their tables.
+      if (images.pixel_stride() <= 256 && prefers("clahe.packed_tables", grid.area() >= 16)) {
+        return parallel_ranges(rows, images.row_length(), [&](int64_t begin, int64_t end) {
+          ByteBlender blender(images, grid, tables);
+          for (int64_t row = begin; row < end; ++row) blender.blend(row, blended + row * images.row_length());
+        });
+      }
+    }
+    settle_for("clahe.one_by_one");
+    fill_rows(context, blended, rows, images.row_length(), BlendTiles<T>{images, grid, tables});
+  });
+}
+
+}  // namespace gpuops::image

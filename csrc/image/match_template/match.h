@@ -1,0 +1,116 @@
+// Normalised cross-correlation, on a padded float copy of each plane.
+//
+// Sums of raw samples would cancel, and in float32 leave only noise wherever the image is nearly flat. So a
+// sample from inside the window is subtracted first, which also makes a flat window's variance exactly 0.
+// Several windows, one below the other, share that sample, and with it every load and every row's sums.
+#pragma once
+
+#include <cmath>
+
+#include "core/range.h"
+#include "image/sample.h"
+
+namespace gpuops::image {
+
+constexpr int kMaxTemplateSide = 1024;
+
+struct TemplateShape {
+  int height, width;
+
+  GPUOPS_HD int area() const { return height * width; }
+};
+
+// Where the padded planes and the weights lie, for `kStack` windows at once, in runs of `run` columns.
+template <int kStack>
+struct Correlation {
+  using Weights = Vec<float, kStack>;  // What each window of a stack multiplies one sample by.
+
+  TemplateShape window;
+  int stacks, runs, padded_height, padded_width;
+
+  Correlation(const Images& images, const TemplateShape& window, int run)
+      : window(window),
+        stacks(ceil_div(images.height, kStack)),
+        runs(ceil_div(images.width, run)),
+        padded_height(stacks * kStack + window.height - 1),
+        padded_width(runs * run + window.width - 1) {}
+
+  GPUOPS_HD int stack_height() const { return window.height + kStack - 1; }
+  GPUOPS_HD int weights_per_channel() const { return stack_height() * window.width; }
+
+  // `normalized(i)` is element i of the template, with mean 0 and norm 1.
+  template <class Normalized>
+  GPUOPS_HD Weights weights_at(int index, Normalized normalized) const {
+    Weights weights;
+    for (int k = 0; k < kStack; ++k) {
+      const int own = index - k * window.width;
+      weights[k] = own >= 0 && own < window.area() ? float(normalized(own)) : 0;
+    }
+    return weights;
+  }
+
+  // Calls `emit(k, covariance, variance)` for each window of the stack whose corner is `corner`. `load` reads
+  // a vector of columns.
+  template <class Load, class Emit>
+  GPUOPS_HD void run(const float* corner, const Weights* weights, Load load, Emit emit) const {
+    using Lanes = decltype(load(corner));
+    const Lanes reference = load(corner + int64_t(stack_height() / 2) * padded_width + window.width / 2);
+    Lanes products[kStack]{}, sums[kStack]{}, squares[kStack]{};
+    for (int y = 0; y < stack_height(); ++y, corner += padded_width, weights += window.width) {
+      Lanes sum{}, square{};
+      for (int x = 0; x < window.width; ++x) {
+        const Lanes sample = load(corner + x) - reference;
+        const Weights& weight = weights[x];
+        sum += sample;
+        square += sample * sample;
+        for (int k = 0; k < kStack; ++k) products[k] += sample * weight[k];
+      }
+      for (int k = 0; k < kStack; ++k) {
+        if (y >= k && y < k + window.height) sums[k] += sum, squares[k] += square;
+      }
+    }
+    const float inverse_area = 1.f / window.area();
+    for (int k = 0; k < kStack; ++k) emit(k, products[k], squares[k] - sums[k] * (sums[k] * inverse_area));
+  }
+};
+
+GPUOPS_HD float match_of(float covariance, float variance) {
+  const float match = covariance / sqrtf(variance);
+  return variance > 0 && is_finite(match) ? clamp(match, -1, 1) : 0;
+}
+
+GPUOPS_HD double finite_or_zero(double value) { return is_finite(value) ? value : 0; }
+
+// Replicates the borders. NaN and infinities become 0, or they would spread through the stack's zero weights.
+template <class T>
+struct PadPlanes {
+  Images images;
+  TemplateShape window;
+  int padded_height;
+
+  GPUOPS_HD auto operator()(int64_t row) const {
+    const int y = clamp(int(row % padded_height) - window.height / 2, 0, images.height - 1);
+    const T* samples =
+        images.as<T>() + images.plane_start(row / padded_height) + int64_t(y) * images.row_length();
+    return
+        [samples, left = window.width / 2, last = images.width - 1, stride = images.pixel_stride()](int x) {
+          const float sample = float(samples[clamp(x - left, 0, last) * stride]);
+          return is_finite(sample) ? sample : 0.f;
+        };
+  }
+};
+
+// The windows of a stack share a sample that all of them cover, so a stack is no taller than the template.
+template <class F>
+void visit_stack_height(const TemplateShape& window, F&& f) {
+  constexpr int kTall = 8;
+  if (window.height >= kTall && prefers("match_template.stacked", true))
+    return f(std::integral_constant<int, kTall>{});
+  settle_for("match_template.single");
+  f(std::integral_constant<int, 1>{});
+}
+
+// `pattern` is planar, with the images' channels.
+void match_template(Context&, const Images&, const TemplateShape&, const double* pattern, float* matches);
+
+}  // namespace gpuops::image

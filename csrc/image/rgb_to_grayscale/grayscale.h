@@ -1,0 +1,23 @@
+// The grey of a pixel, the same on both backends.
+#pragma once
+
+#include "image/sample.h"
+
+namespace gpuops::image {
+
+template <class T>
+GPUOPS_HD T gray_of(T red, T green, T blue) {
+  if constexpr (std::is_integral_v<T>) {
+    return T((19595u * red + 38470u * green + 7471u * blue + 32768u) >> 16);  // The weights add up to 2^16.
+  } else {
+    // Around green, so that a grey stays exactly as it is. Infinities would cancel that way.
+    using R = Real<T>;
+    const R r = red, g = green, b = blue, gray = g + (R(0.299) * (r - g) + R(0.114) * (b - g));
+    return T(gray == gray ? gray : r + g + b);
+  }
+}
+
+// Of three or four channels.
+void to_grayscale(Context&, const Images&, void* gray);
+
+}  // namespace gpuops::image

@@ -1,0 +1,152 @@
+// A block's stable sort of a tile of keys, from the spare buffers to the output.
+//
+// The range of the tile's keys is divided into more buckets than there are keys. Atomics put the keys into
+// their buckets, in any order, and each then counts the few there that come before it. A tile that is too
+// long for that, or whose keys crowd into a bucket, is sorted digit by digit instead.
+#pragma once
+
+#include "device/block.cuh"
+#include "sort/finish_by_digits.cuh"
+
+namespace gpuops::sort {
+
+template <class Key, class Value>
+class FinishTile {
+  using Word = Register<Key>;
+
+  static constexpr int kThreads = tuning::kFinishTile.threads, kKeys = tuning::kFinishTile.keys_per_thread;
+  static constexpr int kSize = tuning::kFinishTile.size();
+  static constexpr bool kHasValues = kValueBytes<Value> > 0;
+
+  // The top bits of a scaled place name its bucket. Its position takes their room, and breaks ties.
+  static constexpr int kBucketBits = 13, kBuckets = 1 << kBucketBits;
+  static_assert(kSize <= kBuckets);
+
+  using CounterPairs = Vec<uint32_t, kBuckets / 2 / kThreads>;
+
+ public:
+  // In shared memory.
+  struct Storage {
+    union {
+      CounterPairs pairs[kThreads];
+      uint16_t starts[kBuckets + 1];
+      DigitCounters of_warp[kThreads / kWarpSize];  // For sort_by_digits.
+    };
+    union {
+      Word items[kSize];
+      Value values[kSize];
+    };
+  };
+
+  __device__ FinishTile(const SortBuffers<Key, Value>& buffers, const BitField<Key>& field, int64_t begin,
+                        uint32_t size)
+      : buffers_(buffers), field_(field), shared_(*dynamic_shared<Storage>()), begin_(begin), size_(size) {}
+
+  // The keys are in order, but for the `low_bits` of their places.
+  __device__ void sort(Word low_bits, bool tries_buckets) const {
+    if (size_ > kSize || !tries_buckets || !sort_by_buckets(low_bits))
+      sort_by_digits(buffers_, field_, begin_, size_);
+    __syncthreads();
+  }
+
+ private:
+  // Calls `visit(k, position)` for this thread's keys.
+  template <class Visit>
+  __device__ void for_each_key(Visit visit) const {
+    uint32_t first = threadIdx.x;
+    keep_in_register(first);  // Or every key's position and test would be kept from one phase to the next.
+    const int left = size_ - first;
+#pragma unroll
+    for (int k = 0; k < kKeys; ++k) {
+      if (k * kThreads < left) visit(k, int(first) + k * kThreads);
+    }
+  }
+
+  __device__ bool sort_by_buckets(Word low_bits) const {
+    const Key* keys = buffers_.keys.spare + begin_;
+    Word items[kKeys] = {};
+    for_each_key([&](int k, int position) { items[k] = keys[position]; });
+    const Word least = field_(keys[0]) & ~low_bits, range = (field_(keys[size_ - 1]) | low_bits) - least;
+    const int scale = sizeof(Word) == 8 ? __clzll(range) : __clz(range);
+    if (kHasValues && threadIdx.x == 0) prefetch_to_l2(buffers_.values.spare + begin_, size_);
+    shared_.pairs[threadIdx.x] = {};
+    __syncthreads();
+
+    // To save registers, a word holds two numbers: first a key's bucket, and its turn there.
+    uint32_t packed[kKeys] = {}, last_turn = 0;
+    for_each_key([&](int k, int position) {
+      const Word scaled = (field_(items[k]) - least) << scale;
+      const uint32_t bucket = scaled >> (8 * sizeof(Word) - kBucketBits), half = bucket % 2 * 16;
+      const uint16_t turn = atomicAdd(&shared_.pairs[0][0] + bucket / 2, 1 << half) >> half;
+      items[k] = scaled << kBucketBits | position;
+      packed[k] = bucket << 16 | turn;
+      last_turn = max(last_turn, turn);
+    });
+    if (__syncthreads_or(last_turn >= tuning::kMostKeysInBucket)) return false;
+    lay_out_buckets();
+
+    // Then the bucket's end and start.
+    for_each_key([&](int k, int) {
+      const uint16_t* bounds = shared_.starts + (packed[k] >> 16);
+      shared_.items[bounds[0] + uint16_t(packed[k])] = items[k];
+      packed[k] = bounds[1] << 16 | bounds[0];
+    });
+    __syncthreads();
+
+    // And at last the key's slot.
+    for_each_key([&](int k, int) {
+      const uint32_t start = uint16_t(packed[k]), end = packed[k] >> 16;
+      packed[k] = start;
+#pragma unroll 1
+      for (uint32_t other = start + (end - start == 1); other < end; ++other)
+        packed[k] += shared_.items[other] < items[k];
+    });
+    permute(packed, buffers_.keys.spare, buffers_.keys.output);
+    if constexpr (kHasValues)
+      buffers_.visit_final_values([&](auto* output) { permute(packed, buffers_.values.spare, output); });
+    return true;
+  }
+
+  // A word has the 16-bit counters of two buckets. Times this, its upper half is their sum; and a 16-bit
+  // number times this is in both halves.
+  static constexpr uint32_t kBothHalves = 0x10001;
+  static_assert(kSize <= UINT16_MAX, "No sum of counts may carry out of its half.");
+
+  // Turns counts into starts, two at a time.
+  __device__ void lay_out_buckets() const {
+    CounterPairs pairs = shared_.pairs[threadIdx.x];
+    uint32_t sums = 0;
+#pragma unroll
+    for (int i = 0; i < pairs.kSize; ++i) sums += pairs[i];
+    uint32_t start = block_prefix<kThreads>(sums * kBothHalves >> 16).before;
+#pragma unroll
+    for (int i = 0; i < pairs.kSize; ++i) {
+      const uint32_t counts = pairs[i];
+      pairs[i] = start * kBothHalves + (counts << 16);
+      start += counts * kBothHalves >> 16;
+    }
+    shared_.pairs[threadIdx.x] = pairs;
+    if (threadIdx.x == 0) shared_.starts[kBuckets] = size_;
+    __syncthreads();
+  }
+
+  // Through shared memory, so that both the reads and the writes are coalesced.
+  template <class T, class Written>
+  __device__ void permute(const uint32_t (&slots)[kKeys], const T* source, Written* target) const {
+    T* staged = reinterpret_cast<T*>(shared_.items);
+    T loaded[kKeys] = {};
+    for_each_key([&](int k, int position) { loaded[k] = (source + begin_)[position]; });
+    __syncthreads();
+    for_each_key([&](int k, int) { staged[slots[k]] = loaded[k]; });
+    __syncthreads();
+    for_each_key([&](int, int slot) { (target + begin_)[slot] = staged[slot]; });
+  }
+
+  const SortBuffers<Key, Value>& buffers_;
+  const BitField<Key>& field_;
+  Storage& shared_;
+  int64_t begin_;
+  uint32_t size_;
+};
+
+}  // namespace gpuops::sort

@@ -1,0 +1,143 @@
+// group_by.
+//
+// Few ids in few groups, as in token routing, cost launches and not bytes. They take a counting sort of two
+// launches: each block counts a slice, and then reads all the counts and places its slice. Any others are
+// clamped, radix sorted, and searched for where each group starts.
+#include "device/block.cuh"
+#include "device/launch.cuh"
+#include "device/ranking.cuh"
+#include "device/search.cuh"
+#include "sort/sort.h"
+#include "sort/tuning.h"
+
+namespace gpuops::sort {
+namespace {
+
+constexpr int kThreads = 256, kWarps = kThreads / kWarpSize;
+constexpr int kBatch = 4;  // Ids that a lane has in flight.
+
+// Calls `visit(position, key)`, with the whole warp, for its `share` of the ids. Beyond their end, the key is
+// one more than any other.
+template <class Visit>
+__device__ __forceinline__ void for_each_key(const Grouping& groups, int share, Visit visit) {
+  const int begin = (blockIdx.x * kWarps + warp_index()) * share, count = groups.count;
+  for (int first = begin; first < min(begin + share, count); first += kBatch * kWarpSize) {
+    const auto position = [&](int k) { return first + k * kWarpSize + lane_index(); };
+    uint32_t keys[kBatch];
+    visit_dtype(groups.dtype, [&]<class T>(T) {
+      if constexpr (!kIsFloat<T>) {
+#pragma unroll
+        for (int k = 0; k < kBatch; ++k) keys[k] = groups.key_of<T>(min(position(k), count - 1));
+      }
+    });
+#pragma unroll
+    for (int k = 0; k < kBatch; ++k) visit(position(k), position(k) < count ? keys[k] : groups.size + 1);
+  }
+}
+
+GPUOPS_HD int pitch_of(const Grouping& groups) { return groups.size + 2; }
+
+// Returns each warp's counts.
+__device__ uint32_t* count_by_warps(const Grouping& groups, int share) {
+  uint32_t* counts = dynamic_shared<uint32_t>();
+  for (int i = threadIdx.x; i < kWarps * pitch_of(groups); i += kThreads) counts[i] = 0;
+  __syncthreads();
+  for_each_key(groups, share,
+               [&](int, uint32_t key) { atomicAdd(counts + warp_index() * pitch_of(groups) + key, 1); });
+  __syncthreads();
+  return counts;
+}
+
+__device__ DigitColumn<uint32_t> column_of(uint32_t* of_warps, int pitch, int key) {
+  return {of_warps + key, kWarps, pitch};
+}
+
+__global__ __launch_bounds__(kThreads) void count_kernel(Grouping groups, int share, uint32_t* of_blocks) {
+  uint32_t* of_warps = count_by_warps(groups, share);
+  const int pitch = pitch_of(groups);
+  for (int key = threadIdx.x; key <= groups.size; key += kThreads)
+    of_blocks[blockIdx.x * pitch + key] = column_of(of_warps, pitch, key).total();
+}
+
+__global__ __launch_bounds__(kThreads) void place_kernel(Grouping groups, int share,
+                                                         const uint32_t* of_blocks) {
+  uint32_t* of_warps = count_by_warps(groups, share);
+  const int pitch = pitch_of(groups);
+  uint32_t in_earlier_groups = 0;
+  for (uint32_t first = 0; first <= groups.size; first += kThreads) {
+    const uint32_t key = first + threadIdx.x;
+    uint32_t count = 0, in_earlier_blocks = 0;
+    if (key <= groups.size) {
+      count = column_of(of_warps, pitch, key).total();
+#pragma unroll 16
+      for (int block = 0; block < gridDim.x; ++block) {
+        const uint32_t theirs = block == blockIdx.x ? 0 : of_blocks[block * pitch + key];
+        count += theirs;
+        in_earlier_blocks += block < blockIdx.x ? theirs : 0;
+      }
+    }
+    const Prefix<uint32_t> prefix = block_prefix<kThreads>(count);
+    if (key <= groups.size) {
+      const uint32_t slot = in_earlier_groups + prefix.before;
+      if (blockIdx.x == 0) groups.offsets[key] = slot;
+      if (blockIdx.x == 0 && key < groups.size) groups.counts[key] = count;
+      column_of(of_warps, pitch, key).counts_to_slots(slot + in_earlier_blocks);
+    }
+    in_earlier_groups += prefix.total;
+  }
+  __syncthreads();
+
+  uint32_t* next_slots = of_warps + warp_index() * pitch;
+  for_each_key(groups, share, [&](int position, uint32_t key) {
+    const uint32_t slot = claim_slot(next_slots[key], __match_any_sync(kAllLanes, key));
+    if (key <= groups.size) groups.order[slot] = position;
+  });
+}
+
+void group_by_counting(Context& context, const Grouping& groups) {
+  const int count = max(groups.count, 1), bytes = kWarps * pitch_of(groups) * sizeof(uint32_t);
+  const int share = round_up(ceil_div(count, tuning::kMostCountingBlocks * kWarps), kBatch * kWarpSize);
+  const LaunchShape shape{ceil_div(count, share * kWarps), kThreads, bytes};
+  uint32_t* of_blocks = nullptr;
+  if (shape.blocks > 1) {
+    of_blocks = context.scratch<uint32_t>(shape.blocks * pitch_of(groups));
+    launch<count_kernel>(context, shape, groups, share, of_blocks);
+  }
+  launch<place_kernel>(context, shape, groups, share, of_blocks);
+}
+
+template <class T>
+__global__ void keys_kernel(Grouping groups, uint32_t* keys) {
+  for (int64_t i = grid_thread_index(); i < groups.count; i += grid_thread_count())
+    keys[i] = groups.key_of<T>(i);
+}
+
+// A warp finds 32 offsets, and so 31 counts.
+__global__ void offsets_kernel(Grouping groups, const uint32_t* sorted) {
+  const int64_t id = grid_thread_index() - grid_thread_index() / kWarpSize;
+  const int64_t offset = partition_point(groups.count, [&](int64_t i) { return sorted[i] < uint32_t(id); });
+  const int64_t next = shuffle(offset, lane_index() + 1);
+  if (lane_index() == kWarpSize - 1) return;
+  if (id <= groups.size) groups.offsets[id] = offset;
+  if (id < groups.size) groups.counts[id] = next - offset;
+}
+
+}  // namespace
+
+void group(Context& context, const Grouping& groups) {
+  const bool can_count = groups.count <= 1 << 30 && groups.size <= tuning::kMostCountedGroups;
+  if (can_count && prefers("group_by.counting", groups.count <= tuning::kMostCountedIds))
+    return group_by_counting(context, groups);
+  settle_for("group_by.sorting");
+  uint32_t* keys = context.scratch<uint32_t>(groups.count);
+  visit_dtype(groups.dtype, [&]<class T>(T) {
+    if constexpr (!kIsFloat<T>)
+      launch<keys_kernel<T>>(context, grid_stride_shape(groups.count), groups, keys);
+  });
+  const uint32_t* sorted = sort_group_keys(context, groups, keys);
+  constexpr int kSearchWarps = 2;
+  const int64_t blocks = ceil_div(int64_t(groups.size) + 1, kSearchWarps * (kWarpSize - 1));
+  launch<offsets_kernel>(context, {blocks, kSearchWarps * kWarpSize}, groups, sorted);
+}
+
+}  // namespace gpuops::sort
