@@ -5,11 +5,9 @@
 // What it gives each window is described with the kernel that asks for it.
 #pragma once
 
-#include <cstring>
-
 #include "core/window.h"
 #include "device/atomic.cuh"
-#include "device/launch.cuh"
+#include "device/upload.cuh"
 
 namespace gpuops {
 
@@ -35,16 +33,6 @@ struct WindowPlan {
 };
 
 namespace detail {
-
-// Bytes from the host. As a kernel's argument they need no wait, and a graph records them.
-struct InlineBytes {
-  uint8_t bytes[4000];
-};
-
-static __global__ void store_bytes_kernel(const __grid_constant__ InlineBytes source, int size,
-                                          uint8_t* target) {
-  for (int i = threadIdx.x; i < size; i += blockDim.x) target[i] = source.bytes[i];
-}
 
 // All blocks fill the tables, and the first lists the runs. Their order does not matter to a sum of integers.
 template <class Statistic>
@@ -72,16 +60,7 @@ WindowPlan plan_window(Context& context, Window window, const PaddedLayout& padd
                        const Statistic& statistic) {
   constexpr int kThreads = 256;
   const int size = window.extent.size();
-  if (window.is_footprint_on_host) {
-    uint8_t* on_device = context.scratch<uint8_t>(size);
-    detail::InlineBytes part;
-    for (int done = 0; done < size; done += sizeof(part)) {
-      const int bytes = min(size - done, sizeof(part));
-      std::memcpy(part.bytes, window.footprint + done, bytes);
-      launch<detail::store_bytes_kernel>(context, {1, kThreads}, part, bytes, on_device + done);
-    }
-    window.footprint = on_device;
-  }
+  if (window.is_footprint_on_host) window.footprint = upload(context, window.footprint, size);
   const WindowPlan plan{context.scratch<WindowPlan::Header>(1),
                         context.scratch<WindowRun>(most_runs(window))};
   launch<detail::plan_window_kernel<Statistic>>(context, {ceil_div(size + 1, kThreads), kThreads}, window,

@@ -4,48 +4,12 @@
 #include "core/bin_rule.h"
 #include "core/context.h"
 #include "core/method.h"
+#include "core/strided_rows.h"
 
 namespace gpuops::histogram {
 
-constexpr int kMaxRowDims = 4;
-
-// A row's position in the kept dimensions, innermost first.
-using RowIndex = Vec<int64_t, kMaxRowDims>;
-
-// One tensor, seen as rows of runs of elements. Strides count elements, and are 0 where it is broadcast.
-struct Operand {
-  const void* data = nullptr;
-  DType dtype{};
-  int64_t row_strides[kMaxRowDims]{};
-  int64_t run_stride = 0, stride = 0;
-
-  GPUOPS_HD int64_t offset_of(const RowIndex& row) const {
-    int64_t offset = 0;
-    for (int dim = 0; dim < kMaxRowDims; ++dim) offset += row[dim] * row_strides[dim];
-    return offset;
-  }
-};
-
-struct Samples {
-  int64_t rows = 1, runs = 1, run_length = 1;
-  int64_t row_sizes[kMaxRowDims]{1, 1, 1, 1};
-  Operand values;
-  Operand columns, mask, weights;  // Each is optional. `columns` has the second id of a pair.
-
-  GPUOPS_HD int64_t per_row() const { return runs * run_length; }
-
-  // Whether neighbouring rows are closer in memory than a row's own samples, as channels-last channels are.
-  bool are_rows_interleaved() const { return rows > 1 && values.row_strides[0] < values.stride; }
-
-  GPUOPS_HD RowIndex locate(int64_t row) const {
-    RowIndex index;
-    for (int dim = 0; dim < kMaxRowDims; ++dim) {
-      const int64_t outer = row < row_sizes[dim] ? 0 : row / row_sizes[dim];
-      index[dim] = row - outer * row_sizes[dim];
-      row = outer;
-    }
-    return index;
-  }
+struct Samples : StridedRows {
+  Operand columns, weights;  // Each is optional. `columns` has the second id of a pair.
 };
 
 struct Binning {
