@@ -156,10 +156,7 @@ def every_operator_takes_dtensors_sharded_along_any_dimension(device):
                 for name, value in arguments.items()
                 if name == first or (dim != 1 and name not in sample.on_host)
             }
-            tolerance = (
-                1e-2 if sample.name == "prefix_sum" else 0
-            )  # A float sum's order may follow its shape.
-            results = whole(sample(arguments | sharded))
+            results, tolerance = whole(sample(arguments | sharded)), sample.entry.shape_tolerance
             torch.testing.assert_close(results, expected, rtol=0, atol=tolerance, msg=f"{sample}, dim {dim}")
 
 

@@ -4,91 +4,26 @@ import contextlib
 import functools
 import gc
 import os
-from math import inf, nan
+from math import nan
 
 import pytest
 import torch
 
 import torch_gpuops
 from tests.operators import (
+    DYNAMIC_SAMPLES,
+    ENTRIES,
     LARGE,
-    ONE_OF_EACH,
     SAMPLES,
     assert_same_results,
     each,
     map_tensors,
     tensors_in,
 )
+from tests.operators.entry import ABSURD
 from tests.support import random_bits
 
-# These move bits, and so take any dtype.
-PAYLOADS = {("compact", "input"), ("compact", "inputs"), ("radix_sort_pairs", "values")}
-ABSURD = 1 << 62
-
-
-def zeros(*shape, dtype=torch.float32):
-    return torch.zeros((), dtype=dtype).expand(shape)
-
-
-# The operator, the argument, its bad values, and what the message offers instead.
-BAD_ARGUMENTS = [
-    ("histogram", "bins", [0, -1, 2**30 + 1, ABSURD], "from 1 to 1073741824"),
-    ("histogram", "min", [nan, inf, -inf], "finite"),
-    ("histogram", "max", [nan, inf], "finite"),
-    ("histogram", "min", [71.0], "at most max"),
-    ("histogram", "dim", [3, -4], r"in \[-3, 2\]"),
-    ("histogram", "dim", [(1, -2)], "each dimension once"),
-    ("histogram", "weight", [zeros(5), zeros(1, 1, 1, 1)], "broadcast to"),
-    ("histogram.edges", "edges", [zeros(), zeros(1), zeros(0)], "from 2 to"),
-    ("histogram.edges", "edges", [zeros(4, 8)], "broadcast to"),
-    ("histogram_edges", "bins", [0, ABSURD], "from 1 to"),
-    ("bincount", "ids", [zeros(3, 10, 12)], "an integer type"),
-    ("bincount", "size", [-1, 2**30 + 1, ABSURD], "from 0 to 1073741824"),
-    ("bincount2d", "size", [(-1, 2), (ABSURD, ABSURD)], "from 0 to"),
-    ("bincount2d", "size", [(2**15, 2**15 + 1)], r"at most 2\^30"),
-    ("bincount2d", "size", [(1, 2, 3)], "2 entries"),
-    ("bincount2d", "cols", [zeros(12, dtype=torch.int64)], "the shape of rows"),
-    ("local_entropy", "input", [zeros(9), zeros()], "at least 2 dimensions"),
-    ("local_entropy", "footprint", [zeros(3), zeros(1, 1, 1, 1)], "2-D or 3-D"),
-    ("local_entropy", "footprint", [zeros(0, 3), zeros(256, 256)], "from 1 to 65535"),
-    ("local_entropy", "kernel_size", [0, (-3, -3), 256, ABSURD], "from 1 to 65535"),
-    ("local_entropy", "bins", [0, 2**20 + 1], "from 1 to 1048576"),
-    ("local_entropy", "max", [nan], "finite"),
-    ("prefix_sum", "dim", [3, -ABSURD], r"in \[-\d, \d\]"),
-    ("prefix_sum", "dtype", [torch.bool, torch.complex64], "an integer"),
-    ("compact", "mask", [zeros(10, dtype=torch.bool)], "leading dimensions"),
-    ("compact", "size", [-1], "at least 0"),
-    ("compact.list", "fill", [1e300, 1j], "fit float32"),
-    ("compact_if", "op", ["", "less", "<"], "lt, le, gt, ge, eq or ne"),
-    ("compact_if", "value", [1j], "a real number"),
-    ("compact_if", "size", [-1], "at least 0"),
-    ("compact_indices", "size", [-1], "at least 0"),
-    ("expand_counts", "counts", [zeros(3)], "an integer type"),
-    ("expand_counts", "size", [-1], "at least 0"),
-    ("radix_sort", "dim", [3], r"in \[-\d, \d\]"),
-    ("radix_sort", "index_dtype", [torch.int16, torch.float32], "int32 or int64"),
-    ("radix_sort_keys", "begin_bit", [-1, 20], "from 0 to 19"),
-    ("radix_sort_keys", "end_bit", [-1, 65], "from 0 to 64"),
-    ("radix_sort_keys", "keys", [zeros(4)], "an integer type"),
-    ("radix_sort_pairs", "values", [[zeros(3)], [zeros(3, 120), zeros(120, 3)]], "the shape of keys"),
-    ("group_by", "ids", [zeros(3)], "an integer type"),
-    ("group_by", "size", [-1, 2**30 + 1], "from 0 to 1073741824"),
-    ("rgb_to_grayscale", "image", [zeros(2, 4, 4)], "1, 3 or 4 channels"),
-    ("gaussian_blur", "kernel_size", [0, 4, -3, 32769], "odd and from 1 to 32767"),
-    ("gaussian_blur", "sigma", [0.0, -1.0, nan], "positive"),
-    ("gaussian_blur", "padding_mode", ["zeros"], "'reflect' or 'replicate'"),
-    ("equalize", "image", [zeros(4, 4)], r"\[\.\.\., C, H, W\]"),
-    ("equalize", "image", [zeros(1, 4, 4, dtype=torch.int32)], "uint8, uint16"),
-    ("equalize", "image", [zeros(1, 1, 2**29 + 1)], r"at most 2\^29"),
-    ("clahe", "clip_limit", [-1.0, nan], "positive"),
-    ("clahe", "grid", [0, 1025], "from 1 to 1024"),
-    ("tone_map", "bins", [0, 2**20 + 1], "from 1 to 1048576"),
-    ("match_template", "template", [zeros(3, 3), zeros(1, 3, 3)], r"\[3, h, w\]"),
-    ("match_template", "template", [zeros(3, 0, 3), zeros(3, 1025, 1)], "from 1 to 1024"),
-    ("remove_red_eye", "candidates", [-1], "at least 0"),
-    ("remove_red_eye", "radius", [-1], "at least 0"),
-    ("remove_red_eye", "min_score", [nan], "a number"),
-]
+BAD_ARGUMENTS = [(entry.operator, *row) for entry in ENTRIES for row in entry.bad_arguments]
 
 
 @contextlib.contextmanager
@@ -139,7 +74,7 @@ def test_a_bad_argument_is_named_with_what_is_accepted(operator, name, values, a
 def test_other_dtypes_are_refused_unless_they_only_move(sample, dtype, device):
     with survived_by(sample, device) as arguments:
         for name, changed in with_each_tensor(arguments, lambda tensor: tensor.float().to(dtype)):
-            if (sample.name, name) in PAYLOADS:
+            if name in sample.entry.payloads:
                 assert dtype in {result.dtype for result in tensors_in(sample(changed))}
             else:
                 with refusal(sample, f"{name} must be .*, got {str(dtype).removeprefix('torch.')}"):
@@ -199,7 +134,7 @@ def test_unsorted_edges_count_nothing_twice(device):
         assert counts.sum() <= 1000
 
 
-@each([sample for sample in ONE_OF_EACH if sample.name.startswith(("compact", "expand"))])
+@each(DYNAMIC_SAMPLES)
 @pytest.mark.parametrize("size", [1 << 50, ABSURD])
 def test_an_absurd_size_raises_torchs_own_error(sample, size, device):
     with survived_by(sample, device) as arguments, pytest.raises(RuntimeError, match=r"allocate|overflow"):

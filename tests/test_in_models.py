@@ -142,11 +142,8 @@ def test_vmap_equals_a_loop(sample, device):
     for names, dim in [(mappable, 0), *(([name], -1) for name in mappable)]:
         loop = [sample(calls[0] | {name: call[name] for name in names}) for call in calls]
         expected = tree_map(lambda *parts: torch.stack(parts), *loop)
-        # A float sum's order, and so its rounding, may depend on how many rows there are.
-        tolerance = (
-            {"rtol": 1e-5, "atol": 1e-2} if str(sample) == "prefix_sum-floats" else {"rtol": 0, "atol": 0}
-        )
-        torch.testing.assert_close(run_mapped(sample, calls, names, dim), expected, **tolerance)
+        results = run_mapped(sample, calls, names, dim)
+        torch.testing.assert_close(results, expected, rtol=0, atol=sample.entry.shape_tolerance)
 
 
 @each(STATIC_SAMPLES)
@@ -157,8 +154,28 @@ def test_vmap_nests_and_takes_an_empty_batch(sample, device):
     for batch in [(2, 3), (2, 0)]:
         repeat = functools.partial(map_tensors, lambda t, batch=batch: t.expand(*batch, *t.shape))
         torch.testing.assert_close(
-            nested(repeat(arguments[first])), repeat(sample(arguments)), rtol=1e-5, atol=1e-2
+            nested(repeat(arguments[first])),
+            repeat(sample(arguments)),
+            rtol=0,
+            atol=sample.entry.shape_tolerance,
         )
+
+
+def test_vmap_takes_0_dim_samples(device):
+    values = torch.tensor([3, 1, 2], device=device)
+    calls = [
+        lambda x: torch_gpuops.prefix_sum(x, exclusive=True),
+        lambda x: torch_gpuops.radix_sort_pairs(x, [x.repeat(2)], 0),
+        lambda x: torch_gpuops.bincount(x, 4, dim=0, mask=x > 1),
+    ]
+    for call in calls:
+        expected = tree_map(lambda *parts: torch.stack(parts), *map(call, values))
+        assert_same_results(torch.vmap(call)(values), expected)
+
+
+def test_vmap_never_lets_a_window_slide_across_the_batch(device):
+    with pytest.raises(ValueError, match="input must have at least 2 dimensions, got 1"):
+        torch.vmap(torch_gpuops.local_entropy)(torch.zeros(4, 5, device=device))
 
 
 def test_eight_threads_at_once(device):

@@ -3,11 +3,17 @@
 import inspect
 import pickle
 
+import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 
 import torch_gpuops
 from tests.operators import ONE_OF_EACH, SAMPLES, assert_same_results, each
 from tests.processes import run_script
+from torch_gpuops._dimensions import Flattened
+from torch_gpuops._registry import FAMILIES
+
+OPERATORS = [operator for family in FAMILIES.values() for operator in family]
 
 
 def registered():
@@ -18,6 +24,28 @@ def registered():
 def test_every_registered_operator_is_in_the_table():
     assert sorted({sample.operator for sample in SAMPLES}) == registered()
     assert sorted(sample.operator for sample in ONE_OF_EACH) == registered()
+
+
+@pytest.mark.parametrize("operator", OPERATORS, ids=lambda operator: str(operator.overload))
+def test_a_declaration_lines_up_every_tensor(operator):
+    tensors = [one.name for one in operator.overload._schema.arguments if "Tensor" in str(one.type)]
+    assert set(operator.lineups) == set(tensors[:1] if isinstance(operator.dims, Flattened) else tensors)
+
+
+def test_only_trailing_defaults_are_left_out():
+    class Passed(TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            return args[1:], kwargs or {}
+
+    values = torch.ones(2)
+    with Passed():
+        assert torch_gpuops.prefix_sum(values, -1, exclusive=False) == ((), {})
+        assert torch_gpuops.prefix_sum(values, 0) == ((0,), {})
+        assert torch_gpuops.radix_sort(values, begin_bit=3) == ((-1, False), {"begin_bit": 3})
+        assert torch_gpuops.histogram(values, 9) == ((9,), {})
+        assert torch_gpuops.compact_indices(values, size=4) == ((), {"size": 4})
+    with pytest.raises(RuntimeError, match="'int' for argument 'dim'"):
+        torch_gpuops.prefix_sum(values, -1.0)  # It equals the default, and is not it.
 
 
 @each(ONE_OF_EACH)
@@ -37,6 +65,15 @@ def test_the_function_is_the_operators_twin(sample, device):
     assert_same_results(sample(arguments), getattr(torch.ops.gpuops, sample.name)(**arguments))
 
 
+def test_names_that_load_late_are_there_from_the_start():
+    script = """
+        import torch_gpuops as package
+        print({*package.__all__, "extension"} <= set(dir(package)), hasattr(package, "missing"))
+        print(package.extension.load_extension is package.load_extension, package.BuildError.__name__)
+    """
+    assert run_script(script).split() == ["True", "False", "True", "BuildError"]
+
+
 def test_importing_builds_nothing_and_loads_no_heavy_module(tmp_path):
     script = """
         import sys, torch
@@ -47,5 +84,6 @@ def test_importing_builds_nothing_and_loads_no_heavy_module(tmp_path):
     loaded = run_script(script, TORCH_GPUOPS_CACHE=tmp_path / "cache").split()
     heavy = ("torch._dynamo", "torch.distributed.tensor", "torch.utils.cpp_extension", "torchvision", "sympy")
     assert "torch_gpuops.ops.sort" in loaded
+    assert "torch_gpuops._jit" not in loaded
     assert not set(heavy) & set(loaded)
     assert not (tmp_path / "cache").exists()

@@ -131,12 +131,7 @@ def test_cuda_agrees_with_the_cpu(sample):
     arguments = sample.arguments("cuda", LARGE)
     expected = sample(map_tensors(torch.Tensor.cpu, arguments))
     for result, wanted in zip(tensors_in(sample(arguments)), tensors_in(expected), strict=True):
-        if sample.name == "prefix_sum" and wanted.is_floating_point():
-            tolerance = 1e-5 * arguments["input"].abs().sum(-1).max().item()
-        elif "image" in arguments:
-            tolerance = 1 / 255 if wanted.is_floating_point() else 1
-        else:
-            tolerance = 2e-5 if sample.name == "local_entropy" else 0
+        tolerance = sample.entry.device_tolerance(arguments, wanted)
         torch.testing.assert_close(result.cpu(), wanted, rtol=0, atol=tolerance)
 
 

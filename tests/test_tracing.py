@@ -21,6 +21,7 @@ from tests.operators import (
     tensors_in,
 )
 from tests.processes import run_script
+from tests.releases.record import OfTensors
 
 TRACED = ONE_OF_EACH + DYNAMIC_SAMPLES
 
@@ -31,20 +32,6 @@ def _quiet_and_fresh_compiler(monkeypatch):
     monkeypatch.setattr(logging.getLogger("torch.__trace"), "handlers", [])
     yield
     torch.compiler.reset()
-
-
-def with_tensors_as_inputs(model, template):
-    """The model as a module of tensors alone. Its other arguments are constants, as in most programs."""
-    leaves, structure = torch.utils._pytree.tree_flatten(template)
-    constants = {index: leaf for index, leaf in enumerate(leaves) if not isinstance(leaf, torch.Tensor)}
-
-    class OfTensors(torch.nn.Module):
-        def forward(self, tensors):
-            remaining = iter(tensors)
-            merged = [constants[i] if i in constants else next(remaining) for i in range(len(leaves))]
-            return model(torch.utils._pytree.tree_unflatten(merged, structure))
-
-    return OfTensors()
 
 
 @each(SAMPLES)
@@ -81,8 +68,8 @@ def test_gradients_flow_around_an_operator_in_a_compiled_model(device):
 
 
 @pytest.mark.parametrize("dim", [-1, 0])
-def test_tracers_see_a_plain_prefix_sum_as_the_operator(device, dim):
-    """Its function has a shorter way into torch than the others, which must hide nothing."""
+def test_tracers_see_a_call_as_the_operator(device, dim):
+    """The functions take a short way into torch, which must hide nothing."""
 
     class Model(torch.nn.Module):
         def forward(self, values):
@@ -93,6 +80,15 @@ def test_tracers_see_a_plain_prefix_sum_as_the_operator(device, dim):
     for traced in (torch.fx.symbolic_trace(Model()), make_fx(Model())(values), *exported):
         assert torch.ops.gpuops.prefix_sum.default in [node.target for node in traced.graph.nodes]
         assert torch.equal(traced(values + 1), (values + 1).cumsum(dim))
+
+
+def test_make_fx_sees_every_operator(device):
+    model = AllAtOnce(ONE_OF_EACH)
+    arguments = model.arguments(device)
+    tensors, module = tensors_in(arguments), OfTensors(model, arguments)
+    traced = make_fx(module)(tensors)
+    assert {sample.overload for sample in model.samples} <= {node.target for node in traced.graph.nodes}
+    assert_same_results(traced(tensors), model(arguments))
 
 
 @pytest.mark.cuda
@@ -112,7 +108,7 @@ def test_the_very_first_call_may_be_compiled_or_exported(device, tmp_path):
     """One new process does both, with a family that the exported program leaves unloaded for the compiler."""
     model = AllAtOnce([sample for sample in TRACED if sample.name != "prefix_sum"])
     traced_with, run_with = model.arguments(device), model.arguments(device, SMALL + 9)
-    module, tensors = with_tensors_as_inputs(model, traced_with), tensors_in(traced_with)
+    module, tensors = OfTensors(model, traced_with), tensors_in(traced_with)
     any_size = [[torch.export.Dim.AUTO] * tensor.dim() for tensor in tensors]
     torch.export.save(
         torch.export.export(module, (tensors,), dynamic_shapes=(any_size,)), tmp_path / "all.pt2"

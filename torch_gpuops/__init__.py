@@ -3,9 +3,9 @@
 Importing defines the operators and builds nothing. The first call of a family on a device builds it.
 """
 
-from ._jit.toolchain import BuildError
+import typing as _typing
+
 from ._lazy import import_after as _import_after
-from .extension import load_extension
 from .ops.compact import compact, compact_if, compact_indices, expand_counts
 from .ops.entropy import local_entropy
 from .ops.histogram import bincount, bincount2d, histogram, histogram_edges
@@ -23,6 +23,31 @@ from .ops.sort import group_by, radix_sort, radix_sort_keys, radix_sort_pairs
 
 # DTensor takes a second to import, and most programs never do.
 _import_after("torch.distributed.tensor", f"{__name__}._sharding")
+
+if _typing.TYPE_CHECKING:
+    from ._jit.toolchain import BuildError
+    from .extension import load_extension
+else:
+    # The build machinery would be a quarter of the import, so it waits for its first use.
+    _LATE = ("BuildError", "extension", "load_extension")
+
+    def __getattr__(name: str) -> object:
+        if name not in _LATE:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        _finish_import()
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LATE})
+
+
+def _finish_import() -> None:
+    global BuildError, load_extension
+    from ._jit.toolchain import BuildError
+    from .extension import load_extension
+
+    globals().pop("__getattr__", None)  # Python looks up every name more slowly in a module that has one.
+
 
 __version__ = "0.1.0"
 

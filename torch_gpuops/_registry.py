@@ -1,16 +1,16 @@
-"""Defines an operator: its schema, and a stub that loads the native kernel on the first call."""
+"""Declares an operator: its schema, its rules, and a stub that loads the native kernel on the first call."""
 
 import functools
-import sys
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
 import torch
 
-from . import _batching, _methods
-from ._arguments import Arguments, by_name, name_of, named_tensors
-from ._jit import cache
-from ._jit.recipe import CSRC
+from . import _batching
+from ._arguments import Arguments, named_tensors
+from ._calling import caller_of
+from ._dimensions import Dims, Lineup, SameShape
+from ._torch_private import is_dynamo_imported, register_vmap, schema_arguments
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -19,26 +19,43 @@ FAMILIES: dict[str, list["Operator"]] = {}
 
 
 class Operator:
-    """One overload in `torch.ops.gpuops`, whose kernels are in `csrc/<family>`.
+    """One overload in `torch.ops.gpuops`. Its typed function calls `call`.
 
-    `may_be_on_host` names the tensors that may stay on the CPU, wherever the others are.
+    Args:
+        family: The folder in `csrc/` that has its kernels.
+        schema: The first argument is a tensor, or a list of them.
+        dims: The dimensions of the first tensor that it works along.
+        may_be_on_host: The tensors that may stay on the CPU, wherever the others are.
+        lineups: How each further tensor lines up with the first.
     """
 
-    def __init__(self, family: str, schema: str, may_be_on_host: tuple[str, ...] = ()) -> None:
-        self.family = family
-        self.name = schema.partition("(")[0]
-        self._may_be_on_host = may_be_on_host
-        FAMILIES.setdefault(family, []).append(self)
+    def __init__(
+        self,
+        family: str,
+        schema: str,
+        dims: Dims,
+        /,
+        *,
+        may_be_on_host: tuple[str, ...] = (),
+        **lineups: Lineup,
+    ) -> None:
+        self.name, _, overload_name = schema.partition("(")[0].partition(".")
         _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-        packet, _, overload = self.name.partition(".")
-        self.overload: Any = getattr(getattr(torch.ops.gpuops, packet), overload or "default")
-        # All that `overload` does is call this, which is a Python frame nearer. Dynamo cannot trace it.
-        self.unwrapped: Any = self.overload._op
-        _library.impl(self.name, torch.library.fallthrough_kernel, "Autograd")
+        self.overload: Any = getattr(getattr(torch.ops.gpuops, self.name), overload_name or "default")
+        self.call = caller_of(self.overload)
+        self._defaults = {
+            argument.name: argument.default_value for argument in schema_arguments(self.overload)
+        }
+        self.family, self.dims, self._may_be_on_host = family, dims, may_be_on_host
+        self.lineups = {next(iter(self._defaults)): SameShape(), **lineups}
+        FAMILIES.setdefault(family, []).append(self)
+
+        register_vmap(_library, self.overload, functools.partial(_batching.rule, self), self.by_name)
+        _library.impl(self.overload, torch.library.fallthrough_kernel, "Autograd")
         # A kernel for CPU or CUDA outranks these keys, so once its library is loaded the stub is out of the
         # way. It still gets the tensors that no kernel takes, and refuses them.
         for key in ("CompositeExplicitAutograd", "NestedTensorCPU", "NestedTensorCUDA"):
-            _library.impl(self.name, self._stub, key)
+            _library.impl(self.overload, self._stub, key)
 
     def fake(self, kernel: _Function) -> _Function:
         """Registers the function that gives the outputs' shapes, strides and dtypes."""
@@ -46,24 +63,33 @@ class Operator:
         @functools.wraps(kernel)
         def checked(*args: Any, **kwargs: Any) -> Any:
             # One meta tensor brings a call here. Beside a real input, it would get uninitialised results.
-            self._require_one_device(by_name(self.overload, args, kwargs))
+            self._require_one_device(self.by_name(args, kwargs))
             return kernel(*args, **kwargs)
 
-        torch.library.register_fake(f"gpuops::{self.name}", checked, lib=_library)
+        torch.library.register_fake(self.overload, checked, lib=_library)
         return kernel
 
-    def vmap(self, rule: _batching.Rule, shared: tuple[str, ...] = ()) -> None:
-        """Registers how to run on a batch. `shared` names tensors that the rule takes without a batch."""
-        _library.impl(self.name, _batching.kernel(self.overload, rule, shared), "FuncTorchBatched")
+    def inlined(self, function: _Function) -> _Function:
+        """Saves a Python frame, for a typed function that only hands the schema's parameters to `call`."""
+        return cast(_Function, functools.wraps(function)(self.call))
+
+    def by_name(self, args: Sequence[Any], kwargs: Arguments) -> Arguments:
+        """All arguments, in the schema's order. The dispatcher leaves out those that have their default."""
+        return self._defaults | dict(zip(self._defaults, args, strict=False)) | kwargs
 
     def _stub(self, *args: Any, **kwargs: Any) -> Any:
-        # Dynamo must not trace the build. It takes a second to import, so it is only told if it is there.
-        if "torch._dynamo" in sys.modules:
+        if is_dynamo_imported():  # It must not trace the build.
             return torch.compiler.disable(self._load_and_call)(*args, **kwargs)
         return self._load_and_call(*args, **kwargs)
 
     def _load_and_call(self, *args: Any, **kwargs: Any) -> Any:
-        arguments = by_name(self.overload, args, kwargs)
+        # Not at the top, where they would slow the import of the package.
+        from . import _finish_import, _methods
+        from ._jit import cache
+        from ._jit.recipe import CSRC
+
+        _finish_import()
+        arguments = self.by_name(args, kwargs)
         for name, tensor in named_tensors(arguments):
             self._require_supported(name, tensor)
         _methods.attach(cache.load(CSRC / self.family, self._require_one_device(arguments).type))
@@ -87,4 +113,4 @@ class Operator:
         return device
 
     def _message(self, text: str) -> str:
-        return f"gpuops.{name_of(self.overload)}: {text}"
+        return f"gpuops.{self.name}: {text}"

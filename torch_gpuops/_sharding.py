@@ -1,107 +1,92 @@
 """How the operators run on DTensors. Imported when `torch.distributed.tensor` is.
 
-Each dimension of an operator's first input is kept, counted over, or needed whole. Shards of a kept dimension
-stay where they are, shards of a counted one give partial sums, and the rest are gathered.
+Shards of a kept dimension stay where they are, and so do all shards if the operator can work on parts of a
+row. The rest are gathered. See `_dimensions.py`.
 
 `register_sharding` cannot serve: it does not reshard keyword-only tensors, such as `mask`, and has no place
 for the collective that finds a histogram's range.
 """
 
-from dataclasses import dataclass
 from typing import Any, cast
 
 import torch
 from torch import Tensor
-from torch.distributed._functional_collectives import all_reduce, wait_tensor
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
-from torch.utils._pytree import tree_map, tree_map_only
 
-from ._arguments import Arguments, by_name, counted_dims, name_of, named_tensors, window_rank, wrap_dim
-from ._registry import FAMILIES
-from ._shared_range import needs_data, shared_edges
-
-_BROADCAST = ("mask", "weight", "edges")
+from ._arguments import Arguments, first_tensor, named_tensors
+from ._dimensions import kept_dims
+from ._registry import FAMILIES, Operator
+from ._torch_private import all_reduce_max, tree_map, tree_map_only
 
 
-@dataclass(frozen=True)
-class _Dims:
-    """Dimensions of the first input. The kept ones map to their place in every result."""
+class _Plan:
+    """Where the tensors of one call must be."""
 
-    shape: torch.Size
-    kept: dict[int, int]
-    counted: tuple[int, ...] = ()
+    def __init__(self, operator: Operator, arguments: Arguments, mesh: DeviceMesh) -> None:
+        first = first_tensor(arguments)
+        self._operator, self._shape = operator, first.shape
+        along = operator.dims.along(operator.name, arguments, first.dim())
+        self._kept = kept_dims(along, first.dim())
+        self._places = operator.dims.in_results(arguments, along, first.dim())
+        given = first.placements if isinstance(first, DTensor) else [Replicate()] * mesh.ndim
+        # For each axis of the mesh, the first tensor's dimension that stays sharded along it.
+        self.sharded = [self._stays_sharded(placement) for placement in given]
+        self.axes_that_cut_rows = [axis for axis, dim in enumerate(self.sharded) if dim in along]
 
-    @staticmethod
-    def of(family: str, name: str, arguments: Arguments) -> "_Dims":
-        shape = next(named_tensors(arguments))[1].shape
-        dims = range(len(shape))
-        if family == "histogram":
-            counted = counted_dims(name, arguments["dim"], len(shape))
-            kept = [dim for dim in dims if dim not in counted]
-            return _Dims(shape, {dim: place for place, dim in enumerate(kept)}, tuple(counted))
-        if family == "entropy":
-            kept = list(dims[: -window_rank(arguments)])
-        elif family == "image":
-            kept = list(dims[:-3])
-        elif "dim" in arguments:
-            kept = [dim for dim in dims if dim != wrap_dim(name, arguments["dim"], len(shape))]
-        else:
-            kept = []  # The operator flattens its input.
-        return _Dims(shape, {dim: dim for dim in kept})
+    def _stays_sharded(self, placement: Placement) -> int | None:
+        dim = placement.dim % len(self._shape) if type(placement) is Shard else None
+        return dim if dim in self._kept or self._operator.dims.parts else None
 
-    def stays_sharded(self, placement: Placement) -> int | None:
-        dim = placement.dim % len(self.shape) if type(placement) is Shard else None
-        return dim if dim in self.kept or dim in self.counted else None
-
-    def of_input(self, operator_name: str, name: str, tensor: Tensor, dim: int | None) -> Placement:
-        """Where a tensor must be, to line up with a first input that is sharded along `dim`."""
-        if dim is None or name in ("footprint", "template") or (name == "edges" and dim in self.counted):
+    def of_input(self, name: str, tensor: Tensor, dim: int | None) -> Placement:
+        """Where a tensor must be, to line up with a first one that is sharded along `dim`."""
+        if dim is None:
             return Replicate()
-        own = dim
-        if name == "edges":
-            own = self.kept[dim] + tensor.dim() - 1 - len(self.kept)
-        elif name in _BROADCAST:
-            own = dim + tensor.dim() - len(self.shape)
-        size = tensor.shape[own] if 0 <= own < tensor.dim() else None
-        if size is not None and size == self.shape[dim]:
+        lineup = self._operator.lineups[name]
+        own = lineup.own_dim(dim, self._kept, len(self._shape), tensor.dim())
+        size = tensor.shape[own] if own is not None and 0 <= own < tensor.dim() else None
+        if own is not None and size == self._shape[dim]:
             return Shard(own)
-        if name in _BROADCAST and (size is None or size == 1):
+        if lineup.broadcasts and (size is None or size == 1):
             return Replicate()
         # Left to the kernels, this might be raised on some ranks only, or fit a shard by chance.
         raise ValueError(
-            f"gpuops.{operator_name}: {name} must match the input's global shape, {list(self.shape)}, "
+            f"gpuops.{self._operator.name}: {name} must match the input's global shape, {list(self._shape)}, "
             f"got {list(tensor.shape)}"
         )
 
-    def of_result(self, dim: int | None, when_counted: Placement) -> Placement:
-        return Replicate() if dim is None else Shard(self.kept[dim]) if dim in self.kept else when_counted
+    def of_results(self, dim: int | None) -> Placement:
+        if dim in self._kept:
+            return Shard(self._places[dim])
+        parts = self._operator.dims.parts
+        return Partial() if dim is not None and parts and parts.add_up else Replicate()
 
 
-def _run(family: str, operator: Any, arguments: Arguments) -> Any:
-    name = name_of(operator)
-    mesh = _one_mesh(name, arguments)
-    dims = _Dims.of(family, name, arguments)
-    first = next(named_tensors(arguments))[1]
-    given = first.placements if isinstance(first, DTensor) else [Replicate()] * mesh.ndim
-    sharded = [dims.stays_sharded(placement) for placement in given]
+def _run(operator: Operator, arguments: Arguments) -> Any:
+    mesh = _one_mesh(operator.name, arguments)
+    plan = _Plan(operator, arguments, mesh)
 
-    def local(argument: str) -> Any:
+    def local(name: str) -> Any:
         def shard(tensor: Tensor) -> Tensor:
-            return _local_part(tensor, mesh, [dims.of_input(name, argument, tensor, dim) for dim in sharded])
+            return _local_part(tensor, mesh, [plan.of_input(name, tensor, dim) for dim in plan.sharded])
 
-        return tree_map_only(Tensor, shard, arguments[argument])
+        return tree_map_only(Tensor, shard, arguments[name])
 
-    counting_axes = [axis for axis, dim in enumerate(sharded) if dim in dims.counted]
-    results = _run_locally(
-        operator, {argument: local(argument) for argument in arguments}, mesh, counting_axes
-    )
+    def greatest_of_parts(tensor: Tensor) -> Tensor:
+        for axis in plan.axes_that_cut_rows:
+            tensor = all_reduce_max(tensor, mesh, axis)
+        return tensor
 
-    when_counted = Replicate() if name == "histogram_edges" else Partial()
-    placements = [dims.of_result(dim, when_counted) for dim in sharded]
+    local_arguments, parts = {name: local(name) for name in arguments}, operator.dims.parts
+    if plan.axes_that_cut_rows and parts and parts.run:
+        results = parts.run(greatest_of_parts, **local_arguments)
+    else:
+        results = operator.overload(**local_arguments)
+
+    placements = [plan.of_results(dim) for dim in plan.sharded]
     # Shards may be uneven, so only the operator itself can tell the shape of the whole.
-    is_whole = all(dim is None for dim in sharded)
-    wholes = results if is_whole else operator(**tree_map_only(Tensor, _as_meta, arguments))
+    is_whole = all(dim is None for dim in plan.sharded)
+    wholes = results if is_whole else operator.overload(**tree_map_only(Tensor, _as_meta, arguments))
     return tree_map(
         lambda part, whole: DTensor.from_local(
             part, mesh, placements, shape=whole.shape, stride=whole.stride()
@@ -109,26 +94,6 @@ def _run(family: str, operator: Any, arguments: Arguments) -> Any:
         results,
         wholes,
     )
-
-
-def _run_locally(operator: Any, arguments: Arguments, mesh: DeviceMesh, counting_axes: list[int]) -> Any:
-    if not (counting_axes and "min" in arguments):
-        return operator(**arguments)
-    input, bins, low, high, dim, mask = (
-        arguments[key] for key in ("input", "bins", "min", "max", "dim", "mask")
-    )
-    if not needs_data(input, low, high):
-        return operator(**arguments)
-
-    def greatest_of_ranks(tensor: Tensor) -> Tensor:
-        for axis in counting_axes:
-            tensor = wait_tensor(all_reduce(tensor, "max", (mesh, axis)))
-        return tensor
-
-    edges = shared_edges(input, bins, low, high, dim, mask, greatest_of_ranks)
-    if name_of(operator) == "histogram_edges":
-        return edges
-    return torch.ops.gpuops.histogram.edges(input, edges, dim=dim, mask=mask, weight=arguments["weight"])
 
 
 def _one_mesh(operator_name: str, arguments: Arguments) -> DeviceMesh:
@@ -156,14 +121,14 @@ def _as_meta(tensor: Tensor) -> Tensor:
     return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
 
 
-def _register(family: str, operator: Any) -> None:
-    def rule(_: type, operator: Any, types: Any, args: Any, kwargs: Arguments) -> Any:
+def _register(operator: Operator) -> None:
+    def rule(_: type, overload: Any, types: Any, args: Any, kwargs: Arguments) -> Any:
         with torch.no_grad():
-            return _run(family, operator, by_name(operator, args, kwargs))
+            return _run(operator, operator.by_name(args, kwargs))
 
-    torch.library.register_torch_dispatch(operator, DTensor, rule)
+    torch.library.register_torch_dispatch(operator.overload, DTensor, rule)
 
 
-for _family, _operators in FAMILIES.items():
+for _operators in FAMILIES.values():
     for _operator in _operators:
-        _register(_family, _operator.overload)
+        _register(_operator)

@@ -1,11 +1,13 @@
 """The automatic range of a histogram whose data is spread over ranks, found without a wait for the host."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from .ops.histogram import histogram, histogram_edges
+_Greatest = Callable[[Tensor], Tensor]
+_ops = torch.ops.gpuops
 
 
 def needs_data(input: Tensor, min: float | None, max: float | None) -> bool:
@@ -14,15 +16,18 @@ def needs_data(input: Tensor, min: float | None, max: float | None) -> bool:
 
 
 def shared_edges(
+    greatest_of_ranks: _Greatest,
     input: Tensor,
     bins: int,
     min: float | None,
     max: float | None,
     dim: int | Sequence[int] | None,
     mask: Tensor | None,
-    greatest_of_ranks: Callable[[Tensor], Tensor],
 ) -> Tensor:
     """The edges that `histogram_edges` would give for the inputs of all ranks together."""
+    histogram, histogram_edges = _ops.histogram.default, _ops.histogram_edges.default
+    if not needs_data(input, min, max):
+        return histogram_edges(input, bins, min, max, dim=dim, mask=mask)
     # With both bounds found, a rank of equal values would widen them. A far bound keeps the other exact.
     far = torch.finfo(torch.float64 if input.dtype == torch.float64 else torch.float32).max
     least = histogram_edges(input, 1, max=far, dim=dim, mask=mask)[..., :1]
@@ -32,3 +37,18 @@ def shared_edges(
     extremes = greatest_of_ranks(torch.cat([-least, greatest], -1).masked_fill(is_empty, -torch.inf))
     # The two extremes stand in for the data, so the edges come from the operator's own rule.
     return histogram_edges(torch.cat([-extremes[..., :1], extremes[..., 1:]], -1), bins, min, max, dim=-1)
+
+
+def counts_in_shared_range(
+    greatest_of_ranks: _Greatest,
+    input: Tensor,
+    bins: int,
+    min: float | None,
+    max: float | None,
+    **options: Any,
+) -> Tensor:
+    """This rank's share of the counts that `histogram` would give for the inputs of all ranks together."""
+    if not needs_data(input, min, max):
+        return _ops.histogram.default(input, bins, min, max, **options)
+    edges = shared_edges(greatest_of_ranks, input, bins, min, max, options["dim"], options["mask"])
+    return _ops.histogram.edges(input, edges, **options)

@@ -58,9 +58,7 @@ def histogram_edges(
     group: _Group = None,
 ) -> Tensor:
     """The edges of this module's `histogram` with the same arguments."""
-    if not needs_data(input, min, max):
-        return _local.histogram_edges(input, bins, min, max, dim=dim, mask=mask)
-    return shared_edges(input, bins, min, max, dim, mask, lambda own: _reduced(own, group, dist.ReduceOp.MAX))
+    return shared_edges(lambda own: _reduced(own, group, dist.ReduceOp.MAX), input, bins, min, max, dim, mask)
 
 
 def bincount(

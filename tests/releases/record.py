@@ -62,8 +62,8 @@ class OfTensors(torch.nn.Module):
 
 def save_program(path, operators):
     """One exported program that makes every sample call of the operators. It holds its inputs."""
-    names = {operator.name for operator in operators}
-    model = AllAtOnce([sample for sample in SAMPLES if sample.operator in names])
+    overloads = {operator.overload for operator in operators}
+    model = AllAtOnce([sample for sample in SAMPLES if sample.overload in overloads])
     arguments = model.arguments("cpu", SIDE)
     program = torch.export.export(OfTensors(model, arguments), (tensors_in(arguments),))
     for node in program.graph.nodes:

@@ -1,1 +1,1 @@
-"""A module for each family: schemas, fake kernels, vmap rules and typed functions, side by side."""
+"""A module for each family: declarations, typed functions and fake kernels, side by side."""

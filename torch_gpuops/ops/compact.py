@@ -11,26 +11,30 @@ from typing import Any, Literal, overload
 import torch
 from torch import Tensor
 
-from .._batching import sample_by_sample
+from .._dimensions import Flattened
 from .._registry import Operator
 
 __all__ = ["compact", "compact_if", "compact_indices", "expand_counts"]
 
 _PADDING = "SymInt? size=None, Scalar fill=0"
+_FLAT = Flattened(size="size")
 
-_compact = Operator("compact", f"compact(Tensor input, Tensor mask, *, {_PADDING}) -> (Tensor, Tensor)")
+_compact = Operator(
+    "compact", f"compact(Tensor input, Tensor mask, *, {_PADDING}) -> (Tensor, Tensor)", _FLAT
+)
 _compact_list = Operator(
-    "compact", f"compact.list(Tensor[] inputs, Tensor mask, *, {_PADDING}) -> (Tensor[], Tensor)"
+    "compact", f"compact.list(Tensor[] inputs, Tensor mask, *, {_PADDING}) -> (Tensor[], Tensor)", _FLAT
 )
 _compact_if = Operator(
     "compact",
     f"compact_if(Tensor input, str op, Scalar value, *, {_PADDING}, bool stable=True) -> (Tensor, Tensor)",
+    _FLAT,
 )
 _compact_indices = Operator(
-    "compact", "compact_indices(Tensor mask, *, SymInt? size=None, int fill=-1) -> (Tensor, Tensor)"
+    "compact", "compact_indices(Tensor mask, *, SymInt? size=None, int fill=-1) -> (Tensor, Tensor)", _FLAT
 )
 _expand_counts = Operator(
-    "compact", "expand_counts(Tensor counts, *, SymInt? size=None) -> (Tensor, Tensor, Tensor)"
+    "compact", "expand_counts(Tensor counts, *, SymInt? size=None) -> (Tensor, Tensor, Tensor)", _FLAT
 )
 
 
@@ -58,8 +62,8 @@ def compact(
         fill: The value of the rows after the kept ones.
     """
     if isinstance(input, Tensor):
-        return _compact.overload(input, mask, size=size, fill=fill)
-    return _compact_list.overload(list(input), mask, size=size, fill=fill)
+        return _compact.call(input, mask, size=size, fill=fill)
+    return _compact_list.call(list(input), mask, size=size, fill=fill)
 
 
 @_compact.fake
@@ -88,7 +92,7 @@ def compact_if(
 
     `size` and `fill` are `compact`'s. `stable=False` is faster, and returns the elements in any order.
     """
-    return _compact_if.overload(input, op, value, size=size, fill=fill, stable=stable)
+    return _compact_if.call(input, op, value, size=size, fill=fill, stable=stable)
 
 
 @_compact_if.fake
@@ -100,9 +104,7 @@ def _(
 
 def compact_indices(mask: Tensor, *, size: int | None = None, fill: int = -1) -> tuple[Tensor, Tensor]:
     """The flat, row-major int64 positions of the true elements, and their number. `size` is `compact`'s."""
-    if size is None and isinstance(fill, int):  # Nothing is padded, and keywords are slow to parse.
-        return _compact_indices.overload(mask)
-    return _compact_indices.overload(mask, size=size, fill=fill)
+    return _compact_indices.call(mask, size=size, fill=fill)
 
 
 @_compact_indices.fake
@@ -116,7 +118,7 @@ def expand_counts(counts: Tensor, *, size: int | None = None) -> tuple[Tensor, T
     Counts `[2, 0, 3]` give `[0, 0, 2, 2, 2]`, `[0, 1, 0, 1, 2]` and 5. A negative count is 0. `size` is
     `compact`'s, and pads with -1.
     """
-    return _expand_counts.overload(counts, size=size)
+    return _expand_counts.call(counts, size=size)
 
 
 @_expand_counts.fake
@@ -137,7 +139,3 @@ def _rows(name: str, size: int | None) -> Any:
 
 def _count(like: Tensor) -> Tensor:
     return like.new_empty([], dtype=torch.int64)
-
-
-for _operator in (_compact, _compact_list, _compact_if, _compact_indices, _expand_counts):
-    _operator.vmap(sample_by_sample)

@@ -6,16 +6,25 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._arguments import Arguments, window_rank
-from .._batching import aligned
+from .._arguments import Arguments
+from .._dimensions import Broadcast, Last, Shared
 from .._registry import Operator
 
 __all__ = ["local_entropy"]
+
+
+def _window_rank(arguments: Arguments) -> int:
+    footprint = arguments["footprint"]
+    return max(len(arguments["kernel_size"]), 2) if footprint is None else footprint.dim()
+
 
 _local_entropy = Operator(
     "entropy",
     "local_entropy(Tensor input, int[2] kernel_size=5, *, Tensor? footprint=None, Tensor? mask=None, "
     "int? bins=None, float? min=None, float? max=None) -> Tensor",
+    Last(_window_rank),
+    footprint=Shared(),
+    mask=Broadcast(),
     may_be_on_host=("footprint",),
 )
 
@@ -45,7 +54,7 @@ def local_entropy(
     Returns:
         float32, contiguous, in `input`'s shape.
     """
-    return _local_entropy.overload(
+    return _local_entropy.call(
         input, kernel_size, footprint=footprint, mask=mask, bins=bins, min=min, max=max
     )
 
@@ -53,15 +62,3 @@ def local_entropy(
 @_local_entropy.fake
 def _(input: Tensor, kernel_size: Any = 5, **options: Any) -> Tensor:
     return input.new_empty(input.shape, dtype=torch.float32)
-
-
-def _batch_of_images(operator: Any, arguments: Arguments) -> Tensor:
-    input, mask, rank = arguments["input"], arguments["mask"], window_rank(arguments)
-    if input.dim() <= rank:  # The window would slide across the batch.
-        raise ValueError(
-            f"gpuops.local_entropy: input must have at least {rank} dimensions, got {input.dim() - 1}"
-        )
-    return operator(**arguments | {"mask": None if mask is None else aligned(mask, input.dim())})
-
-
-_local_entropy.vmap(_batch_of_images, shared=("footprint",))

@@ -6,9 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._arguments import Arguments, counted_dims, name_of
-from .._batching import aligned
+from .._arguments import wrap_dims
+from .._dimensions import Broadcast, Over, Parts, PerRow, SameShape
 from .._registry import Operator
+from .._shared_range import counts_in_shared_range, shared_edges
 
 __all__ = ["bincount", "bincount2d", "histogram", "histogram_edges"]
 
@@ -16,13 +17,42 @@ _Dims = int | Sequence[int] | None
 _EVEN_BINS = "Tensor input, int bins=256, float? min=None, float? max=None"
 _SELECTION = "int[1]? dim=None, Tensor? mask=None"
 _WEIGHTED = f"{_SELECTION}, Tensor? weight=None"
+_COUNTS = Over("dim", Parts(add_up=True))
 
-_histogram = Operator("histogram", f"histogram({_EVEN_BINS}, *, {_WEIGHTED}) -> Tensor")
-_by_edges = Operator("histogram", f"histogram.edges(Tensor input, Tensor edges, *, {_WEIGHTED}) -> Tensor")
-_histogram_edges = Operator("histogram", f"histogram_edges({_EVEN_BINS}, *, {_SELECTION}) -> Tensor")
-_bincount = Operator("histogram", f"bincount(Tensor ids, SymInt size, *, {_WEIGHTED}) -> Tensor")
+_histogram = Operator(
+    "histogram",
+    f"histogram({_EVEN_BINS}, *, {_WEIGHTED}) -> Tensor",
+    Over("dim", Parts(add_up=True, run=counts_in_shared_range)),
+    mask=Broadcast(),
+    weight=Broadcast(),
+)
+_by_edges = Operator(
+    "histogram",
+    f"histogram.edges(Tensor input, Tensor edges, *, {_WEIGHTED}) -> Tensor",
+    _COUNTS,
+    edges=PerRow(trailing=1),
+    mask=Broadcast(),
+    weight=Broadcast(),
+)
+_histogram_edges = Operator(
+    "histogram",
+    f"histogram_edges({_EVEN_BINS}, *, {_SELECTION}) -> Tensor",
+    Over("dim", Parts(add_up=False, run=shared_edges)),
+    mask=Broadcast(),
+)
+_bincount = Operator(
+    "histogram",
+    f"bincount(Tensor ids, SymInt size, *, {_WEIGHTED}) -> Tensor",
+    _COUNTS,
+    mask=Broadcast(),
+    weight=Broadcast(),
+)
 _bincount2d = Operator(
-    "histogram", f"bincount2d(Tensor rows, Tensor cols, SymInt[2] size, *, {_SELECTION}) -> Tensor"
+    "histogram",
+    f"bincount2d(Tensor rows, Tensor cols, SymInt[2] size, *, {_SELECTION}) -> Tensor",
+    _COUNTS,
+    cols=SameShape(),
+    mask=Broadcast(),
 )
 
 
@@ -53,9 +83,7 @@ def histogram(
         int64 counts, or float64 sums with `weight`.
     """
     if edges is None and not isinstance(bins, Tensor):
-        if dim is None and mask is None and weight is None:  # Keywords are slow to parse.
-            return _histogram.overload(input, bins, min, max)
-        return _histogram.overload(input, bins, min, max, dim=dim, mask=mask, weight=weight)
+        return _histogram.call(input, bins, min, max, dim=dim, mask=mask, weight=weight)
     if (
         min is not None
         or max is not None
@@ -63,7 +91,7 @@ def histogram(
     ):
         raise ValueError("gpuops.histogram: give either edges, or bins, min and max; got both")
     edges_given = bins if edges is None else edges
-    return _by_edges.overload(input, edges_given, dim=dim, mask=mask, weight=weight)
+    return _by_edges.call(input, edges_given, dim=dim, mask=mask, weight=weight)
 
 
 @_histogram.fake
@@ -89,7 +117,7 @@ def histogram_edges(
 
     They are float32 for float32 and narrower floats, and float64 for every other input.
     """
-    return _histogram_edges.overload(input, bins, min, max, dim=dim, mask=mask)
+    return _histogram_edges.call(input, bins, min, max, dim=dim, mask=mask)
 
 
 @_histogram_edges.fake
@@ -103,7 +131,7 @@ def bincount(
     ids: Tensor, size: int, *, dim: _Dims = None, mask: Tensor | None = None, weight: Tensor | None = None
 ) -> Tensor:
     """Counts each integer in `[0, size)` and drops the rest. `dim`, `mask` and `weight` are `histogram`'s."""
-    return _bincount.overload(ids, size, dim=dim, mask=mask, weight=weight)
+    return _bincount.call(ids, size, dim=dim, mask=mask, weight=weight)
 
 
 @_bincount.fake
@@ -118,7 +146,7 @@ def bincount2d(
 
     `rows` and `cols` have the same shape. A pair with either id out of range is dropped.
     """
-    return _bincount2d.overload(rows, cols, _pair(size), dim=dim, mask=mask)
+    return _bincount2d.call(rows, cols, _pair(size), dim=dim, mask=mask)
 
 
 @_bincount2d.fake
@@ -131,7 +159,7 @@ def _pair(size: int | Sequence[int]) -> Sequence[int]:
 
 
 def _kept_shape(name: str, input: Tensor, dim: _Dims) -> list[int]:
-    counted = counted_dims(name, dim, input.dim())
+    counted = wrap_dims(name, dim, input.dim())
     return [size for index, size in enumerate(input.shape) if index not in counted]
 
 
@@ -140,19 +168,3 @@ def _empty_counts(
 ) -> Tensor:
     dtype = torch.int64 if weight is None else torch.float64
     return input.new_empty(_kept_shape(name, input, dim) + bins, dtype=dtype)
-
-
-def _batch_as_kept_dimension(operator: Any, arguments: Arguments) -> Tensor:
-    rank = next(iter(arguments.values())).dim()
-    dims = [dim + 1 for dim in counted_dims(name_of(operator), arguments["dim"], rank - 1)]
-    ranks = {"mask": rank, "weight": rank, "edges": rank - len(dims) + 1}
-    broadcast = {
-        name: aligned(tensor, ranks[name])
-        for name, tensor in arguments.items()
-        if name in ranks and tensor is not None
-    }
-    return operator(**arguments | broadcast | {"dim": dims})
-
-
-for _operator in (_histogram, _by_edges, _histogram_edges, _bincount, _bincount2d):
-    _operator.vmap(_batch_as_kept_dimension)

@@ -10,8 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._arguments import Arguments, name_of
-from .._batching import aligned
+from .._dimensions import Broadcast, Last, Shared
 from .._registry import Operator
 
 __all__ = [
@@ -24,26 +23,35 @@ __all__ = [
     "tone_map",
 ]
 
-_rgb_to_grayscale = Operator("image", "rgb_to_grayscale(Tensor image) -> Tensor")
+_IMAGE = Last(3)
+
+_rgb_to_grayscale = Operator("image", "rgb_to_grayscale(Tensor image) -> Tensor", _IMAGE)
 _gaussian_blur = Operator(
     "image",
     'gaussian_blur(Tensor image, int[2] kernel_size, float[]? sigma=None, str padding_mode="reflect") '
     "-> Tensor",
+    _IMAGE,
 )
-_equalize = Operator("image", "equalize(Tensor image, *, Tensor? mask=None) -> Tensor")
-_clahe = Operator("image", "clahe(Tensor image, float clip_limit=2.0, int[2] grid=8) -> Tensor")
-_tone_map = Operator("image", "tone_map(Tensor image, int bins=1024) -> Tensor")
-_match_template = Operator("image", "match_template(Tensor image, Tensor template) -> Tensor")
+_equalize = Operator(
+    "image", "equalize(Tensor image, *, Tensor? mask=None) -> Tensor", _IMAGE, mask=Broadcast()
+)
+_clahe = Operator("image", "clahe(Tensor image, float clip_limit=2.0, int[2] grid=8) -> Tensor", _IMAGE)
+_tone_map = Operator("image", "tone_map(Tensor image, int bins=1024) -> Tensor", _IMAGE)
+_match_template = Operator(
+    "image", "match_template(Tensor image, Tensor template) -> Tensor", _IMAGE, template=Shared()
+)
 _remove_red_eye = Operator(
     "image",
     "remove_red_eye(Tensor image, Tensor template, int candidates=40, int radius=9, float min_score=0.1) "
     "-> Tensor",
+    _IMAGE,
+    template=Shared(),
 )
 
 
 def rgb_to_grayscale(image: Tensor) -> Tensor:
     """0.299 R + 0.587 G + 0.114 B, as one channel. Alpha is ignored, and a single channel is copied."""
-    return _rgb_to_grayscale.overload(image)
+    return _rgb_to_grayscale.call(image)
 
 
 @_rgb_to_grayscale.fake
@@ -67,7 +75,7 @@ def gaussian_blur(
         padding_mode: `"reflect"` mirrors about the border pixel; `"replicate"` repeats it.
     """
     sigmas = sigma if sigma is None or isinstance(sigma, Sequence) else [sigma]
-    return _gaussian_blur.overload(image, kernel_size, sigmas, padding_mode)
+    return _gaussian_blur.call(image, kernel_size, sigmas, padding_mode)
 
 
 @_gaussian_blur.fake
@@ -83,7 +91,7 @@ def equalize(image: Tensor, *, mask: Tensor | None = None) -> Tensor:
             keeps all 65,536 levels.
         mask: Bool, broadcast to `image`. Only true pixels are counted; all pixels are mapped.
     """
-    return _equalize.overload(image, mask=mask)
+    return _equalize.call(image, mask=mask)
 
 
 @_equalize.fake
@@ -99,7 +107,7 @@ def clahe(image: Tensor, clip_limit: float = 2.0, grid: int | Sequence[int] = 8)
         clip_limit: The most that a bin may hold, in multiples of the mean bin; 0 for no limit.
         grid: The number of tiles: one for both axes, or `(rows, columns)`.
     """
-    return _clahe.overload(image, clip_limit, grid)
+    return _clahe.call(image, clip_limit, grid)
 
 
 @_clahe.fake
@@ -115,7 +123,7 @@ def tone_map(image: Tensor, bins: int = 1024) -> Tensor:
             infinite one becomes white.
         bins: Of the histogram of log luminance.
     """
-    return _tone_map.overload(image, bins)
+    return _tone_map.call(image, bins)
 
 
 @_tone_map.fake
@@ -133,7 +141,7 @@ def match_template(image: Tensor, template: Tensor) -> Tensor:
     Returns:
         float32 in [-1, 1], in `image`'s shape; 0 where the window or the template is flat.
     """
-    return _match_template.overload(image, template)
+    return _match_template.call(image, template)
 
 
 @_match_template.fake
@@ -153,7 +161,7 @@ def remove_red_eye(
         radius: The rows and columns repainted on each side of a centre.
         min_score: The least score of a centre: the product of the channels' matches, each at least 0.
     """
-    return _remove_red_eye.overload(image, template, candidates, radius, min_score)
+    return _remove_red_eye.call(image, template, candidates, radius, min_score)
 
 
 @_remove_red_eye.fake
@@ -172,17 +180,3 @@ def _empty_like(name: str, image: Tensor, dtype: torch.dtype | None = None) -> T
     if image.shape[-3] > 1 and 0 < image.stride(-3) < image.stride(-1):
         order.append(order.pop(-3))
     return torch.empty_permuted(image.shape, order, dtype=dtype or image.dtype, device=image.device)
-
-
-def _batch_of_images(operator: Any, arguments: Arguments) -> Tensor:
-    image, mask = arguments["image"], arguments.get("mask")
-    _require_image(name_of(operator), image.shape[1:])  # Or the batch would pass for channels.
-    if mask is not None:
-        arguments = arguments | {"mask": aligned(mask, image.dim())}
-    return operator(**arguments)
-
-
-for _operator in (_rgb_to_grayscale, _gaussian_blur, _equalize, _clahe, _tone_map):
-    _operator.vmap(_batch_of_images)
-for _operator in (_match_template, _remove_red_eye):
-    _operator.vmap(_batch_of_images, shared=("template",))

@@ -2,19 +2,21 @@
 
 import torch
 from torch import Tensor
-from torch.compiler import is_dynamo_compiling
 
 from .._arguments import wrap_dim
-from .._batching import along_dim
+from .._dimensions import Along
 from .._registry import Operator
 
 __all__ = ["prefix_sum"]
 
 _prefix_sum = Operator(
-    "scan", "prefix_sum(Tensor input, int dim=-1, *, bool exclusive=False, ScalarType? dtype=None) -> Tensor"
+    "scan",
+    "prefix_sum(Tensor input, int dim=-1, *, bool exclusive=False, ScalarType? dtype=None) -> Tensor",
+    Along("dim"),
 )
 
 
+@_prefix_sum.inlined  # Short rows take one launch, in torch too, so the call is what counts.
 def prefix_sum(
     input: Tensor, dim: int = -1, *, exclusive: bool = False, dtype: torch.dtype | None = None
 ) -> Tensor:
@@ -27,10 +29,7 @@ def prefix_sum(
         dtype: The result's dtype, to which `input` is converted first. As in `torch.cumsum`, the default is
             int64 for integers and bools. 16-bit floats add in float32 or wider, and round once.
     """
-    # Short rows take one launch, in torch too, so the call is what counts, and each argument adds to it.
-    if exclusive is False and dtype is None and type(dim) is int and not is_dynamo_compiling():
-        return _prefix_sum.unwrapped(input) if dim == -1 else _prefix_sum.unwrapped(input, dim)
-    return _prefix_sum.overload(input, dim, exclusive=exclusive, dtype=dtype)
+    return _prefix_sum.call(input, dim, exclusive=exclusive, dtype=dtype)
 
 
 @_prefix_sum.fake
@@ -38,6 +37,3 @@ def _(input: Tensor, dim: int = -1, *, exclusive: bool = False, dtype: torch.dty
     wrap_dim("prefix_sum", dim, input.dim())
     promoted = input.dtype if input.is_floating_point() else torch.int64
     return input.new_empty(input.shape, dtype=dtype or promoted)
-
-
-_prefix_sum.vmap(along_dim)

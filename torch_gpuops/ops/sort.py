@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .._arguments import wrap_dim
-from .._batching import along_dim, sample_by_sample
+from .._dimensions import Along, Flattened, SameShape
 from .._registry import Operator
 
 __all__ = ["group_by", "radix_sort", "radix_sort_keys", "radix_sort_pairs"]
@@ -15,13 +15,18 @@ __all__ = ["group_by", "radix_sort", "radix_sort_keys", "radix_sort_pairs"]
 _ORDER = "int dim=-1, bool descending=False, *, int begin_bit=0, int? end_bit=None"
 
 _radix_sort = Operator(
-    "sort", f"radix_sort(Tensor keys, {_ORDER}, ScalarType? index_dtype=None) -> (Tensor, Tensor)"
+    "sort",
+    f"radix_sort(Tensor keys, {_ORDER}, ScalarType? index_dtype=None) -> (Tensor, Tensor)",
+    Along("dim"),
 )
-_radix_sort_keys = Operator("sort", f"radix_sort_keys(Tensor keys, {_ORDER}) -> Tensor")
+_radix_sort_keys = Operator("sort", f"radix_sort_keys(Tensor keys, {_ORDER}) -> Tensor", Along("dim"))
 _radix_sort_pairs = Operator(
-    "sort", f"radix_sort_pairs(Tensor keys, Tensor[] values, {_ORDER}) -> (Tensor, Tensor[])"
+    "sort",
+    f"radix_sort_pairs(Tensor keys, Tensor[] values, {_ORDER}) -> (Tensor, Tensor[])",
+    Along("dim"),
+    values=SameShape(),
 )
-_group_by = Operator("sort", "group_by(Tensor ids, SymInt size) -> (Tensor, Tensor, Tensor)")
+_group_by = Operator("sort", "group_by(Tensor ids, SymInt size) -> (Tensor, Tensor, Tensor)", Flattened())
 
 
 def radix_sort(
@@ -45,7 +50,7 @@ def radix_sort(
         end_bit: By default the key's width. The sign bit keeps its meaning.
         index_dtype: `torch.int64`, the default, or `torch.int32`.
     """
-    return _radix_sort.overload(
+    return _radix_sort.call(
         keys, dim, descending, begin_bit=begin_bit, end_bit=end_bit, index_dtype=index_dtype
     )
 
@@ -61,7 +66,7 @@ def radix_sort_keys(
     keys: Tensor, dim: int = -1, descending: bool = False, *, begin_bit: int = 0, end_bit: int | None = None
 ) -> Tensor:
     """The keys of `radix_sort`, without the cost of indices."""
-    return _radix_sort_keys.overload(keys, dim, descending, begin_bit=begin_bit, end_bit=end_bit)
+    return _radix_sort_keys.call(keys, dim, descending, begin_bit=begin_bit, end_bit=end_bit)
 
 
 @_radix_sort_keys.fake
@@ -83,7 +88,7 @@ def radix_sort_pairs(
 
     Each of `values` has any dtype and the keys' shape, perhaps with further trailing dimensions.
     """
-    return _radix_sort_pairs.overload(keys, values, dim, descending, begin_bit=begin_bit, end_bit=end_bit)
+    return _radix_sort_pairs.call(keys, values, dim, descending, begin_bit=begin_bit, end_bit=end_bit)
 
 
 @_radix_sort_pairs.fake
@@ -101,14 +106,9 @@ def group_by(ids: Tensor, size: int) -> tuple[Tensor, Tensor, Tensor]:
         `order`, the stable argsort, with ids outside `[0, size)` last and in their own order;
         `counts[size]`; and `offsets[size + 1]`. All are int64.
     """
-    return _group_by.overload(ids, size)
+    return _group_by.call(ids, size)
 
 
 @_group_by.fake
 def _(ids: Tensor, size: int) -> tuple[Tensor, ...]:
     return tuple(ids.new_empty([length], dtype=torch.int64) for length in (ids.numel(), size, size + 1))
-
-
-for _operator in (_radix_sort, _radix_sort_keys, _radix_sort_pairs):
-    _operator.vmap(along_dim)
-_group_by.vmap(sample_by_sample)
