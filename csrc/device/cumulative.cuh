@@ -18,9 +18,9 @@ struct CumulativeBin {
 template <int kThreads, class Count, class CountOf>
 class CumulativeCounts {
  public:
-  __device__ __forceinline__ CumulativeCounts(int bins, CountOf count_of)
-      : count_of_(count_of), share_(ceil_div(bins, kThreads)), first_(threadIdx.x * share_) {
-    if (bins % kThreads != 0) share_ = clamp(bins - first_, 0, share_);
+  // This thread has `share` bins, from `first` on.
+  __device__ __forceinline__ CumulativeCounts(int first, int share, CountOf count_of)
+      : count_of_(count_of), first_(first), share_(share) {
     for (int i = 0; i < share_; ++i) own_ += count_of(first_ + i);
     prefix_ = block_prefix<kThreads>(own_);
   }
@@ -54,14 +54,23 @@ class CumulativeCounts {
 
  private:
   CountOf count_of_;
-  int share_, first_;
+  int first_, share_;
   Count own_ = 0;
   Prefix<Count> prefix_;
 };
 
 template <int kThreads, class CountOf>
 __device__ __forceinline__ auto cumulative_counts(int bins, CountOf count_of) {
-  return CumulativeCounts<kThreads, decltype(count_of(0)), CountOf>(bins, count_of);
+  const int share = ceil_div(bins, kThreads), first = threadIdx.x * share;
+  return CumulativeCounts<kThreads, decltype(count_of(0)), CountOf>(
+      first, bins % kThreads ? clamp(bins - first, 0, share) : share, count_of);
+}
+
+// For a block of any size, whose histogram has kShare bins for each thread.
+template <int kShare, class CountOf>
+__device__ __forceinline__ auto cumulative_counts_by_share(CountOf count_of) {
+  return CumulativeCounts<kAnyThreads, decltype(count_of(0)), CountOf>(threadIdx.x * kShare, kShare,
+                                                                       count_of);
 }
 
 }  // namespace gpuops

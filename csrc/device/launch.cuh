@@ -67,6 +67,7 @@ struct LaunchShape {
   int64_t blocks;
   int threads;
   int shared_bytes = 0;
+  bool is_cooperative = false;  // All blocks run at once, and so may wait for each other. They must fit.
 };
 
 // For a kernel whose threads stride over `items`.
@@ -102,6 +103,10 @@ void launch(const Context& context, LaunchShape shape, const Arguments&... argum
   config.blockDim = dim3(shape.threads);
   config.dynamicSmemBytes = shape.shared_bytes;
   config.stream = static_cast<cudaStream_t>(context.stream);
+  cudaLaunchAttribute cooperative{.id = cudaLaunchAttributeCooperative};
+  cooperative.val.cooperative = 1;
+  config.attrs = &cooperative;
+  config.numAttrs = shape.is_cooperative;
   check_cuda(cudaLaunchKernelEx(&config, kKernel, arguments...));
 }
 

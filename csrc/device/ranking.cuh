@@ -31,14 +31,12 @@ struct DigitColumn {
 
   __device__ __forceinline__ Count total() const {
     Count sum{};
-#pragma unroll
     for (int warp = 0; warp < warps; ++warp) sum = sum + of_first_warp[warp * pitch];
     return sum;
   }
 
   // Step 2, for a digit whose keys start at `slot`. Returns where they end.
   __device__ __forceinline__ Count counts_to_slots(Count slot) const {
-#pragma unroll
     for (int warp = 0; warp < warps; ++warp) {
       const Count count = of_first_warp[warp * pitch];
       of_first_warp[warp * pitch] = slot;

@@ -65,6 +65,24 @@ __device__ __forceinline__ T warp_sum(T value) {
   return warp_reduce(value, [](T a, T b) { return a + b; });
 }
 
+// Of unsigned integers of any number of words. The hardware reduces a word at a time, from the top one down.
+template <class T>
+__device__ __forceinline__ T warp_least(T value) {
+#if __CUDA_ARCH__ >= 800
+  auto words = bit_cast<Vec<uint32_t, sizeof(T) / 4>>(value);
+  bool is_least = true;
+#pragma unroll
+  for (int i = words.kSize - 1; i >= 0; --i) {
+    const uint32_t least = __reduce_min_sync(kAllLanes, is_least ? words[i] : UINT32_MAX);
+    is_least &= words[i] == least;
+    words[i] = least;
+  }
+  return bit_cast<T>(words);
+#else
+  return warp_reduce(value, [](T a, T b) { return min<T>(a, b); });
+#endif
+}
+
 template <class T>
 __device__ __forceinline__ T warp_inclusive_sum(T value, int width = kWarpSize) {
   const int position = lane_index() & (width - 1);
