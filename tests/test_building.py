@@ -1,72 +1,24 @@
 """The builder and its cache, tried on an extension that is small enough to compile at once."""
 
-import ctypes
 import os
 import pwd
+import re
 import shutil
 import signal
 import stat
-import sys
+import time
 from pathlib import Path
 
 import pytest
 import torch
 
 import torch_gpuops
+from tests.building import LOAD, SOURCES, answer_of, cached, command, write_extension, write_program
 from tests.processes import ROOT, finish, start_python
 from torch_gpuops import BuildError, load_extension
-from torch_gpuops.__main__ import _main
-from torch_gpuops._jit import cache, toolchain
-from torch_gpuops._jit.recipe import CSRC, Recipe
+from torch_gpuops._jit.recipe import CSRC
 
-SOURCES = {
-    "op.cpp": '#include "core/common.h"\nint half();\n'
-    'extern "C" [[gnu::visibility("default")]] int answer() { return gpuops::max(2 * half(), 0); }\n',
-    "cpu.cpp": '#include "detail/half.hpp"\nint half() { return kHalf; }\n',
-    "detail/half.hpp": "constexpr int kHalf = 21;\n",
-}
-LOAD = "import sys, torch_gpuops; torch_gpuops.load_extension(sys.argv[1], 'cpu')"
-needs_nvcc = pytest.mark.skipif(not (torch.version.cuda and shutil.which("nvcc")), reason="needs nvcc")
-
-
-def write_extension(parent):
-    for name, text in SOURCES.items():
-        path = parent / "tiny" / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
-    return parent / "tiny"
-
-
-def write_program(path, script):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
-    return path
-
-
-def cached(extension):
-    return cache.find(Recipe(extension, "cpu"))
-
-
-def answer_of(library):
-    return ctypes.CDLL(str(library)).answer()
-
-
-def command(monkeypatch, capsys, *arguments):
-    monkeypatch.setattr(sys, "argv", ["torch_gpuops", *arguments])
-    _main()
-    return capsys.readouterr().out
-
-
-@pytest.fixture
-def extension(tmp_path):
-    return write_extension(tmp_path)
-
-
-@pytest.fixture
-def cold_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("TORCH_GPUOPS_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache"
+pytest_plugins = ["tests.building_fixtures"]
 
 
 @pytest.fixture(scope="module")
@@ -89,16 +41,11 @@ def warm_cache(first_build, cold_cache):
     return shutil.copytree(first_build[0], cold_cache)
 
 
-@pytest.fixture
-def no_compiler(monkeypatch, tmp_path):
-    monkeypatch.setenv("PATH", str(tmp_path / "nothing"))
-    monkeypatch.delenv("CXX", raising=False)
-
-
 def test_the_first_build_says_so_in_one_line_and_is_private(first_build):
     folder, errors = first_build
-    ours = [line for line in errors.splitlines() if "tiny" in line]
-    assert ours == [f"torch_gpuops: building tiny_cpu (host) once; it is cached in {folder}"]
+    (line,) = (line for line in errors.splitlines() if "tiny" in line or "CUDA" in line)
+    expected = f"torch_gpuops: building tiny_cpu (host) once, in about N s; it is cached in {folder}"
+    assert re.sub(r"about \d+ s", "about N s", line) == expected
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
     assert sorted(path.suffix for path in folder.iterdir()) == [".lock", ".so"]
 
@@ -159,17 +106,59 @@ print([worker.exitcode for worker in workers])
     assert answer_of(cached(extension)) == 42
 
 
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.mark.parametrize("ending", ["kill the caller", "kill the builder", "Ctrl-C", "Ctrl-C in build"])
+def test_a_killed_build_leaves_no_compiler_running(ending, cold_cache, extension, tmp_path):
+    started = tmp_path / "started"
+    started.touch()
+    stall = f'sleep 1000 & echo $$ $! >>"{started}"; wait'
+    compiler = write_program(tmp_path / "g++", f'case " $* " in *" -c "*) {stall};; esac; exec c++ "$@"')
+    # A test run in the background inherits a SIGINT that is ignored.
+    script = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    if ending == "Ctrl-C in build":
+        script += "from torch_gpuops.__main__ import _main; _main()"
+        arguments = ["build", "--family", "scan", "--device", "cpu"]
+    else:
+        script, arguments = script + LOAD, [extension]
+    caller = start_python("-c", script, *arguments, CXX=compiler, TORCH_NO_COMPILER_WRAPPER=1)
+    wait_until(started.read_text)
+    if ending == "kill the builder":
+        os.kill(os.getsid(int(started.read_text().split()[0])), signal.SIGKILL)
+    elif ending == "kill the caller":
+        caller.kill()
+    else:
+        os.killpg(caller.pid, signal.SIGINT)
+    wait_until(lambda: not any(map(is_running, started.read_text().split())))
+    finish(caller, succeeds=False)
+
+
 def test_a_cut_off_library_is_built_again(warm_cache, extension):
     os.truncate(cached(extension), 5000)
     load_extension(extension, "cpu")
     assert answer_of(cached(extension)) == 42
 
 
-def test_a_library_that_does_not_load_names_the_cure(warm_cache, extension):
+def test_a_library_that_does_not_load_leaves_the_cache(warm_cache, extension):
     library = cached(extension)
     library.write_bytes(bytes(library.stat().st_size))
-    with pytest.raises(BuildError, match=r"could not load.*python -m torch_gpuops clear"):
+    with pytest.raises(BuildError, match=r"(?s)could not load.*next call builds it again.*invalid ELF"):
         load_extension(extension, "cpu")
+    assert not library.exists()
+    load_extension(extension, "cpu")
+    assert answer_of(cached(extension)) == 42
 
 
 @pytest.mark.parametrize("place", ["under a file", "read-only"])
@@ -237,39 +226,6 @@ def test_another_torch_or_other_flags_do_not_get_the_old_library(warm_cache, ext
 
 def test_a_cpu_library_needs_neither_cuda_nor_this_python(warm_cache, extension):
     assert not any(name in cached(extension).read_bytes() for name in (b"libcuda", b"_cuda.so", b"python.so"))
-
-
-def test_a_cpu_only_torch_is_named_as_the_cause(cold_cache, extension, monkeypatch):
-    monkeypatch.setattr(torch.version, "cuda", None)
-    with pytest.raises(BuildError, match=r"has no CUDA support\. Install a CUDA build of torch"):
-        load_extension(extension, "cuda")
-
-
-def test_an_nvcc_of_another_major_version_names_the_cure(no_compiler, tmp_path, monkeypatch):
-    write_program(tmp_path / "bin" / "nvcc", "echo 'Cuda compilation tools, release 9.2, V9.2.88'")
-    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
-    monkeypatch.setattr(torch.version, "cuda", "99.0")
-    with pytest.raises(BuildError, match=r"needs nvcc 99\.x.*is version 9\.2.*set CUDA_HOME"):
-        toolchain.find_cuda()
-
-
-@needs_nvcc
-def test_cuda_builds_with_no_gpu_once_it_is_told_for_which(cold_cache, extension):
-    kernel = '#include "detail/half.hpp"\n__global__ void idle() {}\nint half() { return kHalf; }\n'
-    (extension / "kernels.cu").write_text(kernel)
-    with pytest.raises(BuildError, match=r"no GPU to build for.*TORCH_GPUOPS_ARCH=90"):
-        cache.ensure_built(Recipe(extension, "cuda"))
-    library = cache.ensure_built(Recipe(extension, "cuda", ("sm_75", "sm_90")))
-    assert cache.find(Recipe(extension, "cuda", ("sm_90",))) == library
-    assert cache.find(Recipe(extension, "cuda", ("sm_80",))) is None
-
-
-def test_architectures_are_read_in_every_spelling():
-    spellings = ["9.0;8.6", "90 sm_120,compute_75"]
-    assert toolchain.parse_architectures(spellings) == ("compute_75", "sm_120", "sm_86", "sm_90")
-    for bad in ("70", "hopper", "9"):
-        with pytest.raises(BuildError, match="Name sm_75 or later"):
-            toolchain.parse_architectures([bad])
 
 
 def test_load_extension_checks_its_arguments(extension):

@@ -4,7 +4,8 @@ import pytest
 
 from tests import spills
 from tests.compile_cuda import check_spills
-from tests.test_building import needs_nvcc
+
+pytest_plugins = ["tests.building_fixtures"]
 
 # 2,048 threads on a multiprocessor leave each 32 registers.
 KERNELS = """
@@ -20,7 +21,7 @@ void run(float* data) { hoard<4><<<1, 1>>>(data), hoard<48><<<1, 1>>>(data); }
 """
 
 
-@needs_nvcc
+@pytest.mark.usefixtures("toolkit")
 def test_a_new_or_larger_spill_fails_and_is_named(tmp_path, monkeypatch, capsys):
     folder, accepted = tmp_path / "greedy", tmp_path / "accepted.txt"
     folder.mkdir()

@@ -1,11 +1,11 @@
 """`python -m torch_gpuops`: report on the toolchain, build ahead of time, or clear the cache."""
 
 import argparse
-import os
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
+from typing import Any
 
 import torch
 
@@ -32,7 +32,15 @@ def _describe(find: Callable[[], object]) -> str:
 
 def _nvcc() -> str:
     toolkit = toolchain.find_cuda()
-    return f"{toolkit.nvcc} (CUDA {toolkit.version} in {toolkit.home})"
+    others = list(toolchain.nvcc_candidates())
+    chosen = next(candidate for candidate in others if candidate.toolkit)
+    others.remove(chosen)
+    lines = [f"{toolkit.nvcc} (CUDA {toolkit.version} in {toolkit.home}), from {chosen.place}", *others]
+    return "\n  ".join(map(str, lines))
+
+
+def _name_of(gpu: Any) -> str:
+    return gpu.name if torch.version.hip else f"{gpu.name} (sm_{gpu.major}{gpu.minor})"
 
 
 def _info(_: argparse.Namespace) -> None:
@@ -42,11 +50,11 @@ def _info(_: argparse.Namespace) -> None:
         "torch": torch.__version__,
         "C++ compiler": _describe(toolchain.find_cxx),
         "nvcc": _describe(_nvcc),
-        "GPU": ", ".join(f"{gpu.name} (sm_{gpu.major}{gpu.minor})" for gpu in gpus) or "none",
+        "GPU": ", ".join(map(_name_of, gpus)) or "none",
         "cache": cache.directory(),
     }
     for title, text in report.items():
-        print(f"{title:16}{text}")
+        print(f"{title:16}{text}".replace("\n", "\n" + " " * 16))
     architectures = toolchain.default_architectures()
     for recipe in _recipes(list(FAMILIES), ["cpu", "cuda"] if architectures else ["cpu"], architectures):
         library = cache.find(recipe)
@@ -62,9 +70,9 @@ def _build(options: argparse.Namespace) -> None:
         library = cache.ensure_built(recipe)
         sys.stdout.write(f"{library} ({time.perf_counter() - start:.0f} s)\n")
 
-    # Each build runs several compilers itself.
-    with ThreadPoolExecutor(max(len(os.sched_getaffinity(0)) // 2, 2)) as pool:
-        list(pool.map(build_one, _recipes(options.family or list(FAMILIES), devices, architectures)))
+    # Each build runs several compilers itself. Unlike an executor's threads, these do not hold up Ctrl-C.
+    with ThreadPool(max(toolchain.core_count() // 2, 2)) as pool:
+        pool.map(build_one, _recipes(options.family or list(FAMILIES), devices, architectures), chunksize=1)
 
 
 def _clear(_: argparse.Namespace) -> None:

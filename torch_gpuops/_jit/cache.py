@@ -6,7 +6,6 @@ library lies its build's `.log`, which has the registers and the spills of each 
 """
 
 import contextlib
-import fcntl
 import os
 import re
 import shutil
@@ -18,6 +17,7 @@ from pathlib import Path
 
 import torch
 
+from . import cures
 from .compiler import Compiler
 from .recipe import Recipe
 from .toolchain import BuildError, default_architectures
@@ -35,7 +35,8 @@ def _forget_lock_holder() -> None:
     _loading = threading.Lock()
 
 
-os.register_at_fork(after_in_child=_forget_lock_holder)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_forget_lock_holder)
 
 
 def directory() -> Path:
@@ -59,13 +60,20 @@ def load(folder: Path, backend: str) -> Path:
         try:
             torch.ops.load_library(str(library))
         except OSError as error:
-            raise BuildError(
-                f"torch_gpuops could not load {library}: {error.__cause__ or error}. "
-                "Run `python -m torch_gpuops clear` to rebuild it, "
-                "or set TORCH_GPUOPS_CACHE to a folder that allows execution."
-            ) from None
+            failure = f"could not load {library}. {_discard(library)}"
+            raise BuildError(cures.explain(failure, str(error.__cause__ or error))) from None
         _loaded[folder, backend] = library
     return library
+
+
+def _discard(library: Path) -> str:
+    """The key does not see the compiler, so a library that stayed would outlast the cure."""
+    try:
+        library.unlink(missing_ok=True)
+        library.with_suffix(".log").unlink(missing_ok=True)
+    except OSError:
+        return f"It cannot be removed from there either. {_CHOOSE_CACHE}"
+    return "It is now removed, and the next call builds it again."
 
 
 def find(recipe: Recipe) -> Path | None:
@@ -102,7 +110,10 @@ def _build(recipe: Recipe, compiler: Compiler, cache: Path, stem: str) -> Path:
     for abandoned in cache.glob(f"{stem}.building*"):
         shutil.rmtree(abandoned, ignore_errors=True)
     target = "+".join(recipe.architectures) or _HOST
-    sys.stderr.write(f"torch_gpuops: building {recipe.name} ({target}) once; it is cached in {cache}\n")
+    sys.stderr.write(
+        f"torch_gpuops: building {recipe.name} ({target}) once, in about {compiler.expected_seconds()} s; "
+        f"it is cached in {cache}\n"
+    )
     with tempfile.TemporaryDirectory(
         prefix=f"{stem}.building", dir=cache, ignore_cleanup_errors=True
     ) as folder:
@@ -118,6 +129,8 @@ def _build(recipe: Recipe, compiler: Compiler, cache: Path, stem: str) -> Path:
 @contextlib.contextmanager
 def _exclusive(path: Path) -> Iterator[None]:
     """The kernel drops this lock when its holder dies, so a killed build blocks nobody."""
+    import fcntl  # Windows has none, and must still be able to import this module.
+
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         try:

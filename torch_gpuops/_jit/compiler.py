@@ -6,6 +6,7 @@ the caller's process, which can then build several libraries at once, and for GP
 
 import errno
 import json
+import math
 import os
 import re
 import shlex
@@ -15,21 +16,13 @@ from pathlib import Path
 
 import torch
 
-from . import toolchain
+from . import child, cures, toolchain
 from .recipe import CSRC, Recipe
 
-_CHILD = """
-import json, sys
-from torch.utils import cpp_extension
-cpp_extension.TORCH_LIB_PATH = "torch_lib"
-try:
-    cpp_extension.load(**json.loads(sys.argv[1]), is_python_module=False, verbose=True)
-except OSError as error:
-    sys.exit(str(error.__cause__ or error))
-except RuntimeError as error:
-    sys.exit(str(error))
-"""
 _PROGRESS = re.compile(r"^(\[\d+/\d+\] |ptxas info| +\d+ bytes stack frame).*\n", re.MULTILINE)
+# Typical of our own families, on one core of a server.
+_SECONDS_TO_START = 10
+_SECONDS_PER_SOURCE = 8
 
 
 class Compiler:
@@ -39,50 +32,79 @@ class Compiler:
         toolchain.find_cxx()
         self._recipe = recipe
         self._nvcc_flags = recipe.nvcc_flags()
+        # cpp_extension does not quote every path. Relative links have no spaces to quote.
+        self._links = {"csrc": CSRC, "torch_lib": Path(torch.__file__).parent / "lib"}
+        self._include_flags = ["-Icsrc"]
+        self._link_flags = ["-Wl,--as-needed"]  # Drops libtorch_python: any Python may load the result.
+        self._link_flags += toolchain.cxx_runtime_flags()
         self._environment = os.environ | {
             "PATH": os.pathsep.join([*_ninja_folders(), os.environ.get("PATH", os.defpath)]),
             "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
         }
         if recipe.backend == "cuda":
-            toolkit = toolchain.find_cuda()
-            self._nvcc_flags += toolchain.gencode_flags(toolkit, recipe.architectures)
-            self._environment["CUDA_HOME"] = str(toolkit.home)
-            self._environment.setdefault("PYTORCH_NVCC", shlex.quote(str(toolkit.nvcc)))
+            self._use(toolchain.find_cuda())
+
+    def _use(self, toolkit: toolchain.CudaToolkit) -> None:
+        self._nvcc_flags += toolchain.gencode_flags(toolkit, self._recipe.architectures)
+        self._nvcc_flags += map(shlex.quote, toolchain.GLIBC_FLAGS)
+        self._include_flags += [f"-isystem {shlex.quote(str(part / 'include'))}" for part in toolkit.parts]
+        self._environment.setdefault("PYTORCH_NVCC", shlex.quote(str(toolkit.nvcc)))
+        self._environment["CUDA_HOME"] = str(toolkit.home)
+        if shlex.quote(str(toolkit.home)) != str(toolkit.home):
+            self._links["cuda"] = toolkit.home
+            self._environment["CUDA_HOME"] = "cuda"
+        if runtime := toolkit.runtime():  # A wheel holds no links, so pip's has no name that -lcudart finds.
+            self._links["libcudart.so"] = runtime
+            self._link_flags.append("-L.")
+
+    def expected_seconds(self) -> int:
+        """A rough figure, for the person who waits."""
+        cores, jobs = toolchain.core_count(), os.environ.get("MAX_JOBS", "")
+        if jobs.isdigit() and 0 < int(jobs) < cores:
+            cores = int(jobs)
+        rounds = math.ceil(len(self._recipe.sources()) / cores) * max(len(self._recipe.architectures), 1)
+        return round(_SECONDS_TO_START + _SECONDS_PER_SOURCE * rounds, -1)
 
     def run(self, folder: Path) -> tuple[Path, str]:
         """Builds in an empty folder. Returns the library, and what the compilers printed."""
-        # cpp_extension does not quote every path. Relative links have no spaces to quote.
-        (folder / "csrc").symlink_to(CSRC)
-        (folder / "torch_lib").symlink_to(Path(torch.__file__).parent / "lib")
+        for name, target in self._links.items():
+            (folder / name).symlink_to(target)
+        status, log = self._run_child(folder)
+        if status == 0:
+            return folder / f"{self._recipe.name}.so", log
+        for code in (errno.ENOSPC, errno.EDQUOT):
+            if os.strerror(code) in log:
+                raise OSError(code, os.strerror(code))
+        failure = f"could not compile {self._recipe.name}"
+        failure += " into a library that loads." if status == child.CANNOT_LOAD else "."
+        raise toolchain.BuildError(cures.explain(failure, _PROGRESS.sub("", log)))
+
+    def _run_child(self, folder: Path) -> tuple[int, str]:
         recipe = self._recipe
         arguments = {
             "name": recipe.name,
             "sources": [str(source) for source in recipe.sources()],
-            "extra_cflags": [*recipe.cxx_flags(), "-Icsrc"],
-            "extra_cuda_cflags": [*self._nvcc_flags, "-Icsrc"],
-            "extra_ldflags": ["-Wl,--as-needed"],  # Drops libtorch_python: any Python may load the result.
+            "extra_cflags": [*recipe.cxx_flags(), *self._include_flags],
+            "extra_cuda_cflags": [*self._nvcc_flags, *self._include_flags],
+            "extra_ldflags": self._link_flags,
             "build_directory": str(folder),
         }
-        child = subprocess.run(
-            [sys.executable, "-c", _CHILD, json.dumps(arguments)],
+        with subprocess.Popen(
+            [sys.executable, child.__file__, str(os.getpid()), json.dumps(arguments)],
             cwd=folder,
             env=self._environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            check=False,
-        )
-        log = child.stdout.decode(errors="replace")
-        if child.returncode == 0:
-            return folder / f"{recipe.name}.so", log
-        log = _PROGRESS.sub("", log)
-        for code in (errno.ENOSPC, errno.EDQUOT):
-            if os.strerror(code) in log:
-                raise OSError(code, os.strerror(code))
-        raise toolchain.BuildError(
-            f"torch_gpuops could not compile {recipe.name}. It needs g++ 11 or later, in a version that nvcc "
-            f"supports: set CXX and CC to one. `python -m torch_gpuops info` shows what is in use.\n\n{log}"
-        )
+            start_new_session=True,
+        ) as process:
+            try:
+                output, _ = process.communicate()
+            except BaseException:
+                process.kill()
+                process.communicate()  # The pipe closes once ninja has stopped the compilers.
+                raise
+        return process.returncode, output.decode(errors="replace")
 
 
 def _ninja_folders() -> list[str]:

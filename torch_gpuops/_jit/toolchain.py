@@ -1,17 +1,22 @@
 """Finds the compilers, and decides which GPU architectures to compile for."""
 
 import os
+import platform
 import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
 OLDEST_ARCHITECTURE = 75
+# For every call of nvcc. The header in that folder says why.
+GLIBC_FLAGS = (f"-I{Path(__file__).resolve().with_name('glibc')}",)
+_DEFAULT_TOOLKIT = "/usr/local/cuda"
 _PREBUILD = "or copy in a cache that `python -m torch_gpuops build` filled, and set TORCH_GPUOPS_CACHE to it"
 
 
@@ -24,10 +29,36 @@ class CudaToolkit:
     nvcc: Path
     home: Path
     version: str
+    # pip may have put the toolkit's other wheels elsewhere, such as beside a system-wide torch.
+    parts: tuple[Path, ...] = ()
+
+    def runtime(self) -> Path | None:
+        name = f"libcudart.so.{_major(self.version)}"
+        return next(filter(Path.exists, (folder / "lib" / name for folder in (self.home, *self.parts))), None)
+
+
+@dataclass(frozen=True)
+class NvccCandidate:
+    """An nvcc in one of the places that we search: either its toolkit, or why it cannot serve."""
+
+    place: str
+    nvcc: Path | None
+    toolkit: CudaToolkit | None = None
+    flaw: str = ""
+
+    def __str__(self) -> str:
+        verdict = self.flaw or "comes later in the search"
+        return f"{self.place}: {self.nvcc} {verdict}" if self.nvcc else f"{self.place}: {verdict}"
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
 
 
 def find_cxx() -> Path:
-    name = (shlex.split(os.environ.get("CXX", "")) or ["c++"])[0]
+    if sys.platform != "linux":
+        raise BuildError(f"torch_gpuops cannot build its kernels on {platform.system()}. Run it on Linux.")
+    name = _cxx_command()[0]
     found = shutil.which(name)
     if found is None:
         raise BuildError(
@@ -37,34 +68,112 @@ def find_cxx() -> Path:
     return Path(found)
 
 
+def _cxx_command() -> list[str]:
+    return shlex.split(os.environ.get("CXX", "")) or ["c++"]
+
+
+def cxx_runtime_flags() -> list[str]:
+    """Linker flags for a compiler whose libstdc++ is newer than this process's, as conda's may be.
+
+    The library then uses the process's, and carries a private copy of only the functions that it lacks.
+    """
+    shared, static = (
+        Path(_output(*_cxx_command(), f"-print-file-name=libstdc++.{suffix}").strip())
+        for suffix in ("so", "a")
+    )
+    loaded = re.search(
+        r"/.*/libstdc\+\+\.so\.6\.0\.(\d+)$", os.fsdecode(Path("/proc/self/maps").read_bytes()), re.MULTILINE
+    )
+    offered = re.search(r"\.so\.6\.0\.(\d+)$", os.path.realpath(shared))
+    if loaded and offered and int(offered[1]) > int(loaded[1]) and static.is_absolute():
+        return [shlex.quote(loaded[0]), "-static-libstdc++", "-Wl,--exclude-libs,libstdc++.a"]
+    return []
+
+
 def find_cuda() -> CudaToolkit:
-    if torch.version.cuda is None:
-        raise BuildError(f"torch {torch.__version__} has no CUDA support. Install a CUDA build of torch.")
-    major = torch.version.cuda.split(".")[0]
-    homes = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH")]
-    candidates = [*(f"{home}/bin/nvcc" for home in homes if home), "nvcc", "/usr/local/cuda/bin/nvcc"]
-    toolkits = [_inspect(Path(nvcc)) for nvcc in map(shutil.which, candidates) if nvcc]
-    for toolkit in toolkits:
-        if toolkit.version.split(".")[0] == major:
-            return toolkit
-    found = f"{toolkits[0].nvcc} is version {toolkits[0].version}" if toolkits else "it was not found"
+    passed_over = []
+    for candidate in nvcc_candidates():
+        if candidate.toolkit:
+            return candidate.toolkit
+        passed_over.append(f"\n  {candidate}")
+    version = str(torch.version.cuda)
+    if int(_major(version)) >= 13:
+        # Unless nvvm and crt are named, some releases take their newest versions, which ptxas cannot follow.
+        install = f"`pip install 'cuda-toolkit[nvcc,nvvm,crt,cccl]=={version}.*'`, as our `cuda` extra does"
+    else:
+        install = f"`conda install -c conda-forge cuda-nvcc={version}` (pip has nvcc only from CUDA 13)"
     raise BuildError(
-        f"torch_gpuops needs nvcc {major}.x to match this torch, and {found}. Install the CUDA {major} "
-        f"toolkit (`conda install -c conda-forge cuda-nvcc={major}`), or set CUDA_HOME to it, {_PREBUILD}."
+        f"torch_gpuops needs nvcc {_major(version)}.x to match this torch. Run {install}, or set CUDA_HOME "
+        f"to a toolkit, {_PREBUILD}.{''.join(passed_over)}"
     )
 
 
-def _inspect(nvcc: Path) -> CudaToolkit:
+def wants_pip_nvcc() -> bool:
+    """Whether there is a GPU to build for, and no toolkit. The Makefile then installs the `cuda` extra."""
+    has_target = torch.version.cuda and (torch.cuda.is_available() or os.environ.get("TORCH_GPUOPS_ARCH"))
+    return bool(has_target) and not any(candidate.toolkit for candidate in nvcc_candidates())
+
+
+def nvcc_candidates() -> Iterator[NvccCandidate]:
+    """In the order of preference."""
+    if torch.version.hip:
+        raise BuildError(
+            f"torch {torch.__version__} is built for ROCm, and torch_gpuops has no kernels for AMD GPUs. "
+            "Its operators work on CPU tensors: pass `tensor.cpu()`."
+        )
+    if torch.version.cuda is None:
+        raise BuildError(f"torch {torch.__version__} has no CUDA support. Install a CUDA build of torch.")
+    major = _major(torch.version.cuda)
+    wheels = _unique(Path(entry, "nvidia", f"cu{major}").resolve() for entry in sys.path)
+    wheels = [folder for folder in wheels if folder.is_dir()]
+    variables = ["CUDA_HOME", *(["CUDA_PATH"] if os.environ.get("CUDA_PATH") else [])]
+    places = {name: [Path(home, "bin")] if (home := os.environ.get(name)) else [] for name in variables}
+    places["PATH"] = _unique(map(Path, os.get_exec_path()))
+    places["pip"] = [folder / "bin" for folder in wheels]
+    places[_DEFAULT_TOOLKIT] = [Path(_DEFAULT_TOOLKIT, "bin")]
+    for place, folders in places.items():
+        programs = [(folder / "nvcc").absolute() for folder in folders if shutil.which(folder / "nvcc")]
+        if not programs:
+            yield NvccCandidate(
+                place, None, flaw="not set" if place in variables and not folders else "has no nvcc"
+            )
+        for nvcc in programs:
+            yield _inspect(place, nvcc, major, wheels)
+
+
+def _inspect(place: str, nvcc: Path, major: str, wheels: list[Path]) -> NvccCandidate:
+    release = re.search(r"release (\d+\.\d+)", _output(nvcc, "--version"))
+    if release is None:
+        return NvccCandidate(place, nvcc, flaw="does not run")
+    version = release[1]
+    if _major(version) != major:
+        return NvccCandidate(
+            place, nvcc, flaw=f"is version {version}, and torch has CUDA {torch.version.cuda}"
+        )
     # nvcc may be a wrapper script, so its path says nothing about the toolkit's. It knows, though.
-    steps = _output(nvcc, "--dryrun", "-x", "cu", "-E", os.devnull)
-    top = re.search(r"^#\$ TOP=(.+)$", steps, re.MULTILINE)
-    version = re.search(r"release (\d+\.\d+)", _output(nvcc, "--version"))
-    home = Path(top[1]) if top else nvcc.parent.parent
-    return CudaToolkit(nvcc, home.resolve(), version[1] if version else "unknown")
+    top = re.search(r"^#\$ TOP=(.+)$", _output(nvcc, "--dryrun", "-x", "cu", "-E", os.devnull), re.MULTILINE)
+    home = (Path(top[1]) if top else nvcc.parent.parent).resolve()
+    # ptxas cannot read what a newer nvvm writes, and pip installs such a pair if it is asked for nvcc alone.
+    for record in home.parent.parent.glob("nvidia_nvvm-*.dist-info"):
+        if not (nvvm := record.stem.partition("-")[2]).startswith(f"{version}."):
+            return NvccCandidate(place, nvcc, flaw=f"is version {version}, but its nvidia-nvvm is {nvvm}")
+    parts = [folder for folder in wheels if folder != home] if home in wheels else []
+    return NvccCandidate(place, nvcc, CudaToolkit(nvcc, home, version, tuple(parts)))
 
 
-def _output(program: Path, *arguments: str) -> str:
-    run = subprocess.run([program, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+def _major(version: str) -> str:
+    return version.partition(".")[0]
+
+
+def _unique(paths: Iterable[Path]) -> list[Path]:
+    return list(dict.fromkeys(paths))
+
+
+def _output(*command: str | Path) -> str:
+    try:
+        run = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+    except OSError:  # Such as a program for another processor.
+        return ""
     return run.stdout.decode(errors="replace")
 
 
@@ -86,6 +195,8 @@ def default_architectures() -> tuple[str, ...]:
     """Those in TORCH_GPUOPS_ARCH, or else those of the visible GPUs."""
     if requested := parse_architectures([os.environ.get("TORCH_GPUOPS_ARCH", "")]):
         return requested
+    if torch.version.hip:  # ROCm presents AMD's GPUs as CUDA devices.
+        return ()
     capabilities = {torch.cuda.get_device_capability(index) for index in range(torch.cuda.device_count())}
     # An old display card beside the compute cards must not stop the build.
     usable = [capability for capability in capabilities if capability >= divmod(OLDEST_ARCHITECTURE, 10)]
@@ -99,10 +210,15 @@ def gencode_flags(toolkit: CudaToolkit, architectures: tuple[str, ...]) -> list[
             "`python -m torch_gpuops build --arch 90`."
         )
     known = [int(number) for number in re.findall(r"compute_(\d+)", _output(toolkit.nvcc, "--list-gpu-arch"))]
-    flags = set()
-    for architecture in architectures:
-        number = int(architecture.split("_")[1])
-        if known and number > max(known):  # A GPU newer than the toolkit runs the newest PTX.
-            number, architecture = max(known), f"compute_{max(known)}"
-        flags.add(f"-gencode=arch=compute_{number},code={architecture}")
-    return sorted(flags)
+    targets = {_nearest_target(architecture, known) for architecture in architectures}
+    return sorted(f"-gencode=arch=compute_{target.partition('_')[2]},code={target}" for target in targets)
+
+
+def _nearest_target(architecture: str, known: list[int]) -> str:
+    """A GPU that nvcc does not know runs the code of its generation's first GPU, or else any older PTX."""
+    kind, _, digits = architecture.partition("_")
+    number = int(digits)
+    firsts = [first for first in known if first < number and first % 10 == 0]
+    if number in known or not firsts:
+        return architecture
+    return f"{kind if number - max(firsts) < 10 else 'compute'}_{max(firsts)}"

@@ -1,0 +1,46 @@
+"""An extension that is small enough to compile at once, and helpers for the tests of the builder."""
+
+import ctypes
+import sys
+
+from torch_gpuops.__main__ import _main
+from torch_gpuops._jit import cache
+from torch_gpuops._jit.recipe import Recipe
+
+SOURCES = {
+    "op.cpp": '#include "core/common.h"\nint half();\n'
+    'extern "C" [[gnu::visibility("default")]] int answer() { return gpuops::max(2 * half(), 0); }\n',
+    "cpu.cpp": '#include "detail/half.hpp"\nint half() { return kHalf; }\n',
+    "detail/half.hpp": "constexpr int kHalf = 21;\n",
+}
+LOAD = "import sys, torch_gpuops; torch_gpuops.load_extension(sys.argv[1], 'cpu')"
+KERNEL = '#include "detail/half.hpp"\n__global__ void idle() {}\nint half() { return kHalf; }\n'
+
+
+def write_extension(parent):
+    for name, text in SOURCES.items():
+        path = parent / "tiny" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    return parent / "tiny"
+
+
+def write_program(path, script):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return path
+
+
+def cached(extension):
+    return cache.find(Recipe(extension, "cpu"))
+
+
+def answer_of(library):
+    return ctypes.CDLL(str(library)).answer()
+
+
+def command(monkeypatch, capsys, *arguments):
+    monkeypatch.setattr(sys, "argv", ["torch_gpuops", *arguments])
+    _main()
+    return capsys.readouterr().out

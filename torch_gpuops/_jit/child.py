@@ -1,0 +1,44 @@
+"""The program that `compiler.py` runs: `python child.py <parent's pid> <arguments of load, as JSON>`.
+
+It leads a process group of its own, and takes the compilers with it however it or its parent ends.
+"""
+
+import json
+import logging
+import os
+import sys
+import threading
+import time
+
+CANNOT_LOAD = 3
+
+
+def _exit_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os._exit(1)
+
+
+def _build(arguments: str) -> None:
+    logging.disable(logging.WARNING)  # torch would warn that there is no GPU, and a build needs none.
+    from torch.utils import cpp_extension
+
+    cpp_extension.TORCH_LIB_PATH = "torch_lib"
+    try:
+        cpp_extension.load(**json.loads(arguments), is_python_module=False, verbose=True)
+    except OSError as error:
+        print(error.__cause__ or error)
+        sys.exit(CANNOT_LOAD if error.__cause__ else 1)
+    except RuntimeError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    # The pipe closes when we end, even by SIGKILL. ninja gives each compiler a process group of its own, so
+    # it must get a signal that it can pass on.
+    reader, _writer = os.pipe()
+    os.posix_spawn(
+        "/bin/sh", ["sh", "-c", "read _; kill -TERM 0"], {}, file_actions=[(os.POSIX_SPAWN_DUP2, reader, 0)]
+    )
+    threading.Thread(target=_exit_with, args=[int(sys.argv[1])], daemon=True).start()
+    _build(sys.argv[2])
