@@ -4,20 +4,26 @@
 ifndef PYTHON
 PYTHON := .venv/bin/python
 needs = .venv/has-$(1)
+# A recipe's line that installs pip's nvcc, if there is a GPU to build for and no toolkit.
+get_nvcc = $(PYTHON) -c 'from torch_gpuops._jit import toolchain; exit(toolchain.wants_pip_nvcc())' \
+	|| $(MAKE) --no-print-directory .venv/has-cuda
 endif
 
 NATIVE = $(shell find csrc benchmarks examples tests -name '*.h' -o -name '*.cpp' -o -name '*.cuh' -o -name '*.cu')
 ARCH ?= 75 80 86 89 90 100 120
 
-.PHONY: demo test benchmarks lint compile sanitize sanitize-cpu sanitize-cuda
+.PHONY: demo test benchmarks lint compile compile-pip sanitize sanitize-cpu sanitize-cuda
 
 demo: $(call needs,examples)
+	@$(get_nvcc)
 	$(PYTHON) -m examples.quickstart $(if $(PHOTO),"$(PHOTO)")
 
 test: $(call needs,test)
+	@$(get_nvcc)
 	$(PYTHON) -m pytest $(ARGS)
 
 benchmarks: $(call needs,benchmarks)
+	@$(get_nvcc)
 	$(PYTHON) -m benchmarks $(ARGS)
 
 lint: $(call needs,lint) $(call needs,test)
@@ -26,9 +32,14 @@ lint: $(call needs,lint) $(call needs,test)
 	$(PYTHON) -m mypy
 	@$(PYTHON) -c 'import clang_format; clang_format.clang_format()' --dry-run --Werror $(NATIVE)
 
-# Compiles and links all CUDA in the repository, and fails on a new register spill. It needs nvcc, and no GPU.
+# Compiles and links all CUDA in the repository, and fails on a new register spill. It needs no GPU.
 compile: $(call needs,test)
+	@export TORCH_GPUOPS_ARCH="$(ARCH)"; $(get_nvcc)
 	$(PYTHON) -m tests.compile_cuda $(ARCH)
+
+# Builds and loads a CUDA family with pip's nvcc, and with the system's hidden. It needs no GPU.
+compile-pip: $(call needs,cuda)
+	$(PYTHON) -m tests.pip_toolkit $(ARGS)
 
 sanitize: sanitize-cpu sanitize-cuda
 
