@@ -44,6 +44,21 @@ def run(*command, cwd):
     return done.stdout
 
 
+def install(python, *requirements, cwd):
+    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
+    run(
+        python,
+        "-m",
+        "pip",
+        "install",
+        "--ignore-installed",
+        "--no-cache-dir",
+        *offline,
+        *requirements,
+        cwd=cwd,
+    )
+
+
 def files_in(folder, pattern):
     return sorted(path.relative_to(folder) for path in folder.rglob(pattern) if path.is_file())
 
@@ -65,7 +80,8 @@ def python(tmp_path):
     folder = tmp_path / "an environment"
     venv.create(folder, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", "posix_prefix", {"base": folder}))
-    dependencies = [entry for entry in sys.path if entry and Path(entry).resolve() != ROOT]
+    checkout = (ROOT, ROOT / ".editable")
+    dependencies = [entry for entry in sys.path if entry and Path(entry).resolve() not in checkout]
     (packages / "dependencies.pth").write_text("\n".join(dependencies))
     return folder / "bin" / "python"
 
@@ -99,23 +115,7 @@ REQUIREMENTS = {
 
 @pytest.mark.parametrize("way", REQUIREMENTS)
 def test_an_install_runs_the_four_operators(way, project, python, tmp_path):
-    offline = [
-        "--no-index",
-        "--no-deps",
-        "--no-build-isolation",
-        "--no-cache-dir",
-        "--disable-pip-version-check",
-    ]
-    run(
-        python,
-        "-m",
-        "pip",
-        "install",
-        "--ignore-installed",
-        *offline,
-        *REQUIREMENTS[way](project),
-        cwd=tmp_path,
-    )
+    install(python, *REQUIREMENTS[way](project), cwd=tmp_path)
     if way != "editable":
         shutil.rmtree(project)
 
@@ -127,4 +127,16 @@ def test_an_install_runs_the_four_operators(way, project, python, tmp_path):
     assert (package / "py.typed").is_file()
     assert files_in(package, "*.py") == files_in(ROOT / "torch_gpuops", "*.py")
     assert files_in(Path(report["csrc"]), "*") == files_in(ROOT / "csrc", "*")
-    assert not (package.parent / "tests").exists() or way == "editable"
+    assert files_in(package / "_jit", "*.h") == files_in(ROOT / "torch_gpuops/_jit", "*.h") != []
+    assert not (package.parent / "tests").exists()
+
+
+def test_mypy_finds_the_types_of_an_editable_install(project, python, tmp_path):
+    pytest.importorskip("mypy")
+    install(python, "--editable", project, cwd=tmp_path)
+    program = "import torch_gpuops\ntorch_gpuops.load_extension(1, 'cpu')  # type: ignore[arg-type]\n"
+    (tmp_path / "program.py").write_text(program)
+    # Reading torch's types would take a minute.
+    settings = "[mypy]\nwarn_unused_ignores = true\n[mypy-torch.*,numpy.*]\nfollow_imports = skip\n"
+    (tmp_path / "mypy.ini").write_text(settings + "follow_imports_for_stubs = true\n")
+    assert "Success" in run(python, "-m", "mypy", "program.py", cwd=tmp_path)
