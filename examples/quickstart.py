@@ -2,7 +2,13 @@
 
 import argparse
 import math
+import os
+import statistics
+import sys
+import time
+import timeit
 from collections.abc import Callable
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +16,6 @@ import skimage.data
 import torch
 from matplotlib.figure import Figure
 from torch import Tensor
-from torch.utils.benchmark import Timer
 
 import torch_gpuops
 
@@ -27,6 +32,19 @@ class Analysis(NamedTuple):
     entropy: Tensor
     is_textured: Tensor
     ranked_pixels: Tensor  # Flat positions, the most textured first.
+
+
+def build_operators(device: str) -> None:
+    """An operator's first call ever builds its family. Made from threads, those calls build side by side."""
+    pixels = torch.zeros(WINDOW, WINDOW, dtype=torch.uint8, device=device)
+    first_calls = [
+        lambda: torch_gpuops.radix_sort(pixels),
+        lambda: torch_gpuops.histogram(pixels),
+        lambda: torch_gpuops.local_entropy(pixels, WINDOW, bins=LEVELS),
+        lambda: torch_gpuops.compact(pixels, pixels == 0),
+    ]
+    with ThreadPool(max((os.cpu_count() or 1) // 2, 2)) as pool:
+        pool.map(lambda call: call(), first_calls)
 
 
 def analyse(rgb: Tensor) -> Analysis:
@@ -68,13 +86,19 @@ def print_times(rgb: Tensor, analysis: Analysis) -> None:
     }
     print(f"{'ms':14}{'gpuops':>10}{'torch':>10}{'speed-up':>10}")
     for name, calls in rivals.items():
-        ours, theirs = map(_milliseconds, calls)
+        ours, theirs = (_milliseconds(call, rgb.device) for call in calls)
         print(f"{name:14}{ours:10.3f}{theirs:10.3f}{theirs / ours:9.1f}x")
 
 
-def _milliseconds(call: Callable[[], object]) -> float:
-    timer = Timer("call()", globals={"call": call}, num_threads=torch.get_num_threads())
-    return 1000 * timer.blocked_autorange(min_run_time=0.05).median
+def _milliseconds(call: Callable[[], object], device: torch.device) -> float:
+    def clock() -> float:
+        torch.get_device_module(device).synchronize()
+        return time.perf_counter()
+
+    # Not torch.utils.benchmark, whose import warns on a machine that has a CUDA toolkit and no GPU.
+    timer = timeit.Timer(call, timer=clock)
+    calls = math.ceil(0.01 / min(timer.repeat(2, 1)))
+    return 1000 * statistics.median(timer.repeat(5, calls)) / calls
 
 
 def draw(rgb: Tensor, analysis: Analysis) -> Figure:
@@ -118,7 +142,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--out", type=Path, default=Path("out/quickstart.png"), help="default: %(default)s")
     parser.add_argument("--device", choices=["cuda", "cpu"], help="by default cuda if there is a GPU")
     options = parser.parse_args(arguments)
-    device = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
+    device = options.device or ("cuda" if torch.version.cuda and torch.cuda.is_available() else "cpu")
     if device == "cuda" and not torch.cuda.is_available():
         parser.error("there is no GPU here")
     try:
@@ -128,6 +152,10 @@ def main(arguments: list[str] | None = None) -> None:
     if options.photo and options.out.exists() and options.out.samefile(options.photo):
         parser.error("the picture would replace the photo; choose another --out")
 
+    try:
+        build_operators(device)
+    except torch_gpuops.BuildError as error:
+        sys.exit(str(error))
     rgb = rgb.to(device)
     analysis = analyse(rgb)
     options.out.parent.mkdir(parents=True, exist_ok=True)
