@@ -19,7 +19,7 @@ if "editable_wheel" in sys.argv:
     setup(packages=PYTHON, package_dir={"": ".editable"})
 else:
     setup(
-        packages=[*PYTHON, *NATIVE, "torch_gpuops._jit.glibc.bits"],
+        packages=[*PYTHON, *NATIVE],
         package_dir={"torch_gpuops": "torch_gpuops", "torch_gpuops.csrc": "csrc"},
         package_data={"": ["py.typed", "*.h", "*.cpp", "*.cuh", "*.cu"]},
     )

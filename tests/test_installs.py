@@ -127,7 +127,6 @@ def test_an_install_runs_the_four_operators(way, project, python, tmp_path):
     assert (package / "py.typed").is_file()
     assert files_in(package, "*.py") == files_in(ROOT / "torch_gpuops", "*.py")
     assert files_in(Path(report["csrc"]), "*") == files_in(ROOT / "csrc", "*")
-    assert files_in(package / "_jit", "*.h") == files_in(ROOT / "torch_gpuops/_jit", "*.h") != []
     assert not (package.parent / "tests").exists()
 
 

@@ -138,12 +138,12 @@ def test_nvcc_copes_with_a_glibc_that_declares_cudas_functions(toolkit, tmp_path
     (tmp_path / "bits").mkdir()
     (tmp_path / "bits/mathcalls.h").write_text(
         "#include_next <bits/mathcalls.h>\n"
-        + "".join(f"__MATHCALL_VEC({name},, (_Mdouble_ x));\n" for name in ("rsqrt", "sinpi", "cospi"))
+        + "".join(f"__MATHCALL({name},, (_Mdouble_ x));\n" for name in ("rsqrt", "sinpi", "cospi"))
     )
     source = tmp_path / "kernel.cu"
     source.write_text("__global__ void run(float* x) { *x = rsqrtf(*x) + sinpif(*x) + cospif(*x); }")
     rest = ["-isystem", tmp_path, "-c", source, "-o", tmp_path / "kernel.o"]
-    subprocess.run([toolkit.nvcc, *toolchain.GLIBC_FLAGS, *rest], check=True)
+    subprocess.run([toolkit.nvcc, *toolkit.include_flags(), *rest], check=True)
 
 
 def test_a_compiler_with_a_newer_cxx_runtime_gives_a_library_that_loads(cold_cache, extension, monkeypatch):

@@ -46,8 +46,7 @@ class Compiler:
 
     def _use(self, toolkit: toolchain.CudaToolkit) -> None:
         self._nvcc_flags += toolchain.gencode_flags(toolkit, self._recipe.architectures)
-        self._nvcc_flags += map(shlex.quote, toolchain.GLIBC_FLAGS)
-        self._include_flags += [f"-isystem {shlex.quote(str(part / 'include'))}" for part in toolkit.parts]
+        self._include_flags += map(shlex.quote, toolkit.include_flags())
         self._environment.setdefault("PYTORCH_NVCC", shlex.quote(str(toolkit.nvcc)))
         self._environment["CUDA_HOME"] = str(toolkit.home)
         if shlex.quote(str(toolkit.home)) != str(toolkit.home):

@@ -14,8 +14,6 @@ from pathlib import Path
 import torch
 
 OLDEST_ARCHITECTURE = 75
-# For every call of nvcc. The header in that folder says why.
-GLIBC_FLAGS = (f"-I{Path(__file__).resolve().with_name('glibc')}",)
 _DEFAULT_TOOLKIT = "/usr/local/cuda"
 _PREBUILD = "or copy in a cache that `python -m torch_gpuops build` filled, and set TORCH_GPUOPS_CACHE to it"
 
@@ -31,6 +29,15 @@ class CudaToolkit:
     version: str
     # pip may have put the toolkit's other wheels elsewhere, such as beside a system-wide torch.
     parts: tuple[Path, ...] = ()
+
+    def include_flags(self) -> list[str]:
+        """For every call of nvcc.
+
+        glibc 2.41 added sinpi and cospi, and 2.42 rsqrt. Older toolkits declare them too, without noexcept,
+        and nvcc forgives that only in a system header.
+        """
+        folders = [home / "include" for home in (self.home, *self.parts) if home != Path("/usr")]
+        return [word for folder in folders for word in ("-isystem", str(folder))]
 
     def runtime(self) -> Path | None:
         name = f"libcudart.so.{_major(self.version)}"
