@@ -7,13 +7,15 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 
 from tests.processes import ROOT, TIMEOUT_SECONDS
 
-pytest.importorskip("pip")
+# Importing pip would break a later import of setuptools.
+pytestmark = pytest.mark.skipif(not list(metadata.distributions(name="pip")), reason="needs pip")
 
 USE = """
 import json, pathlib, torch, torch_gpuops
