@@ -12,11 +12,15 @@ from torch_gpuops._jit import toolchain
 ROOT = Path(__file__).parent.parent
 CUDA_TOOLS = ["memcheck", "synccheck", "initcheck", "racecheck"]
 SUITES = ["histogram", "entropy", "scan", "compact", "sort", "image", "image_filters", "image_tones"]
-SUITES += ["track_finder", "bad_input"]
+SUITES += ["track_finder", "bad_input", "methods", "primitives"]
 LEFT_OUT = [
     *("absurd", "past_int64"),  # These ask for petabytes on purpose, which the sanitizers report.
     "graph_replays",  # Capture needs the caching allocator.
-    *("rounds_differently", "compile_and_link"),  # These run only nvcc, which crashes under ASan.
+    *(
+        "rounds_differently",
+        "compile_and_link",
+        "under_fast_math",
+    ),  # Only nvcc, which crashes under ASan.
 ]
 
 

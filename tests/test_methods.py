@@ -1,0 +1,215 @@
+"""Every method of every operator, forced on a small input, known to be reached, and checked by an oracle."""
+
+import os
+import re
+
+import numpy as np
+import pytest
+import torch
+import torchvision.transforms.v2.functional as torchvision_functional
+
+import torch_gpuops
+from tests import (
+    test_compact,
+    test_entropy,
+    test_histogram,
+    test_image_filters,
+    test_image_tones,
+    test_scan,
+    test_sort,
+)
+from tests.image_support import assert_within, noise, photo, placed, rounding_of
+from tests.processes import ROOT, finish, start_python
+from tests.support import assert_same_bits, random_bits, random_values
+from torch_gpuops._methods import forcing
+
+BOTH, CPU, CUDA = ("cpu", "cuda"), ("cpu",), ("cuda",)
+CASES = []
+
+
+def forced(devices, *methods, beside=()):
+    """Runs a check with each of these methods in turn. `beside` are forced too, to lead there."""
+
+    def register(check):
+        CASES.extend((device, method, beside, check) for device in devices for method in methods)
+        return check
+
+    return register
+
+
+def check_scans(device, shape, dim):
+    for dtype in (torch.uint8, torch.int64, torch.float32):
+        values = random_values(shape, dtype)
+        test_scan.check_sums(values, values.to(device), dim, exclusive=dtype == torch.int64)
+
+
+@forced(CUDA, "scan.tiny_rows", "scan.short_rows", "scan.long_rows")
+def rows_of_a_few(device):
+    check_scans(device, [70, 29], -1)
+
+
+@forced(CUDA, "scan.short_rows")
+@forced(CUDA, "pipeline.block_per_row", "pipeline.tickets", beside=["scan.long_rows"])
+def rows_of_several_tiles(device):
+    check_scans(device, [3, 50_001], -1)
+
+
+@forced(CUDA, "scan.columns.in_pieces", "scan.columns.whole")
+@forced(CPU, "scan.in_pieces", "scan.whole")
+def columns(device):
+    check_scans(device, [601, 260], 0)
+
+
+@forced(CUDA, "compact_if.unordered", "compact_if.in_order")
+def a_queue(device):
+    for dtype in (torch.int8, torch.float32):
+        values = random_values([30_001], dtype)
+        kept, count = torch_gpuops.compact_if(values.to(device), "gt", 3, stable=False)
+        test_compact.check_result(kept.sort().values, count, values[values > 3].sort().values)
+
+
+def check_sorts(device, shape, dtypes=(torch.uint8, torch.float16, torch.float32, torch.int64)):
+    for dtype in dtypes:
+        for keys in (random_bits(shape, dtype), random_values(shape, dtype, 5)):
+            test_sort.check_sorts(keys, keys.to(device), descending=dtype.is_floating_point)
+
+
+@forced(CUDA, "sort.tiny_rows", "sort.short_rows", "sort.long_rows")
+@forced(CPU, "sort.compare_all", "sort.by_digits")
+def tiny_rows(device):
+    check_sorts(device, [5, 37])
+
+
+@forced(CUDA, "sort.short_rows")
+@forced(CUDA, "sort.tiles.small", "sort.low_digits.swept", beside=["sort.long_rows"])
+@forced(CPU, "sort.by_digits", "sort.split_first")
+def rows_of_thousands(device):
+    check_sorts(device, [2, 2_501])
+
+
+@forced(CUDA, "sort.tiles.large")
+@forced(CUDA, "sort.low_digits.finished_if_even", "sort.low_digits.finished")
+@forced(CUDA, "sort.finish.by_buckets", "sort.finish.by_digits", beside=["sort.low_digits.finished"])
+def long_rows(device):
+    check_sorts(device, [2, 40_001], (torch.int32, torch.float32, torch.int64))
+
+
+@forced(BOTH, "sort.values.carried", "sort.values.gathered")
+def a_payload(device):
+    test_sort.check_pairs(
+        random_values([3, 500], torch.int16), [random_bits([3, 500], torch.float32)], device
+    )
+
+
+@forced(CUDA, "group_by.counting", "group_by.sorting")
+def groups(device):
+    test_sort.check_groups(torch.randint(-2, 40, [3_001]), 37, device)
+
+
+@forced(BOTH, "histogram.bytes")
+@forced(CPU, "histogram.values")
+@forced(CUDA, "histogram.tiled")
+def bytes_of_any_length(device):
+    for length in (7, 3_001):
+        test_histogram.check_histogram(random_bits([3, length], torch.uint8), device, 50, (3, 200), dim=[1])
+
+
+@forced(CUDA, "histogram.patterns", "histogram.wide_counters", "histogram.packed_counters")
+@forced(CUDA, "histogram.tables.shared", "histogram.tables.global", beside=["histogram.tiled"])
+@forced(CUDA, "histogram.extremes.streamed", "histogram.extremes.tiled")
+def floats_of_any_length(device):
+    for dtype, length in [(torch.float16, 7), (torch.bfloat16, 3_001), (torch.float64, 3_001)]:
+        test_histogram.check_histogram(
+            random_values([3, length], dtype), device, 33, dim=[1], layout="offset"
+        )
+
+
+@forced(CUDA, "histogram.weights.atomic", "histogram.weights.by_digits")
+def weights(device):
+    test_histogram.check_histogram(torch.randn(3_001), device, 9, weight=torch.randn(3_001))
+
+
+@forced(CUDA, "entropy.in_registers", "entropy.by_threads", "entropy.by_warps")
+@forced(CUDA, "window.tables.shared_if_they_fit", "window.tables.global", beside=["entropy.by_warps"])
+def a_small_box(device):
+    levels = torch.randint(16, [41, 67], dtype=torch.uint8)
+    expected = test_entropy.by_definition(levels.numpy().astype(int), np.ones([5, 5]))
+    test_entropy.assert_close(torch_gpuops.local_entropy(levels.to(device), 5, bins=16, max=16), expected)
+
+
+@forced(CUDA, "gaussian_blur.tiled", "gaussian_blur.two_passes")
+def a_blur(device):
+    for dtype, layout in [(torch.uint8, "channels last"), (torch.float32, "contiguous")]:
+        image = noise([3, 41, 67], dtype)
+        blurred = torch_gpuops.gaussian_blur(placed(image, layout, device), (5, 9))
+        assert_within(blurred, test_image_filters.exact_blur(image, (5, 9)), rounding_of(dtype))
+
+
+@forced(CUDA, "equalize.shared_tables", "equalize.one_by_one")
+def an_equalization(device):
+    image = photo(41, 67)
+    assert_same_bits(torch_gpuops.equalize(image.to(device)), torchvision_functional.equalize(image))
+
+
+@forced(BOTH, "clahe.packed_tables", "clahe.one_by_one")
+def tiles(device):
+    image = photo(41, 67)
+    equalized = torch_gpuops.clahe(image.to(device), 2.0, (3, 4))
+    assert_within(equalized, test_image_tones.opencv_clahe(image, 2.0, (3, 4)), 1)
+
+
+@forced(CUDA, "tone_map.counters.shared", "tone_map.counters.global")
+def a_tone_map(device):
+    image = (3 * torch.randn(3, 41, 67)).exp()
+    test_image_tones.assert_tone_mapped(torch_gpuops.tone_map(image.to(device), 64), image, 64)
+
+
+@forced(BOTH, "match_template.stacked", "match_template.single")
+def a_match(device):
+    image, template = noise([2, 21, 37], torch.uint8), noise([2, 9, 4], torch.float32, seed=1)
+    matches = torch_gpuops.match_template(image.to(device), template.to(device))
+    assert_within(matches, test_image_filters.exact_match(image, template), 1e-4)
+
+
+def as_parameters(device, method, beside, check):
+    marks = [pytest.mark.cuda] if device == "cuda" else []
+    return pytest.param(device, method, beside, check, marks=marks, id=f"{device}-{method}-{check.__name__}")
+
+
+@pytest.mark.parametrize(("device", "method", "beside", "check"), [as_parameters(*case) for case in CASES])
+def test_a_forced_method_is_reached_and_right(device, method, beside, check):
+    with forcing(method, *beside) as taken:
+        check(device)
+    if method == "sort.tiles.large" and "TORCH_GPUOPS_SHARED_KIB" in os.environ:
+        return  # They need more shared memory than the oldest GPUs have.
+    assert method in taken
+
+
+def methods_in_the_sources():
+    for path in (ROOT / "csrc").rglob("*.*"):
+        is_cpu = path.name.startswith("cpu") or path.parent.name == "host"
+        devices = CUDA if path.suffix in (".cu", ".cuh") else CPU if is_cpu else BOTH
+        code = re.sub(r"//.*|#include.*", "", path.read_text())
+        for method in re.findall(r'"([a-z_]+(?:\.[a-z_]+)+)"', re.sub(r"\.impl\(.*", "", code)):
+            yield from ((device, method) for device in devices)
+
+
+def test_every_method_has_a_case():
+    assert set(methods_in_the_sources()) == {(device, method) for device, method, *_ in CASES}
+
+
+def test_forcing_ends_with_its_block():
+    keys = torch.randn(10)
+    with forcing() as outer:
+        with forcing("sort.by_digits") as inner:
+            torch_gpuops.radix_sort(keys)
+        torch_gpuops.radix_sort(keys)
+    torch_gpuops.radix_sort(keys)
+    assert (inner, outer) == (["sort.by_digits"], ["sort.compare_all"])
+
+
+def test_a_variable_prints_the_methods_chosen():
+    script = "import torch, torch_gpuops; torch_gpuops.radix_sort(torch.randn(10))"
+    for value, is_printed in [("1", True), (None, False)]:
+        _, errors = finish(start_python("-c", script, TORCH_GPUOPS_SHOW_METHODS=value))
+        assert ("torch_gpuops: sort.compare_all\n" in errors) == is_printed
