@@ -33,4 +33,18 @@ inline std::tuple<Tensor, Tensor> radix_sort(const Tensor& keys, int64_t dim = -
   return handle.call(keys, dim, descending, begin_bit, end_bit, index_dtype);
 }
 
+inline Tensor radix_sort_keys(const Tensor& keys, int64_t dim = -1, bool descending = false,
+                              int64_t begin_bit = 0, std::optional<int64_t> end_bit = {}) {
+  static const auto handle = detail::find<decltype(radix_sort_keys)>("gpuops::radix_sort_keys");
+  return handle.call(keys, dim, descending, begin_bit, end_bit);
+}
+
+inline std::tuple<Tensor, std::vector<Tensor>> radix_sort_pairs(const Tensor& keys, at::TensorList values,
+                                                                int64_t dim = -1, bool descending = false,
+                                                                int64_t begin_bit = 0,
+                                                                std::optional<int64_t> end_bit = {}) {
+  static const auto handle = detail::find<decltype(radix_sort_pairs)>("gpuops::radix_sort_pairs");
+  return handle.call(keys, values, dim, descending, begin_bit, end_bit);
+}
+
 }  // namespace gpuops::operators

@@ -121,6 +121,8 @@ Tensor radix_sort_keys(const Tensor& keys, int64_t dim, bool descending, int64_t
   return sorter.sorted_keys();
 }
 
+static_assert(std::is_same_v<decltype(radix_sort_keys), decltype(operators::radix_sort_keys)>);
+
 std::tuple<Tensor, std::vector<Tensor>> radix_sort_pairs(const Tensor& keys, at::TensorList values,
                                                          int64_t dim, bool descending, int64_t begin_bit,
                                                          std::optional<int64_t> end_bit) {
@@ -134,6 +136,8 @@ std::tuple<Tensor, std::vector<Tensor>> radix_sort_pairs(const Tensor& keys, at:
   std::vector<Tensor> sorted_values = sorter.sort_with_values(values);
   return {sorter.sorted_keys(), std::move(sorted_values)};
 }
+
+static_assert(std::is_same_v<decltype(radix_sort_pairs), decltype(operators::radix_sort_pairs)>);
 
 std::tuple<Tensor, Tensor, Tensor> group_by(const Tensor& ids, int64_t size) {
   Call call("group_by", "ids", ids);
