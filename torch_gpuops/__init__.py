@@ -1,4 +1,4 @@
-"""Histogram, local entropy, stream compaction and radix sort, as `torch.ops.gpuops.*` and as functions.
+"""Counting, filtering, selecting and sorting, as `torch.ops.gpuops.*` and as functions.
 
 Importing defines the operators and builds nothing. The first call of a family on a device builds it.
 """
@@ -19,6 +19,7 @@ from .ops.image import (
     tone_map,
 )
 from .ops.scan import prefix_sum
+from .ops.select import kthvalue, quantile, top_k_top_p, topk
 from .ops.sort import group_by, radix_sort, radix_sort_keys, radix_sort_pairs
 
 # DTensor takes a second to import, and most programs never do.
@@ -65,14 +66,18 @@ __all__ = [
     "group_by",
     "histogram",
     "histogram_edges",
+    "kthvalue",
     "load_extension",
     "local_entropy",
     "match_template",
     "prefix_sum",
+    "quantile",
     "radix_sort",
     "radix_sort_keys",
     "radix_sort_pairs",
     "remove_red_eye",
     "rgb_to_grayscale",
     "tone_map",
+    "top_k_top_p",
+    "topk",
 ]

@@ -43,10 +43,13 @@ class Dims(ABC):
 
 
 class Along(Dims):
-    """The dimension that an argument names. A 0-dim tensor counts as a row of one element."""
+    """The dimension that an argument names. A 0-dim tensor counts as a row of one element.
 
-    def __init__(self, argument: str) -> None:
-        self.argument = argument
+    The results have it too, unless `keep` names an argument that is false.
+    """
+
+    def __init__(self, argument: str, *, keep: str | None = None) -> None:
+        self.argument, self._keep = argument, keep
 
     def along(self, operator_name: str, arguments: Arguments, rank: int) -> list[int]:
         return [wrap_dim(operator_name, arguments[self.argument], rank)]
@@ -54,12 +57,22 @@ class Along(Dims):
     def for_batch(self, operator_name: str, arguments: Arguments, rank: int) -> Arguments:
         return {self.argument: self.along(operator_name, arguments, rank)[0] + 1}
 
+    def in_results(self, arguments: Arguments, along: list[int], rank: int) -> dict[int, int]:
+        return _places(along, rank, self._keep is None or arguments[self._keep])
+
 
 class Over(Dims):
-    """The dimensions that an argument lists, or all for None. The results start with the kept ones."""
+    """The dimensions that an argument lists, or all for None. The results start with the kept ones.
 
-    def __init__(self, argument: str, parts: Parts | None = None) -> None:
-        self.argument, self.parts = argument, parts
+    Args:
+        keep: Names the argument, if there is one, that leaves the others in the results too.
+        after: Names the tensor, if there is one, whose dimensions come before all those.
+    """
+
+    def __init__(
+        self, argument: str, parts: Parts | None = None, *, keep: str | None = None, after: str | None = None
+    ) -> None:
+        self.argument, self.parts, self._keep, self._after = argument, parts, keep, after
 
     def along(self, operator_name: str, arguments: Arguments, rank: int) -> list[int]:
         return wrap_dims(operator_name, arguments[self.argument], rank)
@@ -68,7 +81,8 @@ class Over(Dims):
         return {self.argument: [dim + 1 for dim in self.along(operator_name, arguments, rank)]}
 
     def in_results(self, arguments: Arguments, along: list[int], rank: int) -> dict[int, int]:
-        return {dim: place for place, dim in enumerate(kept_dims(along, rank))}
+        first = arguments[self._after].dim() if self._after else 0
+        return _places(along, rank, self._keep is not None and arguments[self._keep], first)
 
 
 class Last(Dims):
@@ -106,6 +120,10 @@ def kept_dims(along: list[int], rank: int) -> list[int]:
     return [dim for dim in range(rank) if dim not in along]
 
 
+def _places(along: list[int], rank: int, keeps_all: bool, first: int = 0) -> dict[int, int]:
+    return {dim: place for place, dim in enumerate(kept_dims([] if keeps_all else along, rank), first)}
+
+
 class Lineup(ABC):
     """How a tensor of `own_rank` dimensions lines up with a first tensor of `rank`."""
 
@@ -133,12 +151,17 @@ class Broadcast(Lineup):
 
 
 class PerRow(Lineup):
-    """It broadcasts to the kept dimensions, and then has `trailing` dimensions of its own."""
+    """It broadcasts to the kept dimensions, and then has `trailing` dimensions of its own.
 
-    def __init__(self, trailing: int = 0) -> None:
-        self._trailing = trailing
+    With `or_keepdim`, it may instead have the first tensor's rank, and size 1 in the other dimensions.
+    """
+
+    def __init__(self, trailing: int = 0, *, or_keepdim: bool = False) -> None:
+        self._trailing, self._or_keepdim = trailing, or_keepdim
 
     def own_dim(self, dim: int, kept: list[int], rank: int, own_rank: int) -> int | None:
+        if self._or_keepdim and own_rank == rank:
+            return dim if dim in kept else None
         return kept.index(dim) + own_rank - self._trailing - len(kept) if dim in kept else None
 
 

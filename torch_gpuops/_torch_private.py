@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from torch import Tensor
+from torch import SymBool, Tensor, _check_value
 from torch._functorch.autograd_function import custom_function_call_vmap_helper
 from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
 from torch.library import Library
@@ -17,6 +17,7 @@ from torch.utils._pytree import tree_map, tree_map_only
 
 __all__ = [
     "all_reduce_max",
+    "check_value",
     "is_dynamo_imported",
     "register_vmap",
     "schema_arguments",
@@ -34,6 +35,11 @@ def schema_arguments(overload: Any) -> list[Any]:
 def unwrapped(overload: Any) -> Callable[..., Any]:
     """All that an overload does is call this, which is a Python frame nearer. Dynamo cannot trace it."""
     return overload._op
+
+
+def check_value(holds: bool | SymBool, message: Callable[[], str]) -> None:
+    """Raises ValueError. Unlike an `if`, it leaves a size that depends on data to be checked at run time."""
+    _check_value(holds, message)
 
 
 def is_dynamo_imported() -> bool:

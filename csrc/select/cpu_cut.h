@@ -1,0 +1,157 @@
+// Finds where to cut a row of any length on the CPU, in a few reads and with little memory.
+//
+// Each read divides the span that holds the cut into bins, and narrows it to one of them. Once the span has
+// few enough places, they are gathered, and a quickselect finishes.
+#pragma once
+
+#include <atomic>
+
+#include "select/cpu_row.h"
+
+namespace gpuops::select {
+
+constexpr int kMostGathered = 4096;
+constexpr int kBinBits = 11;
+
+// Where some of a row's places lie, and how many they are.
+template <class Word>
+struct Extent {
+  Span<Word> span = Span<Word>::none();
+  int64_t count = 0;
+
+  void add(const Word* places, int size) { *this += {span_of(places, size), size}; }
+
+  void operator+=(const Extent& other) {
+    span.merge(other.span);
+    count += other.count;
+  }
+};
+
+// Of the places within a span.
+template <class Word>
+Extent<Word> extent_of(const Row<Word>& row, Span<Word> span = {}) {
+  const bool is_all = span.high - span.low == ~Word(0);
+  return row.template reduce<Extent<Word>>([&](Extent<Word>& extent, Word* places, int count) {
+    extent.add(places, is_all ? count : keep_within(places, count, span));
+  });
+}
+
+template <class Word>
+struct Bins {
+  Extent<Word> seen;
+  int64_t counts[1 << kBinBits]{};
+  uint64_t weights[1 << kBinBits]{};  // Unused if all are 1.
+
+  void operator+=(const Bins& other) {
+    seen += other.seen;
+    for (int bin = 0; bin < 1 << kBinBits; ++bin) {
+      counts[bin] += other.counts[bin];
+      weights[bin] += other.weights[bin];
+    }
+  }
+};
+
+// Narrows `extent` to the bin in which the weight reaches `target`, and takes the earlier bins off that.
+template <class Word, class Weigh>
+void narrow(const Row<Word>& row, Extent<Word>& extent, uint64_t& target, const Weigh& weigh) {
+  constexpr bool kCounts = std::is_same_v<Weigh, Unweighted>;
+  const Span<Word> span = extent.span;
+  const int shift = max(int(std::bit_width(span.high - span.low)) - kBinBits, 0);
+  const auto bin_of = [span, shift](Word place) { return (place - span.low) >> shift; };
+  const auto bins = row.template reduce<Bins<Word>>([&](Bins<Word>& own, Word* places, int count) {
+    if (count_within(places, count, span) < count) count = keep_within(places, count, span);
+    if (count == 0) return;
+    const Span<Word> seen = span_of(places, count);
+    own.seen += {seen, count};
+    // Counting into one bin would wait for each store.
+    if (kCounts && bin_of(seen.low) == bin_of(seen.high)) return void(own.counts[bin_of(seen.low)] += count);
+    for (int i = 0; i < count; ++i) {
+      const Word bin = bin_of(places[i]);
+      ++own.counts[bin];
+      if (!kCounts) own.weights[bin] += weigh(places[i]);
+    }
+  });
+  const auto weight_of = [&](Word bin) { return kCounts ? uint64_t(bins.counts[bin]) : bins.weights[bin]; };
+  Word bin = 0;
+  for (; target > weight_of(bin); ++bin) target -= weight_of(bin);
+  const Word low = span.low + (bin << shift);
+  const Word high = low + min((Word(1) << shift) - 1, bins.seen.span.high - low);
+  extent = {{max(low, bins.seen.span.low), high}, bins.counts[bin]};
+}
+
+// As cut_among, of the row's places in `extent`.
+template <class Word, class Weigh = Unweighted>
+Cut<Word> cut_of(const Row<Word>& row, Extent<Word> extent, uint64_t target, const Weigh& weigh = {}) {
+  const Span<Word>& span = extent.span;
+  while (extent.count > kMostGathered && span.low < span.high) narrow(row, extent, target, weigh);
+  if (span.low == span.high) return {span.low, int64_t(ceil_div(target, weigh(span.low))), extent.count};
+
+  Word gathered[kMostGathered];
+  if (row.length <= kMostGathered && extent.count == row.length)
+    return cut_among(gathered, row.read(0, row.length, gathered), target, weigh);
+  std::atomic<int> end = 0;
+  row.for_each_batch([&](int, int64_t, Word* places, int count) {
+    count = keep_within(places, count, span);
+    if (count > 0) std::copy_n(places, count, gathered + end.fetch_add(count));
+  });
+  return cut_among(gathered, end, target, weigh);
+}
+
+// The cut that keeps `count` elements of a row without a mask.
+template <class Word>
+Cut<Word> cut_after(const Row<Word>& row, int64_t count) {
+  return cut_of(row, row.length <= kMostGathered ? Extent<Word>{{}, row.length} : extent_of(row), count);
+}
+
+// The position of the last element that a cut keeps.
+template <class Word>
+int64_t last_kept(const Row<Word>& row, Cut<Word> cut) {
+  Word places[kBatch];
+  for (int64_t first = 0;; first += kBatch) {
+    const int count = row.read(first, min(row.length - first, kBatch), places);
+    const int ties = count_within<Word>(places, count, {cut.place, cut.place});
+    if (ties < cut.kept_ties) {
+      cut.kept_ties -= ties;
+      continue;
+    }
+    int offsets[kBatch];
+    filter<Word>(places, count, {cut.place, cut.place}, [&](int64_t slot, int64_t i) { offsets[slot] = i; });
+    return first + offsets[cut.kept_ties - 1];
+  }
+}
+
+// Calls `visit(slot, position, place)` for the elements that a cut keeps. Slots follow positions.
+template <class Word, class Visit>
+void for_each_kept(const Row<Word>& row, Cut<Word> cut, const Visit& visit) {
+  struct Start {
+    int64_t slot = 0, ties = 0;
+  };
+  std::vector<Start> starts(row.parts() + 1);
+  if (row.parts() > 1) {
+    row.for_each_batch([&](int part, int64_t, const Word* places, int count) {
+      starts[part + 1].slot += count - count_within<Word>(places, count, {.low = cut.place});
+      starts[part + 1].ties += count_within<Word>(places, count, {cut.place, cut.place});
+    });
+    for (int part = 1; part < row.parts(); ++part) {
+      const int64_t kept_ties = min(starts[part].ties, cut.kept_ties - starts[part - 1].ties);
+      starts[part].slot += starts[part - 1].slot + kept_ties;
+      starts[part].ties = starts[part - 1].ties + kept_ties;
+    }
+  }
+  row.for_each_batch([&](int part, int64_t first, const Word* places, int count) {
+    auto [slot, ties] = starts[part];
+    const bool wants_ties = ties < cut.kept_ties;
+    if (!wants_ties && cut.place == 0) return;
+    int offsets[kBatch];
+    count = filter<Word>(places, count, {.high = cut.place - !wants_ties},
+                         [&](int64_t taken, int64_t i) { offsets[taken] = i; });
+    for (int i = 0; i < count; ++i) {
+      const Word place = places[offsets[i]];
+      ties += place == cut.place;
+      if (ties <= cut.kept_ties || place != cut.place) visit(slot++, first + offsets[i], place);
+    }
+    starts[part] = {slot, ties};
+  });
+}
+
+}  // namespace gpuops::select

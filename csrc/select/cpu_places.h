@@ -1,0 +1,162 @@
+// The inner loops of selection on the CPU. They work on places, the unsigned words that KeyOrder makes of
+// keys, so that two instantiations serve all dtypes. Selection always wants the least places.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+
+#include "host/simd.h"
+
+namespace gpuops::select {
+
+// Up to this many places are put in order by comparing all pairs: more work than need be, but no branches.
+constexpr int kMostCompared = 64;
+
+// The places from `low` to `high`, both included.
+template <class Word>
+struct Span {
+  Word low = 0, high = ~Word(0);
+
+  // Grows to the span of what it is merged with.
+  static Span none() { return {~Word(0), 0}; }
+
+  bool has(Word place) const { return place - low <= high - low; }
+  void merge(Span other) { *this = {min(low, other.low), max(high, other.high)}; }
+};
+
+// Parts a row: kept are all before `place`, and the first `kept_ties` of the `ties` that are at it.
+template <class Word>
+struct Cut {
+  Word place;
+  int64_t kept_ties, ties;
+};
+
+// The weight by which a cut keeps a number of elements. Top-p weighs them by their mass.
+struct Unweighted {
+  uint32_t operator()(uint64_t) const { return 1; }
+};
+
+template <class Word>
+GPUOPS_COLD int count_within(const Word* places, int count, Span<Word> span) {
+  Word within = 0;
+  with_best_isa([=, &within] {
+    Word sum = 0;
+    for (int i = 0; i < count; ++i) sum += span.has(places[i]);
+    within = sum;
+  });
+  return within;
+}
+
+template <class Word>
+GPUOPS_COLD Span<Word> span_of(const Word* places, int count) {
+  Span<Word> span;
+  with_best_isa([=, &span] {
+    Word low = ~Word(0), high = 0;
+    for (int i = 0; i < count; ++i) low = min(low, places[i]), high = max(high, places[i]);
+    span = {low, high};
+  });
+  return span;
+}
+
+// Calls `take(slot, i)` for the places within a span, with slots from 0 up, and returns their number. To
+// save a branch it is called for others too, with the next free slot.
+template <class Word, class Take>
+GPUOPS_COLD int filter(const Word* places, int count, Span<Word> span, Take take) {
+  constexpr int kChunk = 32;
+  int taken = 0;
+  with_best_isa([=, &taken] {
+    int64_t slot = 0, i = 0;
+    const auto offer = [&](int64_t at) {
+      const bool is_within = span.has(places[at]);
+      take(slot, at);
+      slot += is_within;
+    };
+    for (; i + kChunk <= count; i += kChunk) {
+      Word within = 0;
+#pragma GCC unroll 1  // Unrolled, it would not be vectorised.
+      for (int j = 0; j < kChunk; ++j) within += span.has(places[i + j]);
+      if (within == 0) continue;
+#pragma GCC unroll 8
+      for (int j = 0; j < kChunk; ++j) offer(i + j);
+    }
+    for (; i < count; ++i) offer(i);
+    taken = slot;
+  });
+  return taken;
+}
+
+// Moves the places within a span to the front, and returns their number.
+template <class Word>
+int keep_within(Word* places, int count, Span<Word> span) {
+  return filter(places, count, span, [places](int64_t slot, int64_t i) { places[slot] = places[i]; });
+}
+
+// `order[rank]` becomes the position of that rank. `places` has room for kMostCompared.
+template <class Word>
+GPUOPS_COLD void order_by_comparing(const Word* places, int count, uint8_t* order) {
+  using Signed = std::make_signed_t<Word>;
+  typedef Signed Lanes __attribute__((vector_size(32)));
+  constexpr int kLanes = sizeof(Lanes) / sizeof(Word);
+  constexpr Signed kSign = Word(1) << (8 * sizeof(Word) - 1);
+  with_best_isa([=] {
+    for (int first = 0; first < count; first += kLanes) {
+      const int end = min(first + kLanes, count);
+      Lanes own, lane, ranks = Lanes{} + Signed(first);
+      std::memcpy(&own, places + first, sizeof(own));
+      own ^= kSign;
+      for (int i = 0; i < kLanes; ++i) lane[i] = first + i;
+      // A comparison gives -1 where it holds. Of equal places, the earlier comes first.
+      for (int j = 0; j < first; ++j) ranks += (Signed(places[j]) ^ kSign) > own;
+      for (int j = first; j < end; ++j) {
+        const Signed other = Signed(places[j]) ^ kSign;
+        ranks -= (own > other) | ((own == other) & (lane > Signed(j)));
+      }
+      for (int j = end; j < count; ++j) ranks -= own > (Signed(places[j]) ^ kSign);
+      for (int i = first; i < end; ++i) order[ranks[i - first]] = i;
+    }
+  });
+}
+
+// A place that is likely to leave few others on the side of `rank`.
+template <class Word>
+Word pivot_for(const Word* places, int count, int rank) {
+  constexpr int kSamples = 16;
+  Word samples[kSamples];
+  uint8_t order[kSamples];
+  if (count <= kSamples) {
+    std::copy_n(places, count, samples);
+    order_by_comparing(samples, count, order);
+    return samples[order[rank]];
+  }
+  for (int i = 0; i < kSamples; ++i) samples[i] = places[(2 * i + 1) * count / (2 * kSamples)];
+  order_by_comparing(samples, kSamples, order);
+  return samples[order[rank * kSamples / count + (2 * rank < count ? 1 : -1)]];
+}
+
+// The cut that keeps the shortest start whose weight reaches `target`, which is from 1 to the weight of all.
+// It is a quickselect that weighs one side first, and then moves only the side it needs. It spoils `places`.
+template <class Word, class Weigh>
+Cut<Word> cut_among(Word* places, int count, uint64_t target, const Weigh& weigh) {
+  constexpr bool kCounts = std::is_same_v<Weigh, Unweighted>;
+  for (;;) {
+    const Word pivot = pivot_for(places, count, kCounts ? target - 1 : count / 2);
+    uint64_t before = 0;
+    if constexpr (kCounts) {
+      before = count - count_within<Word>(places, count, {.low = pivot});
+    } else {
+      for (int i = 0; i < count; ++i) before += places[i] < pivot ? weigh(places[i]) : 0;
+    }
+    if (target <= before) {
+      count = keep_within<Word>(places, count, {.high = pivot - 1});
+      continue;
+    }
+    target -= before;
+    const int64_t ties = count_within<Word>(places, count, {pivot, pivot});
+    const uint64_t each = weigh(pivot);
+    if (target <= ties * each) return {pivot, int64_t(ceil_div(target, each)), ties};
+    target -= ties * each;
+    count = keep_within<Word>(places, count, {.low = pivot + 1});
+  }
+}
+
+}  // namespace gpuops::select

@@ -1,0 +1,151 @@
+// kthvalue and quantile on the CPU.
+#include <utility>
+
+#include "select/cpu_cut.h"
+#include "select/quantile.h"
+
+namespace gpuops::select {
+namespace {
+
+// For more quantiles than this, one sort is quicker than a cut for each.
+constexpr int kMostCuts = 4;
+
+bool compares_all(const StridedRows& rows, int64_t ranks) {
+  return rows.per_row() <= kMostCompared && prefers("rank.compare_all", rows.per_row() <= 48 || ranks > 1);
+}
+
+template <class Word>
+void kth_value_of(const Rows<Word>& rows, const KthValue& work) {
+  const bool is_short = compares_all(rows, 1);
+  if (!is_short) settle_for("rank.by_cut");
+  rows.for_each_range([&](int64_t begin, int64_t end) {
+    Word places[kMostCompared]{};
+    uint8_t order[kMostCompared];
+    for (int64_t index = begin; index < end; ++index) {
+      const Row<Word> row(rows, index);
+      if (is_short) order_by_comparing(places, row.read(0, row.length, places), order);
+      const int64_t position = is_short ? order[work.rank] : last_kept(row, cut_after(row, work.rank + 1));
+      rows.visit_key([&]<class Key>(Key) {
+        static_cast<Key*>(work.selected.values)[index] = row.template key<Key>(position);
+      });
+      work.selected.set_index(index, position);
+    }
+  });
+}
+
+template <class Word>
+class QuantilesOfRows {
+ public:
+  QuantilesOfRows(const StridedRows& rows, const Quantiles& work)
+      : rows_(rows, false), work_(work), last_place_(~Word(0) >> 8 * (sizeof(Word) - rows_.width)) {}
+
+  void run(Context& context, Sorts& sorts) const {
+    if (compares_all(rows_, work_.q.count)) return by_comparing();
+    if (rows_.per_row() > 0 && prefers("rank.by_sorting", work_.q.count > kMostCuts))
+      return by_sorting(context, sorts);
+    settle_for("rank.by_cut");
+    by_cuts();
+  }
+
+ private:
+  bool is_nan(Word place) const { return place == last_place_ && is_float(rows_.values.dtype); }
+
+  // `neighbours(position)` gives the place at a rank among `count`, and the next if that is needed.
+  template <class Neighbours>
+  void write(int64_t row, int64_t count, const Neighbours& neighbours) const {
+    for (int64_t i = 0; i < work_.q.count; ++i) {
+      double quantile = std::numeric_limits<double>::quiet_NaN();
+      if (const double q = work_.q.at<double>(i); count > 0 && is_valid_quantile(q)) {
+        const auto position = QuantilePosition::of(q, count, work_.interpolation);
+        const auto [place, next] = neighbours(position);
+        quantile = position.between(rows_.value_at(place), rows_.value_at(next));
+      }
+      store_quantile(rows_.values.dtype, work_.results, i * rows_.rows + row, quantile);
+    }
+  }
+
+  void write_from_sorted(int64_t row, const Word* places, int64_t count) const {
+    if (count > 0 && is_nan(places[count - 1]))
+      count = work_.ignores_nan ? std::lower_bound(places, places + count, last_place_) - places : 0;
+    write(row, count, [&](QuantilePosition position) {
+      return std::pair(places[position.rank], places[position.rank + position.needs_next()]);
+    });
+  }
+
+  void by_comparing() const {
+    rows_.for_each_range([&](int64_t begin, int64_t end) {
+      Word places[kMostCompared]{}, sorted[kMostCompared];
+      uint8_t order[kMostCompared];
+      for (int64_t index = begin; index < end; ++index) {
+        const int count = Row<Word>(rows_, index).read(0, rows_.per_row(), places);
+        order_by_comparing(places, count, order);
+        for (int rank = 0; rank < count; ++rank) sorted[rank] = places[order[rank]];
+        write_from_sorted(index, sorted, count);
+      }
+    });
+  }
+
+  void by_sorting(Context& context, Sorts& sorts) const {
+    const EvenRows all{rows_.rows, rows_.per_row()};
+    Word* places = context.scratch<Word>(all.elements());
+    int64_t* counts = context.scratch<int64_t>(all.count);
+    rows_.for_each_range([&](int64_t begin, int64_t end) {
+      for (int64_t index = begin; index < end; ++index) {
+        Word* own = places + all.start(index);
+        std::atomic<int64_t> shown = 0;
+        Row<Word>(rows_, index).for_each_batch([&](int, int64_t, const Word* batch, int count) {
+          std::copy_n(batch, count, own + shown.fetch_add(count));
+        });
+        counts[index] = shown;
+        std::fill(own + shown, own + all.length, last_place_);
+      }
+    });
+    const auto* sorted = static_cast<const Word*>(sorts.keys(all, places, sizeof(Word), 8 * rows_.width));
+    at::parallel_for(0, all.count, ceil_div(kGrain / 16, work_.q.count), [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row)
+        write_from_sorted(row, sorted + all.start(row), counts[row]);
+    });
+  }
+
+  void by_cuts() const {
+    rows_.for_each_range([&](int64_t begin, int64_t end) {
+      for (int64_t index = begin; index < end; ++index) {
+        const Row<Word> row(rows_, index);
+        Extent<Word> extent = extent_of(row);
+        if (is_nan(extent.span.high))
+          extent = work_.ignores_nan ? extent_of<Word>(row, {.high = last_place_ - 1}) : Extent<Word>{};
+        write(index, extent.count, [&](QuantilePosition position) {
+          const Cut<Word> cut = cut_of(row, extent, position.rank + 1);
+          const bool moves_on = position.needs_next() && cut.kept_ties == cut.ties;
+          return std::pair(cut.place, moves_on ? place_after(row, cut.place) : cut.place);
+        });
+      }
+    });
+  }
+
+  static Word place_after(const Row<Word>& row, Word place) {
+    // Those up to `place` wrap around to the top.
+    const auto steps = row.template reduce<Extent<Word>>([place](Extent<Word>& own, Word* places, int count) {
+      for (int i = 0; i < count; ++i) places[i] -= place + 1;
+      own.add(places, count);
+    });
+    return place + 1 + steps.span.low;
+  }
+
+  const Rows<Word> rows_;
+  const Quantiles& work_;
+  const Word last_place_;
+};
+
+}  // namespace
+
+void kth_value(Context&, const StridedRows& rows, const KthValue& work) {
+  visit_word(rows.values.dtype, [&]<class Word>(Word) { kth_value_of(Rows<Word>(rows, false), work); });
+}
+
+void quantiles(Context& context, Sorts& sorts, const StridedRows& rows, const Quantiles& work) {
+  visit_word(rows.values.dtype,
+             [&]<class Word>(Word) { QuantilesOfRows<Word>(rows, work).run(context, sorts); });
+}
+
+}  // namespace gpuops::select

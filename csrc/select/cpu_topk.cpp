@@ -1,0 +1,209 @@
+// topk on the CPU. A row's best are picked in the order of their positions, so a stable sort finishes.
+#include <memory>
+#include <numeric>
+
+#include "select/cpu_cut.h"
+
+namespace gpuops::select {
+namespace {
+
+constexpr int kMostRunning = 2048;
+
+// The k least places so far, among a few more. A place beyond the k-th cannot join them.
+template <class Word>
+class RunningBest {
+ public:
+  void start(int k) { k_ = k, count_ = 0, open_ = {}, is_final_ = false; }
+
+  void offer(int64_t first, const Word* places, int count) {
+    const int open = is_final_ ? 0 : count_within(places, count, open_);
+    if (open == 0) return;
+    if (open > 4 * k_) tighten(places, count);
+    count_ += filter(places, count, open_,
+                     [=, to = places_ + count_, positions = positions_ + count_](int64_t slot, int64_t i) {
+                       to[slot] = places[i];
+                       positions[slot] = first + i;
+                     });
+    if (count_ >= 2 * k_) trim();
+  }
+
+  // Takes in those of a later part of the row.
+  void merge(RunningBest& later) {
+    trim();
+    count_ += later.copy_to(places_ + count_, positions_ + count_);
+  }
+
+  int copy_to(Word* places, int64_t* positions) {
+    trim();
+    std::copy_n(places_, count_, places);
+    std::copy_n(positions_, count_, positions);
+    return count_;
+  }
+
+ private:
+  // Deals a batch out to some lanes. If k of those have a place at or before a bound, so has the batch.
+  void tighten(const Word* places, int count) {
+    const int lanes = round_up(2 * k_, 16);
+    if (count < 2 * lanes) return;
+    with_best_isa([=, least = spare_] {
+      std::copy_n(places, lanes, least);
+      for (int first = lanes; first < count; first += lanes) {
+        for (int i = 0, end = min(lanes, count - first); i < end; ++i)
+          least[i] = min(least[i], places[first + i]);
+      }
+    });
+    open_.high = min(open_.high, cut_among(spare_, lanes, k_, Unweighted{}).place);
+  }
+
+  void trim() {
+    if (count_ <= k_) return;
+    std::copy_n(places_, count_, spare_);
+    auto [last, ties, _] = cut_among(spare_, count_, k_, Unweighted{});
+    for (int i = 0, slot = 0, k = k_; slot < k; ++i) {
+      const Word place = places_[i];
+      places_[slot] = place;
+      positions_[slot] = positions_[i];
+      ties -= place == last;
+      slot += (place < last) | ((place == last) & (ties >= 0));
+    }
+    count_ = k_;
+    // A later tie loses.
+    is_final_ = last == 0;
+    open_.high = last - 1;
+  }
+
+  static constexpr int kRoom = 2 * kMostRunning + kBatch;
+
+  int k_, count_;
+  Span<Word> open_;
+  bool is_final_;
+  Word places_[kRoom], spare_[kRoom];
+  int64_t positions_[kRoom];
+};
+
+template <class Word>
+class TopKOfRows {
+ public:
+  TopKOfRows(const StridedRows& rows, const TopK& work)
+      : rows_(rows, work.largest), work_(work), k_(work.selected.per_row) {}
+
+  void run(Context& context, Sorts& sorts) {
+    const int64_t length = rows_.per_row();
+    if (length <= kMostCompared && prefers("topk.compare_all", length <= 32 || 4 * k_ > length)) {
+      method_ = Method::kCompareAll;
+    } else if (k_ <= kMostRunning && prefers("topk.running_bound", true)) {
+      method_ = Method::kRunningBound;
+    } else {
+      settle_for("topk.by_cut");
+    }
+    if (method_ == Method::kCompareAll || (k_ <= kMostCompared && prefers("topk.order.compare_all", true)))
+      return pick_and_compare();
+    settle_for("topk.order.by_sorting");
+    pick_and_sort(context, sorts);
+  }
+
+ private:
+  enum class Method { kCompareAll, kRunningBound, kByCut };
+  using Bests = std::unique_ptr<RunningBest<Word>[]>;
+
+  Bests make_bests() const {
+    return Bests(method_ == Method::kRunningBound ? new RunningBest<Word>[rows_.parts] : nullptr);
+  }
+
+  Row<Word> visible_row(int64_t index) const {
+    Row<Word> row(rows_, index);
+    if (work_.lengths.data) row.length = work_.lengths.size_at(index, row.length);
+    return row;
+  }
+
+  // Returns how many it picked: the best k, or all of a row that is short.
+  int64_t pick(const Row<Word>& row, const Bests& bests, Word* places, int64_t* positions) const {
+    if (method_ == Method::kCompareAll || row.length <= min(k_, kMostGathered)) {
+      std::iota(positions, positions + row.length, 0);
+      return row.read(0, row.length, places);
+    }
+    if (method_ == Method::kByCut) {
+      const Cut<Word> cut = row.length > k_ ? cut_after(row, k_) : Cut<Word>{~Word(0), k_, k_};
+      for_each_kept(row, cut, [=](int64_t slot, int64_t position, Word place) {
+        places[slot] = place;
+        positions[slot] = position;
+      });
+      return min(k_, row.length);
+    }
+    for (int part = 0; part < rows_.parts; ++part) bests[part].start(k_);
+    row.for_each_batch([&](int part, int64_t first, const Word* batch, int count) {
+      bests[part].offer(first, batch, count);
+    });
+    for (int part = 1; part < rows_.parts; ++part) bests[0].merge(bests[part]);
+    return bests[0].copy_to(places, positions);
+  }
+
+  void pick_and_compare() const {
+    rows_.for_each_range([&](int64_t begin, int64_t end) {
+      const Bests bests = make_bests();
+      Word places[kMostCompared]{};
+      int64_t positions[kMostCompared];
+      uint8_t order[kMostCompared];
+      for (int64_t index = begin; index < end; ++index) {
+        const Row<Word> row = visible_row(index);
+        const int count = pick(row, bests, places, positions);
+        order_by_comparing(places, count, order);
+        write(row, index, 0, k_, [&](int64_t slot) { return slot < count ? positions[order[slot]] : -1; });
+      }
+    });
+  }
+
+  void pick_and_sort(Context& context, Sorts& sorts) const {
+    const EvenRows picked{rows_.rows, k_};
+    Word* places = context.scratch<Word>(picked.elements());
+    int64_t* positions = context.scratch<int64_t>(picked.elements());
+    rows_.for_each_range([&](int64_t begin, int64_t end) {
+      const Bests bests = make_bests();
+      for (int64_t index = begin; index < end; ++index) {
+        const int64_t start = picked.start(index);
+        const int64_t count = pick(visible_row(index), bests, places + start, positions + start);
+        std::fill_n(places + start + count, k_ - count, ~Word(0));
+        std::fill_n(positions + start + count, k_ - count, -1);
+      }
+    });
+    const int64_t* in_order = positions;
+    if (work_.sorted) {
+      const Sorts::Sorted sorted = sorts.pairs(picked, places, sizeof(Word), 8 * rows_.width, positions, 8);
+      in_order = static_cast<const int64_t*>(sorted.values);
+    }
+    at::parallel_for(0, picked.elements(), kGrain / 4, [&](int64_t begin, int64_t end) {
+      for (int64_t index = begin / k_, start = index * k_; start < end; ++index, start += k_) {
+        write(Row<Word>(rows_, index), index, max(begin - start, 0), min(end - start, k_),
+              [&](int64_t slot) { return in_order[start + slot]; });
+      }
+    });
+  }
+
+  // Fills the slots [begin, end) of a row's results.
+  template <class PositionAt>
+  void write(const Row<Word>& row, int64_t index, int64_t begin, int64_t end, PositionAt position_at) const {
+    const Selected selected = work_.selected;
+    rows_.visit_key([&]<class Key>(Key) {
+      int64_t at = selected.start_of(index) + begin * selected.inner;
+      for (int64_t slot = begin; slot < end; ++slot, at += selected.inner) {
+        const int64_t position = position_at(slot);
+        static_cast<Key*>(selected.values)[at] =
+            position < 0 ? work_.padding : row.template key<Key>(position);
+        selected.set_index(at, position);
+      }
+    });
+  }
+
+  const Rows<Word> rows_;
+  const TopK& work_;
+  const int64_t k_;
+  Method method_ = Method::kByCut;
+};
+
+}  // namespace
+
+void top_k(Context& context, Sorts& sorts, const StridedRows& rows, const TopK& work) {
+  visit_word(rows.values.dtype, [&]<class Word>(Word) { TopKOfRows<Word>(rows, work).run(context, sorts); });
+}
+
+}  // namespace gpuops::select

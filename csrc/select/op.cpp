@@ -1,0 +1,226 @@
+// topk, kthvalue, quantile and top_k_top_p: from tensors to rows.
+#include <ATen/Context.h>
+#include <ATen/ops/from_blob.h>
+
+#include <limits>
+
+#include "binding/operators.h"
+#include "binding/row_view.h"
+#include "select/select.h"
+
+namespace gpuops::select {
+namespace {
+
+class SortFamily final : public Sorts {
+ public:
+  explicit SortFamily(at::Device device) : device_(device) {}
+
+  const void* keys(EvenRows rows, const void* keys, int key_bytes, int bits) override {
+    return keep(operators::radix_sort_keys(borrow(rows, keys, key_bytes), -1, false, 0, bits));
+  }
+
+  Sorted pairs(EvenRows rows, const void* keys, int key_bytes, int bits, const void* values,
+               int value_bytes) override {
+    const Tensor unsorted = borrow(rows, keys, key_bytes);
+    if (!values) {
+      const auto [sorted, positions] =
+          operators::radix_sort(unsorted, -1, false, 0, bits, value_bytes == 4 ? at::kInt : at::kLong);
+      return {keep(sorted), keep(positions)};
+    }
+    const auto [sorted, carried] =
+        operators::radix_sort_pairs(unsorted, borrow(rows, values, value_bytes), -1, false, 0, bits);
+    return {keep(sorted), keep(carried[0])};
+  }
+
+ private:
+  // The sorts only read it.
+  Tensor borrow(EvenRows rows, const void* data, int bytes) const {
+    const at::ScalarType type =
+        visit_width(bytes, []<class Bits>(Bits) { return c10::CppTypeToScalarType<Bits>::value; });
+    return at::for_blob(const_cast<void*>(data), {rows.count, rows.length})
+        .options(at::TensorOptions(type).device(device_))
+        .target_device(device_)
+        .make_tensor();
+  }
+
+  const void* keep(const Tensor& result) { return results_.emplace_back(result).const_data_ptr(); }
+
+  at::Device device_;
+  std::vector<Tensor> results_;
+};
+
+// Owns the memory that its `numbers` point to.
+struct HeldNumbers {
+  Tensor tensor;
+  Numbers numbers;
+
+  HeldNumbers() = default;
+
+  // They may be on the host, wherever the input is.
+  HeldNumbers(const Call& call, const char* argument, const Tensor& given) : tensor(given.contiguous()) {
+    if (!given.is_cpu()) call.require_same_device(argument, given);
+    numbers = {tensor.const_data_ptr(), call.real_dtype(argument, given.scalar_type()), given.numel(),
+               given.is_cpu()};
+  }
+};
+
+void require_integers(const Call& call, const char* argument, const OptionalTensor& tensor) {
+  if (!is_given(tensor)) return;
+  call.require_dtype(at::isIntegralType(tensor->scalar_type(), false), argument, "an integer type", *tensor);
+}
+
+// The values and indices that come of taking `count` elements from each row along `dim`.
+struct Selection {
+  Tensor values, indices;
+  Selected selected;
+
+  Selection(const Call& call, const Tensor& input, int64_t dim, int64_t count, bool keepdim,
+            at::ScalarType index_type) {
+    Shape shape(input.sizes());
+    int64_t inner = 1;
+    for (int64_t later = dim + 1; later < input.dim(); ++later) inner *= shape[later];
+    if (input.dim() == 0) {
+      if (count == 0) shape = {0};
+    } else if (keepdim) {
+      shape[dim] = count;
+    } else {
+      shape.erase(shape.begin() + dim);
+    }
+    values = call.empty(shape, input.scalar_type());
+    indices = call.empty(shape, index_type);
+    selected = {values.mutable_data_ptr(), indices.mutable_data_ptr(), int(indices.element_size()), count,
+                inner};
+  }
+};
+
+// The bits of the least value that is not NaN, or of the greatest.
+uint64_t extreme_bits(DType dtype, bool least) {
+  return visit_dtype(dtype, [&]<class T>(T) -> uint64_t {
+    using Bits = Unsigned<sizeof(T)>;
+    if constexpr (kIsFloat<T>) {
+      return bit_cast<Bits>(T((least ? -1 : 1) * std::numeric_limits<float>::infinity()));
+    } else if constexpr (std::is_same_v<T, Bool>) {
+      return !least;
+    } else {
+      return Bits(least ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max());
+    }
+  });
+}
+
+std::tuple<Tensor, Tensor> topk(const Tensor& input, int64_t k, int64_t dim, bool largest, bool sorted,
+                                const OptionalTensor& lengths, std::optional<at::ScalarType> index_dtype) {
+  Call call("topk", "input", input);
+  const DType dtype = call.real_dtype("input", input);
+  dim = call.wrap_dim(dim, input.dim());
+  RowView view(input, dtype);
+  view.work_along(call, dim);
+  const int64_t length = view.rows().per_row();
+  call.require_between("k", k, 0, length);
+  const at::ScalarType index_type = index_dtype.value_or(at::kLong);
+  call.require_type(index_type == at::kLong || index_type == at::kInt,
+                    "index_dtype must be int32 or int64, got ", c10::getDtypeNames(index_type).first);
+  call.require(index_type == at::kLong || length - 1 <= INT32_MAX, "index_dtype must be int64 for rows of ",
+               length, ", got int32");
+  HeldNumbers visible;
+  if (is_given(lengths)) {
+    call.require_same_device("lengths", *lengths);
+    require_integers(call, "lengths", lengths);
+    visible = {call, "lengths", call.broadcast("lengths", *lengths, view.shape_with({}))};
+  }
+
+  Selection result(call, input, dim, k, true, index_type);
+  if (result.values.numel() > 0) {
+    SortFamily sorts(input.device());
+    sorted = sorted || at::globalContext().deterministicAlgorithms();
+    top_k(call, sorts, view.rows(),
+          {largest, sorted, visible.numbers, extreme_bits(dtype, largest), result.selected});
+  }
+  return {std::move(result.values), std::move(result.indices)};
+}
+
+std::tuple<Tensor, Tensor> kthvalue(const Tensor& input, int64_t k, int64_t dim, bool keepdim) {
+  Call call("kthvalue", "input", input);
+  RowView view(input, call.real_dtype("input", input));
+  dim = call.wrap_dim(dim, input.dim());
+  view.work_along(call, dim);
+  call.require_between("k", k, 1, view.rows().per_row());
+
+  Selection result(call, input, dim, 1, keepdim, at::kLong);
+  if (result.values.numel() > 0) kth_value(call, view.rows(), {k - 1, result.selected});
+  return {std::move(result.values), std::move(result.indices)};
+}
+
+Interpolation interpolation_named(const Call& call, std::string_view name) {
+  // In the order of Interpolation.
+  constexpr std::string_view kNames[] = {"linear", "lower", "higher", "nearest", "midpoint"};
+  const auto* found = std::find(std::begin(kNames), std::end(kNames), name);
+  call.require(found != std::end(kNames),
+               "interpolation must be 'linear', 'lower', 'higher', 'nearest' or 'midpoint', got '", name,
+               "'");
+  return Interpolation(found - kNames);
+}
+
+Shape with_ones_at(const Call& call, at::IntArrayRef sizes, at::OptionalIntArrayRef dims) {
+  if (!dims.has_value() || sizes.empty()) return Shape(sizes.size(), 1);
+  Shape shape(sizes);
+  for (const int64_t dim : *dims) shape[call.wrap_dim(dim, sizes.size())] = 1;
+  return shape;
+}
+
+Tensor quantile(const Tensor& input, const Tensor& q, at::OptionalIntArrayRef dim, bool keepdim,
+                std::string_view interpolation, const OptionalTensor& mask, bool ignore_nan) {
+  Call call("quantile", "input", input);
+  const DType dtype = call.real_dtype("input", input);
+  call.require(q.dim() <= 1, "q must have at most one dimension, got ", q.sizes());
+  const HeldNumbers levels(call, "q", q);
+  const Interpolation rule = interpolation_named(call, interpolation);
+  RowView view(input, dtype);
+  view.add_mask(call, mask);
+  view.work_along(call, dim);
+
+  Shape shape = keepdim ? with_ones_at(call, input.sizes(), dim) : view.shape_with({});
+  if (q.dim() == 1) shape.insert(shape.begin(), q.numel());
+  Tensor result = call.empty(shape, is_float(dtype) ? input.scalar_type() : at::kDouble);
+  if (result.numel() > 0) {
+    SortFamily sorts(input.device());
+    quantiles(call, sorts, view.rows(), {levels.numbers, rule, ignore_nan, result.mutable_data_ptr()});
+  }
+  return result;
+}
+
+// One number, or one for each row. A tensor of the logits' rank ends in a 1, as `keepdim` leaves it.
+HeldNumbers for_each_row(const Call& call, const char* argument, const OptionalTensor& given,
+                         const Shape& rows) {
+  if (!is_given(given)) return {};
+  const bool ends_in_one = given->dim() == int64_t(rows.size()) + 1 && given->size(-1) == 1;
+  if (given->numel() == 1 && (ends_in_one || given->dim() <= int64_t(rows.size())))
+    return {call, argument, *given};
+  return {call, argument, call.broadcast(argument, ends_in_one ? given->squeeze(-1) : *given, rows)};
+}
+
+Tensor filter_logits(const Tensor& logits, const OptionalTensor& k, const OptionalTensor& p) {
+  Call call("top_k_top_p", "logits", logits);
+  const DType dtype = call.real_dtype("logits", logits);
+  call.require_dtype(is_float(dtype), "logits", "float16, bfloat16, float32 or float64", logits);
+  require_integers(call, "k", k);
+  RowView view(logits, dtype);
+  view.work_along(call, -1);
+  const Shape rows = view.shape_with({});
+  const HeldNumbers counts = for_each_row(call, "k", k, rows), masses = for_each_row(call, "p", p, rows);
+
+  Tensor result = call.empty(logits.sizes(), logits.scalar_type());
+  if (result.numel() > 0)
+    top_k_top_p(call, view.rows(), {counts.numbers, masses.numbers, result.mutable_data_ptr()});
+  return result;
+}
+
+}  // namespace
+
+GPUOPS_KERNELS(library) {
+  library.impl("topk", TORCH_FN(topk));
+  library.impl("kthvalue", TORCH_FN(kthvalue));
+  library.impl("quantile", TORCH_FN(quantile));
+  library.impl("top_k_top_p", TORCH_FN(filter_logits));
+}
+
+}  // namespace gpuops::select
