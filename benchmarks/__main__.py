@@ -10,6 +10,7 @@ import cv2
 import torch
 from tqdm import tqdm
 
+from .case import MUSTS
 from .runner import Result, all_rows, ceilings, machine, measure
 from .timing import CPU_THREADS
 
@@ -18,7 +19,7 @@ def _summary(result: Result) -> str:
     if "error" in result:
         return f"{result['row']:10} {result['work']}: FAILED: {result['error']}"
     peers = ", ".join(f"{name} {ms:.4g}" for name, ms in result["peers_ms"].items())
-    musts = [result[kind] for kind in ("must", "memory") if kind in result]
+    musts = [result[kind] for kind in MUSTS if kind in result]
     verdict = "".join(f" | {must['measured']}: {'met' if must['is_met'] else 'MISSED'}" for must in musts)
     left_out = "".join(
         f"\n{'':10} LEFT OUT {name}: {why}" for name, why in result.get("left_out", {}).items()

@@ -5,13 +5,19 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Call = Callable[[], Any]
-Clock = Literal["events", "graph", "wall"]
-"""`events` is device time, `graph` is the same under graph replay, and `wall` includes the host's share."""
+Clock = Literal["events", "graph", "brief", "wall"]
+"""`events` is device time, `graph` is the same under graph replay, and `brief` is the same from a few calls.
+`wall` includes the host's share."""
+
+BEST_OTHER = "best other"
+"""The quickest peer that is not torch."""
+MUSTS = ("must", "time", "memory")
+"""The keys under which a result may have a verdict on something that is required."""
 
 
 @dataclass(frozen=True)
 class Target:
-    """At least `amount` times the speed of a peer. Two names are special: `floor`, and `ms` for a time."""
+    """At least `amount` times the speed of a peer, of `floor` or of `BEST_OTHER`; or a time, in `ms`."""
 
     amount: float
     of: str
@@ -30,10 +36,11 @@ class Target:
 
 @dataclass(frozen=True)
 class Peer:
-    """A peer whose result is checked before it is timed. Any other call may be a peer too."""
+    """A peer with a check of its result, or a clock of its own. Any other call may be a peer too."""
 
     call: Call
-    is_right: Callable[[Any], bool]
+    is_right: Callable[[Any], bool] | None = None
+    clock: Clock | None = None
 
     def __call__(self) -> Any:
         return self.call()
@@ -48,9 +55,11 @@ class Case:
         ours: Calls the public operator.
         is_right: Checks the result of `ours` against an independent one. Nothing wrong gets timed.
         peers: By name. Of several that are named `library: variant`, the quickest stands for the library.
+        find_peers: Gives further peers. It is called only if they are wanted, so it may download and build.
         read: The fewest bytes that must be read.
         written: The fewest that must be written. With none, the ceiling is reading; otherwise copying.
         most_mib: The GPU memory that `ours` must stay within, its outputs included.
+        most_ms: The time that it must stay within, besides meeting `must`.
         point: The name of a curve that the case belongs to, and its place along the x axis.
     """
 
@@ -64,7 +73,9 @@ class Case:
     goal: Target | None = None
     clock: Clock = "events"
     most_mib: float | None = None
+    most_ms: float | None = None
     point: tuple[str, float] | None = None
+    find_peers: Callable[[], dict[str, Call]] = dict
 
 
 @dataclass(frozen=True)

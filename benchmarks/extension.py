@@ -1,7 +1,8 @@
-"""The native peers, built only if a run calls one."""
+"""Builds native peers: as torch operators, when a run first calls one, or as a plain C library."""
 
 import functools
-from collections.abc import Callable
+import subprocess
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import torch
 
 from torch_gpuops import BuildError, load_extension
+from torch_gpuops._jit import toolchain
 
 
 @dataclass
@@ -40,3 +42,16 @@ class Extension:
 
         self.__dict__[name] = lambda *arguments: operator()(*arguments)
         return self.__dict__[name]
+
+
+def build_plain_library(
+    source: Path, output: Path, flags: Iterable[str], architectures: tuple[str, ...]
+) -> None:
+    toolkit = toolchain.find_cuda()
+    targets = toolchain.gencode_flags(toolkit, architectures)
+    # Toolkits from pip and conda keep their libraries in lib, where nvcc may not look.
+    paths = [f"-L{toolkit.home / 'lib'}", str(source), "-o", str(output)]
+    command = [str(toolkit.nvcc), "-O3", "-shared", "-Xcompiler=-fPIC", *targets, *paths, *flags]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    if run.returncode != 0:
+        raise BuildError(f"could not build {source}:\n{run.stdout}{run.stderr}")

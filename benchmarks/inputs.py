@@ -1,6 +1,8 @@
 """Inputs that several rows share."""
 
 import functools
+import math
+from collections.abc import Iterator
 
 import skimage.data
 import torch
@@ -13,6 +15,21 @@ def random_bytes(count: int, ands: int = 1, device: str = "cuda") -> Tensor:
     for _ in range(ands):
         result &= torch.randint(256, [count], dtype=torch.uint8, device=device)
     return result
+
+
+def awkward_rows(noise: Tensor) -> Iterator[tuple[str, Tensor]]:
+    """Named inputs like `noise`, float32 or bfloat16, that mislead a sample or crowd its threshold."""
+    yield "constant", torch.ones_like(noise)
+    yield "rising", noise.sort().values
+    yield "falling", noise.sort(descending=True).values
+    yield "90% -inf", noise.masked_fill(torch.rand_like(noise) < 0.9, -math.inf)
+    bits = torch.ones_like(noise).view({2: torch.int16, 4: torch.int32}[noise.element_size()])
+    yield "within 100 ulps", bits.add_(torch.randint_like(bits, 100)).view(noise.dtype)
+    # A sample whose stride is a multiple of the period sees only the large values, or none of them.
+    for period, phase in ((16, 0), (128, 127), (1024, 0)):
+        periodic = noise.clone()
+        periodic[..., phase::period] += 10 * noise.std()
+        yield f"period {period:,}", periodic
 
 
 @functools.cache

@@ -86,3 +86,47 @@ def is_prefix_sum(values: Tensor, dim: int, result: Tensor) -> bool:
         1e-5 * values.abs().cumsum(dim, dtype=torch.float64) + torch.finfo(result.dtype).eps * exact.abs()
     )
     return bool(((result - exact).abs() <= allowed).all())
+
+
+def top_k(values: Tensor, k: int) -> list[Tensor]:
+    """The values and their indices, along the last dimension. Ties keep their order."""
+    return [part[..., :k].clone() for part in values.sort(descending=True, stable=True)]
+
+
+def is_any_top_k(rows: Tensor, greatest: Tensor, result: Sequence[Tensor]) -> bool:
+    """The values of `greatest` in any order, each with an index of its own at which `rows` holds it."""
+    values, indices = result[0], result[1].long()
+    if indices.min() < 0 or indices.max() >= rows.shape[-1]:  # On a GPU, gather would end the process.
+        return False
+    return (
+        torch.equal(values.sort(descending=True).values, greatest)
+        and torch.equal(rows.gather(-1, indices), values)
+        and bool(indices.sort().values.diff().all())
+    )
+
+
+def is_quantile(values: Tensor, q: Tensor, result: Tensor) -> bool:
+    """Linear, along the last dimension, to one rounding."""
+    rising, place = values.sort().values, q * (values.shape[-1] - 1)
+    low, high = (rising[..., index.long()].double() for index in (place.floor(), place.ceil()))
+    exact = torch.where(low == high, low, low * (1 - place.frac()) + high * place.frac()).movedim(-1, 0)
+    eps = torch.finfo(values.dtype).eps
+    return result.shape == exact.shape and torch.allclose(result.double(), exact, rtol=eps, atol=0)
+
+
+def is_top_k_top_p(logits: Tensor, k: int | None, p: float, result: Tensor) -> bool:
+    """A start of the stable falling order is kept. It may end wherever the mass is within 1e-5 of p."""
+    falling, order = logits.sort(descending=True, stable=True)
+    mass = falling[..., :k].double().softmax(-1).cumsum(-1)
+    fewest, most = ((mass[..., :-1] < p + slack).sum(-1, keepdim=True) + 1 for slack in (-1e-5, 1e-5))
+    kept = (result > -math.inf).sum(-1, keepdim=True)
+    expected = falling.masked_fill(torch.arange(logits.shape[-1], device=logits.device) >= kept, -math.inf)
+    return same_bits(result.gather(-1, order), expected) and bool(((fewest <= kept) & (kept <= most)).all())
+
+
+def is_about_top_p(probabilities: Tensor, p: float, result: Tensor) -> bool:
+    """All from a threshold up are nonzero, and the threshold is right to 1e-3 of the mass."""
+    threshold = probabilities.masked_fill(result == 0, math.inf).amin(-1, keepdim=True)
+    reached, above = probabilities >= threshold, probabilities > threshold
+    with_ties, without = ((probabilities.double() * chosen).sum(-1) for chosen in (reached, above))
+    return torch.equal(result != 0, reached) and bool(((with_ties >= p - 1e-3) & (without < p + 1e-3)).all())

@@ -7,13 +7,14 @@ import platform
 import re
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from . import rows
-from .case import ROWS, Case, Peer, Row
+from .case import BEST_OTHER, ROWS, Case, Peer, Row, Target
 from .timing import CPU_THREADS, median_ms, peak_mib
 
 Result = dict[str, Any]
@@ -83,6 +84,7 @@ def _measure_case(case: Case, device: str) -> Result:
     if not case.is_right(case.ours()):
         return {"error": _WRONG}
     result = _time_ours(case, device)
+    case = replace(case, peers=case.peers | case.find_peers())
     times, left_out = _time_peers(case, device)
     quickest = _quickest_variants(times)
     peers = result["peers_ms"] = {library: times[name] for library, name in quickest.items()}
@@ -94,31 +96,46 @@ def _measure_case(case: Case, device: str) -> Result:
         calls = {"ours": case.ours} | {library: case.peers[name] for library, name in quickest.items()}
         result["peak_mib"] = {name: peak_mib(call) for name, call in calls.items()}
         if case.most_mib:
-            result["memory"] = _verdict(
-                f"{case.most_mib:,.0f} MiB",
-                f"{result['peak_mib']['ours']:,.0f} MiB",
-                result["peak_mib"]["ours"] <= case.most_mib,
-            )
+            mib = result["peak_mib"]["ours"]
+            result["memory"] = _verdict(_mib(case.most_mib), _mib(mib), mib <= case.most_mib)
         if case.read:
             peers["floor"] = (case.read + case.written) / ceilings()["copy" if case.written else "read"] / 1e6
-    for kind, target in (("must", case.must), ("goal", case.goal)):
-        if target and target.of in ("ms", *peers):
-            measured = target.measured(result["ours_ms"], peers)
-            result[kind] = _verdict(
+    return result | _judge(case, result["ours_ms"], peers)
+
+
+def _mib(amount: float) -> str:
+    return f"{amount:,.0f} MiB" if amount >= 10 else f"{amount:.2g} MiB"
+
+
+def _judge(case: Case, ours_ms: float, peers_ms: dict[str, float]) -> Result:
+    """A target whose peer was left out gets no verdict."""
+    if others := [ms for name, ms in peers_ms.items() if not name.startswith(("torch", "floor"))]:
+        peers_ms = peers_ms | {BEST_OTHER: min(others)}
+    targets = {
+        "must": case.must,
+        "goal": case.goal,
+        "time": Target(case.most_ms, "ms") if case.most_ms else None,
+    }
+    verdicts = {}
+    for kind, target in targets.items():
+        if target and target.of in ("ms", *peers_ms):
+            measured = target.measured(ours_ms, peers_ms)
+            verdicts[kind] = _verdict(
                 target.describe(target.amount), target.describe(measured), target.is_met_by(measured)
             )
-    return result
+    return verdicts
 
 
 def _time_peers(case: Case, device: str) -> tuple[dict[str, float], dict[str, str]]:
     """The times of the peers that work, and what is amiss with the others."""
     times, left_out = {}, {}
-    for name, peer in case.peers.items():
+    for name, call in case.peers.items():
+        peer = call if isinstance(call, Peer) else Peer(call)
         try:
-            if isinstance(peer, Peer) and not peer.is_right(peer()):
+            if peer.is_right and not peer.is_right(peer()):
                 left_out[name] = _WRONG
             else:
-                times[name] = median_ms(peer.call if isinstance(peer, Peer) else peer, device, case.clock)
+                times[name] = median_ms(peer.call, device, peer.clock or case.clock)
         except Exception as error:
             left_out[name] = _describe(error)
     return times, left_out

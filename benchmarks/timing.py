@@ -15,6 +15,8 @@ CPU_THREADS = 2
 _BLOCK_SECONDS = {"cuda": 0.004, "cpu": 0.2}
 _SLOW_SECONDS = {"cuda": 0.03, "cpu": 0.5}
 _CALLS_IN_GRAPH = 10
+_ALONE_IN_GRAPH_MS = 1
+_BRIEF_CALLS = 3
 
 
 class _EventClock:
@@ -43,11 +45,22 @@ def _synchronized_wall() -> float:
     return time.perf_counter()
 
 
-def _captured(call: Call) -> Call:
+def _brief_ms(call: Call) -> float:
+    """The clock starts while the GPU is still at the warm-up, so it counts no wait for the host."""
     call()
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    for _ in range(_BRIEF_CALLS):
+        call()
+    end.record()
+    end.synchronize()
+    return start.elapsed_time(end) / _BRIEF_CALLS
+
+
+def _captured(call: Call, times: int) -> Call:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        for _ in range(_CALLS_IN_GRAPH):
+        for _ in range(times):
             call()
     return graph.replay
 
@@ -55,7 +68,10 @@ def _captured(call: Call) -> Call:
 def median_ms(call: Call, device: str, clock: Clock = "events") -> float:
     """The median over several blocks of back-to-back calls, after a warm-up."""
     if device == "cuda" and clock == "graph":
-        return median_ms(_captured(call), device) / _CALLS_IN_GRAPH
+        times = _CALLS_IN_GRAPH if _brief_ms(call) < _ALONE_IN_GRAPH_MS else 1
+        return median_ms(_captured(call, times), device) / times
+    if device == "cuda" and clock == "brief":
+        return _brief_ms(call)
     read_clock: Callable[[], float] = time.perf_counter
     if device == "cuda":
         read_clock = _EventClock() if clock == "events" else _synchronized_wall

@@ -10,9 +10,11 @@ import torch
 from skimage.filters import rank
 from skimage.morphology import disk
 
-from benchmarks import compare, extension, oracles, peers, rows, runner
-from benchmarks.case import Case, Peer, Row, Target
+from benchmarks import compare, extension, logits, oracles, peers, rows, runner, selection_peers
+from benchmarks.case import BEST_OTHER, Case, Peer, Row, Target
+from benchmarks.inputs import awkward_rows
 from benchmarks.report.__main__ import main as report
+from benchmarks.selection_peers import build
 from torch_gpuops import BuildError
 
 
@@ -72,6 +74,36 @@ def test_a_library_is_its_quickest_variant_that_works(monkeypatch):
     assert result["must"]["measured"] == "1.5x CUB" and "goal" not in result
 
 
+def test_the_best_other_is_never_torch_and_a_peer_may_have_its_own_clock(monkeypatch):
+    monkeypatch.setattr(
+        runner, "median_ms", lambda call, device, clock: call() * (10 if clock == "brief" else 1)
+    )
+
+    def judge(found):
+        torch_alone = {"torch": Peer(lambda: 0.1, clock="brief")}
+        fields = {"must": Target(2, BEST_OTHER), "most_ms": 1.5, "find_peers": lambda: found}
+        case = Case("work", lambda: 2.0, bool, torch_alone, **fields)
+        return next(runner.measure(Row("X1", "cpu", lambda: iter([case]))))
+
+    result = judge({"CUB": lambda: 6.0, "FlashInfer": lambda: 5.0})
+    assert result["peers_ms"] == {"torch": 1, "CUB": 6, "FlashInfer": 5}
+    assert result["must"] == {"target": "2x best other", "measured": "2.5x best other", "is_met": True}
+    assert result["time"] == {"target": "1.5 ms", "measured": "2 ms", "is_met": False}
+    assert "must" not in judge({})
+
+
+def test_selection_goes_on_without_its_downloads(tmp_path, monkeypatch):
+    monkeypatch.setenv("GPUOPS_BENCHMARK_FLASHINFER", str(tmp_path))
+    monkeypatch.setattr(selection_peers, "libraries", build.libraries.__wrapped__)
+    with pytest.warns(UserWarning, match="without FlashInfer and CUB"):
+        assert selection_peers.top_k(torch.ones(2, 8), 3, bool) == {}
+    monkeypatch.setenv("GPUOPS_BENCHMARK_LOGITS", str(tmp_path / "logits.pt"))
+    with pytest.warns(UserWarning, match="real logits are not timed"):
+        assert logits.real_logits() is None
+    torch.save(torch.eye(3), tmp_path / "logits.pt")
+    assert torch.equal(logits.real_logits(), torch.eye(3))
+
+
 def test_every_variant_of_cubs_sort_gets_the_same_order(monkeypatch):
     monkeypatch.setattr(peers, "cub_sort", lambda keys, wide=False: torch.from_numpy(np.sort(keys.numpy())))
     keys = torch.randint(2**32, [100]).to(torch.uint32)
@@ -98,9 +130,9 @@ def test_peers_are_built_when_called_and_a_failed_build_is_not_repeated(tmp_path
 
 
 def test_only_ours_runs_no_peer_and_no_check():
-    case = Case("work", torch.ones(3).neg, pytest.fail, {"peer": pytest.fail}, must=Target(1, "peer"))
+    case = Case("work", torch.ones(3).neg, pytest.fail, {"peer": pytest.fail}, find_peers=pytest.fail)
     (result,) = runner.measure(Row("X1", "cpu", lambda: iter([case])), only_ours=True)
-    assert result["ours_ms"] > 0 and result["peers_ms"] == {} and "must" not in result
+    assert result["ours_ms"] > 0 and result["peers_ms"] == {}
 
 
 def test_rows_of_a_missing_operator_are_left_out_and_other_import_errors_raised(tmp_path, monkeypatch):
@@ -116,7 +148,7 @@ def test_rows_of_a_missing_operator_are_left_out_and_other_import_errors_raised(
 
 def test_every_row_with_a_target_exists_once():
     names = [row.name for row in runner.all_rows()]
-    counts = {"H": 5, "E": 3, "C": 4, "P": 2, "S": 7, "I": 4}
+    counts = {"H": 5, "E": 3, "C": 4, "P": 2, "S": 7, "I": 4, "K": 10}
     assert {f"{letter}{n + 1}" for letter, count in counts.items() for n in range(count)} <= set(names)
     assert len(set(names)) == len(names)
 
@@ -141,12 +173,53 @@ def test_the_checks_can_fail():
     assert not oracles.is_grouping(ids, (torch.tensor([1, 2, 0]), counts, offsets))
 
 
+def test_the_checks_of_top_k_pass_and_fail():
+    values = torch.tensor([[3.0, 1, 3, 5, 3]])
+    greatest, indices = oracles.top_k(values, 3)
+    assert greatest.tolist() == [[5, 3, 3]] and indices.tolist() == [[3, 0, 2]]
+
+    def is_accepted(found, at):
+        return oracles.is_any_top_k(values, greatest, (torch.tensor([found]).float(), torch.tensor([at])))
+
+    assert is_accepted([3, 5, 3], [4, 3, 0])
+    assert not is_accepted([3, 5, 1], [4, 3, 1])
+    assert not any(is_accepted([3, 5, 3], at) for at in ([4, 3, 4], [4, 3, 1], [4, 3, 5], [-1, 3, 0]))
+
+
+def test_the_check_of_quantiles_agrees_with_numpy_on_awkward_rows(device):
+    q = torch.tensor([0, 0.3, 0.99], dtype=torch.float64, device=device)
+    for kind, values in awkward_rows(torch.randn(2, 2000, device=device)):
+        with np.errstate(invalid="ignore"):  # Beside -inf numpy gives NaN.
+            exact = np.quantile(values.double().cpu().numpy(), q.cpu().numpy(), axis=-1)
+        expected = torch.from_numpy(exact).nan_to_num(-np.inf, neginf=-np.inf).float().to(device)
+        assert oracles.is_quantile(values, q, expected), kind
+        assert not oracles.is_quantile(values, q, expected * (1 + 1e-6)), kind
+
+
+def test_the_checks_of_top_p_pass_and_fail():
+    mass = torch.tensor([[0.2, 0.5, 0.1, 0.2]])
+
+    def accepted(k, p):
+        choices = {
+            name: torch.tensor([bit == "1" for bit in name]) for name in map("{:04b}".format, range(16))
+        }
+        results = {name: (mass * kept).log() for name, kept in choices.items()}
+        exact = [name for name, result in results.items() if oracles.is_top_k_top_p(mass.log(), k, p, result)]
+        return exact, [name for name, kept in choices.items() if oracles.is_about_top_p(mass, p, mass * kept)]
+
+    assert accepted(None, 0.6) == (["1100"], ["1101"])
+    assert accepted(None, 0.5) == (["0100", "1100"], ["0100", "1101"])
+    assert accepted(2, 0.6)[0] == ["0100"]
+    assert accepted(2, 0.99)[0] == ["1100"]
+
+
 def made_up(row, work, ours, peers, **fields):
     return {"row": row, "work": work, "ours_ms": ours, "peers_ms": peers} | fields
 
 
 def test_the_report_shows_every_case_and_every_loss(tmp_path):
     missed = {"target": "2x CUB", "measured": "0.5x CUB", "is_met": False}
+    limit = {"target": "4 ms", "measured": "5 ms"}
     sweep = {"series": "histogram, uint8"}
     on_gpu = [
         made_up("H1", "bytes", 2, {"CUB": 1, "torch": 8, "floor": 1.5}, must=missed, peak_mib={"ours": 1234}),
@@ -154,6 +227,10 @@ def test_the_report_shows_every_case_and_every_loss(tmp_path):
         {"row": "S1", "work": "keys", "error": "the result is wrong"},
         made_up("A1-histogram", "small", 4, {"torch": 3}, x=1024, **sweep),
         made_up("A1-histogram", "large", 4, {"torch": 12}, x=4095, **sweep),
+        made_up("K10", "top-p", 1, {}),
+        made_up("K2", "top 5", 1, {}),
+        made_up("awkward-K2", "top 5; rising", 3, {"torch": 6}, time={**limit, "is_met": True}),
+        made_up("awkward-K2", "top 5; constant", 5, {"torch": 4}, time={**limit, "is_met": False}),
         made_up("classic-entropy", "noise", 1, {"local counters": 50}),
         made_up("classic-filter", "5% kept", 1, {"shared queue": 7}, x=5, series="filter"),
     ]
@@ -170,6 +247,10 @@ def test_the_report_shows_every_case_and_every_loss(tmp_path):
         "**Failed** in S1, keys: the result is wrong",
         "| new-row | something new | 1.00 |",
         "Left out of new-row, something new: CUB (the result is wrong).",
+        "| K2 | top 5 | 1.00 |\n| K10 | top-p | 1.00 |",
+        "| top 5 | 4 ms | 3.00 (2.00x) | **5.00** (**0.800x**) |",
+        "**Missed** in awkward-K2, top 5; constant: 5 ms, against 4 ms.",
+        "| awkward inputs | 1 of 2 |",
         "| work | 2^10 | 2^12 |",
         "| histogram, uint8 | **0.750x** | 3.00x |",
         "numpy 10.0 (2.00x)",

@@ -16,10 +16,11 @@ _SECTIONS = {
     "Compaction": r"C(\d|-.*)",
     "Prefix sum": r"P(\d|-.*)",
     "Sort": r"S(\d|-.*)",
+    "Selection": r"K(\d+|-.*)",
     "Images": r"I\d|template",
     "Track finder": r"T\d",
     "Ten times the data": "growth",
-    "Other": "(?!A1|classic).*",
+    "Other": "(?!A1|awkward|classic).*",
 }
 
 
@@ -58,6 +59,7 @@ def write_docs(cuda: Result, cpu: Result, docs: Path) -> None:
         headline=charts.headline(on_gpu, cuda["hardware"], images / "headline.png"),
         verdicts=tables.verdicts(cuda["results"] + cpu["results"]),
         gpu_tables=_sections(on_gpu),
+        awkward_table=tables.awkward(_rows(on_gpu, "awkward-.*")),
         sweep_chart=charts.throughput(sweep, images / "throughput.png"),
         sweep_table=tables.speed_ups(sweep),
         cpu_table=tables.cases(_rows(on_cpu, "(?!classic).*")),

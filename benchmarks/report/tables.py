@@ -1,8 +1,10 @@
 """Results as Markdown. Whatever is a loss or a miss is bold."""
 
 import math
+import re
 from collections.abc import Iterable
 
+from ..case import MUSTS
 from ..runner import Result
 
 NOT_MEASURED = "Not measured in this run."
@@ -63,13 +65,29 @@ def _case(result: Result) -> dict[str, str]:
         ),
         "of ceiling": f"{peers['floor'] / result['ours_ms']:.1%}" if "floor" in peers else "",
         "peak MiB": "<br>".join(f"{name} {mib:,.0f}" for name, mib in peaks.items()),
-        "must": "<br>".join(_target(result[kind]) for kind in ("must", "memory") if kind in result),
+        "must": "<br>".join(_target(result[kind]) for kind in MUSTS if kind in result),
         "goal": _target(result.get("goal")),
     }
 
 
 def cases(results: list[Result]) -> str:
-    return _table(map(_case, sorted(results, key=lambda result: ("-" in result["row"], result["row"]))))
+    return _table(map(_case, sorted(results, key=_place)))
+
+
+def _place(result: Result) -> tuple[bool, str]:
+    """K2 comes before K10, and both before K-logits."""
+    return "-" in result["row"], re.sub(r"\d+", lambda digits: digits[0].zfill(3), result["row"])
+
+
+def awkward(results: list[Result]) -> str:
+    """A line for each job, and a column for each kind of input, which ends the name of its work."""
+    lines: dict[str, dict[str, str]] = {}
+    for result in results:
+        job, kind = result["work"].rsplit("; ", 1)
+        ms = number(result["ours_ms"]) if result["time"]["is_met"] else f"**{number(result['ours_ms'])}**"
+        line = lines.setdefault(job, {"work": job, "at most": result["time"]["target"]})
+        line[kind] = " ".join([ms, *(f"({_ratio(ratio)})" for ratio in speed_ups_of(result).values())])
+    return _table(lines.values())
 
 
 def speed_ups(sweep: list[Result]) -> str:
@@ -92,14 +110,17 @@ def verdicts(results: list[Result]) -> str:
     """How many targets were met, and a list of the musts that were not, and of whatever failed."""
     sweep = [result for result in results if result["row"].startswith("A1")]
     others = [result for result in results if not result["row"].startswith("A1")]
+    friendly = [result for result in others if "time" not in result]
+    unfriendly = [result for result in others if "time" in result]
 
-    def share(among: list[Result], kind: str) -> str:
-        met = [result[kind]["is_met"] for result in among if kind in result]
+    def share(among: list[Result], *kinds: str) -> str:
+        met = [result[kind]["is_met"] for result in among for kind in kinds if kind in result]
         return f"{sum(met)} of {len(met)}"
 
     summary = _table(
         [
-            {"cases": "speed", "musts met": share(others, "must"), "goals met": share(others, "goal")},
+            {"cases": "speed", "musts met": share(friendly, "must"), "goals met": share(friendly, "goal")},
+            {"cases": "awkward inputs", "musts met": share(unfriendly, "must", "time")},
             {"cases": "memory", "musts met": share(others, "memory")},
             {"cases": "eager sweep", "musts met": share(sweep, "must"), "goals met": share(sweep, "goal")},
         ]
@@ -107,7 +128,7 @@ def verdicts(results: list[Result]) -> str:
     misses = [
         f"- **Missed** in {result['row']}, {result['work']}: {must['measured']}, against {must['target']}."
         for result in others
-        for must in (result.get("must"), result.get("memory"))
+        for must in map(result.get, MUSTS)
         if must and not must["is_met"]
     ]
     failures = [
