@@ -155,7 +155,7 @@ def test_a_window_slides_with_another_statistic(run, device, window):
     padded = np.pad(
         levels.numpy().astype(int), [(size // 2, (size - 1) // 2) for size in window], constant_values=6
     )
-    counts = (sliding_window_view(padded, window)[..., footprint != 0, None] == np.arange(7)).sum(-2)
+    counts = (sliding_window_view(padded, window)[..., footprint != 0][..., None] == np.arange(7)).sum(-2)
     expected = (counts * (counts - 1) // 2).sum(-1) << 16 | counts[..., 3]
     for is_by_threads in [False, True] if device == "cuda" else [False]:
         (found,) = run(

@@ -17,10 +17,19 @@ struct Numbers {
   DType dtype{};
   int64_t count = 0;  // They are contiguous. A single one stands for all.
   bool is_on_host = false;
+  bool is_inline = false;
+  uint64_t copy[4] = {};
+
+  // Takes a copy of a few numbers on the host, which then travel in a kernel's arguments. Fails for more.
+  bool hold_inline() {
+    if (count * width_of(dtype) > int64_t(sizeof(copy))) return false;
+    __builtin_memcpy(copy, data, count * width_of(dtype));
+    return is_inline = true;
+  }
 
   template <class Value>
   GPUOPS_HD Value at(int64_t index) const {
-    return read_as<Value>(dtype, data, count == 1 ? 0 : index);
+    return read_as<Value>(dtype, is_inline ? copy : data, count == 1 ? 0 : index);
   }
 
   // A number of elements, from 0 to `most`, from integers of any size.
