@@ -116,7 +116,7 @@ def test_searches(run, length):
     values = torch.randint(length // 2 + 1, [length]).sort().values
     keys = torch.cat([values[torch.randint(length, [50])], values[[0, -1]]])
     (found,) = run("search", [values, keys], [(len(keys), 4)], length, len(keys))
-    assert_equal(found[:, :3], np.searchsorted(values, keys, "right")[:, None] - [0, 1, 1])
+    assert_equal(found[:, :3], np.searchsorted(values.numpy(), keys.numpy(), "right")[:, None] - [0, 1, 1])
 
 
 @on_a_gpu
@@ -155,7 +155,9 @@ def test_a_window_slides_with_another_statistic(run, device, window):
     padded = np.pad(
         levels.numpy().astype(int), [(size // 2, (size - 1) // 2) for size in window], constant_values=6
     )
-    counts = (sliding_window_view(padded, window)[..., footprint != 0][..., None] == np.arange(7)).sum(-2)
+    counts = (
+        sliding_window_view(padded, window)[..., footprint.numpy() != 0][..., None] == np.arange(7)
+    ).sum(-2)
     expected = (counts * (counts - 1) // 2).sum(-1) << 16 | counts[..., 3]
     for is_by_threads in [False, True] if device == "cuda" else [False]:
         (found,) = run(

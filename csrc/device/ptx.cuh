@@ -147,12 +147,14 @@ __device__ __forceinline__ uint32_t lanes_with_same_byte(uint32_t byte) {
         : "=r"(agreeing[bit])
         : "r"(byte), "r"(1u << bit), "r"(minus_one));
   }
-  uint32_t lanes = agreeing[0];
+  // The plain `and` comes first. After a `lop3`, ptxas 13.0 folds it to zero where it knows the votes to be
+  // alike.
+  uint32_t lanes = agreeing[0] & agreeing[1];
 #pragma unroll
-  for (int bit = 1; bit < 7; bit += 2) {
+  for (int bit = 2; bit < 8; bit += 2) {
     asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(lanes) : "r"(agreeing[bit]), "r"(agreeing[bit + 1]));
   }
-  return lanes & agreeing[7];
+  return lanes;
 }
 
 }  // namespace gpuops
