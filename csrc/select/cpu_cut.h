@@ -38,14 +38,19 @@ Extent<Word> extent_of(const Row<Word>& row, Span<Word> span = {}) {
 
 template <class Word>
 struct Bins {
+  static constexpr int kCount = 1 << kBinBits;
+
   Extent<Word> seen;
-  int64_t counts[1 << kBinBits]{};
-  uint64_t weights[1 << kBinBits]{};  // Unused if all are 1.
+  // Neighbours often share a bin. They take turns at its two counters, so as not to wait for each other.
+  int64_t counters[kCount][2]{};
+  uint64_t weights[kCount]{};  // Unused if all are 1.
+
+  int64_t count(int bin) const { return counters[bin][0] + counters[bin][1]; }
 
   void operator+=(const Bins& other) {
     seen += other.seen;
-    for (int bin = 0; bin < 1 << kBinBits; ++bin) {
-      counts[bin] += other.counts[bin];
+    for (int bin = 0; bin < kCount; ++bin) {
+      counters[bin][0] += other.count(bin);
       weights[bin] += other.weights[bin];
     }
   }
@@ -57,26 +62,29 @@ void narrow(const Row<Word>& row, Extent<Word>& extent, uint64_t& target, const 
   constexpr bool kCounts = std::is_same_v<Weigh, Unweighted>;
   const Span<Word> span = extent.span;
   const int shift = max(int(std::bit_width(span.high - span.low)) - kBinBits, 0);
-  const auto bin_of = [span, shift](Word place) { return (place - span.low) >> shift; };
   const auto bins = row.template reduce<Bins<Word>>([&](Bins<Word>& own, Word* places, int count) {
     if (count_within(places, count, span) < count) count = keep_within(places, count, span);
     if (count == 0) return;
+    const auto bin_of = [low = span.low, shift](Word place) { return (place - low) >> shift; };
     const Span<Word> seen = span_of(places, count);
     own.seen += {seen, count};
-    // Counting into one bin would wait for each store.
-    if (kCounts && bin_of(seen.low) == bin_of(seen.high)) return void(own.counts[bin_of(seen.low)] += count);
-    for (int i = 0; i < count; ++i) {
-      const Word bin = bin_of(places[i]);
-      ++own.counts[bin];
-      if (!kCounts) own.weights[bin] += weigh(places[i]);
-    }
+    if (kCounts && bin_of(seen.low) == bin_of(seen.high))
+      return void(own.counters[bin_of(seen.low)][0] += count);
+    vectorised([=, &own, &weigh] {
+#pragma GCC unroll 2
+      for (int i = 0; i < count; ++i) {
+        const Word bin = bin_of(places[i]);
+        ++own.counters[bin][i & 1];
+        if constexpr (!kCounts) own.weights[bin] += weigh(places[i]);
+      }
+    });
   });
-  const auto weight_of = [&](Word bin) { return kCounts ? uint64_t(bins.counts[bin]) : bins.weights[bin]; };
-  Word bin = 0;
+  const auto weight_of = [&](int bin) { return kCounts ? uint64_t(bins.count(bin)) : bins.weights[bin]; };
+  int bin = 0;
   for (; target > weight_of(bin); ++bin) target -= weight_of(bin);
-  const Word low = span.low + (bin << shift);
+  const Word low = span.low + (Word(bin) << shift);
   const Word high = low + min((Word(1) << shift) - 1, bins.seen.span.high - low);
-  extent = {{max(low, bins.seen.span.low), high}, bins.counts[bin]};
+  extent = {{max(low, bins.seen.span.low), high}, bins.count(bin)};
 }
 
 // As cut_among, of the row's places in `extent`.
@@ -126,7 +134,9 @@ void for_each_kept(const Row<Word>& row, Cut<Word> cut, const Visit& visit) {
   struct Start {
     int64_t slot = 0, ties = 0;
   };
-  std::vector<Start> starts(row.parts() + 1);
+  Start only;
+  std::vector<Start> of_parts(row.parts() > 1 ? row.parts() + 1 : 0);
+  Start* starts = row.parts() > 1 ? of_parts.data() : &only;
   if (row.parts() > 1) {
     row.for_each_batch([&](int part, int64_t, const Word* places, int count) {
       starts[part + 1].slot += count - count_within<Word>(places, count, {.low = cut.place});

@@ -12,6 +12,12 @@ namespace gpuops::select {
 // Up to this many places are put in order by comparing all pairs: more work than need be, but no branches.
 constexpr int kMostCompared = 64;
 
+// Runs a copy of `loop`: through a reference, each store might change what it has captured.
+template <class Loop>
+void vectorised(const Loop& loop) {
+  with_best_isa([&] { Loop{loop}(); });
+}
+
 // The places from `low` to `high`, both included.
 template <class Word>
 struct Span {
@@ -39,7 +45,7 @@ struct Unweighted {
 template <class Word>
 GPUOPS_COLD int count_within(const Word* places, int count, Span<Word> span) {
   Word within = 0;
-  with_best_isa([=, &within] {
+  vectorised([=, &within] {
     Word sum = 0;
     for (int i = 0; i < count; ++i) sum += span.has(places[i]);
     within = sum;
@@ -50,12 +56,26 @@ GPUOPS_COLD int count_within(const Word* places, int count, Span<Word> span) {
 template <class Word>
 GPUOPS_COLD Span<Word> span_of(const Word* places, int count) {
   Span<Word> span;
-  with_best_isa([=, &span] {
+  vectorised([=, &span] {
     Word low = ~Word(0), high = 0;
     for (int i = 0; i < count; ++i) low = min(low, places[i]), high = max(high, places[i]);
     span = {low, high};
   });
   return span;
+}
+
+enum class Trend { kInOrder, kStrictlyReversed, kMixed };
+
+// Sorted rows are common, and comparison sorts are quick on them.
+template <class Word>
+GPUOPS_COLD Trend trend_of(const Word* places, int64_t count) {
+  int64_t descents = 0;
+  vectorised([=, &descents] {
+    int64_t sum = 0;
+    for (int64_t i = 1; i < count; ++i) sum += places[i] < places[i - 1];
+    descents = sum;
+  });
+  return descents == 0 ? Trend::kInOrder : descents == count - 1 ? Trend::kStrictlyReversed : Trend::kMixed;
 }
 
 // Calls `take(slot, i)` for the places within a span, with slots from 0 up, and returns their number. To
@@ -64,7 +84,7 @@ template <class Word, class Take>
 GPUOPS_COLD int filter(const Word* places, int count, Span<Word> span, Take take) {
   constexpr int kChunk = 32;
   int taken = 0;
-  with_best_isa([=, &taken] {
+  vectorised([=, &taken] {
     int64_t slot = 0, i = 0;
     const auto offer = [&](int64_t at) {
       const bool is_within = span.has(places[at]);
@@ -98,7 +118,7 @@ GPUOPS_COLD void order_by_comparing(const Word* places, int count, uint8_t* orde
   typedef Signed Lanes __attribute__((vector_size(32)));
   constexpr int kLanes = sizeof(Lanes) / sizeof(Word);
   constexpr Signed kSign = Word(1) << (8 * sizeof(Word) - 1);
-  with_best_isa([=] {
+  vectorised([=] {
     for (int first = 0; first < count; first += kLanes) {
       const int end = min(first + kLanes, count);
       Lanes own, lane, ranks = Lanes{} + Signed(first);

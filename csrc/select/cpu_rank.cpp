@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "select/cpu_cut.h"
+#include "select/cpu_short_rows.h"
 #include "select/quantile.h"
 
 namespace gpuops::select {
@@ -10,25 +11,33 @@ namespace {
 // For more quantiles than this, one sort is quicker than a cut for each.
 constexpr int kMostCuts = 4;
 
-bool compares_all(const StridedRows& rows, int64_t ranks) {
-  return rows.per_row() <= kMostCompared && prefers("rank.compare_all", rows.per_row() <= 48 || ranks > 1);
+template <class Word>
+bool takes_lanes(const Rows<Word>& rows, int64_t ranks) {
+  return RowsInLanes<Word>::can_serve(rows, ranks) &&
+         prefers("rank.rows_in_lanes",
+                 rows.rows >= 8 && (rows.per_row() <= 64 || (rows.per_row() <= 256 && ranks <= 8)));
 }
 
-template <class Word>
-void kth_value_of(const Rows<Word>& rows, const KthValue& work) {
-  const bool is_short = compares_all(rows, 1);
-  if (!is_short) settle_for("rank.by_cut");
+template <class Key>
+void kth_value_of(Rows<Register<Key>> rows, const KthValue& work) {
+  using Word = Register<Key>;
+  const auto write = [to = work.selected](int64_t row, Key key, int64_t position) {
+    static_cast<Key*>(to.values)[row] = key;
+    to.set_index(row, position);
+  };
+  if (takes_lanes(rows, work.rank + 1)) {
+    return RowsInLanes<Word>::select(
+        rows, work.rank + 1, {}, [write, rank = work.rank](const auto& tile, int lane, int64_t row) {
+          write(row, tile.template key<Key>(lane, rank), tile.position(lane, rank));
+        });
+  }
+  settle_for("rank.by_cut");
+  rows.choose_parts();
   rows.for_each_range([&](int64_t begin, int64_t end) {
-    Word places[kMostCompared]{};
-    uint8_t order[kMostCompared];
     for (int64_t index = begin; index < end; ++index) {
       const Row<Word> row(rows, index);
-      if (is_short) order_by_comparing(places, row.read(0, row.length, places), order);
-      const int64_t position = is_short ? order[work.rank] : last_kept(row, cut_after(row, work.rank + 1));
-      rows.visit_key([&]<class Key>(Key) {
-        static_cast<Key*>(work.selected.values)[index] = row.template key<Key>(position);
-      });
-      work.selected.set_index(index, position);
+      const int64_t position = last_kept(row, cut_after(row, work.rank + 1));
+      write(index, row.template key<Key>(position), position);
     }
   });
 }
@@ -39,8 +48,9 @@ class QuantilesOfRows {
   QuantilesOfRows(const StridedRows& rows, const Quantiles& work)
       : rows_(rows, false), work_(work), last_place_(~Word(0) >> 8 * (sizeof(Word) - rows_.width)) {}
 
-  void run(Context& context, Sorts& sorts) const {
-    if (compares_all(rows_, work_.q.count)) return by_comparing();
+  void run(Context& context, Sorts& sorts) {
+    if (takes_lanes(rows_, rows_.per_row())) return in_lanes();
+    rows_.choose_parts();
     if (rows_.per_row() > 0 && prefers("rank.by_sorting", work_.q.count > kMostCuts))
       return by_sorting(context, sorts);
     settle_for("rank.by_cut");
@@ -64,24 +74,17 @@ class QuantilesOfRows {
     }
   }
 
-  void write_from_sorted(int64_t row, const Word* places, int64_t count) const {
-    if (count > 0 && is_nan(places[count - 1]))
-      count = work_.ignores_nan ? std::lower_bound(places, places + count, last_place_) - places : 0;
+  template <class PlaceAt>
+  void write_from_sorted(int64_t row, int64_t count, const PlaceAt& place_at) const {
+    while (count > 0 && is_nan(place_at(count - 1))) count = work_.ignores_nan ? count - 1 : 0;
     write(row, count, [&](QuantilePosition position) {
-      return std::pair(places[position.rank], places[position.rank + position.needs_next()]);
+      return std::pair(place_at(position.rank), place_at(position.rank + position.needs_next()));
     });
   }
 
-  void by_comparing() const {
-    rows_.for_each_range([&](int64_t begin, int64_t end) {
-      Word places[kMostCompared]{}, sorted[kMostCompared];
-      uint8_t order[kMostCompared];
-      for (int64_t index = begin; index < end; ++index) {
-        const int count = Row<Word>(rows_, index).read(0, rows_.per_row(), places);
-        order_by_comparing(places, count, order);
-        for (int rank = 0; rank < count; ++rank) sorted[rank] = places[order[rank]];
-        write_from_sorted(index, sorted, count);
-      }
+  void in_lanes() const {
+    RowsInLanes<Word>::select(rows_, rows_.per_row(), {}, [&](const auto& tile, int lane, int64_t row) {
+      write_from_sorted(row, tile.shown(lane), [&](int rank) { return tile.place(lane, rank); });
     });
   }
 
@@ -103,7 +106,8 @@ class QuantilesOfRows {
     const auto* sorted = static_cast<const Word*>(sorts.keys(all, places, sizeof(Word), 8 * rows_.width));
     at::parallel_for(0, all.count, ceil_div(kGrain / 16, work_.q.count), [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row)
-        write_from_sorted(row, sorted + all.start(row), counts[row]);
+        write_from_sorted(row, counts[row],
+                          [own = sorted + all.start(row)](int64_t rank) { return own[rank]; });
     });
   }
 
@@ -132,7 +136,7 @@ class QuantilesOfRows {
     return place + 1 + steps.span.low;
   }
 
-  const Rows<Word> rows_;
+  Rows<Word> rows_;
   const Quantiles& work_;
   const Word last_place_;
 };
@@ -140,7 +144,7 @@ class QuantilesOfRows {
 }  // namespace
 
 void kth_value(Context&, const StridedRows& rows, const KthValue& work) {
-  visit_word(rows.values.dtype, [&]<class Word>(Word) { kth_value_of(Rows<Word>(rows, false), work); });
+  visit_width(width_of(rows.values.dtype), [&]<class Key>(Key) { kth_value_of<Key>({rows, false}, work); });
 }
 
 void quantiles(Context& context, Sorts& sorts, const StridedRows& rows, const Quantiles& work) {

@@ -24,16 +24,26 @@ template <class Word>
 struct Rows : StridedRows {
   bool descending;
   int width;
-  int parts = 1;  // With few long rows, threads share each.
+  int parts = 1;  // Of each row.
 
   Rows(const StridedRows& strided, bool descending)
-      : StridedRows(strided), descending(descending), width(width_of(values.dtype)) {
+      : StridedRows(strided), descending(descending), width(width_of(values.dtype)) {}
+
+  // With few long rows, threads share each.
+  void choose_parts() {
     const int threads = threads_for(per_row() / 2);
-    if (prefers("select.threads.share_rows", threads > 1 && rows < 4 * threads)) {
-      parts = max(threads, 2);
-    } else {
-      settle_for("select.threads.own_rows");
-    }
+    if (!prefers("select.threads.share_rows", threads > 1 && rows < 4 * threads))
+      return settle_for("select.threads.own_rows");
+    parts = max(threads, 2);
+  }
+
+  // The offsets of `count` rows in an operand.
+  void find_starts(const Operand& operand, int64_t first, int count, int64_t* starts) const {
+    const RowIndex index = locate(first);
+    const int even = min<int64_t>(count, row_sizes[0] - index[0]);
+    const int64_t start = operand.offset_of(index), step = operand.row_strides[0];
+    for (int i = 0; i < even; ++i) starts[i] = start + i * step;
+    if (even < count) find_starts(operand, first + even, count - even, starts + even);
   }
 
   template <class F>
@@ -43,6 +53,17 @@ struct Rows : StridedRows {
     } else {
       return width == 4 ? f(uint32_t{}) : width == 2 ? f(uint16_t{}) : f(uint8_t{});
     }
+  }
+
+  // Calls `f` with the function from keys to places. AVX2 is slow enough at 64 bits for integers to want
+  // their own.
+  template <class Key, class F>
+  void visit_order(F f) const {
+    const KeyOrder<Key> order(values.dtype, descending);
+    if constexpr (sizeof(Key) == 8) {
+      if (!is_float(values.dtype)) return f([flip = order.flip](Word key) { return key ^ flip; });
+    }
+    f(order);
   }
 
   // Calls `work(begin, end)` on ranges of rows.
@@ -125,19 +146,19 @@ class Row {
   }
 
   template <class Key>
-  void read_run(int64_t run, int64_t first, int count, Word* __restrict places) const {
+  void read_run(int64_t run, int64_t first, int count, Word* places) const {
     const int64_t stride = rows_.values.stride;
     const Key* keys =
         static_cast<const Key*>(rows_.values.data) + offset_ + run * rows_.values.run_stride + first * stride;
-    const KeyOrder<Key> order(rows_.values.dtype, rows_.descending);
-    with_best_isa([=] {
-      const KeyOrder<Key> place_of = order;
-      if (stride == 1) {
-        for (int i = 0; i < count; ++i) places[i] = place_of(keys[i]);
-      } else {
-        for (int i = 0; i < count; ++i) places[i] = keys[i * stride];
-        for (int i = 0; i < count; ++i) places[i] = place_of(places[i]);
-      }
+    rows_.template visit_order<Key>([&](auto place_of) {
+      vectorised([=] {
+        if (stride == 1) {
+          for (int i = 0; i < count; ++i) places[i] = place_of(keys[i]);
+        } else {
+          for (int i = 0; i < count; ++i) places[i] = keys[i * stride];
+          for (int i = 0; i < count; ++i) places[i] = place_of(places[i]);
+        }
+      });
     });
   }
 

@@ -52,7 +52,8 @@ Cut<Word> cut_by_count_and_mass(const Rows<Word>& rows, const Row<Word>& row, in
 }
 
 template <class Word>
-void filter_rows(const Rows<Word>& rows, const TopKTopP& work) {
+void filter_rows(Rows<Word> rows, const TopKTopP& work) {
+  rows.choose_parts();
   const int64_t length = rows.per_row();
   rows.for_each_range([&](int64_t begin, int64_t end) {
     for (int64_t index = begin; index < end; ++index) {

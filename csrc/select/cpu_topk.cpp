@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "select/cpu_cut.h"
+#include "select/cpu_short_rows.h"
 
 namespace gpuops::select {
 namespace {
@@ -18,13 +19,19 @@ class RunningBest {
   void offer(int64_t first, const Word* places, int count) {
     const int open = is_final_ ? 0 : count_within(places, count, open_);
     if (open == 0) return;
-    if (open > 4 * k_) tighten(places, count);
-    count_ += filter(places, count, open_,
-                     [=, to = places_ + count_, positions = positions_ + count_](int64_t slot, int64_t i) {
-                       to[slot] = places[i];
-                       positions[slot] = first + i;
-                     });
-    if (count_ >= 2 * k_) trim();
+    if (open > k_) {
+      const Trend trend = trend_of(places, count);
+      const int skipped = trend == Trend::kStrictlyReversed ? count - k_ : 0;
+      if (trend != Trend::kMixed) first += skipped, places += skipped, count = k_;
+    }
+    int slice = count;
+    if (open > 4 * k_ && count > k_) {
+      tighten(places, count);
+      // What is still open is mostly ties, which an early trim shuts out.
+      if (count_within(places, count, open_) > 4 * k_ + 32) slice = 2 * k_ + 16;
+    }
+    for (; count > 0 && !is_final_; first += slice, places += slice, count -= slice, slice = count)
+      admit(first, places, slice);
   }
 
   // Takes in those of a later part of the row.
@@ -41,11 +48,20 @@ class RunningBest {
   }
 
  private:
+  void admit(int64_t first, const Word* places, int count) {
+    count_ += filter(places, count, open_,
+                     [=, to = places_ + count_, positions = positions_ + count_](int64_t slot, int64_t i) {
+                       to[slot] = places[i];
+                       positions[slot] = first + i;
+                     });
+    if (count_ >= 2 * k_) trim();
+  }
+
   // Deals a batch out to some lanes. If k of those have a place at or before a bound, so has the batch.
   void tighten(const Word* places, int count) {
     const int lanes = round_up(2 * k_, 16);
     if (count < 2 * lanes) return;
-    with_best_isa([=, least = spare_] {
+    vectorised([=, least = spare_] {
       std::copy_n(places, lanes, least);
       for (int first = lanes; first < count; first += lanes) {
         for (int i = 0, end = min(lanes, count - first); i < end; ++i)
@@ -81,6 +97,17 @@ class RunningBest {
   int64_t positions_[kRoom];
 };
 
+// Returns whether they are then in order.
+template <class Word>
+bool order_if_monotonic(Word* places, int64_t* positions, int64_t count) {
+  const Trend trend = trend_of(places, count);
+  if (trend == Trend::kStrictlyReversed) {
+    std::reverse(places, places + count);
+    std::reverse(positions, positions + count);
+  }
+  return trend != Trend::kMixed;
+}
+
 template <class Word>
 class TopKOfRows {
  public:
@@ -88,26 +115,45 @@ class TopKOfRows {
       : rows_(rows, work.largest), work_(work), k_(work.selected.per_row) {}
 
   void run(Context& context, Sorts& sorts) {
-    const int64_t length = rows_.per_row();
-    if (length <= kMostCompared && prefers("topk.compare_all", length <= 32 || 4 * k_ > length)) {
-      method_ = Method::kCompareAll;
-    } else if (k_ <= kMostRunning && prefers("topk.running_bound", true)) {
-      method_ = Method::kRunningBound;
-    } else {
-      settle_for("topk.by_cut");
-    }
-    if (method_ == Method::kCompareAll || (k_ <= kMostCompared && prefers("topk.order.compare_all", true)))
-      return pick_and_compare();
+    if (RowsInLanes<Word>::can_serve(rows_, k_) && prefers("topk.rows_in_lanes", suits_lanes()))
+      return in_lanes();
+    has_running_bound_ = k_ <= kMostRunning && prefers("topk.running_bound", rows_.per_row() <= kBatch ||
+                                                                                 8 * k_ <= rows_.per_row());
+    if (!has_running_bound_) settle_for("topk.by_cut");
+    rows_.choose_parts();
+    if (k_ <= kMostCompared && prefers("topk.order.compare_all", true)) return pick_and_compare();
     settle_for("topk.order.by_sorting");
     pick_and_sort(context, sorts);
   }
 
  private:
-  enum class Method { kCompareAll, kRunningBound, kByCut };
   using Bests = std::unique_ptr<RunningBest<Word>[]>;
 
   Bests make_bests() const {
-    return Bests(method_ == Method::kRunningBound ? new RunningBest<Word>[rows_.parts] : nullptr);
+    return Bests(has_running_bound_ ? new RunningBest<Word>[rows_.parts] : nullptr);
+  }
+
+  bool suits_lanes() const {
+    const int64_t length = rows_.per_row(), steps = k_ * sizeof(Word) / 4;
+    if (rows_.rows < 8) return false;
+    if (rows_.are_rows_interleaved()) return length <= 64 || steps <= 32;
+    return length <= 32 || (length <= 64 && steps <= 24) ||
+           (steps <= 8 && length <= 1024 && steps * length <= 2048);
+  }
+
+  void in_lanes() const {
+    rows_.visit_key([&]<class Key>(Key) {
+      const auto write = [k = k_, to = work_.selected, padding = work_.padding](const auto& tile, int lane,
+                                                                                int64_t row) {
+        const int shown = min(k, tile.shown(lane));
+        int64_t at = to.start_of(row);
+        for (int rank = 0; rank < k; ++rank, at += to.inner) {
+          static_cast<Key*>(to.values)[at] = rank < shown ? tile.template key<Key>(lane, rank) : padding;
+          to.set_index(at, rank < shown ? tile.position(lane, rank) : -1);
+        }
+      };
+      RowsInLanes<Word>::select(rows_, k_, work_.lengths, write);
+    });
   }
 
   Row<Word> visible_row(int64_t index) const {
@@ -118,11 +164,11 @@ class TopKOfRows {
 
   // Returns how many it picked: the best k, or all of a row that is short.
   int64_t pick(const Row<Word>& row, const Bests& bests, Word* places, int64_t* positions) const {
-    if (method_ == Method::kCompareAll || row.length <= min(k_, kMostGathered)) {
+    if (row.length <= min(k_, kMostGathered)) {
       std::iota(positions, positions + row.length, 0);
       return row.read(0, row.length, places);
     }
-    if (method_ == Method::kByCut) {
+    if (!has_running_bound_) {
       const Cut<Word> cut = row.length > k_ ? cut_after(row, k_) : Cut<Word>{~Word(0), k_, k_};
       for_each_kept(row, cut, [=](int64_t slot, int64_t position, Word place) {
         places[slot] = place;
@@ -147,7 +193,11 @@ class TopKOfRows {
       for (int64_t index = begin; index < end; ++index) {
         const Row<Word> row = visible_row(index);
         const int count = pick(row, bests, places, positions);
-        order_by_comparing(places, count, order);
+        if (order_if_monotonic(places, positions, count)) {
+          std::iota(order, order + count, 0);
+        } else {
+          order_by_comparing(places, count, order);
+        }
         write(row, index, 0, k_, [&](int64_t slot) { return slot < count ? positions[order[slot]] : -1; });
       }
     });
@@ -157,17 +207,20 @@ class TopKOfRows {
     const EvenRows picked{rows_.rows, k_};
     Word* places = context.scratch<Word>(picked.elements());
     int64_t* positions = context.scratch<int64_t>(picked.elements());
+    std::atomic<bool> needs_sort = false;
     rows_.for_each_range([&](int64_t begin, int64_t end) {
       const Bests bests = make_bests();
       for (int64_t index = begin; index < end; ++index) {
         const int64_t start = picked.start(index);
         const int64_t count = pick(visible_row(index), bests, places + start, positions + start);
+        if (work_.sorted && !needs_sort && !order_if_monotonic(places + start, positions + start, count))
+          needs_sort = true;
         std::fill_n(places + start + count, k_ - count, ~Word(0));
         std::fill_n(positions + start + count, k_ - count, -1);
       }
     });
     const int64_t* in_order = positions;
-    if (work_.sorted) {
+    if (needs_sort) {
       const Sorts::Sorted sorted = sorts.pairs(picked, places, sizeof(Word), 8 * rows_.width, positions, 8);
       in_order = static_cast<const int64_t*>(sorted.values);
     }
@@ -194,10 +247,10 @@ class TopKOfRows {
     });
   }
 
-  const Rows<Word> rows_;
+  Rows<Word> rows_;
   const TopK& work_;
   const int64_t k_;
-  Method method_ = Method::kByCut;
+  bool has_running_bound_ = false;
 };
 
 }  // namespace

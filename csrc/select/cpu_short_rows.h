@@ -1,0 +1,151 @@
+// Short rows, and columns, on the CPU: each lane of a vector works on a row of its own.
+//
+// The k least places of each row are kept in order, and every element is inserted without a branch. That is
+// at most k steps an element, whatever the data.
+#pragma once
+
+#include "select/cpu_row.h"
+
+namespace gpuops::select {
+
+template <class Word>
+class RowsInLanes {
+ public:
+  static constexpr int kLanes = 16, kMostKept = 64;
+
+  static bool can_serve(const StridedRows& rows, int64_t k) {
+    return k <= kMostKept && rows.per_row() <= INT32_MAX;
+  }
+
+  // Calls `finish(tile, lane, row)` for every row, once its `k` least are known. `lengths` is optional.
+  template <class Finish>
+  static void select(const Rows<Word>& rows, int k, const Numbers& lengths, const Finish& finish) {
+    const int64_t grain = ceil_div(kGrain / kLanes, rows.per_row() + 8);
+    at::parallel_for(0, ceil_div(rows.rows, kLanes), grain, [&](int64_t begin, int64_t end) {
+      RowsInLanes tile(rows, k, lengths);
+      for (int64_t first = begin * kLanes; first < end * kLanes; first += kLanes) {
+        const int count = min(rows.rows - first, kLanes);
+        tile.select_from(first, count);
+        for (int lane = 0; lane < count; ++lane) finish(tile, lane, first + lane);
+      }
+    });
+  }
+
+  // Hidden elements rank after the `shown` ones. Under a mask, only the places mean anything.
+  int64_t shown(int lane) const { return shown_[lane]; }
+  Word place(int lane, int rank) const { return Word(places_[rank][lane]) ^ kSign; }
+  int64_t position(int lane, int rank) const { return positions_[rank][lane]; }
+
+  template <class Key>
+  Key key(int lane, int rank) const {
+    return static_cast<const Key*>(
+        rows_.values.data)[starts_[lane] + position(lane, rank) * rows_.values.stride];
+  }
+
+ private:
+  // Vector units compare signed numbers, so places are held with their top bit flipped.
+  using Signed = std::make_signed_t<Word>;
+  static constexpr Word kSign = ~(~Word(0) >> 1);
+  static constexpr int kColumns = 32;
+
+  RowsInLanes(const Rows<Word>& rows, int k, const Numbers& lengths)
+      : rows_(rows), lengths_(lengths), k_(k) {}
+
+  GPUOPS_COLD void select_from(int64_t first_row, int count) {
+    rows_.find_starts(rows_.values, first_row, count, starts_);
+    if (rows_.mask.data) rows_.find_starts(rows_.mask, first_row, count, mask_starts_);
+    std::fill_n(shown_, kLanes, rows_.per_row());
+    if (lengths_.data) {
+      for (int lane = 0; lane < count; ++lane)
+        shown_[lane] = lengths_.size_at(first_row + lane, shown_[lane]);
+    }
+    for (int64_t run = 0; run < rows_.runs; ++run) {
+      for (int64_t first = 0; first < rows_.run_length; first += kColumns) {
+        const int columns = min(rows_.run_length - first, kColumns);
+        rows_.visit_key([&]<class Key>(Key) { read<Key>(run, first, columns); });
+        if (rows_.mask.data || lengths_.data) hide(run, first, columns, count);
+        insert(run * rows_.run_length + first, columns);
+      }
+    }
+  }
+
+  template <class Key>
+  void read(int64_t run, int64_t first, int columns) {
+    const Operand& values = rows_.values;
+    const int64_t stride = values.stride;
+    const Key* keys = static_cast<const Key*>(values.data) + run * values.run_stride + first * stride;
+    // The hardware does not foresee so many short streams.
+    if (stride == 1) {
+      for (const int64_t start : starts_) {
+        for (int column = 0; column < columns; column += 64 / sizeof(Key))
+          __builtin_prefetch(keys + start + kLanes * values.row_strides[0] + column);
+      }
+    }
+    rows_.template visit_order<Key>([&](auto place_of) {
+      vectorised([=, this] {
+        for (int column = 0; column < columns; ++column) {
+#pragma GCC unroll 16
+          for (int lane = 0; lane < kLanes; ++lane)
+            read_[column][lane] = keys[starts_[lane] + column * stride];
+        }
+        for (int column = 0; column < columns; ++column) {
+#pragma GCC unroll 1
+          for (int lane = 0; lane < kLanes; ++lane)
+            read_[column][lane] = place_of(read_[column][lane]) ^ kSign;
+        }
+      });
+    });
+  }
+
+  void hide(int64_t run, int64_t first, int columns, int count) {
+    const Operand& mask = rows_.mask;
+    for (int lane = 0; lane < count; ++lane) {
+      const int64_t start = mask_starts_[lane] + run * mask.run_stride;
+      for (int column = 0; column < columns; ++column) {
+        const bool is_hidden =
+            mask.data ? !static_cast<const uint8_t*>(mask.data)[start + (first + column) * mask.stride]
+                      : first + column >= shown_[lane];
+        read_[column][lane] = is_hidden ? ~kSign : read_[column][lane];
+        shown_[lane] -= mask.data && is_hidden;
+      }
+    }
+  }
+
+  void insert(int64_t first, int columns) {
+    typedef Signed Vector __attribute__((vector_size(32), may_alias));
+    const auto at = [](Signed* lanes) -> Vector& { return *reinterpret_cast<Vector*>(lanes); };
+    const auto is_any_set = [](const Vector& flags) {
+      const auto words = std::bit_cast<Vec<uint64_t, 4>>(flags);
+      return words[0] | words[1] | words[2] | words[3];
+    };
+    vectorised([=, this, k = k_] {
+      for (int lane = 0; lane < kLanes; lane += sizeof(Vector) / sizeof(Word)) {
+        for (int column = 0; column < columns; ++column) {
+          const Vector incoming = at(read_[column] + lane), own_position = Vector{} + Signed(first + column);
+          Vector place = incoming, position = own_position;
+          const int filled = min<int64_t>(first + column, k);
+          const bool moves_any = filled < 4 || is_any_set(incoming < at(places_[filled - 1] + lane));
+          // From the rank where it belongs, each takes what comes and hands on what it had.
+          for (int rank = moves_any ? 0 : filled; rank < filled; ++rank) {
+            const Vector old_place = at(places_[rank] + lane), old_position = at(positions_[rank] + lane);
+            const Vector yields = incoming < old_place;
+            at(places_[rank] + lane) = yields ? place : old_place;
+            at(positions_[rank] + lane) = yields ? position : old_position;
+            place = yields ? old_place : incoming;
+            position = yields ? old_position : own_position;
+          }
+          if (filled < k) at(places_[filled] + lane) = place, at(positions_[filled] + lane) = position;
+        }
+      }
+    });
+  }
+
+  const Rows<Word>& rows_;
+  const Numbers& lengths_;
+  const int k_;
+  // Lanes without a row keep an earlier start, which is safe to read.
+  int64_t starts_[kLanes]{}, mask_starts_[kLanes]{}, shown_[kLanes];
+  alignas(64) Signed read_[kColumns][kLanes], places_[kMostKept][kLanes], positions_[kMostKept][kLanes];
+};
+
+}  // namespace gpuops::select
