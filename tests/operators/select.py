@@ -67,11 +67,9 @@ ENTRIES = [
         },
         bad_arguments=[
             ("logits", [zeros(3, dtype=torch.int32)], "float16, bfloat16, float32 or float64"),
-            ("k", [zeros(), zeros(dtype=torch.bool)], "an integer type"),
-            ("k", [0.5], "an int or a tensor"),
+            ("k", [zeros(), zeros(dtype=torch.bool), 0.5], "an integer type"),
             ("k", [zeros(3, dtype=torch.int64)], "broadcast to"),
-            ("p", [[0.5]], "a float or a tensor"),
-            ("p", [zeros(12), zeros(3, 10, 12), zeros(1, 1, 1, 1)], "broadcast to"),
+            ("p", [[0.5, 0.5], zeros(3, 10, 12), zeros(1, 1, 1, 1)], "broadcast to"),
         ],
         on_host={"on the host": ("k", "p")},
     ),

@@ -4,7 +4,7 @@ All four follow `radix_sort`'s order: ties keep their order, -0 ties with +0, an
 """
 
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Literal
 
 import torch
@@ -17,6 +17,8 @@ from .._registry import Operator
 
 __all__ = ["kthvalue", "quantile", "top_k_top_p", "topk"]
 
+# The built-in types come first, because asking an abstract one is slow.
+_NUMBER = (float, int, torch.SymFloat, torch.SymInt, Real)
 _INTERPOLATIONS = ("linear", "lower", "higher", "nearest", "midpoint")
 _REALS = REAL_DTYPES, "bool, an integer type, float16, bfloat16, float32 or float64"
 _FLOATS = [dtype for dtype in REAL_DTYPES if dtype.is_floating_point], "float16, bfloat16, float32 or float64"
@@ -134,7 +136,7 @@ def quantile(
         ignore_nan: Leave NaNs out. Otherwise one makes its row's quantiles NaN.
     """
     if not isinstance(q, Tensor):
-        for level in q if hasattr(q, "__iter__") else [q]:
+        for level in [q] if isinstance(q, _NUMBER) else q if isinstance(q, list | tuple) else []:
             if not 0 <= level <= 1:
                 raise ValueError(f"gpuops.quantile: q must be from 0 to 1, got {level}")
         q = _as_tensor(q, torch.float64, input)
@@ -174,12 +176,8 @@ def top_k_top_p(logits: Tensor, k: int | Tensor | None = None, p: float | Tensor
             that broadcasts to their shape without the last dimension, or with a 1 in its place.
     """
     if k is not None and not isinstance(k, Tensor):
-        if not isinstance(k, Integral | torch.SymInt):
-            raise TypeError(f"gpuops.top_k_top_p: k must be an int or a tensor, got {type(k).__name__}")
-        k = _as_tensor(k, torch.int64, logits)
+        k = _as_tensor(k, None, logits)
     if p is not None and not isinstance(p, Tensor):
-        if not isinstance(p, Real | torch.SymFloat):
-            raise TypeError(f"gpuops.top_k_top_p: p must be a float or a tensor, got {type(p).__name__}")
         p = _as_tensor(p, torch.float64, logits)
     return _top_k_top_p.call(logits, k, p)
 
@@ -206,9 +204,14 @@ def _shape_around(name: str, input: Tensor, dim: int, k: int, least_k: int) -> t
     return input.shape[:dim], length, input.shape[dim + 1 :]
 
 
-def _as_tensor(numbers: Any, dtype: torch.dtype, input: Tensor) -> Tensor:
-    """On the CPU, where they cost no kernel. But one CPU tensor would keep Inductor from using CUDA graphs.
-
-    It must be `torch.tensor`: through `scalar_tensor` or `full`, a compiled graph may keep an old number.
-    """
-    return torch.tensor(numbers, dtype=dtype, device=input.device if is_compiling() else "cpu")
+def _as_tensor(numbers: Any, dtype: torch.dtype | None, input: Tensor) -> Tensor:
+    """On the CPU, where they cost no kernel; but not compiled, where one CPU tensor rules out CUDA graphs."""
+    if not is_compiling():
+        return torch.as_tensor(numbers, dtype=dtype, device="cpu")
+    # Only arithmetic makes a float that changes an input of the graph. With `torch.tensor` each value is
+    # compiled anew, and with `scalar_tensor` or `full` the graph may keep an old one.
+    if isinstance(numbers, _NUMBER):
+        return torch.ones((), dtype=dtype or torch.int64, device=input.device) * numbers
+    if isinstance(numbers, list | tuple) and numbers:
+        return torch.stack([_as_tensor(number, dtype, input) for number in numbers])
+    return torch.as_tensor(numbers, dtype=dtype, device=input.device)
