@@ -171,13 +171,17 @@ def batch_sharded_operators_stay_local(device):
         lambda x: torch_gpuops.radix_sort_pairs(x, [x], 1),
         lambda x: torch_gpuops.match_template(x, images[0, :, :3, :3]),
         torch_gpuops.equalize,
+        lambda x: torch_gpuops.topk(x, 2, 1, lengths=(images[:, 0] * 4).long()),
+        lambda x: torch_gpuops.kthvalue(x, 2, 1),
+        lambda x: torch_gpuops.quantile(x, 0.3, (1, 3), mask=images > 0.1),
+        lambda x: torch_gpuops.top_k_top_p(x, 5, images[..., :1]),
     ]
     for call in calls:
         with CommDebugMode() as communication:
             results = call(sharded)
         assert communication.get_total_counts() == 0
         assert {result.placements for result in tensors_in(results)} == {(Shard(0),)}
-        torch.testing.assert_close(whole(results), call(images))
+        torch.testing.assert_close(whole(results), call(images), equal_nan=True)
 
 
 def a_sharded_histogram_moves_only_its_range_and_counts(device):

@@ -100,11 +100,13 @@ def test_tensors_that_are_not_dense_are_refused(sample, device):
 
 @each([sample for sample in SAMPLES if sum(bool(tensors_in(v)) for v in sample.make(1).values()) > 1])
 def test_tensors_on_different_devices_are_refused(sample, device):
+    may_stay = {name for names in sample.entry.on_host.values() for name in names}
     with survived_by(sample, device) as arguments:
         for other in {"meta", "cpu"} - {device}:
             for _, changed in with_each_tensor(arguments, functools.partial(torch.Tensor.to, device=other)):
-                if "footprint" in changed and changed["footprint"].is_cpu:
-                    continue  # It may be, wherever the input is.
+                counted = [v for name, v in changed.items() if not (name in may_stay and v.is_cpu)]
+                if len({tensor.device for tensor in tensors_in(counted)}) == 1:
+                    continue
                 with refusal(sample, "must be on the same device"):
                     sample(changed)
 

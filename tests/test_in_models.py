@@ -54,7 +54,7 @@ def test_any_layout_gives_the_result_of_a_contiguous_copy(sample, device):
 @each(SAMPLES)
 def test_expanded_and_lazily_negated_inputs_give_the_result_of_a_copy(sample, device):
     def expanded(tensor):
-        return tensor[:1].expand(tensor.shape)
+        return tensor[:1].expand(tensor.shape) if tensor.dim() else tensor
 
     def negated_twice(tensor):
         return torch._neg_view(-tensor) if tensor.is_floating_point() else tensor

@@ -1,0 +1,22 @@
+"""The cases of test_select_methods.py with every kind of row and more dtypes: too many for racecheck."""
+
+import pytest
+import torch
+
+from tests.select_support import KINDS
+from tests.test_select_methods import METHODS, every_method, top_k_top_p
+
+# By whether the calls are varied.
+DTYPES = {
+    False: [torch.int8, torch.float16, torch.float32, torch.int64],
+    True: [torch.bool, torch.uint32, torch.float32, torch.float64],
+}
+
+
+@every_method
+@pytest.mark.parametrize("is_varied", [False, True], ids=["plain", "varied"])
+def test_every_method_on_every_kind_of_row(device, method, is_varied):
+    for case in METHODS[device, method]:
+        for dtype in DTYPES[is_varied]:
+            if dtype.is_floating_point or case.operator is not top_k_top_p:
+                case.run(device, method, dtype, KINDS, is_varied)
