@@ -34,8 +34,10 @@ void kth_value_of(Rows<Register<Key>> rows, const KthValue& work) {
   settle_for("rank.by_cut");
   rows.choose_parts();
   rows.for_each_range([&](int64_t begin, int64_t end) {
+    std::vector<Word> room;
     for (int64_t index = begin; index < end; ++index) {
-      const Row<Word> row(rows, index);
+      Row<Word> row(rows, index);
+      row.gather_into(room);
       const int64_t position = last_kept(row, cut_after(row, work.rank + 1));
       write(index, row.template key<Key>(position), position);
     }
@@ -113,8 +115,10 @@ class QuantilesOfRows {
 
   void by_cuts() const {
     rows_.for_each_range([&](int64_t begin, int64_t end) {
+      std::vector<Word> room;
       for (int64_t index = begin; index < end; ++index) {
-        const Row<Word> row(rows_, index);
+        Row<Word> row(rows_, index);
+        row.gather_into(room);
         Extent<Word> extent = extent_of(row);
         if (is_nan(extent.span.high))
           extent = work_.ignores_nan ? extent_of<Word>(row, {.high = last_place_ - 1}) : Extent<Word>{};

@@ -96,6 +96,16 @@ class Row {
 
   int parts() const { return rows_.parts; }
 
+  // For work that reads the row several times. If it is scattered, and copies take little memory, later
+  // reads come from one in `room`. Under a mask, that moves the positions.
+  void gather_into(std::vector<Word>& room) {
+    const bool is_small = length <= 1 << 17 || rows_.rows >= 8 * at::get_num_threads();
+    if ((rows_.values.stride == 1 && !mask_) || parts() > 1 || !is_small) return;
+    room.resize(length);
+    length = read(0, length, room.data());
+    gathered_ = room.data();
+  }
+
   // For a row of one run.
   template <class Key>
   Key key(int64_t index) const {
@@ -104,6 +114,7 @@ class Row {
 
   // Writes the places of `count` elements, less any that the mask hides, and returns how many.
   GPUOPS_COLD int read(int64_t first, int count, Word* places) const {
+    if (gathered_) return std::copy_n(gathered_ + first, count, places) - places;
     int64_t run = rows_.runs > 1 && first > 0 ? first / rows_.run_length : 0;
     Word* end = places;
     for (first -= run * rows_.run_length; count > 0; ++run, first = 0) {
@@ -176,6 +187,7 @@ class Row {
   const Rows<Word>& rows_;
   int64_t offset_;
   const uint8_t* mask_ = nullptr;
+  const Word* gathered_ = nullptr;
 };
 
 }  // namespace gpuops::select

@@ -56,8 +56,10 @@ void filter_rows(Rows<Word> rows, const TopKTopP& work) {
   rows.choose_parts();
   const int64_t length = rows.per_row();
   rows.for_each_range([&](int64_t begin, int64_t end) {
+    std::vector<Word> room;
     for (int64_t index = begin; index < end; ++index) {
-      const Row<Word> row(rows, index);
+      Row<Word> row(rows, index);
+      row.gather_into(room);
       const int64_t k = work.k.data ? work.k.size_at(index, length) : 0;
       const double p = work.p.data ? work.p.at<double>(index) : 1;
       const Cut<Word> cut = cut_by_count_and_mass(rows, row, k > 0 ? k : length, p);

@@ -136,7 +136,8 @@ class TopKOfRows {
   bool suits_lanes() const {
     const int64_t length = rows_.per_row(), steps = k_ * sizeof(Word) / 4;
     if (rows_.rows < 8) return false;
-    if (rows_.are_rows_interleaved()) return length <= 64 || steps <= 32;
+    // In a long column, few elements are inserted at all.
+    if (rows_.are_rows_interleaved()) return length <= 64 || steps <= 32 || length >= 4 * k_ * steps;
     return length <= 32 || (length <= 64 && steps <= 24) ||
            (steps <= 8 && length <= 1024 && steps * length <= 2048);
   }

@@ -5,7 +5,7 @@ All four follow `radix_sort`'s order: ties keep their order, -0 ties with +0, an
 
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import torch
 from torch import Tensor
@@ -207,11 +207,13 @@ def _shape_around(name: str, input: Tensor, dim: int, k: int, least_k: int) -> t
 def _as_tensor(numbers: Any, dtype: torch.dtype | None, input: Tensor) -> Tensor:
     """On the CPU, where they cost no kernel; but not compiled, where one CPU tensor rules out CUDA graphs."""
     if not is_compiling():
+        if type(numbers) is (float if dtype else int):  # The usual case, in half the time.
+            return torch.scalar_tensor(numbers, dtype=dtype or torch.int64, device="cpu")
         return torch.as_tensor(numbers, dtype=dtype, device="cpu")
     # Only arithmetic makes a float that changes an input of the graph. With `torch.tensor` each value is
     # compiled anew, and with `scalar_tensor` or `full` the graph may keep an old one.
     if isinstance(numbers, _NUMBER):
-        return torch.ones((), dtype=dtype or torch.int64, device=input.device) * numbers
+        return torch.ones((), dtype=dtype or torch.int64, device=input.device) * cast(float, numbers)
     if isinstance(numbers, list | tuple) and numbers:
         return torch.stack([_as_tensor(number, dtype, input) for number in numbers])
     return torch.as_tensor(numbers, dtype=dtype, device=input.device)
