@@ -65,6 +65,16 @@ def test_numbers_are_exported_and_ignore_the_default_device(device):
         assert_same_results(Model()(x), expected)
 
 
+def test_dim_may_be_an_argument_of_a_compiled_function(device):
+    def along(x, dim):
+        return topk(x, 2, dim), kthvalue(x, 2, dim), quantile(x, 0.5, dim)
+
+    x = torch.randn(3, 4, 5, device=device)
+    compiled = torch.compile(along, fullgraph=True, dynamic=True, backend="eager")
+    for dim in (2, -2):
+        assert_same_results(compiled(x, dim), along(x, dim))
+
+
 def test_k_may_come_from_the_data(device):
     def best(x, k):
         return topk(x, k.item()).indices
