@@ -124,7 +124,7 @@ def values_travel_with_their_keys(device):
 
 def a_bad_sort_on_one_rank_raises_on_all(device):
     keys, is_first = torch.zeros(4, device=device), dist.get_rank() == 0
-    with pytest.raises(ValueError, match=r"keys must be 1-D.*rank 0"):
+    with pytest.raises(ValueError, match="keys must be 1-D" if is_first else "rank 0.*keys must be 1-D"):
         distributed.sort(keys.view(2, 2) if is_first else keys)
     if dist.get_world_size() > 1:
         with pytest.raises(ValueError, match="must be the same on all ranks"):

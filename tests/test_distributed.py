@@ -3,6 +3,7 @@
 import datetime
 import multiprocessing.connection
 import os
+import pickle
 import re
 import socket
 import traceback
@@ -11,9 +12,11 @@ import pytest
 import torch
 import torch.distributed as dist
 
+from tests import rank_checks, rank_selection_checks
 from tests.processes import ROOT, TIMEOUT_SECONDS, finish, run_script, start_python
-from tests.rank_checks import CHECKS
+from torch_gpuops import distributed
 
+CHECKS = rank_checks.CHECKS + rank_selection_checks.CHECKS
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
 
 
@@ -92,6 +95,13 @@ def ranks(request, tmp_path_factory):
 @pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.__name__)
 def test_on_every_rank(ranks, check):
     ranks.run(check)
+
+
+@pytest.mark.parametrize("name", distributed.__all__)
+def test_a_function_is_pickled_by_its_public_name(name):
+    function = getattr(distributed, name)
+    assert pickle.dumps(function, 0).split()[:2] == [b"ctorch_gpuops.distributed", name.encode()]
+    assert pickle.loads(pickle.dumps(function)) is function
 
 
 def test_the_dtensor_rules_load_when_dtensor_does():
