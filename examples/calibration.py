@@ -1,7 +1,8 @@
-"""Chooses a 4-bit range for each channel of a bfloat16 ResNet, from histograms that hooks gather.
+"""Chooses a 4-bit range for each channel of a bfloat16 ResNet, by exact quantiles and by histograms.
 
-The ranges and counts stay on the device, so calibration never waits for it. The weights are random, to need
-no download; pass `weights="DEFAULT"` to `resnet18` for real ones.
+A quantile needs all the activations at once; histograms add up from batch to batch. Both stay on the device,
+so calibration never waits for it. The weights are random, to need no download; pass `weights="DEFAULT"` to
+`resnet18` for real ones.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,7 @@ import torch_gpuops
 STAGES = ("layer1", "layer2", "layer3", "layer4")  # Each ends in a ReLU, so its range starts at 0.
 BINS, STEPS = 256, 15
 PER_CHANNEL = (0, 2, 3)
+QUANTILE = 0.999
 
 
 @torch.inference_mode()
@@ -61,6 +63,15 @@ def calibrate(model: nn.Module, batches: list[Tensor]) -> tuple[dict[str, Tensor
     return peaks, {name: peaks[name] * best[name] for name in STAGES}
 
 
+def calibrate_by_quantile(model: nn.Module, batches: list[Tensor]) -> dict[str, Tensor]:
+    """The limit that clips a thousandth of each channel's values."""
+    outputs = observe(model, batches, lambda name, output: output)  # [batches, images, channels, H, W]
+    return {
+        name: torch_gpuops.quantile(values, QUANTILE, dim=(0, 1, 3, 4)).float().clamp(min=1e-6)
+        for name, values in outputs.items()
+    }
+
+
 def quantisation_error(
     model: nn.Module, batches: list[Tensor], limits: dict[str, Tensor]
 ) -> dict[str, float]:
@@ -81,13 +92,12 @@ def main(device: str, side: int = 128) -> None:
         torch.stack([crop(photo) for _ in range(4)]).to(device, torch.bfloat16) / 64 - 2 for photo in photos
     ]
 
-    by_peak, by_histogram = (
-        quantisation_error(model, batches, limits) for limits in calibrate(model, batches)
-    )
+    ranges = *calibrate(model, batches), calibrate_by_quantile(model, batches)
+    by_peak, by_histogram, by_quantile = (quantisation_error(model, batches, limits) for limits in ranges)
     print("RMS error at 4 bits, with each channel's range from")
-    print(f"{'':8}{'its maximum':>14}{'its histogram':>16}")
+    print(f"{'':8}{'its maximum':>14}{'its histogram':>16}{f'its {QUANTILE} quantile':>21}")
     for name in STAGES:
-        print(f"{name:8}{by_peak[name]:14.5f}{by_histogram[name]:16.5f}")
+        print(f"{name:8}{by_peak[name]:14.5f}{by_histogram[name]:16.5f}{by_quantile[name]:21.5f}")
 
 
 if __name__ == "__main__":

@@ -71,8 +71,19 @@ def test_calibration_by_histogram_beats_the_maximum(device, capsys):
     calibration.main(device, side=48)
     output = capsys.readouterr().out
     for stage in calibration.STAGES:
-        by_maximum, by_histogram = numbers_after(stage, output)
-        assert 0 < by_histogram < by_maximum
+        by_maximum, by_histogram, by_quantile = numbers_after(stage, output)
+        assert 0 < by_histogram < min(by_maximum, by_quantile)
+
+
+def test_calibration_takes_each_channels_quantile_over_all_batches(device):
+    model = torch.nn.Sequential()
+    for stage in calibration.STAGES:
+        model.add_module(stage, torch.nn.ReLU())
+    batches = torch.randn(2, 4, 3, 20, 20)
+    expected = np.quantile(batches.relu().double().numpy(), calibration.QUANTILE, (0, 1, 3, 4))
+    limits = calibration.calibrate_by_quantile(model, list(batches.to(device)))
+    for stage in calibration.STAGES:
+        np.testing.assert_array_equal(limits[stage].cpu(), expected.astype(np.float32))
 
 
 def test_confusion_matrix_leaves_out_ignored_pixels(device, capsys):
