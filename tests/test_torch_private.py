@@ -7,6 +7,7 @@ import ast
 import functools
 import pkgutil
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,16 +19,23 @@ PRIVATE_PART = re.compile(r"\._(?!_)")
 
 
 def private_apis(source):
-    """Private names under `torch`, imported or quoted, and private attributes of anything but `self`."""
+    """Private names under `torch`, imported or quoted, and private attributes of whatever may be torch's.
+
+    `self` is not, and neither is a module of the standard library, whose `os._exit` is public.
+    """
+    nodes = list(ast.walk(ast.parse(source)))
+    imports = [alias for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    standard = {alias.asname or alias.name for alias in imports if alias.name in sys.stdlib_module_names}
+    not_torch = {"self", "cls", "super()", *standard}
     names, attributes = set(), set()
-    for node in ast.walk(ast.parse(source)):
+    for node in nodes:
         if isinstance(node, ast.Import):
             names |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
             names |= {f"{node.module}.{alias.name}" for alias in node.names}
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
             names |= set(re.findall(r"\btorch(?:\.\w+)+", node.value))
-        elif isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "cls", "super()"):
+        elif isinstance(node, ast.Attribute) and ast.unparse(node.value) not in not_torch:
             attributes.add(f".{node.attr}")
     return sorted(filter(PRIVATE_PART.search, attributes | {n for n in names if n.startswith("torch.")}))
 
@@ -35,6 +43,11 @@ def private_apis(source):
 def test_every_way_to_reach_a_private_api_is_seen():
     source = "import torch._a, os._b; from torch.c import _d, e; f._g; self._h; f.__name__; 'torch._i' in j"
     assert private_apis(source) == ["._g", "torch._a", "torch._i", "torch.c._d"]
+
+
+def test_only_the_standard_librarys_own_attributes_are_let_through():
+    source = "import os, torch as sys; os._exit(1); sys._a; os.b._c; code._d"
+    assert private_apis(source) == ["._a", "._c", "._d"]
 
 
 def test_no_other_module_uses_a_private_api():
