@@ -24,6 +24,12 @@ from tests.processes import run_script
 from tests.releases.record import OfTensors
 
 TRACED = ONE_OF_EACH + DYNAMIC_SAMPLES
+ONE_INT_FOR_A_LIST = [
+    pytest.param(sample, argument.name, id=f"{sample.operator}-{argument.name}")
+    for sample in ONE_OF_EACH
+    for argument in sample.overload._schema.arguments
+    if argument.N
+]
 
 
 @pytest.fixture(autouse=True)
@@ -55,6 +61,31 @@ def test_one_compiled_graph_serves_every_size(device):
         arguments = model.arguments(device, side)
         with torch.compiler.set_stance(stance):
             assert_same_results(compiled(arguments), model(arguments))
+
+
+@pytest.mark.parametrize(("sample", "name"), ONE_INT_FOR_A_LIST)
+def test_a_symbolic_int_serves_for_a_list(sample, name, device):
+    arguments = sample.arguments(device)
+    arguments.pop("footprint", None)  # It would take the place of kernel_size.
+    if "edges" in arguments:
+        arguments["edges"] = arguments["edges"][0]  # Shared edges fit any dim.
+
+    def call(number):
+        return sample(arguments | {name: number})
+
+    numbers = (2, -2) if name == "dim" else (3, 5)
+    compiled = torch.compile(call, fullgraph=True, dynamic=True, backend="eager")
+    for number in numbers:
+        assert_same_results(compiled(number), call(number))
+
+    # Without Dynamo, as in torch.export, it comes from a shape.
+    def call_with_length(arguments, ruler):
+        return sample(arguments | {name: ruler.shape[0]})
+
+    tensors, ruler = tensors_in(arguments), torch.empty(numbers[0])
+    module = OfTensors(lambda both: call_with_length(*both), (arguments, ruler))
+    traced = make_fx(module, tracing_mode="symbolic")([*tensors, ruler])
+    assert_same_results(traced([*tensors, ruler]), call(numbers[0]))
 
 
 def test_gradients_flow_around_an_operator_in_a_compiled_model(device):

@@ -140,8 +140,6 @@ def quantile(
             if not 0 <= level <= 1:
                 raise ValueError(f"gpuops.quantile: q must be from 0 to 1, got {level}")
         q = _as_tensor(q, torch.float64, input)
-    if isinstance(dim, int):  # Compiled, it may be symbolic, which torch takes only inside a list.
-        dim = [dim]
     return _quantile.call(
         input, q, dim, keepdim, interpolation=interpolation, mask=mask, ignore_nan=ignore_nan
     )
