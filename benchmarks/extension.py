@@ -50,7 +50,7 @@ def build_plain_library(
     toolkit = toolchain.find_cuda()
     targets = toolchain.gencode_flags(toolkit, architectures)
     # Toolkits from pip and conda keep their libraries in lib, where nvcc may not look.
-    paths = [f"-L{toolkit.home / 'lib'}", str(source), "-o", str(output)]
+    paths = [*toolkit.include_flags(), f"-L{toolkit.home / 'lib'}", str(source), "-o", str(output)]
     command = [str(toolkit.nvcc), "-O3", "-shared", "-Xcompiler=-fPIC", *targets, *paths, *flags]
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     if run.returncode != 0:

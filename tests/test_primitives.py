@@ -1,7 +1,6 @@
 """Each shared primitive on its own, through the probes in tests/primitives, against numpy."""
 
 import re
-import shutil
 import subprocess
 
 import numpy as np
@@ -12,6 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tests.processes import ROOT
 from tests.support import DTYPES, around, as_numpy, random_bits
 from torch_gpuops import load_extension
+
+pytest_plugins = ["tests.building_fixtures"]
 
 on_a_gpu = pytest.mark.parametrize("device", [pytest.param("cuda", marks=pytest.mark.cuda)])
 on_the_cpu = pytest.mark.parametrize("device", ["cpu"])
@@ -196,12 +197,12 @@ def test_strided_rows_need_no_copy(probes, dims):
     assert offsets == values.permute(*(dim for dim in range(4) if dim not in dims), *dims).flatten().tolist()
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
-def test_the_blur_compiles_to_keep_subnormals_under_fast_math():
+def test_the_blur_compiles_to_keep_subnormals_under_fast_math(toolkit):
     """It reads integers as subnormal floats, which a user's --use_fast_math would flush to zero."""
     source = ROOT / "csrc" / "image" / "gaussian_blur" / "blur.cu"
     flags = ["-std=c++20", "--use_fast_math", "--expt-relaxed-constexpr", f"-I{ROOT / 'csrc'}"]
-    ptx = subprocess.check_output(["nvcc", *flags, "-ptx", "-o", "/dev/stdout", source], text=True)
+    command = [toolkit.nvcc, *flags, *toolkit.include_flags(), "-ptx", "-o", "/dev/stdout", source]
+    ptx = subprocess.check_output(command, text=True)
     kernels = [kernel for kernel in ptx.split(".entry ") if re.match(r"\w*blur_kernelI[ht]", kernel)]
     assert len(kernels) == 4  # uint8 and uint16, each planar and interleaved.
     assert all(

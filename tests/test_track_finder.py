@@ -20,10 +20,10 @@ from examples.track_finder.geometry import geometry
 from examples.track_finder.scoring import FAKE, match, score
 from examples.track_finder.simulator import NOISE, Particles, detect, simulate_single_tracks, simulate_stream
 from examples.track_finder.stream import TrackFinder, find_tracks
-from torch_gpuops import BuildError
-from torch_gpuops._jit import toolchain
 
 from .support import assert_same_bits, seeds
+
+pytest_plugins = ["tests.building_fixtures"]
 
 TUBES = geometry()
 
@@ -310,20 +310,11 @@ def test_cpu_and_cuda_give_the_same_bits(rate_mhz):
     assert_same_tracks(find_tracks(hits.to("cuda")), find_tracks(hits))
 
 
-@pytest.fixture
-def toolkit():
-    try:
-        return toolchain.find_cuda()
-    except BuildError:
-        pytest.skip("needs nvcc")
-
-
 def test_no_kernel_rounds_differently_from_the_cpu(toolkit, tmp_path):
     """A product with a rounding mode is never fused. `fma`, a bare `mul` or `.approx` would differ."""
     output = tmp_path / "kernels.ptx"
-    subprocess.run(
-        [toolkit.nvcc, "-O3", "-std=c++20", "-ptx", kernels.SOURCES / "cuda.cu", "-o", output], check=True
-    )
+    flags = ["-O3", "-std=c++20", *toolkit.include_flags()]
+    subprocess.run([toolkit.nvcc, *flags, "-ptx", kernels.SOURCES / "cuda.cu", "-o", output], check=True)
     used = set(re.findall(r"\b(?:mul|fma|mad|div|rcp|r?sqrt)[.a-z]*\.f(?:32|64)", output.read_text()))
     assert "mul.rn.f32" in used
     assert used <= {"mul.rn.f32", "div.rn.f32", "rcp.rn.f32", "sqrt.rn.f32"}
