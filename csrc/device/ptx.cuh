@@ -122,19 +122,14 @@ __device__ __forceinline__ float multiply_add_unflushed(float a, float b, float 
   return sum;
 }
 
-namespace detail {
-
-// The host may write to constant memory, so no compiler can assume this value.
-static __constant__ int opaque_minus_one = -1;
-
-}  // namespace detail
-
 // The lanes whose low byte is the same as this one's: eight votes, which beat the `match` instruction. The
 // logic unit is the bottleneck, so this is spelt out to negate on the multiplier and to merge three masks at
 // a time.
 __device__ __forceinline__ uint32_t lanes_with_same_byte(uint32_t byte) {
   // ~x is -x - 1. Given a literal -1, the assembler would turn that product back into a subtraction.
-  const int minus_one = detail::opaque_minus_one;
+  // A __constant__ would hide it too, but costs every launch of its module 0.3 us.
+  int minus_one;
+  asm("{ mov.u32 %0, %%nctaid.z; min.u32 %0, %0, 1; neg.s32 %0, %0; }" : "=r"(minus_one));
   uint32_t agreeing[8];
 #pragma unroll
   for (int bit = 0; bit < 8; ++bit) {

@@ -195,8 +195,9 @@ __global__ __launch_bounds__(kMostWarps* kWarpSize,
     centre = stage.centre();
     for (int row = min(left, kStagedRows); row > 0;
          --row, output += extent.width, centre += layout.row_bytes()) {
-      if (x < extent.width)
-        *output = window.result(sum, [&](uint32_t code) { return counters.count_of(code); });
+      // Outside the branch, or the counters' address would leave its uniform register.
+      const auto result = window.result(sum, [&](uint32_t code) { return counters.count_of(code); });
+      if (x < extent.width) *output = result;
       int i = 0;
 #pragma unroll 1
       for (; i + kBatch <= run_count; i += kBatch)
