@@ -10,6 +10,7 @@
 
 #include "core/digits.h"
 #include "device/atomic.cuh"
+#include "device/block.cuh"
 
 namespace gpuops {
 
@@ -51,7 +52,8 @@ __device__ __forceinline__ DigitColumn<uint32_t> digit_column(DigitCounters (&of
   return {&of_warp[0][digit], kWarps, kRadix};
 }
 
-// The whole of step 2, for a block of any size, by one of its warps. A lane takes four digits at a time.
+// The whole of step 2 by one warp, which spares a small block the barriers of a scan. A lane takes four
+// digits at a time.
 __device__ __forceinline__ void counts_to_slots_by_warp(DigitCounters* of_warp) {
   struct alignas(16) Quad {
     uint32_t a, b, c, d;
@@ -69,6 +71,13 @@ __device__ __forceinline__ void counts_to_slots_by_warp(DigitCounters* of_warp) 
     column.counts_to_slots({slot, slot + a, slot + a + b, slot + a + b + c});
     in_earlier_digits += prefix.total;
   }
+}
+
+// The same by a whole block, of at least a thread for each digit.
+__device__ __forceinline__ void counts_to_slots_by_block(DigitCounters* of_warp) {
+  const int warps = threadIdx.x < kRadix ? warp_count() : 0;
+  const DigitColumn<uint32_t> column{&of_warp[0][threadIdx.x % kRadix], warps, kRadix};
+  column.counts_to_slots(block_prefix<kAnyThreads>(column.total()).before);
 }
 
 // Step 3. The last of the `peers` that share a counter claims slots for all. An atomic from every lane would

@@ -10,6 +10,8 @@
 namespace gpuops::sort {
 namespace {
 
+constexpr int kStaticSharedBytes = 2 * kSharedAlignment;
+
 template <class Key>
 struct KeyRows : EvenRows {
   const Key* input;
@@ -59,8 +61,11 @@ struct BlockLayout {
 };
 
 // A block for each row. The row is padded with the last place, which a stable sort leaves at the end.
-template <class Key>
-__global__ __launch_bounds__(1024) void short_rows_kernel(KeyRows<Key> rows, BlockLayout<Key> layout) {
+template <class Key, bool kHasManyWarps>
+__global__ __launch_bounds__(kHasManyWarps ? 1024
+                                           : tuning::kMostWarpsScannedByOne *
+                                                 kWarpSize) void short_rows_kernel(KeyRows<Key> rows,
+                                                                                   BlockLayout<Key> layout) {
   using Word = Register<Key>;
   __shared__ Word varying_bits;
   const int size = layout.size(), length = rows.length;
@@ -98,7 +103,10 @@ __global__ __launch_bounds__(1024) void short_rows_kernel(KeyRows<Key> rows, Blo
     for (int k = 0; k < layout.keys_per_lane; ++k)
       atomicAdd(&counters[uint8_t(my_places[k * kWarpSize] >> shift)], 1);
     __syncthreads();
-    if (warp_index() == 0) counts_to_slots_by_warp(of_warp);
+    if constexpr (kHasManyWarps)
+      counts_to_slots_by_block(of_warp);
+    else if (warp_index() == 0)
+      counts_to_slots_by_warp(of_warp);
     __syncthreads();
 #pragma unroll 4
     for (int k = 0; k < layout.keys_per_lane; ++k) {
@@ -132,9 +140,12 @@ bool sort_on_chip_as(Context& context, const Keys& keys, const Payload& payload)
                                                               : tuning::kKeysPerLaneOfFewRows;
   const int warps = min(ceil_div(length, wanted * kWarpSize), 32);
   const BlockLayout<Key> layout{warps, ceil_div(length, warps * kWarpSize)};
-  if (layout.bytes() + kSharedAlignment > device.shared_per_block || !prefers("sort.short_rows", true))
+  if (layout.bytes() + kStaticSharedBytes > device.shared_per_block || !prefers("sort.short_rows", true))
     return false;
-  launch<short_rows_kernel<Key>>(context, {keys.rows.count, warps * kWarpSize, layout.bytes()}, rows, layout);
+  visit_flag(warps > tuning::kMostWarpsScannedByOne, [&](auto has_many_warps) {
+    launch<short_rows_kernel<Key, has_many_warps>>(
+        context, {keys.rows.count, warps * kWarpSize, layout.bytes()}, rows, layout);
+  });
   return true;
 }
 

@@ -57,6 +57,8 @@ constexpr int kLongestTinyRow = 96;
 // On chip, each further warp adds 256 counters to a pass. Many rows amortise them; few need the parallelism.
 constexpr int kKeysPerLaneOfManyRows = 8;
 constexpr int kKeysPerLaneOfFewRows = 4;
+// With more, waiting for one warp to go through all their counters costs more than the barriers of a scan.
+constexpr int kMostWarpsScannedByOne = 16;
 
 // In group_by's counting sort every block reads the counts of all, and writes are scattered. Up to these
 // sizes that costs less than the launches of a radix sort.

@@ -29,8 +29,7 @@ __global__ void rank_kernel(const uint8_t* digits, int per_lane, bool is_by_one_
   for (int k = 0; k < per_lane; ++k) atomicAdd(&own[digits[first + k * kWarpSize]], 1);
   __syncthreads();
   if (!is_by_one_warp) {
-    const auto column = digit_column(of_warp, threadIdx.x);
-    column.counts_to_slots(block_prefix<kThreads>(column.total()).before);
+    counts_to_slots_by_block(of_warp);
   } else if (warp_index() == 0) {
     counts_to_slots_by_warp(of_warp);
   }
