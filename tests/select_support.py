@@ -29,13 +29,22 @@ def _where(condition, tensor, value):
     return torch.where(condition, bits_of(tensor), fill).view(tensor.dtype)
 
 
+def _order(tensor, dim=-1, descending=False):
+    """torch 2.11 cannot sort long rows of the wider unsigned types."""
+    if tensor.dtype in (torch.uint16, torch.uint32):
+        tensor = tensor.long()
+    if tensor.dtype == torch.uint64:
+        tensor = tensor.view(torch.int64) ^ torch.iinfo(torch.int64).min
+    return tensor.sort(dim=dim, descending=descending, stable=True).indices
+
+
 def _normal(length, dtype):
     return random_values([length], dtype, 9 if dtype.is_floating_point else 100)
 
 
 def _rising(length, dtype):
     values = _normal(length, dtype) if dtype.is_floating_point else random_bits([length], dtype)
-    return values.sort().values
+    return _taken(values, _order(values))
 
 
 def _within_ulps(length, dtype):
@@ -117,7 +126,7 @@ def _taken(rows, order):
 def check_topk(input, device, ks, dim=-1, largest=True, *, layout="contiguous", methods=(), **options):
     trial = _Trial("topk", input, device, layout, methods)
     rows = input.movedim(dim, -1)
-    order = rows.sort(descending=largest, stable=True).indices
+    order = _order(rows, descending=largest)
     if (lengths := options.get("lengths")) is not None:
         is_hidden = order >= lengths.double().unsqueeze(-1)
         order = order.masked_fill(is_hidden, -1).gather(-1, is_hidden.argsort(stable=True))
@@ -135,7 +144,7 @@ def check_topk(input, device, ks, dim=-1, largest=True, *, layout="contiguous", 
 
 def check_kthvalue(input, device, ks, dim=-1, keepdim=False, *, layout="contiguous", methods=()):
     trial = _Trial("kthvalue", input, device, layout, methods)
-    order = input.sort(dim=dim, stable=True).indices
+    order = _order(input, dim)
     for k in ks:
         values, indices = trial(k, dim, keepdim)
         index = order.narrow(dim, k - 1, 1)

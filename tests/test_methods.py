@@ -16,6 +16,7 @@ from tests import (
     test_image_filters,
     test_image_tones,
     test_scan,
+    test_select_methods,
     test_sort,
 )
 from tests.image_support import assert_within, noise, photo, placed, rounding_of
@@ -195,7 +196,8 @@ def methods_in_the_sources():
 
 
 def test_every_method_has_a_case():
-    assert set(methods_in_the_sources()) == {(device, method) for device, method, *_ in CASES}
+    forced = {(device, method) for device, method, *_ in CASES} | set(test_select_methods.METHODS)
+    assert set(methods_in_the_sources()) == forced
 
 
 def test_forcing_ends_with_its_block():

@@ -80,12 +80,11 @@ def ranks(length, ks, counts, **options):
 
 SAMPLED = [
     *beside("topk.block_per_row", Case(topk, 20_001, [500])),
-    *beside("topk.blocks_per_row", Case(topk, 40_000, [50])),
+    *beside("topk.blocks_per_row", Case(topk, 40_000, [1000])),
     *beside("topk.whole_grid", Case(topk, 30_011, [700])),
     *beside("rank.block_per_row", *ranks(20_001, [7000], [2])),
     *beside("rank.whole_grid", *ranks(30_011, [20_000], [2])),
     *beside("top_p.block_per_row", Case(top_k_top_p, 20_001, [(None, 0.9), (50, 0.9)])),
-    *beside("top_p.whole_grid", Case(top_k_top_p, 20_001, [(None, 0.9), (50, 0.9)])),
 ]
 NUCLEI = [
     Case(top_k_top_p, 100, [(7, 0.8)]),

@@ -1,0 +1,217 @@
+// Reads a row as records.
+//
+// The elements' width is settled at run time, once for each batch of loads, so a kernel is compiled for each
+// Word and no further. Contiguous elements come as vectors. Those at a row's ends, and rows with strides or a
+// mask, come one by one.
+#pragma once
+
+#include "select/records.cuh"
+#include "select/select.h"
+#include "select/team.cuh"
+
+namespace gpuops::select {
+
+constexpr int kGroupSize = 4;
+
+// All rows, and their order. Kernels take it as a __grid_constant__.
+template <class WordType>
+struct Input {
+  using Word = WordType;
+
+  StridedRows rows;
+  Numbers lengths;
+  Places<Word> places;
+  Word length;
+  int width;
+  bool is_plain;
+
+  Input(const StridedRows& rows, bool descending, Numbers lengths = {})
+      : rows(rows),
+        lengths(lengths),
+        places(rows.values.dtype, descending),
+        length(rows.per_row()),
+        width(width_of(rows.values.dtype)),
+        is_plain(rows.values.stride == 1 && rows.runs == 1 && !rows.mask.data) {}
+};
+
+__device__ __forceinline__ uint64_t load_element(const void* data, int64_t index, int width) {
+  if (width == 4) return static_cast<const uint32_t*>(data)[index];
+  if (width == 2) return static_cast<const uint16_t*>(data)[index];
+  return width == 1 ? static_cast<const uint8_t*>(data)[index] : static_cast<const uint64_t*>(data)[index];
+}
+
+__device__ __forceinline__ void store_element(void* data, int64_t index, int width, uint64_t bits) {
+  void* element = static_cast<char*>(data) + index * width;
+  if (width == 4) *static_cast<uint32_t*>(element) = bits;
+  if (width == 2) *static_cast<uint16_t*>(element) = bits;
+  if (width == 1) *static_cast<uint8_t*>(element) = bits;
+  if (width == 8) *static_cast<uint64_t*>(element) = bits;
+}
+
+template <class Word>
+class Row {
+ public:
+  using Group = Vec<Record<Word>, kGroupSize>;
+
+  __device__ __forceinline__ Row(const Input<Word>& input, int64_t row) : input_(&input) {
+    const RowIndex where = input.rows.locate(row);
+    values_ =
+        static_cast<const char*>(input.rows.values.data) + input.rows.values.offset_of(where) * input.width;
+    if (input.rows.mask.data)
+      mask_ = static_cast<const uint8_t*>(input.rows.mask.data) + input.rows.mask.offset_of(where);
+    size_ = input.lengths.data ? Word(input.lengths.size_at(row, input.length)) : input.length;
+  }
+
+  // At most `size` elements from `begin` on. Their records keep their positions in the whole row.
+  __device__ Row part(Word begin, Word size) const {
+    Row part = *this;
+    part.begin_ = min(begin, size_), part.size_ = min(size, size_ - part.begin_);
+    return part;
+  }
+
+  __device__ Word begin() const { return begin_; }
+  __device__ Word size() const { return size_; }
+  __device__ bool has_mask() const { return mask_; }
+  __device__ const Input<Word>& input() const { return *input_; }
+
+  // The bits of a record's element. Most follow from its place.
+  __device__ __forceinline__ uint64_t bits_of(Record<Word> record) const {
+    const Places<Word>& places = input_->places;
+    if (places.is_shared(place_of(record))) [[unlikely]]
+      return load_element(values_, int64_t(index_of(record)) * input_->rows.values.stride, input_->width);
+    return places.top_bits_at(place_of(record)) >> places.shift();
+  }
+
+  // The elements from `offset` on.
+  __device__ __forceinline__ Group group_at(Word offset) const {
+    if (!input_->is_plain || offset + kGroupSize > size_ || (offset + phase()) % kGroupSize)
+      return gather({offset, offset + 1, offset + 2, offset + 3});
+    return load_groups<1>(begin_ + offset, 0);
+  }
+
+  // Calls `visit(record)` for this thread's share, and with some hidden ones. Returns how many were masked.
+  template <int kBytesInFlight = tuning::kBytesInFlight, class Visit>
+  __device__ __forceinline__ Word for_each(Team team, Visit visit) const {
+    return for_each_batch<kBytesInFlight>(team, [&](const auto& batch) {
+#pragma unroll
+      for (int i = 0; i < batch.kSize; ++i) visit(batch[i]);
+    });
+  }
+
+  // The same for a visitor that takes a Vec of records: all that the thread had loading together.
+  template <int kBytesInFlight = tuning::kBytesInFlight, class Visit>
+  __device__ __forceinline__ Word for_each_batch(Team team, Visit visit) const {
+    constexpr int kInFlight = max(kBytesInFlight / int(kGroupSize * sizeof(Word)), 1);
+    const Word step = team.threads(), head = min(-phase() % kGroupSize, size_);
+    const Word groups = input_->is_plain ? (size_ - head) / kGroupSize : 0,
+               singles = size_ - groups * kGroupSize;
+    const Word stride = step * kGroupSize, end = begin_ + head + groups * kGroupSize;
+    Word next = begin_ + head + team.thread() * kGroupSize;
+    for (; next + (kInFlight - 1) * stride < end; next += kInFlight * stride) {
+      const auto batch = load_groups<kInFlight>(next, stride);
+      prefetch(next + (kInFlight + lane_index() % kInFlight) * stride, end);
+      visit(batch);
+    }
+#pragma unroll 1
+    for (; kInFlight > 1 && next < end; next += stride) visit(load_groups<1>(next, 0));
+
+    Word masked = 0;
+    for (Word first = team.thread(); first < singles; first += kGroupSize * step) {
+      Vec<Word, kGroupSize> offsets;
+#pragma unroll
+      for (int i = 0; i < kGroupSize; ++i)
+        offsets[i] = first + i * step + (first + i * step < head ? 0 : groups * kGroupSize);
+      const Group group = gather(offsets);
+#pragma unroll
+      for (int i = 0; i < kGroupSize; ++i) masked += offsets[i] < size_ && group[i] == kHidden<Word>;
+      visit(group);
+    }
+    return masked;
+  }
+
+ private:
+  // How many elements past a vector's boundary the first one lies.
+  __device__ Word phase() const {
+    return ((reinterpret_cast<uintptr_t>(values_) >> (__ffs(input_->width) - 1)) + begin_) % kGroupSize;
+  }
+
+  // Calls `f` with the row's elements, as unsigned integers of their width.
+  template <class F>
+  __device__ __forceinline__ void visit_elements(F f) const {
+    const auto as = [&]<class T>(T) {
+      __builtin_assume(__isGlobal(values_));
+      f(reinterpret_cast<const T*>(values_));
+    };
+    const int width = input_->width;
+    width == sizeof(Word)             ? as(Word{})
+    : width == 2                      ? as(uint16_t{})
+    : width == 1 || sizeof(Word) == 4 ? as(uint8_t{})
+                                      : as(uint32_t{});
+  }
+
+  // N groups, `stride` elements apart, from the aligned element `first` on.
+  template <int N>
+  __device__ __forceinline__ Vec<Record<Word>, N * kGroupSize> load_groups(Word first, Word stride) const {
+    Word top_bits[N * kGroupSize];
+    visit_elements([&]<class T>(const T* elements) {
+      using Words = Vec<uint32_t, sizeof(T)>;  // Narrow elements stay packed until all loads are under way.
+      Words loaded[N];
+#pragma unroll
+      for (int g = 0; g < N; ++g)
+        loaded[g] = *reinterpret_cast<const Words*>(elements + (first + g * stride));
+#pragma unroll
+      for (int i = 0; i < N * kGroupSize; ++i) {
+        const T element = bit_cast<Vec<T, kGroupSize>>(loaded[i / kGroupSize])[i % kGroupSize];
+        top_bits[i] = Word(element) << 8 * (sizeof(Word) - sizeof(T));
+      }
+    });
+    Vec<Record<Word>, N * kGroupSize> records;
+#pragma unroll
+    for (int i = 0; i < records.kSize; ++i)
+      records[i] =
+          record_of<Word>(input_->places(top_bits[i]), first + i / kGroupSize * stride + i % kGroupSize);
+    return records;
+  }
+
+  // Between them a warp's lanes ask L2 for its next batch, so that memory is busy while they look at this
+  // one.
+  __device__ __forceinline__ void prefetch(Word element, Word end) const {
+    if (element < end) prefetch_to_l2(values_ + uint64_t(element) * input_->width);
+  }
+
+  __device__ __forceinline__ Group gather(Vec<Word, kGroupSize> offsets) const {
+    const StridedRows& rows = input_->rows;
+    const Word run_length = rows.run_length;
+    Word runs[kGroupSize] = {}, bits[kGroupSize] = {};
+    uint32_t is_shown[kGroupSize];
+#pragma unroll
+    for (int i = 0; i < kGroupSize; ++i) {
+      is_shown[i] = offsets[i] < size_;
+      if (rows.runs > 1) runs[i] = (begin_ + offsets[i]) / run_length;
+    }
+    const auto load_each = [&](const auto* data, const Operand& operand, auto& loaded) {
+#pragma unroll
+      for (int i = 0; i < kGroupSize; ++i) {
+        if (offsets[i] < size_)
+          loaded[i] = data[runs[i] * operand.run_stride +
+                           (begin_ + offsets[i] - runs[i] * run_length) * operand.stride];
+      }
+    };
+    if (mask_) load_each(mask_, rows.mask, is_shown);
+    visit_elements([&](const auto* elements) { load_each(elements, rows.values, bits); });
+    Group group;
+#pragma unroll
+    for (int i = 0; i < kGroupSize; ++i)
+      group[i] = is_shown[i]
+                     ? record_of<Word>(input_->places(bits[i] << input_->places.shift()), begin_ + offsets[i])
+                     : kHidden<Word>;
+    return group;
+  }
+
+  const Input<Word>* input_;
+  const char* values_;
+  const uint8_t* mask_ = nullptr;
+  Word begin_ = 0, size_;
+};
+
+}  // namespace gpuops::select

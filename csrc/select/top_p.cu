@@ -1,0 +1,159 @@
+// top_k_top_p: finds the last record that is kept, writes -inf over the row, and puts the kept logits back.
+//
+// A block first collects the start of its row's order: the first k, or if those are too many, as many as fit.
+// Most often all that is kept is among them, and the row is read once more at most, for its total mass.
+// Otherwise, and for a team of blocks on a huge row, the same searches go through the row itself.
+#include "select/mass.h"
+#include "select/on_chip.cuh"
+#include "select/strategies.cuh"
+
+namespace gpuops::select {
+namespace {
+
+template <class Word>
+class Mass {
+ public:
+  __device__ __forceinline__ Mass(const Input<Word>& input, Record<Word> greatest)
+      : places_(input.places),
+        is_half_(input.rows.values.dtype == DType::kFloat16),
+        greatest_(logit_of(greatest)) {}
+
+  __device__ bool is_defined() const { return is_finite(greatest_); }
+  __device__ void set(MassScale scale) { unit_ = scale.unit(); }
+
+  __device__ __forceinline__ uint64_t operator()(Record<Word> record) const {
+    return __expf(float(logit_of(record) - greatest_)) * unit_;
+  }
+
+ private:
+  using Logit = std::conditional_t<sizeof(Word) == 4, float, double>;
+
+  __device__ __forceinline__ Logit logit_of(Record<Word> record) const {
+    const Word top_bits = places_.top_bits_at(place_of(record));
+    if (places_.shift() == 0) return bit_cast<Logit>(top_bits);
+    const uint32_t top_word =
+        top_bits >> (8 * sizeof(Word) - 32);  // At the top of one, a bfloat16 is a float.
+    return is_half_ ? float(bit_cast<Float16>(uint16_t(top_word >> 16))) : bit_cast<float>(top_word);
+  }
+
+  Places<Word> places_;
+  bool is_half_;
+  Logit greatest_;
+  float unit_ = 0;
+};
+
+template <class Word>
+__device__ __noinline__ uint64_t mass_up_to(Team team, const Pool<Word> pool, Record<Word> last,
+                                            const Mass<Word> mass) {
+  uint64_t sum = 0;
+  pool.for_each(team, [&](Record<Word> record) { sum += record <= last ? mass(record) : 0; });
+  return team.sum(Vec<uint64_t, 1>{sum})[0];
+}
+
+template <class Word>
+__device__ __noinline__ Pool<Word> collect_bracket(const Row<Word> row, const BlockPlan& plan,
+                                                   Bracket<Word> bracket) {
+  return collect(row, plan.candidates<Word>(), plan.capacity,
+                 [=](Record<Word> record) { return bracket.holds(record); })
+      .pool;
+}
+
+template <class Word>
+__device__ __forceinline__ void fill_row(Team team, char* output, Word length, int width, uint64_t bits) {
+  FullVec<uint64_t> vector{};
+  for (int shift = 0; shift < 64; shift += 8 * width) vector[0] = vector[1] |= bits << shift;
+  const int per_vector = kVectorBytes / width;
+  const Word head = min(length, -reinterpret_cast<uintptr_t>(output) % kVectorBytes / width),
+             vectors = (length - head) / per_vector;
+  for (Word i = team.thread(); i < vectors; i += team.threads())
+    store_whole(output + head * width + int64_t(i) * kVectorBytes, vector);
+  if (const Word i = team.thread() < head ? team.thread() : team.thread() + vectors * per_vector; i < length)
+    store_element(output, i, width, bits);
+}
+
+template <class Word>
+__global__ __launch_bounds__(tuning::kMostThreads) void nucleus_kernel(
+    const __grid_constant__ Input<Word> input, const __grid_constant__ TopKTopP task,
+    const __grid_constant__ BlockPlan plan, const Teams teams, Word most_wanted, uint64_t dropped) {
+  const Team team(teams);
+  const Row<Word> row(input, team.index());
+  const Word length = row.size(), given_k = task.k.data ? task.k.size_at(team.index(), length) : 0,
+             k = given_k ? given_k : length;
+  const double p = task.p.data ? task.p.at<double>(team.index()) : 1;
+
+  // `start` holds a start of the order, and `pool` is whichever of it and the row holds all that is kept.
+  Pool<Word> pool{row}, start{row};
+  const bool fits = k <= most_wanted;
+  if (most_wanted > 0 && (p < 1 || (fits && k < length)))
+    start = collect_first(team, row, min(k, most_wanted), fits ? k : 1, plan);
+  if (start.count >= k) pool = start;
+  Record<Word> last =
+      k < length ? narrow<Word>(team, pool, {}, k - 1, Word(1)).bracket.high : Bracket<Word>{}.high;
+
+  if (p < 1) {
+    const Record<Word> first = least_from<Word>(team, start, 0);
+    if (Mass<Word> mass(input, first); mass.is_defined()) {
+      const MassScale scale = MassScale::for_length(length);
+      mass.set(scale);
+      uint64_t total = mass_up_to(team, pool, last, mass);
+      if (!MassScale::is_fine_enough_for(length)) {
+        mass.set(scale.refined(total, length));
+        total = mass_up_to(team, pool, last, mass);
+      }
+      const uint64_t wanted = mass_to_reach(p, total);
+      if (start.records && !pool.records && mass_up_to(team, start, last, mass) >= wanted) pool = start;
+      Narrowed<Word, uint64_t> left{{first, last}, wanted - 1};
+      Pool<Word> searched = pool;
+      // A round over the row is dear, so the search moves on chip as soon as what is left of it fits.
+      while (!searched.records && most_wanted > 0) {
+        left = narrow(team, searched, left.bracket, left.rank, UINT64_MAX, mass);
+        const Pool<Word> kept = collect_bracket(row, plan, left.bracket);
+        if (kept.count <= plan.capacity) searched = kept;
+      }
+      last = narrow(team, searched, left.bracket, left.rank, uint64_t(0), mass).bracket.low;
+    }
+  }
+
+  char* output = static_cast<char*>(task.output) + int64_t(team.index()) * length * input.width;
+  if (last != Bracket<Word>{}.high) fill_row(team, output, length, input.width, dropped);
+  team.sync();
+  pool.for_each(team, [&](Record<Word> record) {
+    if (record <= last) store_element(output, index_of(record), input.width, row.bits_of(record));
+  });
+}
+
+}  // namespace
+
+template <class Word>
+void keep_nucleus(Context& context, const Input<Word>& input, const TopKTopP& task) {
+  const int64_t rows = input.rows.rows, length = input.length;
+  const KeyOrder<uint64_t> order(input.rows.values.dtype, false);
+  const uint64_t minus_infinity = order.infinity | uint64_t(1) << (8 * input.width - 1);
+  const bool is_too_long =
+      length > tuning::kLongestNucleusRow && 2 * rows <= current_device().multiprocessors;
+  if (prefers("top_p.whole_grid", is_too_long)) {
+    Teams teams = Teams::sharing_gpu(rows, ceil_div(length, tuning::kRecordsPerTeamBlock));
+    teams.memory = cleared_scratch<TeamMemory>(context, teams.memories());
+    return launch<nucleus_kernel<Word>>(
+        context, teams.shape(tuning::kTeamThreads, Bins<Word, uint64_t>::bytes_for(tuning::kTeamThreads)),
+        input, task, BlockPlan{}, teams, Word(0), minus_infinity);
+  }
+  settle_for("top_p.block_per_row");
+  const int64_t room = min(length, BlockPlan::most_records<Word, uint64_t>());
+  BlockPlan plan = BlockPlan::make<Word, uint64_t>(
+      rows, length, 0, [=](int64_t) { return room; }, tuning::kNucleusSamples);
+  int64_t most_wanted = plan.capacity;
+  if (length > plan.capacity) {
+    plan.margin = choose_margin();
+    while (most_wanted > 0 &&
+           room_for_candidates(length, plan.samples, double(most_wanted) / length, true) > plan.capacity)
+      most_wanted = most_wanted * 31 / 32;
+  }
+  launch<nucleus_kernel<Word>>(context, plan.shape(rows), input, task, plan, Teams{rows}, Word(most_wanted),
+                               minus_infinity);
+}
+
+template void keep_nucleus(Context&, const Input<uint32_t>&, const TopKTopP&);
+template void keep_nucleus(Context&, const Input<uint64_t>&, const TopKTopP&);
+
+}  // namespace gpuops::select
