@@ -218,19 +218,17 @@ def made_up(row, work, ours, peers, **fields):
 
 
 def test_the_report_shows_every_case_and_every_loss(tmp_path):
-    missed = {"target": "2x CUB", "measured": "0.5x CUB", "is_met": False}
-    limit = {"target": "4 ms", "measured": "5 ms"}
     sweep = {"series": "histogram, uint8"}
     on_gpu = [
-        made_up("H1", "bytes", 2, {"CUB": 1, "torch": 8, "floor": 1.5}, must=missed, peak_mib={"ours": 1234}),
+        made_up("H1", "bytes", 2, {"CUB": 1, "torch": 8, "floor": 1.5}, peak_mib={"ours": 1234}),
         made_up("new-row", "something new", 1, {}, left_out={"CUB": "the result is wrong"}),
         {"row": "S1", "work": "keys", "error": "the result is wrong"},
         made_up("A1-histogram", "small", 4, {"torch": 3}, x=1024, **sweep),
         made_up("A1-histogram", "large", 4, {"torch": 12}, x=4095, **sweep),
         made_up("K10", "top-p", 1, {}),
         made_up("K2", "top 5", 1, {}),
-        made_up("awkward-K2", "top 5; rising", 3, {"torch": 6}, time={**limit, "is_met": True}),
-        made_up("awkward-K2", "top 5; constant", 5, {"torch": 4}, time={**limit, "is_met": False}),
+        made_up("awkward-K2", "top 5; rising", 3, {"torch": 6}),
+        made_up("awkward-K2", "top 5; constant", 5, {"torch": 4}),
         made_up("classic-entropy", "noise", 1, {"local counters": 50}),
         made_up("classic-filter", "5% kept", 1, {"shared queue": 7}, x=5, series="filter"),
     ]
@@ -241,16 +239,12 @@ def test_the_report_shows_every_case_and_every_loss(tmp_path):
 
     text = "".join((tmp_path / name).read_text() for name in ("benchmarks.md", "classic-kernels.md"))
     for expected in (
-        "| H1 | bytes | 2.00 | CUB 1.00 (**0.500x**)<br>torch 8.00 (4.00x) | 75.0% | ours 1,234 |",
-        "| 2x CUB: **missed** |",
-        "**Missed** in H1, bytes: 0.5x CUB",
-        "**Failed** in S1, keys: the result is wrong",
-        "| new-row | something new | 1.00 |",
-        "Left out of new-row, something new: CUB (the result is wrong).",
-        "| K2 | top 5 | 1.00 |\n| K10 | top-p | 1.00 |",
-        "| top 5 | 4 ms | 3.00 (2.00x) | **5.00** (**0.800x**) |",
-        "**Missed** in awkward-K2, top 5; constant: 5 ms, against 4 ms.",
-        "| awkward inputs | 1 of 2 |",
+        "| bytes | 2.00 | CUB 1.00 (**0.500x**)<br>torch 8.00 (4.00x) | 75.0% | ours 1,234 |",
+        "**Failed** in keys: the result is wrong",
+        "| something new | 1.00 |",
+        "Left out of something new: CUB (the result is wrong).",
+        "| top 5 | 1.00 |\n| top-p | 1.00 |",
+        "| top 5 | 3.00 (2.00x) | 5.00 (**0.800x**) |",
         "| work | 2^10 | 2^12 |",
         "| histogram, uint8 | **0.750x** | 3.00x |",
         "numpy 10.0 (2.00x)",

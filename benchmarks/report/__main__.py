@@ -57,7 +57,7 @@ def write_docs(cuda: Result, cpu: Result, docs: Path) -> None:
         **machines,
         **{name: f"{speed:,.0f}" for name, speed in cuda["ceilings"].items()},
         headline=charts.headline(on_gpu, cuda["hardware"], images / "headline.png"),
-        verdicts=tables.verdicts(cuda["results"] + cpu["results"]),
+        omissions=tables.omissions(cuda["results"] + cpu["results"]),
         gpu_tables=_sections(on_gpu),
         awkward_table=tables.awkward(_rows(on_gpu, "awkward-.*")),
         sweep_chart=charts.throughput(sweep, images / "throughput.png"),

@@ -1,10 +1,9 @@
-"""Results as Markdown. Whatever is a loss or a miss is bold."""
+"""Results as Markdown. A loss is bold."""
 
 import math
 import re
 from collections.abc import Iterable
 
-from ..case import MUSTS
 from ..runner import Result
 
 NOT_MEASURED = "Not measured in this run."
@@ -48,16 +47,9 @@ def _ratio(speed_up: float) -> str:
     return f"{number(speed_up)}x" if speed_up >= 1 else f"**{number(speed_up)}x**"
 
 
-def _target(verdict: Result | None) -> str:
-    if not verdict:
-        return ""
-    return f"{verdict['target']}: {'met' if verdict['is_met'] else '**missed**'}"
-
-
 def _case(result: Result) -> dict[str, str]:
     peers, peaks = result["peers_ms"], result.get("peak_mib", {})
     return {
-        "row": result["row"],
         "work": result["work"],
         "ours, ms": number(result["ours_ms"]),
         "peers, ms (our speed-up)": "<br>".join(
@@ -65,8 +57,6 @@ def _case(result: Result) -> dict[str, str]:
         ),
         "of ceiling": f"{peers['floor'] / result['ours_ms']:.1%}" if "floor" in peers else "",
         "peak MiB": "<br>".join(f"{name} {mib:,.0f}" for name, mib in peaks.items()),
-        "must": "<br>".join(_target(result[kind]) for kind in MUSTS if kind in result),
-        "goal": _target(result.get("goal")),
     }
 
 
@@ -84,9 +74,8 @@ def awkward(results: list[Result]) -> str:
     lines: dict[str, dict[str, str]] = {}
     for result in results:
         job, kind = result["work"].rsplit("; ", 1)
-        ms = number(result["ours_ms"]) if result["time"]["is_met"] else f"**{number(result['ours_ms'])}**"
-        line = lines.setdefault(job, {"work": job, "at most": result["time"]["target"]})
-        line[kind] = " ".join([ms, *(f"({_ratio(ratio)})" for ratio in speed_ups_of(result).values())])
+        ratios = (f"({_ratio(ratio)})" for ratio in speed_ups_of(result).values())
+        lines.setdefault(job, {"work": job})[kind] = " ".join([number(result["ours_ms"]), *ratios])
     return _table(lines.values())
 
 
@@ -106,39 +95,16 @@ def designs(results: list[Result]) -> str:
     )
 
 
-def verdicts(results: list[Result]) -> str:
-    """How many targets were met, and a list of the musts that were not, and of whatever failed."""
-    sweep = [result for result in results if result["row"].startswith("A1")]
-    others = [result for result in results if not result["row"].startswith("A1")]
-    friendly = [result for result in others if "time" not in result]
-    unfriendly = [result for result in others if "time" in result]
-
-    def share(among: list[Result], *kinds: str) -> str:
-        met = [result[kind]["is_met"] for result in among for kind in kinds if kind in result]
-        return f"{sum(met)} of {len(met)}"
-
-    summary = _table(
-        [
-            {"cases": "speed", "musts met": share(friendly, "must"), "goals met": share(friendly, "goal")},
-            {"cases": "awkward inputs", "musts met": share(unfriendly, "must", "time")},
-            {"cases": "memory", "musts met": share(others, "memory")},
-            {"cases": "eager sweep", "musts met": share(sweep, "must"), "goals met": share(sweep, "goal")},
-        ]
-    )
-    misses = [
-        f"- **Missed** in {result['row']}, {result['work']}: {must['measured']}, against {must['target']}."
-        for result in others
-        for must in map(result.get, MUSTS)
-        if must and not must["is_met"]
-    ]
+def omissions(results: list[Result]) -> str:
+    """The cases and the peers that the tables lack."""
     failures = [
-        f"- **Failed** in {result['row']}, {result['work']}: {result['error'].splitlines()[0]}"
+        f"- **Failed** in {result['work']}: {result['error'].splitlines()[0]}"
         for result in results
         if "error" in result
     ]
     left_out = [
-        f"- Left out of {result['row']}, {result['work']}: {name} ({why.splitlines()[0]})."
+        f"- Left out of {result['work']}: {name} ({why.splitlines()[0]})."
         for result in results
         for name, why in result.get("left_out", {}).items()
     ]
-    return "\n".join([summary, "", *misses, *failures, *left_out]).rstrip()
+    return "\n".join([*failures, *left_out])
