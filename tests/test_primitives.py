@@ -19,20 +19,18 @@ on_the_cpu = pytest.mark.parametrize("device", ["cpu"])
 assert_equal = np.testing.assert_array_equal
 
 
-@pytest.fixture(scope="module")
-def schemas():
-    library = torch.library.Library("primitives", "DEF")
-    library.define("run(str name, Tensor[] tensors, int[] numbers) -> ()")
-    library.define("counted(Tensor like, int count, int? size, Scalar fill) -> int[]")
-    library.define("call_others(Tensor ids) -> Tensor[]")
-    library.define("offsets_of_rows(Tensor values, int[] dims) -> int[]")
-    yield torch.ops.primitives
+# Never collected: torch.ops would keep its names, and Inductor's import then fails on them.
+library = torch.library.Library("primitives", "DEF")
+library.define("run(str name, Tensor[] tensors, int[] numbers) -> ()")
+library.define("counted(Tensor like, int count, int? size, Scalar fill) -> int[]")
+library.define("call_others(Tensor ids) -> Tensor[]")
+library.define("offsets_of_rows(Tensor values, int[] dims) -> int[]")
 
 
 @pytest.fixture
-def probes(schemas, device):
+def probes(device):
     load_extension(ROOT / "tests" / "primitives", device)
-    return schemas
+    return torch.ops.primitives
 
 
 @pytest.fixture

@@ -155,17 +155,16 @@ def test_pickled_transforms_give_the_same_results(release, device):
     )
 
 
-@pytest.fixture(scope="module")
-def extension():
-    library = torch.library.Library("shared_layers", "DEF")
-    library.define("histogram(Tensor input, int bins, float? min, float? max, Tensor? mask) -> Tensor")
-    library.define("running_sums(Tensor input) -> Tensor")
-    library.define("check(Tensor like) -> (int, int)")
-    yield torch.ops.shared_layers
+# Never collected: torch.ops would keep its names, and Inductor's import then fails on them.
+library = torch.library.Library("shared_layers", "DEF")
+library.define("histogram(Tensor input, int bins, float? min, float? max, Tensor? mask) -> Tensor")
+library.define("running_sums(Tensor input) -> Tensor")
+library.define("check(Tensor like) -> (int, int)")
 
 
-def test_an_extension_that_uses_every_shared_header(extension, device):
+def test_an_extension_that_uses_every_shared_header(device):
     torch_gpuops.load_extension(FOLDER / "shared_layers", device)
+    extension = torch.ops.shared_layers
     values, mask = torch.randn(3, 40_001), torch.rand(40_001) < 0.5
     counts = extension.histogram(values.to(device), 20, -1.0, None, mask.to(device))
     rows = values[:, mask].numpy()
