@@ -31,7 +31,7 @@ __global__ __launch_bounds__(tuning::kTeamThreads) void thresholds_kernel(
   if (row.size() > pass.capacity && (is_high || !pass.is_from_start)) {
     const Word count = pass.ranks.count_in(team, row, sample);
     const SampleRanks around(min(pass.ranks.share(pass.first_rank + job % pass.brackets, row.size()), 1),
-                             count, pass.margin);
+                             count, row.size(), pass.margin);
     threshold =
         is_high ? high_threshold(team, sample, count, around) : low_threshold(team, sample, count, around);
   }

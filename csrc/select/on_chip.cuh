@@ -143,7 +143,7 @@ template <class Word>
 __device__ __forceinline__ Pool<Word> collect_first(Team block, const Row<Word>& row, Word wanted,
                                                     Word needed, const BlockPlan& plan) {
   if (row.size() <= plan.capacity) return collect_all(row, plan.candidates<Word>(), [](Record<Word>) {}).pool;
-  const SampleRanks ranks(float(wanted) / row.size(), plan.samples, plan.margin);
+  const SampleRanks ranks(float(wanted) / row.size(), plan.samples, row.size(), plan.margin);
   Record<Word> threshold = high_threshold<Word>(block, draw_sample(row, plan), plan.samples, ranks);
   for (;;) {
     const Pool<Word> pool = collect(row, plan.candidates<Word>(), plan.capacity, [=](Record<Word> record) {

@@ -24,7 +24,7 @@ __global__ __launch_bounds__(tuning::kMostThreads) void ranks_kernel(
     if (row.size() <= plan.capacity) return collect_all(row, plan.candidates<Word>(), count_nan);
     const Stored<Word> sample = draw_sample(row, plan);
     const Word count = ranks.count_in(block, row, sample);
-    const SampleRanks around(ranks.share(which, row.size()), count, plan.margin);
+    const SampleRanks around(ranks.share(which, row.size()), count, row.size(), plan.margin);
     bracket = {low_threshold(block, sample, count, around), high_threshold(block, sample, count, around)};
     return collect(row, plan.candidates<Word>(), plan.capacity, [&](Record<Word> record) {
       count_nan(record);

@@ -28,16 +28,18 @@ struct SampleRanks {
   float low, high;
   float slack;  // How much farther out a threshold may be, which often saves a round of narrowing.
 
-  GPUOPS_HD SampleRanks(float share, float samples, float margin) {
+  GPUOPS_HD SampleRanks(float share, float samples, float length, float margin) {
     // The constant covers the skew of a tail that holds only a few samples.
     const float mean = share * samples, reach = margin * (sqrtf(mean * (1 - share)) + 0.7f);
-    low = mean - reach, high = mean + reach, slack = max(reach / 4, 1);
+    low = mean - reach, high = mean + reach;
+    slack = max(max(reach / 4, 1),
+                min(tuning::kSlackInTail - mean, tuning::kMostCandidatesOfSlack * samples / length));
   }
 };
 
 // Room for the candidates around a share of a row, or up to it, which they almost never outgrow.
 inline int64_t room_for_candidates(int64_t length, int64_t samples, double share, bool is_from_start) {
-  const SampleRanks ranks(share, samples, tuning::kMargin);
+  const SampleRanks ranks(share, samples, length, tuning::kMargin);
   const double between = ranks.high + ranks.slack - (is_from_start ? 0 : max(ranks.low - ranks.slack, 0));
   // The slack is seldom used up, and stands in for one deviation.
   return min<double>((between + (tuning::kMargin - 1) * (std::sqrt(between) + 1)) * length / samples, length);

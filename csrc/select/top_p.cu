@@ -46,7 +46,9 @@ template <class Word>
 __device__ __noinline__ uint64_t mass_up_to(Team team, const Pool<Word> pool, Record<Word> last,
                                             const Mass<Word> mass) {
   uint64_t sum = 0;
-  pool.for_each(team, [&](Record<Word> record) { sum += record <= last ? mass(record) : 0; });
+  const auto add = [&](Record<Word> record) { sum += record <= last ? mass(record) : 0; };
+  // Unlike a search, this reads the row as a rule, and so with all its loads in flight.
+  pool.records ? pool.stored().for_each(team, add) : void(pool.row.for_each(team, add));
   return team.sum(Vec<uint64_t, 1>{sum})[0];
 }
 
@@ -115,11 +117,17 @@ __global__ __launch_bounds__(tuning::kMostThreads) void nucleus_kernel(
   }
 
   char* output = static_cast<char*>(task.output) + int64_t(team.index()) * length * input.width;
-  if (last != Bracket<Word>{}.high) fill_row(team, output, length, input.width, dropped);
-  team.sync();
-  pool.for_each(team, [&](Record<Word> record) {
-    if (record <= last) store_element(output, index_of(record), input.width, row.bits_of(record));
-  });
+  // A logit that is put back into a line that has left L2 costs a read and a write of that line.
+  const Word piece = pool.records ? tuning::kFilledBytes / input.width : length;
+  for (Word begin = 0; begin < length; begin += piece) {
+    if (last != Bracket<Word>{}.high)
+      fill_row(team, output + int64_t(begin) * input.width, min(piece, length - begin), input.width, dropped);
+    team.sync();
+    pool.for_each(team, [&](Record<Word> record) {
+      if (index_of(record) - begin < piece && record <= last)
+        store_element(output, index_of(record), input.width, row.bits_of(record));
+    });
+  }
 }
 
 }  // namespace

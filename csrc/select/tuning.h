@@ -26,6 +26,11 @@ constexpr int kUsualSamples = 1024;
 constexpr int kNucleusSamples = 4096;  // A nucleus may be of any size, so as many should fit as can.
 constexpr int kLongestUnsampledRow = 4096;
 
+// A threshold in a tail is mostly found in one round if it may pass this many more samples. That is worth up
+// to this many more candidates.
+constexpr float kSlackInTail = 32;
+constexpr float kMostCandidatesOfSlack = 2048;
+
 // Beside a block's records: at most this for its reductions; and about this with its bins and the driver's
 // share.
 constexpr int kStaticSharedBytes = 4096;
@@ -41,6 +46,9 @@ constexpr int kMostMergeRounds = 32;
 // One block reads this much in the time that the launches of a grid pass take.
 constexpr int kLongestRowForOneBlock = 1 << 18;
 constexpr int kLongestNucleusRow = 1 << 19;
+
+// Top-p writes a row in pieces, of which L2 must hold one for every running block.
+constexpr int kFilledBytes = 64 * 1024;
 
 // Cutting rows into parts costs a barrier across the grid, and k records for each part, which one block must
 // then sort.
