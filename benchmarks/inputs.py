@@ -32,6 +32,29 @@ def awkward_rows(noise: Tensor) -> Iterator[tuple[str, Tensor]]:
         yield f"period {period:,}", periodic
 
 
+def _offsets(lengths: Tensor, count: int) -> Tensor:
+    """int32 offsets of as many of `lengths` as cover `count` elements, the last cut short."""
+    ends = lengths.long().cumsum(0)
+    return torch.cat([ends.new_zeros(1), ends[ends < count], ends.new_full([1], count)]).int()
+
+
+def even_offsets(count: int, mean: int, device: str = "cuda") -> Tensor:
+    """Offsets of segments whose lengths are uniform from 0 to twice `mean`."""
+    return _offsets(torch.randint(2 * mean + 1, [2 * count // mean + 16], device=device), count)
+
+
+def power_law_offsets(count: int, longest: int = 2**20, device: str = "cuda") -> Tensor:
+    """Offsets of segments of which one in n is at least n long: each octave holds as many elements."""
+    return _offsets((1 / torch.rand(count // 4 + 16, device=device)).clamp(max=longest), count)
+
+
+def ragged_offsets(count: int, device: str = "cuda") -> Iterator[tuple[str, Tensor]]:
+    """Named offsets that cover `count` elements."""
+    yield "mean length 32", even_offsets(count, 32, device)
+    yield "mean length 1,000", even_offsets(count, 1000, device)
+    yield "power law to 2^20", power_law_offsets(count, device=device)
+
+
 @functools.cache
 def _photo(name: str, height: int, width: int) -> Tensor:
     pixels = torch.from_numpy(getattr(skimage.data, name)()).permute(2, 0, 1)[None].float()
