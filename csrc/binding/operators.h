@@ -47,4 +47,15 @@ inline std::tuple<Tensor, std::vector<Tensor>> radix_sort_pairs(const Tensor& ke
   return handle.call(keys, values, dim, descending, begin_bit, end_bit);
 }
 
+// radix_sort of one row on CUDA, for a caller that learns only on the device whether it needs it. If the int32
+// `needed` is 0, the kernels of a long row leave at once, and the results are unspecified.
+inline std::tuple<Tensor, Tensor> sort_if(const Tensor& keys, const Tensor& needed,
+                                          std::optional<at::ScalarType> index_dtype = {}) {
+  static const auto handle = [&] {
+    radix_sort_keys(keys.new_empty(0));  // Loads the library that defines it.
+    return detail::find<decltype(sort_if)>("gpuops_private::sort_if");
+  }();
+  return handle.call(keys, needed, index_dtype);
+}
+
 }  // namespace gpuops::operators

@@ -34,6 +34,8 @@ class Sorter {
   int64_t length() const { return keys_.rows.length; }
   Tensor sorted_keys() const { return swapped(output_); }
 
+  void skip_unless(const Tensor& needed) { keys_.needed = needed.const_data_ptr<int32_t>(); }
+
   void sort(const Payload& payload = {}) {
     if (input_.numel() > 0) sort_rows(call_, keys_, payload);
   }
@@ -112,6 +114,21 @@ std::tuple<Tensor, Tensor> radix_sort(const Tensor& keys, int64_t dim, bool desc
 }
 
 static_assert(std::is_same_v<decltype(radix_sort), decltype(operators::radix_sort)>);
+
+#ifdef GPUOPS_CUDA
+std::tuple<Tensor, Tensor> sort_if(const Tensor& keys, const Tensor& needed,
+                                   std::optional<at::ScalarType> index_dtype) {
+  Call call("radix_sort", "keys", keys);
+  Sorter sorter(call, keys, -1, false, 0, {});
+  sorter.skip_unless(needed);
+  Tensor indices = sorter.sort_with_indices(index_dtype.value_or(at::kLong));
+  return {sorter.sorted_keys(), std::move(indices)};
+}
+
+static_assert(std::is_same_v<decltype(sort_if), decltype(operators::sort_if)>);
+
+TORCH_LIBRARY_FRAGMENT(gpuops_private, library) { library.def("sort_if", sort_if); }
+#endif
 
 Tensor radix_sort_keys(const Tensor& keys, int64_t dim, bool descending, int64_t begin_bit,
                        std::optional<int64_t> end_bit) {

@@ -17,6 +17,7 @@ struct Keys {
   EvenRows rows;
   bool descending;
   int begin_bit, end_bit;
+  const int32_t* needed = nullptr;  // On the device. If it holds 0, nobody will read the results.
 
   int bits() const { return end_bit - begin_bit; }
 
