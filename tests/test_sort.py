@@ -6,8 +6,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torch_gpuops import group_by, radix_sort, radix_sort_keys, radix_sort_pairs
+from torch_gpuops import radix_sort, radix_sort_keys, radix_sort_pairs
 
+from .operators import map_tensors
+from .operators.sort import ENTRIES
 from .support import (
     DTYPES,
     FLOATS,
@@ -243,27 +245,6 @@ def test_long_rows_with_payloads(device, dtype, payload):
         check_pairs(random_bits(shape, dtype), [random_bits(shape + payload[1], payload[0])], device)
 
 
-def check_groups(ids, size, device, layout="contiguous"):
-    flat = as_numpy(ids).ravel().astype(np.int64)
-    keys = np.where((flat >= 0) & (flat < size), flat, size)
-    counts = np.bincount(keys, minlength=size + 1)[:size]
-    expected = (np.argsort(keys, kind="stable"), counts, np.concatenate([[0], np.cumsum(counts)]))
-    for actual, wanted in zip(group_by(laid_out(ids, layout, device), size), expected, strict=True):
-        assert_same_bits(actual, torch.from_numpy(wanted))
-
-
-@given(seeds, st.sampled_from([torch.bool, *INTEGERS]), shapes(), st.integers(0, 120), layouts)
-def test_group_by(device, seed, dtype, shape, size, layout):
-    torch.manual_seed(seed)
-    check_groups(random_values(shape, dtype), size, device, layout)
-
-
-@pytest.mark.parametrize("size", [1, 8, *around(256, 1024), 1_000_000])
-def test_group_by_of_many_ids(device, size):
-    for count in (*around(1024), 65_536, 2**18, 2**18 + 1, *([3_000_000] if device == "cuda" else [])):
-        check_groups(torch.randint(-2, size + 2, [count]), size, device)
-
-
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
@@ -274,10 +255,23 @@ def test_group_by_of_many_ids(device, size):
         (lambda x: radix_sort(x, index_dtype=torch.int16), TypeError, "index_dtype must be int32 or int64"),
         (lambda x: radix_sort(x[:1].expand(2**31 + 1), index_dtype=torch.int32), ValueError, "must be int64"),
         (lambda x: radix_sort_pairs(x, [x[1:]]), ValueError, "values must each start with the shape of keys"),
-        (lambda x: group_by(x.float(), 3), TypeError, "ids must be an integer type"),
-        (lambda x: group_by(x, -1), ValueError, "size must be from 0"),
     ],
 )
 def test_bad_arguments(device, call, error, message):
-    with pytest.raises(error, match=message):
-        call(torch.arange(4, dtype=torch.int32, device=device))
+    for where in (device, "meta"):
+        with pytest.raises(error, match=message):
+            call(torch.arange(4, dtype=torch.int32, device=where))
+
+
+@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.operator)
+def test_the_fake_kernels_refuse_what_the_kernels_do(entry):
+    def refusal(arguments, device):
+        with pytest.raises((TypeError, ValueError, IndexError)) as error:
+            getattr(torch.ops.gpuops, entry.operator)(**map_tensors(lambda t: t.to(device), arguments))
+        return error.type, str(error.value).splitlines()[0]
+
+    good = next(iter(entry.samples.values()))(10)
+    first = next(iter(good))
+    changes = [{name: value} for name, values, _ in entry.bad_arguments for value in values]
+    for change in [*changes, {first: map_tensors(lambda t: t.to(torch.complex64), good[first])}]:
+        assert refusal(good | change, "meta") == refusal(good | change, "cpu")

@@ -20,7 +20,7 @@ from .ops.image import (
 )
 from .ops.scan import prefix_sum
 from .ops.select import kthvalue, quantile, top_k_top_p, topk
-from .ops.sort import group_by, radix_sort, radix_sort_keys, radix_sort_pairs
+from .ops.sort import group_by, lexsort, radix_sort, radix_sort_keys, radix_sort_pairs, ragged_sort
 
 # DTensor takes a second to import, and most programs never do.
 _import_after("torch.distributed.tensor", f"{__name__}._sharding")
@@ -67,6 +67,7 @@ __all__ = [
     "histogram",
     "histogram_edges",
     "kthvalue",
+    "lexsort",
     "load_extension",
     "local_entropy",
     "match_template",
@@ -75,6 +76,7 @@ __all__ = [
     "radix_sort",
     "radix_sort_keys",
     "radix_sort_pairs",
+    "ragged_sort",
     "remove_red_eye",
     "rgb_to_grayscale",
     "tone_map",

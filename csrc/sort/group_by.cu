@@ -3,11 +3,12 @@
 // Few ids in few groups, as in token routing, cost launches and not bytes. They take a counting sort of two
 // launches: each block counts a slice, and then reads all the counts and places its slice. Any others are
 // clamped, radix sorted, and searched for where each group starts.
+#include "sort/group_by.h"
+
 #include "device/block.cuh"
 #include "device/launch.cuh"
 #include "device/ranking.cuh"
 #include "device/search.cuh"
-#include "sort/sort.h"
 #include "sort/tuning.h"
 
 namespace gpuops::sort {
@@ -79,8 +80,8 @@ __global__ __launch_bounds__(kThreads) void place_kernel(Grouping groups, int sh
     const Prefix<uint32_t> prefix = block_prefix<kThreads>(count);
     if (key <= groups.size) {
       const uint32_t slot = in_earlier_groups + prefix.before;
-      if (blockIdx.x == 0) groups.offsets[key] = slot;
-      if (blockIdx.x == 0 && key < groups.size) groups.counts[key] = count;
+      if (blockIdx.x == 0) groups.offsets.set(key, slot);
+      if (blockIdx.x == 0 && key < groups.size) groups.counts.set(key, count);
       column_of(of_warps, pitch, key).counts_to_slots(slot + in_earlier_blocks);
     }
     in_earlier_groups += prefix.total;
@@ -90,7 +91,7 @@ __global__ __launch_bounds__(kThreads) void place_kernel(Grouping groups, int sh
   uint32_t* next_slots = of_warps + warp_index() * pitch;
   for_each_key(groups, share, [&](int position, uint32_t key) {
     const uint32_t slot = claim_slot(next_slots[key], __match_any_sync(kAllLanes, key));
-    if (key <= groups.size) groups.order[slot] = position;
+    if (key <= groups.size) groups.order.set(slot, position);
   });
 }
 
@@ -112,14 +113,32 @@ __global__ void keys_kernel(Grouping groups, uint32_t* keys) {
     keys[i] = groups.key_of<T>(i);
 }
 
-// A warp finds 32 offsets, and so 31 counts.
-__global__ void offsets_kernel(Grouping groups, const uint32_t* sorted) {
-  const int64_t id = grid_thread_index() - grid_thread_index() / kWarpSize;
-  const int64_t offset = partition_point(groups.count, [&](int64_t i) { return sorted[i] < uint32_t(id); });
-  const int64_t next = shuffle(offset, lane_index() + 1);
-  if (lane_index() == kWarpSize - 1) return;
-  if (id <= groups.size) groups.offsets[id] = offset;
-  if (id < groups.size) groups.counts[id] = next - offset;
+// In a round, a warp finds 32 offsets, and so 31 counts.
+constexpr int kIdsPerRound = kWarpSize - 1;
+
+// With several rounds, one search of all the keys finds where each round's lie, and leaves it a short one.
+__global__ void offsets_kernel(Grouping groups, const uint32_t* sorted, int rounds) {
+  const auto offset_of = [&](uint32_t id, int64_t begin, int64_t end) {
+    return begin + partition_point(end - begin, [&](int64_t i) { return sorted[begin + i] < id; });
+  };
+  const uint32_t first = grid_thread_index() / kWarpSize * rounds * kIdsPerRound;
+  int64_t bound = lane_index() == 0 ? 0 : groups.count;
+  if (rounds > 1) bound = offset_of(first + min(lane_index(), rounds) * kIdsPerRound, 0, groups.count);
+  for (int round = 0; round < rounds; ++round) {
+    const uint32_t id = first + round * kIdsPerRound + lane_index();
+    const int64_t offset = offset_of(id, shuffle(bound, round), shuffle(bound, round + 1));
+    const int64_t next = shuffle(offset, lane_index() + 1);
+    if (lane_index() < kIdsPerRound && id <= groups.size) groups.offsets.set(id, offset);
+    if (lane_index() < kIdsPerRound && id < groups.size) groups.counts.set(id, next - offset);
+  }
+}
+
+void find_offsets(Context& context, const Grouping& groups, const uint32_t* sorted) {
+  constexpr int kSearchWarps = 2, kSearchThreads = kSearchWarps * kWarpSize;
+  const int64_t block_rounds = ceil_div(int64_t(groups.size) + 1, kSearchWarps * kIdsPerRound);
+  const int rounds =
+      clamp(block_rounds / current_device().resident_blocks(kSearchThreads, 0), 1, kWarpSize - 1);
+  launch<offsets_kernel>(context, {ceil_div(block_rounds, rounds), kSearchThreads}, groups, sorted, rounds);
 }
 
 }  // namespace
@@ -134,10 +153,7 @@ void group(Context& context, const Grouping& groups) {
     if constexpr (!kIsFloat<T>)
       launch<keys_kernel<T>>(context, grid_stride_shape(groups.count), groups, keys);
   });
-  const uint32_t* sorted = sort_group_keys(context, groups, keys);
-  constexpr int kSearchWarps = 2;
-  const int64_t blocks = ceil_div(int64_t(groups.size) + 1, kSearchWarps * (kWarpSize - 1));
-  launch<offsets_kernel>(context, {blocks, kSearchWarps * kWarpSize}, groups, sorted);
+  find_offsets(context, groups, sort_group_keys(context, groups, keys));
 }
 
 }  // namespace gpuops::sort

@@ -1,11 +1,11 @@
-// radix_sort, radix_sort_keys, radix_sort_pairs and group_by: from tensors to rows.
+// radix_sort, radix_sort_keys and radix_sort_pairs: from tensors to rows.
+#include "sort/op.h"
+
 #include "binding/operators.h"
 #include "sort/sort.h"
 
 namespace gpuops::sort {
 namespace {
-
-constexpr int64_t kMostGroups = 1 << 30;
 
 // A sort along one dimension. Backends sort along the keys' last one, so any other is swapped there and back.
 class Sorter {
@@ -102,12 +102,8 @@ std::tuple<Tensor, Tensor> radix_sort(const Tensor& keys, int64_t dim, bool desc
                                       std::optional<int64_t> end_bit,
                                       std::optional<at::ScalarType> index_dtype) {
   Call call("radix_sort", "keys", keys);
-  const at::ScalarType type = index_dtype.value_or(at::kLong);
-  call.require_type(type == at::kLong || type == at::kInt, "index_dtype must be int32 or int64, got ",
-                    c10::getDtypeNames(type).first);
   const int64_t length = keys.dim() ? keys.size(call.wrap_dim(dim, keys.dim())) : 1;
-  call.require(type == at::kLong || length - 1 <= INT32_MAX, "index_dtype must be int64 for ", length,
-               " keys, got int32");
+  const at::ScalarType type = index_type(call, index_dtype, length - 1);
   Sorter sorter(call, keys, dim, descending, begin_bit, end_bit);
   Tensor indices = sorter.sort_with_indices(type);
   return {sorter.sorted_keys(), std::move(indices)};
@@ -156,25 +152,14 @@ std::tuple<Tensor, std::vector<Tensor>> radix_sort_pairs(const Tensor& keys, at:
 
 static_assert(std::is_same_v<decltype(radix_sort_pairs), decltype(operators::radix_sort_pairs)>);
 
-std::tuple<Tensor, Tensor, Tensor> group_by(const Tensor& ids, int64_t size) {
-  Call call("group_by", "ids", ids);
-  const DType dtype = call.integer_dtype("ids", ids);
-  call.require_between("size", size, 0, kMostGroups);
-  const int64_t count = ids.numel();
-  Tensor order = call.empty(count, at::kLong), counts = call.empty(size, at::kLong),
-         offsets = call.empty(size + 1, at::kLong);
-  group(call,
-        {ids.contiguous().const_data_ptr(), dtype, count, uint32_t(size), order.mutable_data_ptr<int64_t>(),
-         counts.mutable_data_ptr<int64_t>(), offsets.mutable_data_ptr<int64_t>()});
-  return {std::move(order), std::move(counts), std::move(offsets)};
-}
-
 }  // namespace
 
 GPUOPS_KERNELS(library) {
   library.impl("radix_sort", TORCH_FN(radix_sort));
   library.impl("radix_sort_keys", TORCH_FN(radix_sort_keys));
   library.impl("radix_sort_pairs", TORCH_FN(radix_sort_pairs));
+  library.impl("ragged_sort", TORCH_FN(ragged_sort));
+  library.impl("lexsort", TORCH_FN(lexsort));
   library.impl("group_by", TORCH_FN(group_by));
 }
 

@@ -4,6 +4,11 @@ import torch
 
 from tests.operators.entry import Entry, ids, photo, values, zeros
 
+
+def offsets(side):
+    return torch.randint(3 * side * (side + 2), [side + 3]).sort().values
+
+
 # fmt: off
 ENTRIES = [
     Entry(
@@ -41,13 +46,44 @@ ENTRIES = [
         payloads=("values",),
     ),
     Entry(
+        "ragged_sort",
+        samples={
+            "int64 offsets": lambda n: {"keys": values(n).flatten(), "offsets": offsets(n)},
+            "int32": lambda n: {
+                "keys": ids(n).flatten(), "offsets": offsets(n).int(), "descending": True,
+                "index_dtype": torch.int32},
+        },
+        bad_arguments=[
+            ("keys", [zeros(), zeros(2, 3)], "1-D"),
+            ("offsets", [zeros(2, 3, dtype=torch.int64)], "1-D"),
+            ("offsets", [zeros(3), zeros(3, dtype=torch.int16)], "int32 or int64"),
+            ("index_dtype", [torch.int16], "int32 or int64"),
+        ],
+    ),
+    Entry(
+        "lexsort",
+        samples={
+            "one word": lambda n: {"keys": [values(n).flatten(), ids(n, torch.int16).flatten()]},
+            "two words": lambda n: {
+                "keys": [ids(n).flatten(), photo(n).flatten(), ids(n, torch.int32).flatten()],
+                "descending": [True, False, True]},
+        },
+        bad_arguments=[
+            ("keys", [[zeros(2, 3)], [zeros(3), zeros()]], "1-D"),
+            ("keys", [[zeros(3), zeros(4)]], "one length"),
+            ("descending", [[True], [True] * 4], "one flag for each"),
+        ],
+    ),
+    Entry(
         "group_by",
         samples={
             "routing": lambda n: {"ids": ids(n), "size": 18},
+            "int32": lambda n: {"ids": ids(n, torch.int16), "size": 2000, "index_dtype": torch.int32},
         },
         bad_arguments=[
             ("ids", [zeros(3)], "an integer type"),
             ("size", [-1, 2**30 + 1], "from 0 to 1073741824"),
+            ("index_dtype", [torch.int16], "int32 or int64"),
         ],
     ),
 ]

@@ -1,4 +1,4 @@
-"""Stable radix sort."""
+"""Stable sorts: of rows, of ragged rows, by several keys, and into groups."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,17 +6,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._arguments import wrap_dim
+from .._arguments import REAL_DTYPES, require, require_dtype, wrap_dim
 from .._dimensions import Along, Flattened, SameShape
 from .._registry import Operator
 
-__all__ = ["group_by", "radix_sort", "radix_sort_keys", "radix_sort_pairs"]
+__all__ = ["group_by", "lexsort", "radix_sort", "radix_sort_keys", "radix_sort_pairs", "ragged_sort"]
 
 _ORDER = "int dim=-1, bool descending=False, *, int begin_bit=0, int? end_bit=None"
+_INDEX = "ScalarType? index_dtype=None"
+_INDEX_DTYPES = [torch.int32, torch.int64]
+_INTEGERS = [dtype for dtype in REAL_DTYPES if not dtype.is_floating_point and dtype != torch.bool]
+_MOST_GROUPS = 2**30
 
 _radix_sort = Operator(
     "sort",
-    f"radix_sort(Tensor keys, {_ORDER}, ScalarType? index_dtype=None) -> (Tensor, Tensor)",
+    f"radix_sort(Tensor keys, {_ORDER}, {_INDEX}) -> (Tensor, Tensor)",
     Along("dim"),
 )
 _radix_sort_keys = Operator("sort", f"radix_sort_keys(Tensor keys, {_ORDER}) -> Tensor", Along("dim"))
@@ -26,7 +30,53 @@ _radix_sort_pairs = Operator(
     Along("dim"),
     values=SameShape(),
 )
-_group_by = Operator("sort", "group_by(Tensor ids, SymInt size) -> (Tensor, Tensor, Tensor)", Flattened())
+_ragged_sort = Operator(
+    "sort",
+    f"ragged_sort(Tensor keys, Tensor offsets, bool descending=False, *, {_INDEX}) -> (Tensor, Tensor)",
+    Flattened(),
+)
+_lexsort = Operator("sort", "lexsort(Tensor[] keys, bool[] descending=[]) -> Tensor", Flattened())
+_group_by = Operator(
+    "sort", f"group_by(Tensor ids, SymInt size, *, {_INDEX}) -> (Tensor, Tensor, Tensor)", Flattened()
+)
+
+
+def _require_real(name: str, keys: Tensor) -> None:
+    in_words = "bool, an integer type, float16, bfloat16, float32 or float64"
+    require_dtype(name, "keys", keys.dtype, REAL_DTYPES, in_words)
+
+
+def _require_flat(name: str, argument: str, tensor: Tensor) -> None:
+    require(name, tensor.dim() == 1, lambda: f"{argument} must be 1-D, got shape {[*tensor.shape]}")
+
+
+def _require_between(name: str, argument: str, value: int, low: int, high: int) -> None:
+    for holds in (value >= low, value <= high):
+        require(name, holds, lambda: f"{argument} must be from {low} to {high}, got {value}")
+
+
+def _checked_length(name: str, keys: Tensor, dim: int, options: dict[str, Any]) -> int:
+    """The length of a row, once the arguments that the three radix sorts share are checked."""
+    dim = wrap_dim(name, dim, keys.dim())
+    _require_real(name, keys)
+    width = 8 * keys.element_size()
+    begin, end = options.get("begin_bit", 0), options.get("end_bit")
+    end = width if end is None else end
+    _require_between(name, "end_bit", end, 0, width)
+    _require_between(name, "begin_bit", begin, 0, end)
+    if end - begin < width:
+        require_dtype(
+            name, "keys", keys.dtype, _INTEGERS, "an integer type when begin_bit or end_bit is given"
+        )
+    return keys.shape[dim] if keys.dim() else 1
+
+
+def _index_type(name: str, index_dtype: torch.dtype | None, greatest: int) -> torch.dtype:
+    dtype = index_dtype or torch.int64
+    require_dtype(name, "index_dtype", dtype, _INDEX_DTYPES, "int32 or int64")
+    if dtype == torch.int32:
+        require(name, greatest < 2**31, lambda: f"index_dtype must be int64 to hold {greatest}, got int32")
+    return dtype
 
 
 def radix_sort(
@@ -57,8 +107,8 @@ def radix_sort(
 
 @_radix_sort.fake
 def _(keys: Tensor, dim: int = -1, descending: bool = False, **options: Any) -> tuple[Tensor, Tensor]:
-    wrap_dim("radix_sort", dim, keys.dim())
-    index_dtype = options.get("index_dtype") or torch.int64
+    length = _checked_length("radix_sort", keys, dim, options)
+    index_dtype = _index_type("radix_sort", options.get("index_dtype"), length - 1)
     return keys.new_empty(keys.shape), keys.new_empty(keys.shape, dtype=index_dtype)
 
 
@@ -71,7 +121,7 @@ def radix_sort_keys(
 
 @_radix_sort_keys.fake
 def _(keys: Tensor, dim: int = -1, descending: bool = False, **options: Any) -> Tensor:
-    wrap_dim("radix_sort_keys", dim, keys.dim())
+    _checked_length("radix_sort_keys", keys, dim, options)
     return keys.new_empty(keys.shape)
 
 
@@ -95,20 +145,103 @@ def radix_sort_pairs(
 def _(
     keys: Tensor, values: list[Tensor], dim: int = -1, descending: bool = False, **options: Any
 ) -> tuple[Tensor, list[Tensor]]:
-    wrap_dim("radix_sort_pairs", dim, keys.dim())
+    _checked_length("radix_sort_pairs", keys, dim, options)
+    for value in values:
+        _require_same_start(keys, value)
     return keys.new_empty(keys.shape), [value.new_empty(value.shape) for value in values]
 
 
-def group_by(ids: Tensor, size: int) -> tuple[Tensor, Tensor, Tensor]:
+def _require_same_start(keys: Tensor, value: Tensor) -> None:
+    def text() -> str:
+        return f"values must each start with the shape of keys, {[*keys.shape]}, got {[*value.shape]}"
+
+    require("radix_sort_pairs", value.dim() >= keys.dim(), text)
+    for own, wanted in zip(value.shape, keys.shape, strict=False):
+        require("radix_sort_pairs", own == wanted, text)
+
+
+def ragged_sort(
+    keys: Tensor, offsets: Tensor, descending: bool = False, *, index_dtype: torch.dtype | None = None
+) -> tuple[Tensor, Tensor]:
+    """Sorts each segment `keys[offsets[i] : offsets[i + 1]]` by itself, in the order of `radix_sort`.
+
+    Args:
+        keys: 1-D, of any real dtype. Those before the first offset or after the last stay where they are.
+        offsets: 1-D, int32 or int64, on the device of `keys`. They are never read by the host, so if they
+            fall or lie outside `[0, len(keys)]` there is no error, and the results are unspecified.
+        descending: Put each segment's greatest key first.
+        index_dtype: `torch.int64`, the default, or `torch.int32`.
+
+    Returns:
+        The sorted keys, and their positions in the whole of `keys`.
+    """
+    return _ragged_sort.call(keys, offsets, descending, index_dtype=index_dtype)
+
+
+@_ragged_sort.fake
+def _(
+    keys: Tensor, offsets: Tensor, descending: bool = False, *, index_dtype: torch.dtype | None = None
+) -> tuple[Tensor, Tensor]:
+    _require_real("ragged_sort", keys)
+    _require_flat("ragged_sort", "keys", keys)
+    require_dtype("ragged_sort", "offsets", offsets.dtype, _INDEX_DTYPES, "int32 or int64")
+    _require_flat("ragged_sort", "offsets", offsets)
+    index_dtype = _index_type("ragged_sort", index_dtype, keys.numel() - 1)
+    return keys.new_empty(keys.shape), keys.new_empty(keys.shape, dtype=index_dtype)
+
+
+def lexsort(keys: Sequence[Tensor], descending: Sequence[bool] = ()) -> Tensor:
+    """The int64 indices that sort by several keys, as `numpy.lexsort` gives them: the last key decides first.
+
+    Args:
+        keys: 1-D tensors of one length, of any real dtypes. Each is ordered as in `radix_sort`.
+        descending: One flag for each key, or none.
+    """
+    # Without a tensor, the dispatcher would find no kernel to say so.
+    if len(keys) == 0:
+        raise ValueError("gpuops.lexsort: keys must be at least one tensor, got none")
+    return _lexsort.call(list(keys), descending)
+
+
+@_lexsort.fake
+def _(keys: list[Tensor], descending: Sequence[bool] = ()) -> Tensor:
+    require(
+        "lexsort",
+        len(descending) in (0, len(keys)),
+        lambda: (
+            f"descending must have one flag for each of the {len(keys)} keys, or none, got {len(descending)}"
+        ),
+    )
+    for key in keys:
+        _require_like_first(keys[0], key)
+    return keys[0].new_empty(keys[0].shape, dtype=torch.int64)
+
+
+def _require_like_first(first: Tensor, key: Tensor) -> None:
+    _require_real("lexsort", key)
+    _require_flat("lexsort", "keys", key)
+    require(
+        "lexsort",
+        key.numel() == first.numel(),
+        lambda: f"keys must have one length, got {first.numel()} and {key.numel()}",
+    )
+
+
+def group_by(
+    ids: Tensor, size: int, *, index_dtype: torch.dtype | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
     """Groups the flat positions of `ids` by id: `order[offsets[i] : offsets[i + 1]]` are those of id `i`.
 
     Returns:
         `order`, the stable argsort, with ids outside `[0, size)` last and in their own order;
-        `counts[size]`; and `offsets[size + 1]`. All are int64.
+        `counts[size]`; and `offsets[size + 1]`. All are of `index_dtype`: int64, the default, or int32.
     """
-    return _group_by.call(ids, size)
+    return _group_by.call(ids, size, index_dtype=index_dtype)
 
 
 @_group_by.fake
-def _(ids: Tensor, size: int) -> tuple[Tensor, ...]:
-    return tuple(ids.new_empty([length], dtype=torch.int64) for length in (ids.numel(), size, size + 1))
+def _(ids: Tensor, size: int, *, index_dtype: torch.dtype | None = None) -> tuple[Tensor, ...]:
+    require_dtype("group_by", "ids", ids.dtype, [torch.bool, *_INTEGERS], "an integer type or bool")
+    _require_between("group_by", "size", size, 0, _MOST_GROUPS)
+    index_dtype = _index_type("group_by", index_dtype, ids.numel())
+    return tuple(ids.new_empty([length], dtype=index_dtype) for length in (ids.numel(), size, size + 1))
