@@ -77,6 +77,21 @@ def is_grouping(ids: Tensor, result: Sequence[Tensor]) -> bool:
     return same_bits(result, (order, counts, torch.nn.functional.pad(ends, (1, 0))))
 
 
+def lexsort(keys: Sequence[Tensor]) -> Tensor:
+    order = keys[0].argsort(stable=True)
+    for key in keys[1:]:
+        order = order[key[order].argsort(stable=True)]
+    return order
+
+
+def ragged_sort(
+    keys: Tensor, offsets: Tensor, index_dtype: torch.dtype = torch.int64
+) -> tuple[Tensor, Tensor]:
+    """By key, and then by segment. The offsets cover all the keys."""
+    order = lexsort([keys, torch.repeat_interleave(offsets.diff(), output_size=len(keys))])
+    return keys[order], order.to(index_dtype)
+
+
 def is_prefix_sum(values: Tensor, dim: int, result: Tensor) -> bool:
     """Exactly for integers. Floats may be off by 1e-5 of the sum of magnitudes, and by one rounding."""
     if not values.is_floating_point():

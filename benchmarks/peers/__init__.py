@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..case import Call, Peer
 from ..extension import Extension
-from ..oracles import same_bits
+from ..oracles import ragged_sort, same_bits
 
 
 @functools.cache
@@ -32,6 +32,24 @@ def cub_sorts(keys: Tensor) -> dict[str, Call]:
         f"CUB: {name} keys, {count} count": Peer(functools.partial(cub_sort, typed, wide), is_right)
         for name, typed in {"unsigned": keys, "signed": _as_signed(keys)}.items()
         for count, wide in {"int": False, "size_t": True}.items()
+    }
+
+
+def cub_segmented_sorts(keys: Tensor, offsets: Tensor) -> dict[str, Call]:
+    """Both of them, for float32 keys and int32 offsets. The positions that they carry are made beforehand."""
+    positions = torch.arange(len(keys), dtype=torch.int32, device=keys.device)
+    expected = ragged_sort(keys, offsets, torch.int32)
+    sorts = {
+        "DeviceSegmentedSort": native().cub_segmented_sort,
+        "DeviceSegmentedRadixSort": native().cub_segmented_radix_sort,
+    }
+    return {
+        f"CUB: {name}": Peer(
+            functools.partial(sort, keys, positions, offsets),
+            lambda result: same_bits(result, expected),
+            "brief",
+        )
+        for name, sort in sorts.items()
     }
 
 

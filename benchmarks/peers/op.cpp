@@ -97,6 +97,20 @@ TwoTensors sort_pairs(const Tensor& keys, const Tensor& values) {
   return {sorted_keys, sorted_values};
 }
 
+template <void (*kSort)(Context&, const SegmentedPairs&)>
+TwoTensors sort_segments(const Tensor& keys, const Tensor& values, const Tensor& offsets) {
+  Call call("cub_segmented_sort", "keys", keys);
+  call.require_same_device("values", values);
+  call.require_same_device("offsets", offsets);
+  call.require(size_of(call, values) == keys.numel(), "values must be as many as keys");
+  Tensor sorted_keys = call.empty(keys.sizes(), at::kFloat),
+         sorted_values = call.empty(keys.sizes(), at::kInt);
+  kSort(call, {keys.const_data_ptr<float>(), values.const_data_ptr<int>(), offsets.const_data_ptr<int>(),
+               size_of(call, keys), size_of(call, offsets) - 1, sorted_keys.data_ptr<float>(),
+               sorted_values.data_ptr<int>()});
+  return {sorted_keys, sorted_values};
+}
+
 Tensor entropy(const Tensor& image) {
   Call call("per_pixel_entropy", "image", image);
   Tensor output = call.empty(image.sizes(), at::kFloat);
@@ -116,6 +130,8 @@ TORCH_LIBRARY(gpuops_peers, library) {
   library.def("cub_inclusive_sum", inclusive_sum);
   library.def("cub_sort_keys", sort_keys);
   library.def("cub_sort_pairs", sort_pairs);
+  library.def("cub_segmented_sort", sort_segments<cub_segmented_sort>);
+  library.def("cub_segmented_radix_sort", sort_segments<cub_segmented_radix_sort>);
   library.def("queue_below", queue);
   library.def("per_pixel_entropy", entropy);
 }

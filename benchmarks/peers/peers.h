@@ -34,6 +34,18 @@ void cub_sort_keys(Context& context, const Key* keys, int size, Key* sorted);
 void cub_sort_pairs(Context& context, const uint32_t* keys, const int* values, int size,
                     uint32_t* sorted_keys, int* sorted_values);
 
+// Segment i is [offsets[i], offsets[i + 1]).
+struct SegmentedPairs {
+  const float* keys;
+  const int *values, *offsets;
+  int size, segments;
+  float* sorted_keys;
+  int* sorted_values;
+};
+
+void cub_segmented_sort(Context& context, const SegmentedPairs& pairs);
+void cub_segmented_radix_sort(Context& context, const SegmentedPairs& pairs);
+
 void queue_below(Context& context, const int* input, int size, int limit, int* output, int* count);
 
 // A 5x5 window over values below 16.

@@ -15,12 +15,13 @@ _SECTIONS = {
     "Local entropy": r"E(\d|-.*)",
     "Compaction": r"C(\d|-.*)",
     "Prefix sum": r"P(\d|-.*)",
-    "Sort": r"S(\d|-.*)",
+    "Sort": r"S(\d+|-.*)",
+    "Ragged rows, and several keys": r"R(\d|-.*)",
     "Selection": r"K(\d+|-.*)",
     "Images": r"I\d|template",
     "Track finder": r"T\d",
     "Ten times the data": "growth",
-    "Other": "(?!A1|awkward|classic).*",
+    "Other": "(?!A1|awkward|kinds|classic).*",
 }
 
 
@@ -59,6 +60,7 @@ def write_docs(cuda: Result, cpu: Result, docs: Path) -> None:
         headline=charts.headline(on_gpu, cuda["hardware"], images / "headline.png"),
         omissions=tables.omissions(cuda["results"] + cpu["results"]),
         gpu_tables=_sections(on_gpu),
+        kinds_table=tables.awkward(_rows(on_gpu, "kinds-sort")),
         awkward_table=tables.awkward(_rows(on_gpu, "awkward-.*")),
         sweep_chart=charts.throughput(sweep, images / "throughput.png"),
         sweep_table=tables.speed_ups(sweep),

@@ -12,12 +12,13 @@ from torch_gpuops import group_by, radix_sort, radix_sort_keys, radix_sort_pairs
 
 from .. import oracles
 from ..case import Case, Target, row
+from ..distributions import DISTRIBUTIONS
 from ..inputs import random_bytes
 from ..oracles import equal_to, same_bits
-from ..peers import cub_sort, cub_sorts, native
+from ..peers import cub_segmented_sorts, cub_sort, cub_sorts, native
 
 _SIZE = 2**28
-_TORCH_S3_MIB = 8241
+_MOST_MIB_WITH_INDICES = 5769
 
 
 def _keys(dtype: torch.dtype, ands: int = 1) -> Tensor:
@@ -34,12 +35,12 @@ def _beside_cub(work: str, keys: Tensor) -> Case:
     return Case(f"radix_sort_keys {work}", ours, equal_to(partial(cub_sort, keys)), cub_sorts(keys))
 
 
-def _beside_torch(work: str, keys: Tensor) -> Case:
+def _beside_torch(work: str, keys: Tensor, dim: int = -1) -> Case:
     return Case(
         f"radix_sort {work}",
-        partial(radix_sort, keys),
-        equal_to(partial(torch.sort, keys, stable=True)),
-        {"torch": partial(torch.sort, keys)},
+        partial(radix_sort, keys, dim),
+        equal_to(partial(torch.sort, keys, dim=dim, stable=True)),
+        {"torch": partial(torch.sort, keys, dim)},
     )
 
 
@@ -60,17 +61,19 @@ def _pairs() -> Iterator[Case]:
         partial(radix_sort_pairs, keys, [values]),
         lambda result: same_bits([result[0], *result[1]], cub()),
         {"CUB": cub},
-        must=Target(1.1, "CUB"),
-        goal=Target(1.5, "CUB"),
+        must=Target(1.25, "CUB"),
+        goal=Target(1.7, "CUB"),
     )
     yield _with_floor(case, keys, values.nbytes)
 
 
 @row("S3")
 def _floats_with_indices() -> Iterator[Case]:
-    keys = torch.randn(_SIZE, device="cuda")
-    case = _with_floor(_beside_torch("float32 2^28, normal", keys), keys, keys.nbytes)
-    yield replace(case, must=Target(1.5, "torch"), goal=Target(2.2, "torch"), most_mib=0.7 * _TORCH_S3_MIB)
+    musts = {"normal": Target(2.15, "torch"), "after ReLU": Target(6.8, "ms"), "sorted": Target(6.8, "ms")}
+    for kind, must in musts.items():
+        keys = DISTRIBUTIONS[kind](_SIZE, torch.float32, "cuda")
+        case = _with_floor(_beside_torch(f"float32 2^28, {kind}", keys), keys, keys.nbytes)
+        yield replace(case, must=must, goal=Target(2.8, "torch"), most_mib=_MOST_MIB_WITH_INDICES)
 
 
 @row("S4")
@@ -84,9 +87,15 @@ def _small_values() -> Iterator[Case]:
 
 @row("S5")
 def _rows() -> Iterator[Case]:
-    for shape in ([256, 131072], [65536, 1024]):
-        case = _beside_torch(f"float32 {shape}", torch.randn(shape, device="cuda"))
-        yield replace(case, must=Target(1.5, "torch"), goal=Target(4, "torch"))
+    for rows, length, must in ((256, 131072, 4), (65536, 1024, 3.5)):
+        keys = torch.randn(rows, length, device="cuda")
+        offsets = torch.arange(rows + 1, dtype=torch.int32, device="cuda") * length
+        yield replace(
+            _beside_torch(f"float32 {[rows, length]}", keys),
+            find_peers=partial(cub_segmented_sorts, keys.flatten(), offsets),
+            must=Target(must, "torch"),
+            goal=Target(6, "torch"),
+        )
 
 
 @row("S6")
@@ -108,6 +117,44 @@ def _routing() -> Iterator[Case]:
         goal=Target(15, "torch"),
         clock="wall",
     )
+
+
+@row("S8")
+def _wide_keys_with_indices() -> Iterator[Case]:
+    floats = torch.randn(2**26, dtype=torch.float64, device="cuda")
+    case = _beside_torch("float64 2^26, normal", floats)
+    yield replace(case, must=Target(3, "torch"), goal=Target(4, "torch"))
+    high, low = torch.randint(2**20, [2, 2**26], device="cuda")
+    case = _beside_torch("int64 2^26, two 20-bit ids in its halves", high << 32 | low)
+    yield replace(case, must=Target(2.6, "torch"), goal=Target(4, "torch"))
+
+
+@row("S9")
+def _keys_whose_top_bytes_go_together() -> Iterator[Case]:
+    between = partial(torch.randint, size=[2**24], device="cuda")
+    kinds = {
+        "within ±2^31": between(-(2**31), 2**31),
+        "top two bytes equal": between(0, 256) * 0x0101 << 48 | between(0, 2**48),
+    }
+    for name, keys in kinds.items():
+        yield replace(
+            _beside_torch(f"int64 2^24, {name}", keys), must=Target(2, "torch"), goal=Target(3, "torch")
+        )
+
+
+@row("S10")
+def _columns() -> Iterator[Case]:
+    for shape, must, goal in (([64, 2**20], 4, 10), ([8192, 8192], 3, 5)):
+        case = _beside_torch(f"float32 {shape}, along dim 0", torch.randn(shape, device="cuda"), 0)
+        yield replace(case, must=Target(must, "torch"), goal=Target(goal, "torch"))
+
+
+@row("kinds-sort")
+def _kinds_of_key() -> Iterator[Case]:
+    for dtype in ("float32", "int64"):
+        for kind, draw in DISTRIBUTIONS.items():
+            case = _beside_torch(f"{dtype} 2^26; {kind}", draw(2**26, getattr(torch, dtype), "cuda"))
+            yield replace(case, must=Target(1, "torch"), clock="brief")
 
 
 @row("S-more")
@@ -138,7 +185,6 @@ def _other_wide_keys() -> Iterator[Case]:
     }
     for name, make in kinds.items():
         yield _beside_cub(f"uint64 2^26, {name}", make().view(torch.uint64))
-    yield _beside_torch("float64 2^26, normal", torch.randn(size, dtype=torch.float64, device="cuda"))
 
 
 @row("cpu-sort", "cpu")
