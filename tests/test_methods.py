@@ -18,6 +18,7 @@ from tests import (
     test_scan,
     test_select_methods,
     test_sort,
+    test_sort_groups,
 )
 from tests.image_support import assert_within, noise, photo, placed, rounding_of
 from tests.processes import ROOT, finish, start_python
@@ -104,7 +105,7 @@ def a_payload(device):
 
 @forced(CUDA, "group_by.counting", "group_by.sorting")
 def groups(device):
-    test_sort.check_groups(torch.randint(-2, 40, [3_001]), 37, device)
+    test_sort_groups.check_groups(torch.randint(-2, 40, [3_001]), 37, device)
 
 
 @forced(BOTH, "histogram.bytes")
