@@ -111,34 +111,46 @@ def test_texture_mask_finds_the_glands(device, tmp_path):
     assert np.asarray(PIL.Image.open(tmp_path / "mask.png")).std() > 30
 
 
-def served_one_by_one(layer, tokens):
+def served_one_by_one(layer, tokens, capacity):
     output, served = tokens.clone(), [0] * len(layer.experts)
-    gates, choices = layer.router(tokens).softmax(-1).topk(2)
-    for token, experts in enumerate(choices.tolist()):
-        for gate, expert in zip(gates[token], experts, strict=True):
-            served[expert] += 1
-            if served[expert] <= layer.capacity:
-                output[token] += gate * (tokens[token] @ layer.experts[expert]).relu()
-    assert min(served) < layer.capacity < max(served)
-    return output
+    gates, choices = layer.route(tokens)
+    for pick in sorted(range(len(gates)), key=gates.neg().tolist().__getitem__):
+        token, expert = pick // 2, int(choices.flatten()[pick])
+        served[expert] += 1
+        if served[expert] <= capacity:
+            output[token] += gates[pick] * (tokens[token] @ layer.experts[expert]).relu()
+    return output, served
+
+
+def routed(layer, tokens):
+    run = torch.compile(layer, fullgraph=True, backend="aot_eager")
+    if moe_routing.can_capture(layer):
+        run = moe_routing.captured(run, torch.randn_like(tokens))
+    return run(tokens)
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("group_by", [torch_gpuops.group_by, moe_routing.group_by_in_torch])
-def test_experts_serve_tokens_in_order_up_to_their_capacity(device, group_by):
-    layer = moe_routing.MixtureOfExperts(8, 5, 20, group_by).to(device)
-    tokens = torch.randn(50, 8, device=device)
-    run = torch.compile(layer, fullgraph=True, backend="aot_eager")
-    if device == "cuda":
-        run = moe_routing.captured(run, torch.randn_like(tokens))
-    torch.testing.assert_close(run(tokens), served_one_by_one(layer, tokens))
+@pytest.mark.parametrize("ops", [torch_gpuops, moe_routing.InTorch], ids=["gpuops", "torch"])
+def test_experts_serve_their_keenest_tokens_up_to_their_capacity(device, ops):
+    layer, tokens = moe_routing.WithCapacity(8, 5, ops, 20).to(device), torch.randn(50, 8, device=device)
+    expected, served = served_one_by_one(layer, tokens, 20)
+    assert min(served) < 20 < max(served)
+    torch.testing.assert_close(routed(layer, tokens), expected)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("ops", [torch_gpuops, moe_routing.InTorch], ids=["gpuops", "torch"])
+def test_the_grouped_product_serves_every_token(device, ops):
+    layer, tokens = moe_routing.Dropless(16, 5, ops).to(device), torch.randn(50, 16, device=device)
+    expected, _ = served_one_by_one(layer, tokens, capacity=100)
+    torch.testing.assert_close(routed(layer, tokens), expected, rtol=0, atol=0.03)
 
 
 def test_routing_is_timed_beside_torch(device, capsys):
     torch.compiler.reset()
     moe_routing.main(device, count=64, backend="inductor" if device == "cuda" else "eager")
     times = re.findall(r"^(?:gpuops|torch) .* ([\d.]+) ms$", capsys.readouterr().out, re.MULTILINE)
-    assert len(times) == (6 if device == "cuda" else 4)
+    assert len(times) in ((10, 12) if device == "cuda" else (8,))
 
 
 def test_points_are_culled_and_ordered_by_tile_and_depth(device, tmp_path):

@@ -82,6 +82,27 @@ def test_sort(length):
     assert all((group == 100 * value).all() for value, group in enumerate(keys.split(counts)))
 
 
+def test_ragged_sort():
+    length, edge = LENGTHS[-1], 2**32 - 1000
+    values = pattern(length)
+    offsets = torch.tensor([5, 3000, 3000, 2**20, edge, length - 1], device="cuda")
+    keys, order = ops.ragged_sort(values, offsets)
+    for start, end in ((0, 1), (5, 3000), (3000, 2**20), (edge, length - 1), (length - 1, length)):
+        rising, within = values[start:end].sort(stable=True)
+        assert keys[start:end].equal(rising) and order[start:end].equal(within + start)
+    zeros = torch.arange(-(-(2**20) // PERIOD) * PERIOD, edge, PERIOD, device="cuda")
+    assert order[2**20 :][: len(zeros)].equal(zeros)
+    assert (keys[2**20 + 1 : edge] >= keys[2**20 : edge - 1]).all()
+
+
+def test_lexsort():
+    length = LENGTHS[2]
+    values = pattern(length)
+    order = ops.lexsort([values % 16, values // 16])
+    for value, positions in enumerate(order.split(occurrences(length))):
+        assert positions.equal(torch.arange(value, length, PERIOD, device="cuda"))
+
+
 def test_sort_that_finishes_on_chip():
     # An odd factor spreads the positions evenly, and its inverse brings them back.
     length, factor = 2**31 + 5, 0x1E3779B97F4A7C15
