@@ -5,6 +5,7 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 
 #include "select/cpu_row.h"
 
@@ -105,10 +106,37 @@ Cut<Word> cut_of(const Row<Word>& row, Extent<Word> extent, uint64_t target, con
   return cut_among(gathered, end, target, weigh);
 }
 
+// How many places lie before a given one, and how many at it.
+struct Standing {
+  int64_t before = 0, ties = 0;
+
+  void operator+=(const Standing& other) { before += other.before, ties += other.ties; }
+};
+
+// If a few samples rise or fall, guesses that the whole row does, and checks where that puts the cut.
+template <class Word>
+std::optional<Cut<Word>> cut_if_sorted(const Row<Word>& row, int64_t count) {
+  constexpr int kSamples = 8, kNeighbours = 4;
+  Word samples[kSamples * kNeighbours], *end = std::end(samples), place;
+  for (int i = 0; i < kSamples; ++i)
+    row.read(row.length / kSamples * i, kNeighbours, samples + i * kNeighbours);
+  const bool rises = std::is_sorted(samples, end);
+  if (!rises && !std::is_sorted(samples, end, std::greater{})) return {};
+  row.read(rises ? count - 1 : row.length - count, 1, &place);
+  const auto [before, ties] = row.template reduce<Standing>([place](Standing& own, Word* places, int size) {
+    const int from_here = count_within<Word>(places, size, {.low = place});
+    own += {size - from_here, from_here ? count_within<Word>(places, size, {place, place}) : 0};
+  });
+  if (count <= before || count > before + ties) return {};
+  return Cut<Word>{place, count - before, ties};
+}
+
 // The cut that keeps `count` elements of a row without a mask.
 template <class Word>
 Cut<Word> cut_after(const Row<Word>& row, int64_t count) {
-  return cut_of(row, row.length <= kMostGathered ? Extent<Word>{{}, row.length} : extent_of(row), count);
+  if (row.length <= kMostGathered) return cut_of(row, Extent<Word>{{}, row.length}, count);
+  const auto guessed = cut_if_sorted(row, count);
+  return guessed ? *guessed : cut_of(row, extent_of(row), count);
 }
 
 // The position of the last element that a cut keeps.

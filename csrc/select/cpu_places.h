@@ -3,14 +3,11 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 
+#include "host/compare_all.h"
 #include "host/simd.h"
 
 namespace gpuops::select {
-
-// Up to this many places are put in order by comparing all pairs: more work than need be, but no branches.
-constexpr int kMostCompared = 64;
 
 // Runs a copy of `loop`: through a reference, each store might change what it has captured.
 template <class Loop>
@@ -109,32 +106,6 @@ GPUOPS_COLD int filter(const Word* places, int count, Span<Word> span, Take take
 template <class Word>
 int keep_within(Word* places, int count, Span<Word> span) {
   return filter(places, count, span, [places](int64_t slot, int64_t i) { places[slot] = places[i]; });
-}
-
-// `order[rank]` becomes the position of that rank. `places` has room for kMostCompared.
-template <class Word>
-GPUOPS_COLD void order_by_comparing(const Word* places, int count, uint8_t* order) {
-  using Signed = std::make_signed_t<Word>;
-  typedef Signed Lanes __attribute__((vector_size(32)));
-  constexpr int kLanes = sizeof(Lanes) / sizeof(Word);
-  constexpr Signed kSign = Word(1) << (8 * sizeof(Word) - 1);
-  vectorised([=] {
-    for (int first = 0; first < count; first += kLanes) {
-      const int end = min(first + kLanes, count);
-      Lanes own, lane, ranks = Lanes{} + Signed(first);
-      std::memcpy(&own, places + first, sizeof(own));
-      own ^= kSign;
-      for (int i = 0; i < kLanes; ++i) lane[i] = first + i;
-      // A comparison gives -1 where it holds. Of equal places, the earlier comes first.
-      for (int j = 0; j < first; ++j) ranks += (Signed(places[j]) ^ kSign) > own;
-      for (int j = first; j < end; ++j) {
-        const Signed other = Signed(places[j]) ^ kSign;
-        ranks -= (own > other) | ((own == other) & (lane > Signed(j)));
-      }
-      for (int j = end; j < count; ++j) ranks -= own > (Signed(places[j]) ^ kSign);
-      for (int i = first; i < end; ++i) order[ranks[i - first]] = i;
-    }
-  });
 }
 
 // A place that is likely to leave few others on the side of `rank`.

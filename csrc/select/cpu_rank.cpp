@@ -48,7 +48,9 @@ template <class Word>
 class QuantilesOfRows {
  public:
   QuantilesOfRows(const StridedRows& rows, const Quantiles& work)
-      : rows_(rows, false), work_(work), last_place_(~Word(0) >> 8 * (sizeof(Word) - rows_.width)) {}
+      : rows_(rows, false), work_(work), last_place_(~Word(0) >> 8 * (sizeof(Word) - rows_.width)) {
+    for (int64_t i = 0; i < work.q.count; ++i) in_whole_rows_.push_back(position_of(i, rows_.per_row()));
+  }
 
   void run(Context& context, Sorts& sorts) {
     if (takes_lanes(rows_, rows_.per_row())) return in_lanes();
@@ -62,15 +64,22 @@ class QuantilesOfRows {
  private:
   bool is_nan(Word place) const { return place == last_place_ && is_float(rows_.values.dtype); }
 
+  // Of quantile `i` among `count` values. Without one, the quantile is NaN.
+  std::optional<QuantilePosition> position_of(int64_t i, int64_t count) const {
+    const double q = work_.q.at<double>(i);
+    if (count == 0 || !is_valid_quantile(q)) return {};
+    return QuantilePosition::of(q, count, work_.interpolation);
+  }
+
   // `neighbours(position)` gives the place at a rank among `count`, and the next if that is needed.
   template <class Neighbours>
   void write(int64_t row, int64_t count, const Neighbours& neighbours) const {
     for (int64_t i = 0; i < work_.q.count; ++i) {
       double quantile = std::numeric_limits<double>::quiet_NaN();
-      if (const double q = work_.q.at<double>(i); count > 0 && is_valid_quantile(q)) {
-        const auto position = QuantilePosition::of(q, count, work_.interpolation);
-        const auto [place, next] = neighbours(position);
-        quantile = position.between(rows_.value_at(place), rows_.value_at(next));
+      if (const auto position = count == rows_.per_row() ? in_whole_rows_[i] : position_of(i, count)) {
+        const auto [place, next] = neighbours(*position);
+        quantile = rows_.value_at(place);
+        if (position->needs_next()) quantile = position->between(quantile, rows_.value_at(next));
       }
       store_quantile(rows_.values.dtype, work_.results, i * rows_.rows + row, quantile);
     }
@@ -143,6 +152,7 @@ class QuantilesOfRows {
   Rows<Word> rows_;
   const Quantiles& work_;
   const Word last_place_;
+  std::vector<std::optional<QuantilePosition>> in_whole_rows_;
 };
 
 }  // namespace

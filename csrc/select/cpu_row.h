@@ -27,7 +27,12 @@ struct Rows : StridedRows {
   int parts = 1;  // Of each row.
 
   Rows(const StridedRows& strided, bool descending)
-      : StridedRows(strided), descending(descending), width(width_of(values.dtype)) {}
+      : StridedRows(strided), descending(descending), width(width_of(values.dtype)) {
+    visit_key([&]<class Key>(Key) {
+      const KeyOrder<Key> order(values.dtype, descending);
+      sign_ = order.sign, flip_ = order.flip;
+    });
+  }
 
   // With few long rows, threads share each.
   void choose_parts() {
@@ -74,13 +79,14 @@ struct Rows : StridedRows {
 
   // The value of the keys that have a place.
   double value_at(Word place) const {
-    return visit_key([&]<class Key>(Key) {
-      const KeyOrder<Key> order(values.dtype, descending);
-      const Word centred = place ^ order.flip;
-      const Word bits = centred >= order.sign ? centred - order.sign : (order.sign - centred) | order.sign;
-      return decode<double>(values.dtype, bits);
-    });
+    const Word centred = place ^ flip_;
+    // Signs come in any order, so this is arithmetic and not a branch.
+    const Word negative = Word(0) - (centred < sign_);
+    return decode<double>(values.dtype, (((centred - sign_) ^ negative) - negative) | (sign_ & negative));
   }
+
+ private:
+  Word sign_, flip_;
 };
 
 template <class Word>

@@ -1,20 +1,22 @@
 // Radix sort of one row on the CPU.
 //
 // A long row is first split by its leading digit, with all threads. That leaves buckets that fit in cache,
-// and one thread sorts each of them from its least significant digit up. Digits are worked out a batch at a
-// time, with vector instructions, and bits that are the same in all keys are skipped.
+// and one thread sorts each of them from its least significant digit up. Digits are taken from a key's
+// distance to the least, a batch at a time, with vector instructions. Of wide keys, only as many top digits
+// are swept as tell most of them apart, and those that still tie are then sorted by themselves.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <memory>
+#include <mutex>
 #include <numeric>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "host/threads.h"
+#include "sort/cpu_easy_rows.h"
 #include "sort/sort.h"
 
 namespace gpuops::sort {
@@ -22,77 +24,22 @@ namespace gpuops::sort {
 constexpr int kMostDigitBits = 11;  // More runs than this overflow the L1 cache and the TLB.
 constexpr int kWidestRadix = 1 << kMostDigitBits;
 constexpr int kBatch = 512;
-constexpr int64_t kLongestTinyRow = 48;
 constexpr int64_t kLongestBucket = 1 << 20;
 constexpr int kCachedBucket = 1 << 16;  // With its spare, such a bucket stays in the L2 cache.
 constexpr int kMostLeadingBits = 15;
 constexpr int kSamples = 1024;
 
-inline void prefetch_after(const void* address) {
-  constexpr int kCacheLine = 64;
-  __builtin_prefetch(reinterpret_cast<const void*>(uintptr_t(address) + kCacheLine));
-}
-
-// Keys with their values. Null values stand for positions, counted from `origin`.
-template <class Key, class Value>
-struct Items {
-  static constexpr bool kHasValues = kValueBytes<Value> > 0;
-
-  Key* keys;
-  Value* values;
-  int64_t origin = 0;
-
-  Items row_at(int64_t offset) const { return {keys + offset, values ? values + offset : nullptr}; }
-  Items operator+(int64_t offset) const { return {keys + offset, row_at(offset).values, origin + offset}; }
-
-  void take(int64_t slot, const Items& source, int64_t index) const {
-    keys[slot] = source.keys[index];
-    if constexpr (kHasValues)
-      values[slot] = source.values ? source.values[index] : Value(source.origin + index);
-  }
-
-  // Appends to one of many runs. They are more than the hardware's prefetchers follow, so each run asks for
-  // its own next cache line.
-  void append(int64_t slot, const Items& source, int64_t index) const {
-    prefetch_after(keys + slot);
-    if constexpr (kHasValues) prefetch_after(values + slot);
-    take(slot, source, index);
-  }
-
-  void copy(const Items& source, int64_t count) const {
-    for (int64_t i = 0; i < count; ++i) take(i, source, i);
-  }
-};
-
-template <class Key, class Value>
-class Spare {
- public:
-  Items<Key, Value> of_size(int64_t count) {
-    if (count > capacity_) {
-      capacity_ = count;
-      keys_.reset(new Key[count]);
-      if (Items<Key, Value>::kHasValues) values_.reset(new Value[count]);
-    }
-    return {keys_.get(), values_.get()};
-  }
-
- private:
-  int64_t capacity_ = 0;
-  std::unique_ptr<Key[]> keys_;
-  std::unique_ptr<Value[]> values_;
-};
-
 enum class Method { kCompareAll, kByDigits, kSplitFirst };
 
 inline Method quickest_method(int64_t count, int threads) {
-  if (count <= kLongestTinyRow) return Method::kCompareAll;
+  if (count <= kMostCompared) return Method::kCompareAll;
   return threads == 1 && count <= kLongestBucket ? Method::kByDigits : Method::kSplitFirst;
 }
 
 // For whole rows. The buckets of a split always take the quickest.
 inline Method choose_method(int64_t length, int threads) {
   const Method quickest = quickest_method(length, threads);
-  if (length <= kLongestTinyRow && prefers("sort.compare_all", true)) return Method::kCompareAll;
+  if (length <= kMostCompared && prefers("sort.compare_all", true)) return Method::kCompareAll;
   if (length >= kSamples && prefers("sort.split_first", quickest == Method::kSplitFirst))
     return Method::kSplitFirst;
   settle_for("sort.by_digits");
@@ -108,21 +55,11 @@ class RowSorter {
 
   // `source` may be `target`.
   void sort(Method method, Row source, Row target, int64_t count, Spare<Key, Value>& spare) const {
-    const int threads = threads_for(count / 2);
-    if (method == Method::kCompareAll) return sort_tiny(source, target, count);
-    const Word varying = varying_bits(source.keys, count, threads);
-    if (varying == 0) return target.copy(source, count);
-    const int low = std::countr_zero(varying), high = std::bit_width(varying);
-    if (method == Method::kByDigits)
-      return sort_by_digits(source, target, count, low, high, spare.of_size(count));
-
-    if (source.keys == target.keys) {
-      source = spare.of_size(count);
-      source.copy(target, count);
-    }
-    const int leading = max(high - leading_bits(source.keys, count, high), low);
-    const std::vector<int64_t> starts = split(source, target, count, digit(leading, high), threads);
-    if (leading > low) sort_buckets(target, target, starts, threads, spare);
+    if (method == Method::kCompareAll && count <= kMostUnrolled)
+      return rank_each(source, target, count, field_);
+    if (take_if_monotonic(source, target, count, field_)) return;
+    if (method == Method::kCompareAll) return compare_all(source, target, count, field_);
+    sort_by_radix(method, source, target, count, spare);
   }
 
   // Sorts what lies between each start and the next. Threads take the next few buckets as they finish theirs.
@@ -133,9 +70,7 @@ class RowSorter {
     const int64_t most_for_one = (starts.back() - starts.front()) / (2 * threads);
     const auto size_of = [&](int64_t bucket) { return starts[bucket + 1] - starts[bucket]; };
     const auto sort_bucket = [&](int64_t bucket, Spare<Key, Value>& room) {
-      const int64_t start = starts[bucket], count = size_of(bucket);
-      if (count <= 1) return (target + start).copy(source + start, count);
-      sort(quickest_method(count, threads_for(count / 2)), source + start, target + start, count, room);
+      sort_part(source + starts[bucket], target + starts[bucket], size_of(bucket), room);
     };
     std::atomic<int64_t> next = 0;
     at::parallel_for(0, threads, 1, [&](int64_t, int64_t) {
@@ -154,12 +89,51 @@ class RowSorter {
  private:
   using Word = Register<Key>;
 
-  BitField<Key> digit(int low, int high) const { return keys_.field<Key>(low, high - low); }
+  // Some bits of the distance from the least place to a key's.
+  struct Digit {
+    BitField<Key> place_of;
+    Word least;
+    int shift;
+    uint32_t mask;
+
+    uint32_t operator()(Key key) const { return (place_of(key) - least) >> shift & mask; }
+  };
+
+  // Where the places of some keys lie. Their distances from the least differ only in the bits [low, high).
+  struct Spread {
+    Word least;
+    int low, high;
+  };
+
+  Digit digit(Spread spread, int low, int high) const {
+    return {field_, spread.least, low, uint32_t((uint64_t(1) << (high - low)) - 1)};
+  }
+
+  GPUOPS_COLD void sort_part(Row source, Row target, int64_t count, Spare<Key, Value>& spare) const {
+    const int threads = count > kMostCompared ? threads_for(count / 2) : 1;
+    sort(quickest_method(count, threads), source, target, count, spare);
+  }
+
+  // The keys are not all equal.
+  GPUOPS_COLD void sort_by_radix(Method method, Row source, Row target, int64_t count,
+                                 Spare<Key, Value>& spare) const {
+    const int threads = threads_for(count / 2);
+    const Spread spread = spread_of(source.keys, count, threads);
+    if (method == Method::kByDigits) return sort_by_digits(source, target, count, spread, spare);
+
+    if (source.keys == target.keys) {
+      source = spare.of_size(count);
+      source.copy(target, count);
+    }
+    const int leading = max(spread.high - leading_bits(source.keys, count, spread), spread.low);
+    const std::vector<int64_t> starts =
+        split(source, target, count, digit(spread, leading, spread.high), threads);
+    if (leading > spread.low) sort_buckets(target, target, starts, threads, spare);
+  }
 
   // Calls `visit(index, digit)` for the keys in [begin, end).
   template <class Visit>
-  static void for_each_digit(const Key* keys, int64_t begin, int64_t end, const BitField<Key> digit,
-                             Visit visit) {
+  static void for_each_digit(const Key* keys, int64_t begin, int64_t end, const Digit digit, Visit visit) {
     for (; begin < end; begin += kBatch) {
       uint32_t digits[kBatch];
       const int size = min(end - begin, kBatch);
@@ -178,46 +152,42 @@ class RowSorter {
     parts == 1 ? with_best_isa([&] { on_part(0); }) : parallel_each(parts, kGrain, on_part);
   }
 
-  Word varying_bits(const Key* keys, int64_t count, int threads) const {
-    std::atomic<Word> all = 0;
+  Spread spread_of(const Key* keys, int64_t count, int threads) const {
+    Word least = ~Word(0), greatest = 0, varying = 0;
+    std::mutex mutex;
     for_each_part(count, threads, [&](int, int64_t begin, int64_t end) {
-      const BitField<Key> field = field_;
-      const Word first = field(keys[0]);
-      Word varying = 0;
-      for (int64_t i = begin; i < end; ++i) varying |= field(keys[i]) ^ first;
-      all |= varying;
-    });
-    return all;
-  }
-
-  // Each key's slot is the number of keys that come before it: more comparisons than need be, but no
-  // branches.
-  void sort_tiny(Row source, Row target, int count) const {
-    Key keys[kLongestTinyRow];
-    Value values[kLongestTinyRow];
-    const Row copy{keys, values};
-    with_best_isa([&] {
-      Word places[kLongestTinyRow];
-      copy.copy(source, count);
-      for (int i = 0; i < count; ++i) places[i] = field_(keys[i]);
-      for (int i = 0; i < count; ++i) {
-        int slot = 0;
-        for (int j = 0; j < count; ++j)
-          slot += (places[j] < places[i]) | ((places[j] == places[i]) & (j < i));
-        target.take(slot, copy, i);
+      const BitField<Key> place_of = field_;
+      const Word first = place_of(keys[0]);
+      Word low = first, high = first, differences = 0;
+      for (int64_t i = begin; i < end; ++i) {
+        const Word place = place_of(keys[i]);
+        low = min(low, place), high = max(high, place), differences |= place ^ first;
       }
+      const std::lock_guard lock(mutex);
+      least = min(least, low), greatest = max(greatest, high), varying |= differences;
     });
+    return {least, std::countr_zero(varying), int(std::bit_width(greatest - least))};
   }
 
-  void sort_by_digits(Row source, Row target, int count, int low, int high, Row spare) const {
+  void sort_by_digits(Row source, Row target, int count, Spread spread, Spare<Key, Value>& spare) const {
     // A pass costs its keys and its counters, so few keys take narrow digits.
-    const int passes =
-        ceil_div(high - low, clamp<int>(std::bit_width(unsigned(count)) - 1, 6, kMostDigitBits));
-    const int bits = ceil_div(high - low, passes);
+    const int count_bits = std::bit_width(unsigned(count)), widest = clamp(count_bits, 6, kMostDigitBits);
+    // A float's exponent says little for its length.
+    const int idle_bits = !is_float(keys_.dtype) ? 0 : sizeof(Key) == 8 ? 9 : 6;
+    const int telling_bits = min(round_up(count_bits + 2 + idle_bits, widest), 32);
+    // Finding the ties costs about a pass.
+    const bool leaves_ties = spread.high - spread.low > telling_bits + widest;
+    if (leaves_ties) spread.low = spread.high - telling_bits;
+    sweep(source, target, count, spread, ceil_div(spread.high - spread.low, widest), spare.of_size(count));
+    if (leaves_ties) sort_ties(target, count, digit(spread, spread.low, spread.high), spare);
+  }
+
+  void sweep(Row source, Row target, int count, Spread spread, int passes, Row spare) const {
+    const int bits = ceil_div(spread.high - spread.low, passes);
     Row to = passes % 2 == 1 && source.keys != target.keys ? target : spare;
     with_best_isa([&] {
-      for (; low < high; low += bits) {
-        const BitField<Key> field = digit(low, min(low + bits, high));
+      for (int low = spread.low; low < spread.high; low += bits) {
+        const Digit field = digit(spread, low, min(low + bits, spread.high));
         uint32_t slots[kWidestRadix];
         std::fill_n(slots, field.mask + 1, 0);
         for_each_digit(source.keys, 0, count, field, [&](int64_t, uint32_t digit) { ++slots[digit]; });
@@ -232,10 +202,26 @@ class RowSorter {
     });
   }
 
+  // Sorts each run of keys that share the bits by which the row is in order.
+  void sort_ties(Row row, int count, Digit swept, Spare<Key, Value>& spare) const {
+    with_best_isa([&] {
+      int64_t start = 0;
+      uint32_t shared = swept(row.keys[0]);
+      const auto end_run = [&](int64_t end) {
+        if (end - start > 1) sort_part(row + start, row + start, end - start, spare);
+        start = end;
+      };
+      for_each_digit(row.keys, 1, count, swept, [&](int64_t i, uint32_t bits) {
+        if (std::exchange(shared, bits) != bits) end_run(i);
+      });
+      end_run(count);
+    });
+  }
+
   // Where keys crowd into a few leading digits, as floats do, a wider digit makes buckets that fit in cache
   // and still few busy runs. A sample tells how often two keys share a digit.
-  int leading_bits(const Key* keys, int64_t count, int high) const {
-    const BitField<Key> field = digit(max(high - kMostDigitBits, 0), high);
+  int leading_bits(const Key* keys, int64_t count, Spread spread) const {
+    const Digit field = digit(spread, max(spread.high - kMostDigitBits, 0), spread.high);
     int seen[kWidestRadix] = {}, pairs = 0;
     for (int i = 0; i < kSamples; ++i) pairs += seen[field(keys[part_start(count, kSamples, i)])]++;
     int bits = kMostDigitBits;
@@ -246,7 +232,7 @@ class RowSorter {
   }
 
   // One stable pass by all threads. Returns where each digit's bucket starts, and the end.
-  static std::vector<int64_t> split(Row source, Row target, int64_t count, BitField<Key> field, int threads) {
+  static std::vector<int64_t> split(Row source, Row target, int64_t count, Digit field, int threads) {
     const int radix = field.mask + 1;
     std::vector<int64_t> slots(threads * radix), starts(radix + 1, count);
     for_each_part(count, threads, [&](int part, int64_t begin, int64_t end) {
