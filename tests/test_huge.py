@@ -102,6 +102,16 @@ def test_lexsort():
     for value, positions in enumerate(order.split(occurrences(length))):
         assert positions.equal(torch.arange(value, length, PERIOD, device="cuda"))
 
+@pytest.mark.parametrize(
+    ("method", "row"), [("sort.packed_rows", 1000), ("sort.interpolated_rows", 5000), ("sort.long.sampled", 2**20)]
+)
+def test_sort_of_many_rows(method, row):
+    some = torch.randn(7, row, device="cuda")
+    with forcing(method) as taken:
+        keys = ops.radix_sort_keys(some.repeat(2**32 // some.numel() + 2, 1))
+    assert method in taken and keys.numel() > 2**32
+    assert (keys.view(-1, *some.shape) == some.sort().values).all()
+
 
 def test_sort_that_finishes_on_chip():
     # An odd factor spreads the positions evenly, and its inverse brings them back.

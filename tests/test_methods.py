@@ -76,7 +76,7 @@ def check_sorts(device, shape, dtypes=(torch.uint8, torch.float16, torch.float32
             test_sort.check_sorts(keys, keys.to(device), descending=dtype.is_floating_point)
 
 
-@forced(CUDA, "sort.tiny_rows", "sort.short_rows", "sort.long_rows")
+@forced(CUDA, "sort.packed_rows", "sort.tiny_rows", "sort.interpolated_rows", "sort.short_rows", "sort.long_rows")
 @forced(CPU, "sort.compare_all", "sort.by_digits")
 def tiny_rows(device):
     check_sorts(device, [5, 37])
@@ -89,11 +89,21 @@ def rows_of_thousands(device):
     check_sorts(device, [2, 2_501])
 
 
-@forced(CUDA, "sort.tiles.large")
+@forced(CUDA, "sort.tiles.large", "sort.order.checked", "sort.order.unchecked")
+@forced(CUDA, "sort.long.sampled_if_wide", "sort.long.sampled", "sort.long.swept")
+@forced(CUDA, "sort.partitions.one", "sort.partitions.two", beside=["sort.long.sampled"])
+@forced(CUDA, "sort.buckets.roomy", "sort.buckets.overflowing", beside=["sort.long.sampled"])
 @forced(CUDA, "sort.low_digits.finished_if_even", "sort.low_digits.finished")
 @forced(CUDA, "sort.finish.by_buckets", "sort.finish.by_digits", beside=["sort.low_digits.finished"])
 def long_rows(device):
     check_sorts(device, [2, 40_001], (torch.int32, torch.float32, torch.int64))
+
+
+@forced(CUDA, "sort.columns.in_place")
+@forced(BOTH, "sort.columns.transposed")
+def columns_of_keys(device):
+    keys = random_values([3, 70, 41], torch.float32)
+    test_sort.check_sorts(keys, keys.to(device), 1)
 
 
 @forced(BOTH, "sort.values.carried", "sort.values.gathered")

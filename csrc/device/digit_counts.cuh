@@ -15,9 +15,33 @@ struct DigitCounts {
   int passes;         // How many digits are counted, from the least significant up.
   uint64_t* counts;   // [row][pass][digit]
   uint64_t* varying;  // Byte p is 1 if, in some row, digit p is not the same in all keys.
+  const uint32_t* is_skipped = nullptr;  // On the device. If it is not 0, nothing is counted.
 
   __device__ uint64_t* of(int64_t row, int pass) const { return counts + (row * passes + pass) * kRadix; }
 };
+
+// Digits past the last pass are all 0. Counting them too is cheaper than asking.
+template <class Key>
+__device__ __forceinline__ void count_digits_of(Register<Key> place, const LaneCounters<>& counters) {
+  const auto words = bit_cast<Vec<uint32_t, sizeof(place) / 4>>(place);
+#pragma unroll
+  for (int pass = 0; pass < sizeof(Key); ++pass)
+    counters.from(pass * kRadix).add(__byte_perm(words[pass / 4], 0, 0x4440 + pass % 4));
+}
+
+// Adds a block's counts to those of a row, whose first key has the place `first`. Has a barrier at each end.
+__device__ __forceinline__ void publish_digit_counts(const LaneCounters<>& counters, int64_t row, uint64_t first,
+                                                     const DigitCounts& digits) {
+  __syncthreads();
+  for (int slot = threadIdx.x; slot < digits.passes * kRadix; slot += blockDim.x) {
+    const uint32_t total = counters.total(slot);
+    if (total == 0) continue;
+    const int pass = slot / kRadix;
+    atomic_add(digits.of(row, 0) + slot, total);
+    if (uint8_t(slot) != uint8_t(first >> pass * kDigitBits)) reinterpret_cast<uint8_t*>(digits.varying)[pass] = 1;
+  }
+  __syncthreads();
+}
 
 constexpr int kDigitCountThreads = 1024;
 
@@ -25,7 +49,7 @@ template <class Key>
 __global__ __launch_bounds__(kDigitCountThreads) void count_digits_kernel(const Key* keys, RowStream stream,
                                                                           BitField<Key> field, int copies,
                                                                           DigitCounts digits) {
-  // Digits past the last pass are all 0. Counting them too is cheaper than asking.
+  if (digits.is_skipped && *digits.is_skipped) return;
   const LaneCounters<> counters(dynamic_shared<char>(), sizeof(Key) * kRadix, copies);
   for_each_row_part(stream, [&](const RowPart& part) {
     const Key* row = keys + part.row * stream.run_length;
@@ -34,24 +58,9 @@ __global__ __launch_bounds__(kDigitCountThreads) void count_digits_kernel(const 
     __syncthreads();
     for_each_vector(stream, part, row, [&]<int N>(int64_t, int64_t, const Vec<Key, N>& vector) {
 #pragma unroll
-      for (int i = 0; i < N; ++i) {
-        const auto words = bit_cast<Vec<uint32_t, sizeof(first) / 4>>(field(vector[i]));
-#pragma unroll
-        for (int pass = 0; pass < sizeof(Key); ++pass) {
-          counters.from(pass * kRadix).add(__byte_perm(words[pass / 4], 0, 0x4440 + pass % 4));
-        }
-      }
+      for (int i = 0; i < N; ++i) count_digits_of<Key>(field(vector[i]), counters);
     });
-    __syncthreads();
-    for (int slot = threadIdx.x; slot < digits.passes * kRadix; slot += blockDim.x) {
-      const uint32_t total = counters.total(slot);
-      if (total == 0) continue;
-      const int pass = slot / kRadix;
-      atomic_add(digits.of(part.row, 0) + slot, total);
-      if (uint8_t(slot) != uint8_t(first >> pass * kDigitBits))
-        reinterpret_cast<uint8_t*>(digits.varying)[pass] = 1;
-    }
-    __syncthreads();
+    publish_digit_counts(counters, part.row, first, digits);
   });
 }
 

@@ -57,13 +57,15 @@ void sort_segments(Context& context, const Keys& keys, const Segments& segments,
 
 template <class Index>
 void gather(Context&, EvenRows rows, const Index* indices, int64_t item_bytes, const void* input,
-            void* output) {
+            void* output, int64_t stride) {
   visit_unit(input, item_bytes, [&]<class Moved>(Moved) {
     const int64_t units = item_bytes / sizeof(Moved);
     at::parallel_for(0, rows.elements(), ceil_div(kGrain, units), [=](int64_t begin, int64_t end) {
-      for (int64_t item = begin, row_start = rows.start_around(begin); item < end; ++item) {
-        if (item == row_start + rows.length) row_start = item;
-        const Moved* source = static_cast<const Moved*>(input) + (row_start + indices[item]) * units;
+      const int64_t slab = rows.length * stride;
+      int64_t slab_start = begin - begin % slab, column = begin % stride;
+      for (int64_t item = begin; item < end; ++item, column = column + 1 < stride ? column + 1 : 0) {
+        if (item == slab_start + slab) slab_start = item;
+        const Moved* source = static_cast<const Moved*>(input) + (slab_start + indices[item] * stride + column) * units;
         Moved* target = static_cast<Moved*>(output) + item * units;
         units == 1 ? void(*target = *source) : void(std::copy_n(source, units, target));
       }
@@ -71,7 +73,7 @@ void gather(Context&, EvenRows rows, const Index* indices, int64_t item_bytes, c
   });
 }
 
-template void gather(Context&, EvenRows, const uint32_t*, int64_t, const void*, void*);
-template void gather(Context&, EvenRows, const uint64_t*, int64_t, const void*, void*);
+template void gather(Context&, EvenRows, const uint32_t*, int64_t, const void*, void*, int64_t);
+template void gather(Context&, EvenRows, const uint64_t*, int64_t, const void*, void*, int64_t);
 
 }  // namespace gpuops::sort

@@ -3,7 +3,7 @@
 // Keys that agree in the swept digits form a group, and the groups are in order. So a row is cut into tiles
 // of whole groups, and each is left to a block. That takes one read and one write, however many digits
 // remain. It pays if the groups are small and their keys well spread, which is estimated from the digit
-// counts. A wrong estimate costs only time: a block can sort any tile.
+// counts and checked on a sample. A wrong estimate costs only time: a block can sort any tile.
 #pragma once
 
 #include "device/search.cuh"
@@ -13,14 +13,10 @@ namespace gpuops::sort {
 
 constexpr int kEstimateThreads = 256;
 
-// A warp for each row. Going down from the top digit, it estimates the largest group as if digits were
-// independent. Sweeps must go on until that fits a tile. The digits that spread a tile's keys over its
-// buckets must be even, or sweeps must do all.
-static __global__ __launch_bounds__(kEstimateThreads) void estimate_sweeps_kernel(Schedule schedule,
-                                                                                  int64_t rows,
-                                                                                  float length) {
-  const int64_t row = grid_thread_index() / kWarpSize;
-  if (row >= rows) return;
+// By a warp. Going down from the top digit, it estimates the largest group as if digits were independent.
+// Sweeps must go on until that fits a tile. The digits that spread a tile's keys over its buckets must be even,
+// or sweeps must do all.
+__device__ __forceinline__ int estimate_sweeps(const Schedule& schedule, int64_t row, float length) {
   float group = length;
   int to_sweep = 0;
   for (int pass = schedule.passes - 1; pass >= 0 && group > tuning::kMostExpectedInBucket; --pass) {
@@ -40,7 +36,52 @@ static __global__ __launch_bounds__(kEstimateThreads) void estimate_sweeps_kerne
     const bool is_repeated = !is_swept && copies > tuning::kMostExpectedInBucket;
     to_sweep = is_uneven || is_repeated ? schedule.passes : min(to_sweep + is_swept, schedule.passes);
   }
-  if (lane_index() == 0) atomicMax(schedule.to_sweep, to_sweep);
+  return max(to_sweep, 1);
+}
+
+// Digits that go together, as the top ones do in small integers of both signs, make groups far larger than
+// estimated. Then too many pairs of a sample fall into one group.
+struct Coincidences {
+  uint32_t* count;
+  uint32_t most;
+  int blocks_per_row, reach;  // A key is compared with the next `reach` of its block.
+
+  Coincidences(const EvenRows& rows, uint32_t* cleared) : count(cleared) {
+    const double chance = tuning::kLargestSampledGroup / rows.length;
+    const double pairs = tuning::kCoincidencesOfRow / chance;
+    reach = clamp<double>(pairs / kEstimateThreads, 1, kEstimateThreads / 2);
+    blocks_per_row = max<double>(pairs / (kEstimateThreads * reach), 1);
+    most = min<double>(chance * kEstimateThreads * reach * blocks_per_row * rows.count, UINT32_MAX);
+  }
+
+  // By a block. Pairs that share the next digit too would crowd the finish's buckets, and count thrice.
+  template <class Word>
+  __device__ bool are_too_many(Word place, int low_digits) const {
+    __shared__ Word places[kEstimateThreads];
+    places[threadIdx.x] = place;
+    __syncthreads();
+    Word nearest = ~Word(0);
+#pragma unroll 8
+    for (int i = 1; i <= reach; ++i) nearest = min(nearest, place ^ places[(threadIdx.x + i) % kEstimateThreads]);
+    const auto sharing = [&](int digits) { return __syncthreads_count(nearest >> digits * kDigitBits == 0); };
+    const uint32_t found = sharing(low_digits) + 2 * sharing(low_digits - 1);
+    return threadIdx.x == 0 && atomicAdd(count, found) + found > most;
+  }
+};
+
+template <class Key>
+__global__ __launch_bounds__(kEstimateThreads) void estimate_kernel(Keys keys, BitField<Key> field, Schedule schedule,
+                                                                    Coincidences coincidences, int sample_sort_sweeps,
+                                                                    Verdict* verdict) {
+  const int64_t row = blockIdx.x / coincidences.blocks_per_row;
+  const Register<Key> place = field(draw_from<Key>(keys, row));
+  if (!verdict->is_for_block(kSweeps)) return;
+  int to_sweep = estimate_sweeps(schedule, row, keys.rows.length);
+  if (to_sweep < schedule.passes && coincidences.are_too_many(place, schedule.passes - to_sweep))
+    to_sweep = schedule.passes;
+  if (threadIdx.x != 0) return;
+  atomicMax(schedule.to_sweep, to_sweep);
+  if (schedule.sweeps_with(to_sweep) >= sample_sort_sweeps) verdict->open(kSampleSort);
 }
 
 template <class Key, class Value>
@@ -113,8 +154,8 @@ constexpr bool kCanFinish = sizeof(Key) >= 4 && sizeof(Key) + kValueBytes<Value>
 enum class Finishing { kNever, kIfEven, kAlways };
 
 template <class Key, class Value>
-Finishing choose_finishing(const Keys& keys) {
-  if (kCanFinish<Key, Value> && keys.bits() > tuning::kLeastFinishedDigits * kDigitBits &&
+Finishing choose_finishing(const Keys& keys, bool is_of_use) {
+  if (is_of_use && kCanFinish<Key, Value> && keys.bits() > tuning::kLeastFinishedDigits * kDigitBits &&
       sizeof(typename FinishTile<Key, Value>::Storage) + kSharedAlignment <=
           current_device().shared_per_block) {
     if (prefers("sort.low_digits.finished_if_even", keys.rows.elements() >= tuning::kLeastKeysToFinish))
@@ -127,10 +168,12 @@ Finishing choose_finishing(const Keys& keys) {
   return Finishing::kNever;
 }
 
-inline void estimate_sweeps(Context& context, const Keys& keys, const Schedule& schedule) {
-  launch<estimate_sweeps_kernel>(context,
-                                 {ceil_div(keys.rows.count * kWarpSize, kEstimateThreads), kEstimateThreads},
-                                 schedule, keys.rows.count, float(keys.rows.length));
+template <class Key>
+void estimate(Context& context, const Keys& keys, const Schedule& schedule, uint32_t* cleared, int sample_sort_sweeps,
+              Verdict* verdict) {
+  const Coincidences coincidences(keys.rows, cleared);
+  launch<estimate_kernel<Key>>(context, {keys.rows.count * coincidences.blocks_per_row, kEstimateThreads}, keys,
+                               keys.field<Key>(), schedule, coincidences, sample_sort_sweeps, verdict);
 }
 
 template <class Key, class Value>

@@ -2,6 +2,6 @@
 
 namespace gpuops::sort {
 
-template void sort_long_rows<uint32_t>(Context&, const Keys&, const Payload&);
+template void sort_long_rows<uint32_t>(Context&, const Keys&, const SegmentList*, const Payload&);
 
 }  // namespace gpuops::sort

@@ -4,51 +4,30 @@
 // payload, are then fetched by position, so one kernel serves every dtype of a width and every payload.
 #include "device/launch.cuh"
 #include "device/ranking.cuh"
+#include "sort/key_arrays.cuh"
 #include "sort/strategies.cuh"
 #include "sort/tuning.h"
 
 namespace gpuops::sort {
 namespace {
 
-constexpr int kStaticSharedBytes = 2 * kSharedAlignment;
-
-template <class Key>
-struct KeyRows : EvenRows {
-  const Key* input;
-  Key* output;
-  Payload payload;
-  BitField<Key> field;
-
-  // Puts the key at `position` of the row that starts at `start` into `slot` there, with its payload.
-  __device__ void move(int64_t start, int position, int slot) const {
-    output[start + slot] = input[start + position];
-    if (payload.width == 4) move_payload<uint32_t>(start, position, slot);
-    if (payload.width == 8) move_payload<uint64_t>(start, position, slot);
-  }
-
-  template <class Value>
-  __device__ void move_payload(int64_t start, int position, int slot) const {
-    const Value* values = static_cast<const Value*>(payload.input);
-    static_cast<Value*>(payload.output)[start + slot] = values ? values[start + position] : position;
-  }
-};
-
 constexpr int kTinyThreads = 256;
 
 // A thread for each key, which counts the keys that come before its own.
 template <class Key>
-__global__ __launch_bounds__(kTinyThreads) void tiny_rows_kernel(KeyRows<Key> rows) {
+__global__ __launch_bounds__(kTinyThreads) void tiny_rows_kernel(KeyArrays<Key> arrays, EvenRows rows) {
   __shared__ Register<Key> places[kTinyThreads];
   const int length = rows.length, rows_in_block = kTinyThreads / length, position = threadIdx.x % length;
   const int64_t row = int64_t(blockIdx.x) * rows_in_block + threadIdx.x / length, start = rows.start(row);
   const bool has_key = threadIdx.x < rows_in_block * length && row < rows.count;
-  if (has_key) places[threadIdx.x] = rows.field(rows.input[start + position]);
+  const Key key = has_key ? arrays.input[start + position] : 0;
+  places[threadIdx.x] = arrays.field(key);
   __syncthreads();
   if (!has_key) return;
   const Register<Key> mine = places[threadIdx.x], *others = places + threadIdx.x - position;
   int slot = 0;
   for (int i = 0; i < length; ++i) slot += i < position ? others[i] <= mine : others[i] < mine;
-  rows.move(start, position, slot);
+  arrays.write(key, start + position, start + slot, position);
 }
 
 // The block's shared memory: counters, then two copies each of the places and of the positions.
@@ -56,32 +35,36 @@ template <class Key>
 struct BlockLayout {
   int warps, keys_per_lane;
 
+  GPUOPS_HD BlockLayout(int length, int warps) : warps(warps), keys_per_lane(ceil_div(length, warps * kWarpSize)) {}
+
   GPUOPS_HD int size() const { return warps * kWarpSize * keys_per_lane; }
   int bytes() const { return warps * sizeof(DigitCounters) + 2 * size() * (sizeof(Key) + sizeof(uint16_t)); }
 };
 
-// A block for each row. The row is padded with the last place, which a stable sort leaves at the end.
+struct ShortRow {
+  int64_t start, stride, first_index;
+  int length;
+};
+
+// The row is padded with the last place, which a stable sort leaves at the end.
 template <class Key, bool kHasManyWarps>
-__global__ __launch_bounds__(kHasManyWarps ? 1024
-                                           : tuning::kMostWarpsScannedByOne *
-                                                 kWarpSize) void short_rows_kernel(KeyRows<Key> rows,
-                                                                                   BlockLayout<Key> layout) {
+__device__ __forceinline__ void sort_by_block(const KeyArrays<Key>& arrays, const ShortRow& row) {
   using Word = Register<Key>;
   __shared__ Word varying_bits;
-  const int size = layout.size(), length = rows.length;
+  const BlockLayout<Key> layout(row.length, warp_count());
+  const int size = layout.size(), length = row.length;
   DigitCounters* of_warp = dynamic_shared<DigitCounters>();
   Key* places = reinterpret_cast<Key*>(of_warp + layout.warps);
   uint16_t* positions = reinterpret_cast<uint16_t*>(places + 2 * size);
-  const int64_t start = rows.start(blockIdx.x);
-  const Key* row = rows.input + start;
+  const Key* keys = arrays.input + row.start;
 
   if (threadIdx.x == 0) varying_bits = 0;
   __syncthreads();
-  const Word first = rows.field(row[0]);
+  const Word first = arrays.field(keys[0]);
   Word varying = 0;
 #pragma unroll 4
   for (int i = threadIdx.x; i < size; i += blockDim.x) {
-    const Word place = rows.field(row[min(i, length - 1)]);
+    const Word place = arrays.field(keys[min(i, length - 1) * row.stride]);
     varying |= place ^ first;
     places[i] = i < length ? place : ~Word(0);
     positions[i] = i;
@@ -120,40 +103,86 @@ __global__ __launch_bounds__(kHasManyWarps ? 1024
     from = to;
   }
 #pragma unroll 4
-  for (int slot = threadIdx.x; slot < length; slot += blockDim.x)
-    rows.move(start, positions[from + slot], slot);
+  for (int slot = threadIdx.x; slot < length; slot += blockDim.x) {
+    const int position = positions[from + slot];
+    arrays.write(keys[position * row.stride], row.start + position * row.stride, row.start + slot * row.stride,
+                 row.first_index + position);
+  }
 }
 
-template <class Key>
-bool sort_on_chip_as(Context& context, const Keys& keys, const Payload& payload) {
-  if (keys.rows.length > UINT16_MAX) return false;
-  const Device& device = current_device();
-  const int length = keys.rows.length;
-  const KeyRows<Key> rows{keys.rows, static_cast<const Key*>(keys.input), static_cast<Key*>(keys.output),
-                          payload, keys.field<Key>()};
-  if (length <= kTinyThreads && prefers("sort.tiny_rows", length <= tuning::kLongestTinyRow)) {
-    launch<tiny_rows_kernel<Key>>(context, {ceil_div(keys.rows.count, kTinyThreads / length), kTinyThreads},
-                                  rows);
-    return true;
+template <bool kHasManyWarps>
+constexpr int kMostThreads = kHasManyWarps ? 1024 : tuning::kMostWarpsScannedByOne * kWarpSize;
+
+template <class Key, bool kHasManyWarps>
+__global__ __launch_bounds__(kMostThreads<kHasManyWarps>) void short_rows_kernel(KeyArrays<Key> arrays, int length,
+                                                                                 uint32_t stride) {
+  const uint32_t column = blockIdx.x % stride;
+  sort_by_block<Key, kHasManyWarps>(arrays, {int64_t(blockIdx.x - column) * length + column, stride, 0, length});
+}
+
+template <class Key, bool kHasManyWarps>
+__global__ __launch_bounds__(kMostThreads<kHasManyWarps>, 1) void short_segments_kernel(KeyArrays<Key> arrays,
+                                                                                     SegmentList list) {
+  for (uint32_t i = blockIdx.x, count = list.size(); i < count; i += gridDim.x) {
+    const auto [start, length] = list.entries[i];
+    sort_by_block<Key, kHasManyWarps>(arrays, {start, 1, start, int(length)});
+    __syncthreads();
   }
-  const int wanted = keys.rows.count > device.multiprocessors ? tuning::kKeysPerLaneOfManyRows
-                                                              : tuning::kKeysPerLaneOfFewRows;
-  const int warps = min(ceil_div(length, wanted * kWarpSize), 32);
-  const BlockLayout<Key> layout{warps, ceil_div(length, warps * kWarpSize)};
-  if (layout.bytes() + kStaticSharedBytes > device.shared_per_block || !prefers("sort.short_rows", true))
-    return false;
-  visit_flag(warps > tuning::kMostWarpsScannedByOne, [&](auto has_many_warps) {
-    launch<short_rows_kernel<Key, has_many_warps>>(
-        context, {keys.rows.count, warps * kWarpSize, layout.bytes()}, rows, layout);
+}
+
+int warps_for(int length, int keys_per_lane) { return min(ceil_div(length, keys_per_lane * kWarpSize), 32); }
+
+}  // namespace
+
+bool sort_tiny_rows(Context& context, const Keys& keys, const Payload& payload) {
+  const int64_t length = keys.rows.length;
+  if (length > kTinyThreads || !prefers("sort.tiny_rows", length <= tuning::kLongestTinyRow)) return false;
+  visit_width(width_of(keys.dtype), [&]<class Key>(Key) {
+    launch<tiny_rows_kernel<Key>>(context, {ceil_div(keys.rows.count, kTinyThreads / length), kTinyThreads},
+                                  KeyArrays<Key>(keys, payload), keys.rows);
   });
   return true;
 }
 
-}  // namespace
+int longest_short_row(int key_bytes) {
+  return visit_width(key_bytes, [&]<class Key>(Key) {
+    constexpr int kThreads = kMostThreads<true>, kWarps = kThreads / kWarpSize;
+    const int counters = BlockLayout<Key>(0, kWarps).bytes();
+    const int room = current_device().shared_per_block - kStaticSharedBytes - counters;
+    return room / (BlockLayout<Key>(kThreads, kWarps).bytes() - counters) * kThreads;
+  });
+}
 
-bool sort_on_chip(Context& context, const Keys& keys, const Payload& payload) {
-  return visit_width(width_of(keys.dtype),
-                     [&]<class Key>(Key) { return sort_on_chip_as<Key>(context, keys, payload); });
+bool sort_short_rows(Context& context, const Keys& keys, int64_t stride, const Payload& payload) {
+  if (keys.rows.length > longest_short_row(width_of(keys.dtype)) || keys.rows.count > INT32_MAX) return false;
+  // A strided key costs a whole sector, which matters less than three more launches only to a small input.
+  if (!prefers("sort.short_rows", stride == 1 || keys.rows.elements() <= (int64_t(1) << knob("STRIDED", 18))))
+    return false;
+  const int length = keys.rows.length;
+  const bool are_many = keys.rows.count > current_device().multiprocessors;
+  const int warps = warps_for(length, are_many ? tuning::kKeysPerLaneOfManyRows : tuning::kKeysPerLaneOfFewRows);
+  visit_width(width_of(keys.dtype), [&]<class Key>(Key) {
+    visit_flag(warps > tuning::kMostWarpsScannedByOne, [&](auto has_many_warps) {
+      launch<short_rows_kernel<Key, has_many_warps>>(
+          context, {keys.rows.count, warps * kWarpSize, BlockLayout<Key>(length, warps).bytes()},
+          KeyArrays<Key>(keys, payload), length, uint32_t(stride));
+    });
+  });
+  return true;
+}
+
+void sort_short_segments(Context& context, const Keys& keys, const SegmentList& list, int longest,
+                         const Payload& payload) {
+  // Most are far shorter than the longest.
+  const int warps = warps_for(longest, knob("KPL", 16));
+  visit_width(width_of(keys.dtype), [&]<class Key>(Key) {
+    const int threads = warps * kWarpSize, bytes = BlockLayout<Key>(longest, warps).bytes();
+    const int64_t blocks = min(list.most, 4 * current_device().resident_blocks(threads, bytes));
+    visit_flag(warps > tuning::kMostWarpsScannedByOne, [&](auto has_many_warps) {
+      launch<short_segments_kernel<Key, has_many_warps>>(context, {blocks, threads, bytes},
+                                                         KeyArrays<Key>(keys, payload), list);
+    });
+  });
 }
 
 }  // namespace gpuops::sort

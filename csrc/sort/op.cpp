@@ -2,26 +2,28 @@
 #include "sort/op.h"
 
 #include "binding/operators.h"
-#include "sort/sort.h"
+#include "sort/columns.h"
 
 namespace gpuops::sort {
 namespace {
 
-// A sort along one dimension. Backends sort along the keys' last one, so any other is swapped there and back.
+// A sort along one dimension.
 class Sorter {
  public:
   Sorter(Call& call, const Tensor& keys, int64_t dim, bool descending, int64_t begin_bit,
          std::optional<int64_t> end_bit)
-      : call_(call), dim_(call.wrap_dim(dim, keys.dim())), last_(max(keys.dim() - 1, 0)) {
+      : call_(call) {
+    dim = call.wrap_dim(dim, keys.dim());
     const DType dtype = call.real_dtype("keys", keys);
     const int64_t width = 8 * width_of(dtype), end = end_bit.value_or(width);
     call.require_between("end_bit", end, 0, width);
     call.require_between("begin_bit", begin_bit, 0, end);
     call.require_dtype(end - begin_bit == width || at::isIntegralType(keys.scalar_type(), false), "keys",
                        "an integer type when begin_bit or end_bit is given", keys);
-    input_ = swapped(keys);
+    input_ = keys.contiguous();
     output_ = call.empty(input_.sizes(), input_.scalar_type());
-    const int64_t length = keys.dim() ? keys.size(dim_) : 1;
+    const int64_t length = keys.dim() ? keys.size(dim) : 1;
+    for (int64_t inner = dim + 1; inner < keys.dim(); ++inner) stride_ *= keys.size(inner);
     keys_ = {input_.const_data_ptr(),
              output_.mutable_data_ptr(),
              dtype,
@@ -32,24 +34,25 @@ class Sorter {
   }
 
   int64_t length() const { return keys_.rows.length; }
-  Tensor sorted_keys() const { return swapped(output_); }
+  Tensor sorted_keys() const { return output_; }
 
   void skip_unless(const Tensor& needed) { keys_.needed = needed.const_data_ptr<int32_t>(); }
 
   void sort(const Payload& payload = {}) {
-    if (input_.numel() > 0) sort_rows(call_, keys_, payload);
+    if (input_.numel() == 0) return;
+    stride_ == 1 ? sort_rows(call_, keys_, payload) : sort_columns(call_, keys_, stride_, payload);
   }
 
   Tensor sort_with_indices(at::ScalarType type) {
-    const Tensor indices = call_.empty(input_.sizes(), type);
+    Tensor indices = call_.empty(input_.sizes(), type);
     sort({nullptr, indices.mutable_data_ptr(), int(indices.element_size())});
-    return swapped(indices);
+    return indices;
   }
 
   std::vector<Tensor> sort_with_values(at::TensorList values) {
     std::vector<Tensor> inputs, outputs;
     for (const Tensor& value : values) {
-      inputs.push_back(swapped(value));
+      inputs.push_back(value.contiguous());
       outputs.push_back(call_.empty(inputs.back().sizes(), value.scalar_type()));
     }
     if (values.empty() || input_.numel() == 0) {
@@ -61,18 +64,10 @@ class Sorter {
     } else {
       sort_then_gather<uint64_t>(inputs, outputs);
     }
-    for (Tensor& output : outputs) output = swapped(output);
     return outputs;
   }
 
  private:
-  Tensor swapped(const Tensor& tensor) const {
-    if (dim_ == last_) return tensor.contiguous();
-    // Always a copy, whose strides are then those that the fake kernels promise.
-    const Tensor view = tensor.transpose(dim_, last_);
-    return call_.empty(view.sizes(), view.scalar_type()).copy_(view);
-  }
-
   int64_t item_bytes(const Tensor& values) const { return values.nbytes() / input_.numel(); }
 
   bool can_ride_along(const Tensor& values) const {
@@ -88,12 +83,12 @@ class Sorter {
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i].numel() == 0) continue;
       gather(call_, keys_.rows, indices, item_bytes(inputs[i]), inputs[i].const_data_ptr(),
-             outputs[i].mutable_data_ptr());
+             outputs[i].mutable_data_ptr(), stride_);
     }
   }
 
   Call& call_;
-  int64_t dim_, last_;
+  int64_t stride_ = 1;
   Tensor input_, output_;
   Keys keys_;
 };

@@ -5,6 +5,7 @@
 #include "device/ranking.cuh"
 #include "sort/sort.h"
 #include "sort/tuning.h"
+#include "sort/verdict.cuh"
 
 namespace gpuops::sort {
 
@@ -13,10 +14,16 @@ struct Schedule : DigitCounts {
   uint32_t* to_sweep;  // How many top digits must be swept before finish.cuh takes over. Null if it cannot.
 
   // The bytes of `varying` that are left to the finish.
-  __device__ uint64_t left_to_finish() const {
-    if (!to_sweep) return 0;
-    const uint64_t left = *varying & ((uint64_t(1) << 8 * (passes - max(*to_sweep, 1))) - 1);
+  __device__ uint64_t left_after(int swept) const {
+    const uint64_t left = *varying & ((uint64_t(1) << 8 * (passes - max(swept, 1))) - 1);
     return __popcll(left) >= tuning::kLeastFinishedDigits ? left : 0;
+  }
+
+  __device__ uint64_t left_to_finish() const { return to_sweep && !*is_skipped ? left_after(*to_sweep) : 0; }
+
+  // The finish counts as one.
+  __device__ int sweeps_with(int swept) const {
+    return __popcll(*varying - left_after(swept)) + (left_after(swept) != 0);
   }
 };
 
@@ -29,7 +36,7 @@ struct Route {
     const uint64_t swept = max(*schedule.varying - left, 1);  // Even equal keys must be copied.
     const uint64_t from_here = swept >> 8 * pass;
     const int later = __popcll(from_here >> 8) + (left != 0);
-    is_skipped = !(from_here & 1);
+    is_skipped = !(from_here & 1) | (*schedule.is_skipped != 0);
     is_first = from_here << 8 * pass == swept;
     is_last = later == 0;
     is_to_output = later % 2 == 0;

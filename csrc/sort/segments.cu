@@ -1,40 +1,64 @@
-// Sorts ragged rows with two sorts of the whole: by key, and then by segment.
-#include "sort/segments.h"
-
+// Sorts ragged rows. One kernel looks at the offsets, and each segment then goes to the method for its length:
+// warps for those that can be packed, a block for each that fits on chip, and sweeps for the rest together.
+#include "device/atomic.cuh"
 #include "device/launch.cuh"
-#include "device/search.cuh"
+#include "sort/strategies.cuh"
+#include "sort/tuning.h"
 
 namespace gpuops::sort {
 namespace {
 
-// Where the segment of each position starts. A position that is in none is a segment of its own.
-template <class Index>
-__global__ void starts_kernel(Segments segments, const Index* positions, Index* starts) {
-  for (int64_t i = grid_thread_index(); i < segments.elements; i += grid_thread_count()) {
-    const int64_t position = positions[i];
-    const int64_t passed =
-        partition_point(segments.count + 1, [&](int64_t k) { return segments.offset(k) <= position; });
-    starts[i] = passed == 0 || passed > segments.count ? position : segments.offset(passed - 1);
-  }
-}
+// By length: for a small block, for a large one, and for sweeps.
+constexpr int kLists = 3;
 
-template <class Index>
-void sort_twice(Context& context, const Keys& keys, const Segments& segments, Index* positions) {
-  const int64_t count = segments.elements;
-  Index *by_key = context.scratch<Index>(count), *starts = context.scratch<Index>(count);
-  sort_rows(context, keys, {nullptr, by_key, sizeof(Index)});
-  launch<starts_kernel<Index>>(context, grid_stride_shape(count), segments, by_key, starts);
-  const DType dtype = sizeof(Index) == 4 ? DType::kUInt32 : DType::kUInt64;
-  sort_rows(context, {starts, context.scratch<Index>(count), dtype, keys.rows, false, 0, 8 * sizeof(Index)},
-            {by_key, positions, sizeof(Index)});
-  gather(context, keys.rows, positions, width_of(keys.dtype), keys.input, keys.output);
+struct Plan {
+  SegmentHeads heads;
+  SegmentList lists[kLists];
+  int64_t shortest[kLists];
+};
+
+// A thread for each offset, so that no number of empty segments is left to one.
+__global__ void plan_kernel(Segments segments, const __grid_constant__ Plan plan) {
+  for (int64_t i = grid_thread_index(); i <= segments.count; i += grid_thread_count()) {
+    const int64_t start = segments.offset(i);
+    if (i == 0) plan.heads.bounds[0] = start;
+    if (i == segments.count) plan.heads.bounds[1] = start;
+    const int64_t length = i < segments.count ? segments.offset(i + 1) - start : 1;
+    if (length < 0) store_relaxed(plan.heads.are_falling, 1);
+    if (length > 0) atomicOr(plan.heads.words + start / 32, 1u << start % 32);
+    if (length < plan.shortest[0]) continue;
+    const SegmentList& list = plan.lists[(length >= plan.shortest[1]) + (length >= plan.shortest[2])];
+    // Only segments that overlap can overfill a list.
+    if (const uint32_t entry = atomicAdd(list.count, 1); entry < list.most) list.entries[entry] = {start, length};
+  }
 }
 
 }  // namespace
 
 void sort_segments(Context& context, const Keys& keys, const Segments& segments, const Payload& payload) {
-  if (payload.width == 4) return sort_twice(context, keys, segments, static_cast<uint32_t*>(payload.output));
-  sort_twice(context, keys, segments, static_cast<uint64_t*>(payload.output));
+  const int longest_short = longest_short_row(width_of(keys.dtype));
+  Plan plan{.shortest = {kLongestPackedRow + 1, min(longest_short, knob("SMALL", 2048)) + 1, longest_short + 1}};
+
+  // One allocation, so that one launch clears it. Warps read a tile's worth of bits beyond the end.
+  struct Header {
+    int64_t bounds[2];
+    uint32_t are_falling, counts[kLists];
+  };
+  const int64_t head_words = (segments.elements + kLongestPackedRow) / 32 + 2;
+  auto* header = reinterpret_cast<Header*>(cleared_scratch<uint32_t>(context, sizeof(Header) / 4 + head_words));
+  plan.heads = {reinterpret_cast<uint32_t*>(header + 1), header->bounds, &header->are_falling};
+  for (int i = 0; i < kLists; ++i) {
+    const int64_t most = min(segments.count, segments.elements / plan.shortest[i]);
+    plan.lists[i] = {context.scratch<SegmentList::Entry>(most), header->counts + i, &header->are_falling, most};
+  }
+  launch<plan_kernel>(context, grid_stride_shape(segments.count + 1), segments, plan);
+
+  // Sweeps come first, since between passes they keep narrow indices in any part of the output.
+  if (plan.lists[2].most > 0) {
+    visit_width(width_of(keys.dtype), [&]<class Key>(Key) { sort_long_rows<Key>(context, keys, plan.lists + 2, payload); });
+  }
+  for (int i : {1, 0}) sort_short_segments(context, keys, plan.lists[i], plan.shortest[i + 1] - 1, payload);
+  sort_packed_segments(context, keys, plan.heads, payload);
 }
 
 }  // namespace gpuops::sort

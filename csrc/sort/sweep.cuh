@@ -9,6 +9,7 @@
 
 #include "sort/look_back.cuh"
 #include "sort/route.cuh"
+#include "sort/sweep_tiles.cuh"
 
 namespace gpuops::sort {
 
@@ -17,8 +18,9 @@ struct Pass {
   SortBuffers<Key, Value> buffers;
   BitField<Key> digit;
   int index;
-  uint32_t tiles_per_row;
+  SweepTiles tiles;
   Schedule schedule;
+  int tiles_per_block;
   uint32_t* tickets;  // One for each pass.
   uint64_t* look_back;
 };
@@ -33,31 +35,41 @@ class SweepTile {
     DigitCounters of_warp[kThreads / kWarpSize];
     int64_t shift[kRadix];  // From a slot in the tile to a position in the output.
     uint32_t warp_totals[kRadix / kWarpSize];
-    uint32_t ticket, padding_end;
+    uint32_t ticket, padding_end, turns_left;
+    RowTile tile;
+    Route route;
     BitField<Key> digit;
     Value values[kValueBytes<Value> ? kSize : 1];
     Key keys[kSize];
   };
 
+  // Blocks loop over the tiles, so that few have to leave when a pass is skipped.
   __device__ static void run(const Pass<Key, Value>& pass) {
     Storage& shared = *dynamic_shared<Storage>();
     const Route route(pass.schedule, pass.index);
-    if (threadIdx.x == 0) {
-      shared.ticket = atomicAdd(pass.tickets + pass.index, 1);
-      shared.digit = pass.digit;
-    }
     if (route.is_skipped) return;
-    clear_by_warp(shared.of_warp[warp_index()]);
-    __syncthreads();
+    const auto take = [&] { return threadIdx.x == 0 ? take_ticket(pass.tickets + pass.index) : 0; };
+    uint32_t ticket = take();
+    if (threadIdx.x == 0) shared.route = route, shared.digit = pass.digit, shared.turns_left = pass.tiles_per_block;
+    while (true) {
+      if (threadIdx.x == 0) shared.ticket = ticket, shared.tile = pass.tiles.at(ticket, kSize), --shared.turns_left;
+      clear_by_warp(shared.of_warp[warp_index()]);
+      __syncthreads();
+      if (shared.tile.size == 0) return;
 
-    SweepTile tile(pass, shared, route);
-    Register<Key> keys[kKeys];
-    tile.load(keys);
-    tile.count(keys);
-    const Run run = tile.lay_out_runs();
-    tile.stage(keys);
-    tile.place(run);
-    tile.write();
+      const SweepTile tile(pass, shared);
+      Register<Key> keys[kKeys];
+      tile.load(keys);
+      tile.count(keys);
+      const Run run = tile.lay_out_runs();
+      tile.stage(keys);
+      const uint32_t padding = kSize - tile.size();
+      const bool goes_on = shared.turns_left > 0;
+      tile.place(run);
+      if (goes_on) ticket = take();  // It arrives while this tile is written.
+      tile.write(padding);
+      if (!goes_on) return;
+    }
   }
 
  private:
@@ -69,16 +81,14 @@ class SweepTile {
     uint32_t first_slot, count;
   };
 
-  __device__ SweepTile(const Pass<Key, Value>& pass, Storage& shared, Route route)
-      : pass_(pass), buffers_(pass.buffers), shared_(shared), route_(route), ticket_(shared.ticket) {}
+  __device__ SweepTile(const Pass<Key, Value>& pass, Storage& shared)
+      : pass_(pass), buffers_(pass.buffers), shared_(shared), route_(shared.route) {}
 
-  // Worked out where they are needed: with a tile in registers, there is no room to keep them.
-  __device__ uint32_t row() const { return ticket_ / pass_.tiles_per_row; }
-  __device__ uint32_t earlier_tiles() const { return ticket_ - row() * pass_.tiles_per_row; }
-  __device__ int64_t start_in_row() const { return int64_t(earlier_tiles()) * kSize; }
-  __device__ int64_t start() const { return buffers_.rows.start(row()) + start_in_row(); }
-  __device__ int size() const { return min(buffers_.rows.length - start_in_row(), kSize); }
-  __device__ LookBack look_back() const { return {pass_.look_back, ticket_, pass_.index}; }
+  // Read where they are needed: with a tile in registers, there is no room to keep them.
+  __device__ uint32_t earlier_tiles() const { return shared_.tile.earlier; }
+  __device__ int64_t start() const { return shared_.tile.start; }
+  __device__ int size() const { return shared_.tile.size; }
+  __device__ LookBack look_back() const { return {pass_.look_back, shared_.ticket, pass_.index}; }
 
   // A warp has consecutive keys, 32 at a time. This is the first of this thread's.
   __device__ static int first_key() { return warp_index() * kWarpSize * kKeys + lane_index(); }
@@ -98,7 +108,7 @@ class SweepTile {
     });
     if (threadIdx.x != 0) return;
     constexpr int kAhead = tuning::kPrefetchDistance * kSize;
-    if (start() + kAhead + kSize <= buffers_.rows.elements()) prefetch_to_l2(source + kAhead, kSize);
+    if (start() + kAhead + kSize <= pass_.tiles.rows.elements()) prefetch_to_l2(source + kAhead, kSize);
     if (kHasValues && buffers_.values.source(route_))
       prefetch_to_l2(buffers_.values.source(route_) + start(), size());
   }
@@ -141,7 +151,7 @@ class SweepTile {
 
   // Where this thread's digit starts in the whole output.
   __device__ uint64_t begin_of_digit() const {
-    const uint64_t* counts = pass_.schedule.of(row(), pass_.index);
+    const uint64_t* counts = pass_.schedule.of(shared_.tile.row, pass_.index);
     uint64_t in_earlier_warps = 0;
 #pragma unroll 1
     for (int digit = threadIdx.x - kWarpSize; digit >= 0; digit -= kWarpSize)
@@ -157,7 +167,7 @@ class SweepTile {
     const Value* values = buffers_.values.source(route_);
     const int copied = values ? size() - first_key() : 0;
     const Value* mine = values + start() + first_key();
-    const int64_t index = start_in_row() + first_key();
+    const int64_t index = shared_.tile.first_index + first_key();
 #pragma unroll
     for (int k = 0; k < kKeys; ++k) {
       const uint32_t slot = claim_slot(next_slots, digit_of(digit, keys[k]));
@@ -183,16 +193,16 @@ class SweepTile {
     __syncthreads();
   }
 
-  __device__ void write() const {
+  __device__ void write(uint32_t padding) const {
     if constexpr (kValueBytes<Value> == 4) {
       if (route_.is_last && buffers_.widens_values)
-        return write_to(reinterpret_cast<uint64_t*>(buffers_.values.output));
+        return write_to(reinterpret_cast<uint64_t*>(buffers_.values.output), padding);
     }
-    write_to(buffers_.values.target(route_));
+    write_to(buffers_.values.target(route_), padding);
   }
 
   template <class Written>
-  __device__ void write_to(Written* values) const {
+  __device__ void write_to(Written* values, uint32_t padding) const {
     Key* keys = buffers_.keys.target(route_) + threadIdx.x;
     values += threadIdx.x;
     const auto write_slot = [&](int offset) {
@@ -201,7 +211,7 @@ class SweepTile {
       (keys + shift)[offset] = key;
       if constexpr (kHasValues) (values + shift)[offset] = shared_.values[offset + threadIdx.x];
     };
-    if (const uint32_t padding = kSize - size(); padding == 0) {
+    if (padding == 0) {
 #pragma unroll
       for (int offset = 0; offset < kSize; offset += kThreads) write_slot(offset);
     } else {
@@ -215,8 +225,7 @@ class SweepTile {
   const Pass<Key, Value>& pass_;
   const SortBuffers<Key, Value>& buffers_;
   Storage& shared_;
-  Route route_;
-  uint32_t ticket_;
+  const Route& route_;
 };
 
 template <class Tile, class Pass>

@@ -1,7 +1,17 @@
 // Tile shapes and thresholds of the CUDA sorts.
 #pragma once
 
+#include <cstdlib>
+#include <string>
 #include "core/common.h"
+
+inline int knob(const char* n, int d) { const char* v = getenv((std::string("K_") + n).c_str()); return v ? atoi(v) : d; }
+namespace gpuops::sort {
+
+// Set aside for a kernel's small __shared__ variables, beside its dynamic shared memory.
+constexpr int kStaticSharedBytes = 256;
+
+}  // namespace gpuops::sort
 
 namespace gpuops::sort::tuning {
 
@@ -50,6 +60,51 @@ constexpr float kLargestExpectedGroup = 0.85f * kFinishTile.size();
 // and with a bucket fuller than this, so would a block's own passes.
 constexpr float kMostExpectedInBucket = 8;
 constexpr int kMostKeysInBucket = 128;
+
+// A row's sample is large enough for groups of this size to give so many pairs, and then tells them from groups
+// that fit.
+constexpr double kLargestSampledGroup = 1.4 * kFinishTile.size();
+constexpr int kCoincidencesOfRow = 64;
+
+// From here on, three more launches to look for rows that are in order already cost under 2%.
+constexpr int kLeastKeysToCheck = 1 << 24;
+
+// The sample sort. As with sweeps, two blocks share a multiprocessor.
+constexpr TileShape partition_tile(int record_bytes) { return {512, record_bytes <= 8 ? 16 : record_bytes <= 12 ? 12 : 8}; }
+constexpr int kMostWays = 512;
+
+#ifndef FT
+#define FT 1024
+#endif
+constexpr int kBucketThreads = FT;
+constexpr int most_in_bucket(int record_bytes) { return record_bytes <= 8 ? 8192 : record_bytes <= 12 ? 6144 : 4096; }
+
+// Where two blocks would leave each a smaller bucket than this, one takes the whole multiprocessor.
+constexpr int kLeastInBucket = 4096;
+
+// A bucket's size then varies by an eighth, and one in 10^9 is over twice the mean, which is its room.
+constexpr int kSamplesPerBucket = 64;
+constexpr float kShareBesidePadding = 0.92f;
+
+// The first of two partitions has far more samples for each bucket, and rooms of the mean and this many standard
+// deviations.
+constexpr int kSpreadsOfRoom = 7;
+
+// A splitter divides the copies of its key if this many come before it in the sample.
+constexpr int kCopiesInSample = 4;
+
+// Buckets and samples are numbered in 32 bits.
+constexpr int64_t kMostSampleSorted = int64_t(1) << 34;
+
+// A bucket is interpolated again if one record finds a long queue in its bin, or this share of threads a short one.
+constexpr int kShortQueue = 3, kLongestQueue = 24;
+constexpr float kMostQueueing = 0.6f;
+
+// A warp's network mends near ties by exchanging neighbours. After so many rounds it sorts by whole keys.
+constexpr int kMostExchangeRounds = 16;
+
+// A warp takes the ragged rows that start among this many elements. The rest of its tile is for the last one.
+constexpr int kSegmentWindow = 928;
 
 // Up to this length, comparing all pairs of keys costs less than four passes over 256 counters.
 constexpr int kLongestTinyRow = 96;

@@ -1,0 +1,159 @@
+// What the sample sort moves: records, each a key with its index in the row and perhaps a value.
+//
+// Records are ordered by the key's place and then by the index, so no two of a row are equal. Any order of
+// work therefore gives the stable result, and copies of a key divide like any other keys.
+#pragma once
+
+#include <numeric>
+
+#include "device/warp.cuh"
+#include "sort/verdict.cuh"
+
+namespace gpuops::sort {
+
+template <class Key, class Value>
+class Record {
+  static constexpr int kKeyWords = sizeof(Key) / 4, kWords = kKeyWords + 1 + kValueBytes<Value> / 4;
+  static constexpr int kAlignment = std::gcd(4 * kWords, kVectorBytes);
+
+ public:
+  // So many records are a whole number of vectors.
+  static constexpr int kMultiple = kVectorBytes / kAlignment;
+
+  __device__ static Record of(Key key, uint32_t index, Value value) {
+    Record record;
+    __builtin_memcpy(record.words_, &key, sizeof(Key));
+    record.words_[kKeyWords] = index;
+    if constexpr (kValueBytes<Value> > 0) __builtin_memcpy(record.words_ + kKeyWords + 1, &value, sizeof(Value));
+    return record;
+  }
+
+  __device__ static Record padding() { return of({}, UINT32_MAX, {}); }
+
+  // For a record that is read only once, and so need not stay in L2.
+  __device__ static Record streamed_from(const Record* source) {
+    using Piece = std::conditional_t<kAlignment == 16, uint4, std::conditional_t<kAlignment == 8, uint2, uint32_t>>;
+    Record record;
+#pragma unroll
+    for (int i = 0; i < sizeof(Record) / sizeof(Piece); ++i) {
+      const Piece piece = __ldcs(reinterpret_cast<const Piece*>(source) + i);
+      __builtin_memcpy(record.words_ + i * sizeof(Piece) / 4, &piece, sizeof(Piece));
+    }
+    return record;
+  }
+
+  __device__ bool is_padding() const { return index() == UINT32_MAX; }
+
+  __device__ Key key() const { return read<Key>(0); }
+  __device__ uint32_t index() const { return words_[kKeyWords]; }
+  __device__ Value value() const { return read<Value>(kKeyWords + 1); }
+
+ private:
+  template <class T>
+  __device__ T read(int word) const {
+    T result;
+    __builtin_memcpy(&result, words_ + word, sizeof(T));
+    return result;
+  }
+
+  alignas(kAlignment) uint32_t words_[kWords];
+};
+
+// Where a record belongs in the order.
+template <class Key>
+struct alignas(2 * sizeof(Key)) Rank {
+  uint32_t index;
+  Key place;
+
+  __device__ bool operator<(const Rank& other) const {
+    if constexpr (sizeof(Key) == 4) return bit_cast<uint64_t>(*this) < bit_cast<uint64_t>(other);
+    return place < other.place | (place == other.place & index < other.index);
+  }
+};
+
+// The rows that are sorted.
+template <class Key, class Value>
+struct RecordRows : EvenRows {
+  BitField<Key> field;
+  const Key* keys;
+  const Value* values;
+  Key* sorted_keys;
+  Payload payload;
+
+  RecordRows(const Keys& keys, const Payload& payload)
+      : EvenRows(keys.rows),
+        field(keys.field<Key>()),
+        keys(static_cast<const Key*>(keys.input)),
+        values(static_cast<const Value*>(payload.input)),
+        sorted_keys(static_cast<Key*>(keys.output)),
+        payload(payload) {}
+
+  __device__ Rank<Key> rank_of(const Record<Key, Value>& record) const {
+    return {record.index(), field(record.key())};
+  }
+
+  __device__ Record<Key, Value> read(int64_t row_start, uint32_t index) const {
+    Value value{};
+    if constexpr (kValueBytes<Value> > 0) value = __ldcs(values + row_start + index);
+    return Record<Key, Value>::of(__ldcs(keys + row_start + index), index, value);
+  }
+
+  __device__ void prefetch(int64_t first, int size) const {
+    prefetch_to_l2(keys + first, size);
+    if (kValueBytes<Value> > 0) prefetch_to_l2(values + first, size);
+  }
+
+  __device__ void write(int64_t first, uint32_t slot, const Record<Key, Value>& record) const {
+    __stcs(sorted_keys + first + slot, record.key());
+    if constexpr (kValueBytes<Value> > 0) {
+      __stcs(static_cast<Value*>(payload.output) + first + slot, record.value());
+    } else {
+      if (payload.width == 8) __stcs(static_cast<uint64_t*>(payload.output) + first + slot, uint64_t(record.index()));
+      if (payload.width == 4) __stcs(static_cast<uint32_t*>(payload.output) + first + slot, record.index());
+    }
+  }
+};
+
+// block_prefix's `before`, for a caller whose own barrier comes before the next call.
+template <int kThreads>
+__device__ __forceinline__ uint32_t block_sum_before(uint32_t count) {
+  __shared__ uint32_t of_warps[kThreads / kWarpSize];
+  const Prefix<uint32_t> in_warp = warp_prefix(count);
+  if (lane_index() == 0) of_warps[warp_index()] = in_warp.total;
+  __syncthreads();
+  return in_warp.before + warp_sum(lane_index() < warp_index() ? of_warps[lane_index()] : 0);
+}
+
+// Shares `count` pieces of work among blocks, by ticket. So few blocks will do, and few have to leave when the
+// verdict is for another method. `Piece(job, number)` has `prefetch()` and `run(while_loading)`, and in the
+// latter a barrier must follow the call.
+template <class Piece, class Job>
+__device__ __forceinline__ void work_through(const Job& job, uint32_t count) {
+  if (job.verdict && !job.verdict->is_for_block(kSampleSort)) return;
+  __shared__ uint32_t next[2];
+  for (uint32_t number = blockIdx.x, turn = 0; number < count; number = next[turn], turn ^= 1) {
+    Piece(job, number).run([&] {
+      if (threadIdx.x != blockDim.x - 1) return;
+      const uint32_t taken = gridDim.x < count ? gridDim.x + atomicInc(&job.verdict->ticket, count - 1) : count;
+      if (number + job.ahead < count) Piece(job, number + job.ahead).prefetch();
+      next[turn] = taken;
+    });
+  }
+}
+
+// How full a bucket is. One atomic adds to both numbers.
+struct alignas(8) Fill {
+  uint32_t slots, records;  // Slots include padding.
+};
+
+// The buckets that a partition makes: `ways` of each part, in rooms of one size.
+template <class Record>
+struct Buckets {
+  Record* rooms;  // Those of the buckets from `first` on.
+  Fill* fills;    // Of all buckets.
+  uint32_t first, ways, capacity;
+
+  __device__ Record* room(uint32_t bucket) const { return rooms + int64_t(bucket - first) * capacity; }
+};
+
+}  // namespace gpuops::sort
