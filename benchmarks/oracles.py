@@ -103,6 +103,14 @@ def is_prefix_sum(values: Tensor, dim: int, result: Tensor) -> bool:
     return bool(((result - exact).abs() <= allowed).all())
 
 
+def is_ragged_prefix_sum(values: Tensor, offsets: Tensor, result: Tensor) -> bool:
+    """Within 1e-5, for values in [0, 1) and offsets that cover them."""
+    units = (values.double() * 2**34).long()  # Integers subtract exactly.
+    sums = units.cumsum(0)
+    starts = torch.nn.functional.pad(sums, (1, 0))[offsets[:-1]].repeat_interleave(offsets.diff())
+    return torch.allclose(result.double(), (sums - starts).double() / 2**34, rtol=1e-5, atol=1e-9)
+
+
 def top_k(values: Tensor, k: int) -> list[Tensor]:
     """The values and their indices, along the last dimension. Ties keep their order."""
     return [part[..., :k].clone() for part in values.sort(descending=True, stable=True)]

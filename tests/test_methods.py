@@ -15,6 +15,7 @@ from tests import (
     test_histogram,
     test_image_filters,
     test_image_tones,
+    test_ragged_scan,
     test_scan,
     test_select_methods,
     test_sort,
@@ -43,6 +44,7 @@ def check_scans(device, shape, dim):
     for dtype in (torch.uint8, torch.int64, torch.float32):
         values = random_values(shape, dtype)
         test_scan.check_sums(values, values.to(device), dim, exclusive=dtype == torch.int64)
+    test_scan.check_rising(test_scan.weights(shape, torch.float32), device, dim, reverse=True)
 
 
 @forced(CUDA, "scan.tiny_rows", "scan.short_rows", "scan.long_rows")
@@ -54,6 +56,23 @@ def rows_of_a_few(device):
 @forced(CUDA, "pipeline.block_per_row", "pipeline.tickets", beside=["scan.long_rows"])
 def rows_of_several_tiles(device):
     check_scans(device, [3, 50_001], -1)
+
+
+@forced(CUDA, "scan.short_rows", "scan.short_columns", "scan.long_columns")
+def narrow_columns(device):
+    for inner in (2, 3, 16):
+        check_scans(device, [9, 31, inner], 1)
+
+
+@forced(CUDA, "pipeline.block_per_row", "pipeline.tickets")
+@forced(CPU, "scan.in_pieces", "scan.whole")
+def ragged_sums(device):
+    test_ragged_scan.check_some_dtypes(device, [3, 0, 40_000, 1, 700, 20], [])
+
+
+@forced(CUDA, "scan.columns.in_pieces", "scan.columns.whole")
+def ragged_columns(device):
+    test_ragged_scan.check_some_dtypes(device, [3, 0, 4000, 1, 700, 20], [5])
 
 
 @forced(CUDA, "scan.columns.in_pieces", "scan.columns.whole")

@@ -24,7 +24,9 @@ from .support import (
 )
 
 
-def running_sums(values, dim, exclusive):
+def running_sums(values, dim, exclusive, reverse=False):
+    if reverse and values.ndim:
+        return np.flip(running_sums(np.flip(values, dim), dim, exclusive), dim)
     sums = np.cumsum(np.atleast_1d(values), dim, values.dtype)
     if exclusive:
         sums = np.roll(sums, 1, dim)
@@ -32,18 +34,43 @@ def running_sums(values, dim, exclusive):
     return sums.reshape(values.shape)
 
 
-def check_sums(input, on_device, dim=-1, exclusive=False, dtype=None):
-    result = prefix_sum(on_device, dim, exclusive=exclusive, dtype=dtype)
+def check_sums(input, on_device, dim=-1, exclusive=False, dtype=None, reverse=False):
+    result = prefix_sum(on_device, dim, exclusive=exclusive, dtype=dtype, reverse=reverse)
+    assert_sums(result, input, dtype, lambda values: running_sums(values, dim, exclusive, reverse))
+
+
+def assert_sums(result, input, dtype, oracle):
     dtype = dtype or (input.dtype if input.is_floating_point() else torch.int64)
     assert (result.dtype, result.shape) == (dtype, input.shape)
     values = as_numpy(input.to(dtype))
     if not dtype.is_floating_point:
-        return np.testing.assert_array_equal(as_numpy(result), running_sums(values, dim, exclusive))
-    values = values.astype(np.float64)
-    exact, magnitudes = (running_sums(part, dim, exclusive) for part in (values, np.abs(values)))
+        return np.testing.assert_array_equal(as_numpy(result), oracle(values))
+    values = values.astype(np.longdouble if dtype == torch.float64 else np.float64)
+    exact, magnitudes = oracle(values), oracle(np.abs(values))
     one_rounding = torch.finfo(dtype).eps / 2 * np.abs(exact)
     allowed = one_rounding + (1e-12 if dtype == torch.float64 else 1e-5) * magnitudes
     assert (np.abs(as_numpy(result) - exact) <= allowed).all()
+
+
+def weights(shape, dtype):
+    """None is negative, half are zero, and their sizes differ so much that nearly every addition rounds."""
+    values = (4 * torch.randn(shape, dtype=torch.float64)).exp() * (torch.rand(shape) < 0.5)
+    values.view(-1)[len(values.view(-1)) // 3 :][:30_000:2] = 0
+    return (values.clamp(max=1e4) / (1e4 if dtype == torch.float16 else 1)).to(dtype)
+
+
+def assert_never_falls(sums, values, continues=True):
+    """Along the last dimension. `values` are those that lie between neighbouring sums."""
+    steps = sums.double().diff()
+    assert not ((steps < 0) & continues).any()
+    assert not ((steps != 0) & (values == 0) & continues).any()
+
+
+def check_rising(input, device, dim, exclusive=False, reverse=False):
+    sums = prefix_sum(input.to(device), dim, exclusive=exclusive, reverse=reverse).cpu()
+    assert_sums(sums, input, None, lambda values: running_sums(values, dim, exclusive, reverse))
+    sums, input = (part.movedim(dim, -1).flip([-1] if reverse else []) for part in (sums, input))
+    assert_never_falls(sums, input[..., :-1] if exclusive else input[..., 1:])
 
 
 @given(seeds, st.sampled_from(DTYPES), shapes(), layouts, st.booleans(), st.data())
@@ -53,16 +80,17 @@ def test_any_shape_dtype_and_layout(device, seed, dtype, shape, layout, exclusiv
     input = random_values(shape, dtype)
     result_dtype = data.draw(st.sampled_from([None, None, torch.int32, *FLOATS]))
     dim = data.draw(st.integers(-rank, rank - 1))
-    check_sums(input, laid_out(input, layout, device), dim, exclusive, result_dtype)
+    check_sums(input, laid_out(input, layout, device), dim, exclusive, result_dtype, data.draw(st.booleans()))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("exclusive", [False, True])
-def test_lengths_around_each_strategy_and_tile(device, dtype, exclusive):
+@pytest.mark.parametrize("reverse", [False, True])
+def test_lengths_around_each_strategy_and_tile(device, dtype, reverse):
     tile = 22_528 // dtype.itemsize
     for length in [*around(32, 256, 1024, 2048, tile, 4 * tile, 32_768), 20 * tile + 5]:
         input = random_values([length], dtype, 3)
-        check_sums(input, laid_out(input, "offset" if length % 2 else "contiguous", device), -1, exclusive)
+        on_device = laid_out(input, "offset" if length % 2 else "contiguous", device)
+        check_sums(input, on_device, exclusive=length % 4 < 2, reverse=reverse)
 
 
 @pytest.mark.parametrize("dtype", [torch.bool, torch.bfloat16, torch.float32, torch.int64])
@@ -71,7 +99,7 @@ def test_rows_that_share_a_block(device, dtype, exclusive):
     for length in (1, 2, 3, 16, 17, *around(32, 256), 700):
         for rows in (5, *around(32, 256, 1024)):
             input = random_values([rows, length], dtype, 3)
-            check_sums(input, input.to(device), -1, exclusive)
+            check_sums(input, input.to(device), -1, exclusive, reverse=rows % 2 == 1)
 
 
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.float32, torch.float64])
@@ -86,7 +114,7 @@ def test_columns_around_the_longest_that_is_not_cut(device, dtype):
 @pytest.mark.parametrize("length", [2049, 5633, 22_525, 22_529])
 def test_rows_that_get_a_block_each(device, rows, length):
     input = random_values([rows, length], torch.float32, 3)
-    check_sums(input, input.to(device), -1)
+    check_sums(input, input.to(device), -1, reverse=rows % 2 == 1)
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)
@@ -102,12 +130,62 @@ def test_integers_wrap(device, dtype):
     [
         *[((70_000, 3), 1), ((2500, 2100), 1), ((8, 131_072), 1), ((301, 9001), 1), ((5_000_001,), 0)],
         *[((300_000, 3), 0), ((3, 300_000), 0), ((70_000, 2, 5), 1), ((5, 3000, 33), 1)],
+        *[((700, 200, 2), 1), ((600, 1001, 3), 1), ((9, 77, 7), 1), ((700, 2500), 0), ((40_000, 9), 0)],
     ],
 )
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.int32, torch.float32])
 def test_rows_and_columns(device, shape, dim, dtype):
     input = random_values(shape, dtype)
     check_sums(input, input.to(device), dim, exclusive=dtype == torch.int32)
+    check_sums(input, input.to(device), dim, exclusive=dtype != torch.int32, reverse=True)
+
+
+@pytest.mark.parametrize("layout", ["reversed dims", "every other"])
+@pytest.mark.parametrize("shape", [(200_001,), (3, 70_000), (300, 1100), (20, 50, 70)])
+def test_large_views(device, layout, shape):
+    input = random_values(shape, torch.float32)
+    for dim in range(len(shape)):
+        check_sums(input, laid_out(input, layout, device), dim, reverse=dim % 2 == 0)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dim"),
+    [
+        *[((2000, 29), 1), ((100, 1500), 1), ((3, 70_001), 1), ((1_700_001,), 0)],
+        *[((40, 500, 3), 1), ((5, 9000), 0), ((250, 300), 0), ((100_000, 3), 0), ((5000, 40), 0)],
+    ],
+)
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_sums_never_fall_and_zeros_add_nothing(device, shape, dim, dtype):
+    for exclusive, reverse in [(False, False), (True, True)]:
+        check_rising(weights(shape, dtype), device, dim, exclusive, reverse)
+
+
+def test_probabilities_add_up_to_something_that_can_be_searched(device):
+    check_rising((3 * torch.randn(16, 131_072)).softmax(-1), device, -1)
+    tenths = torch.full([65_537], 0.1, dtype=torch.float64)
+    tenths[[32_768, -1]] = 0
+    check_rising(tenths, device, 0)
+
+
+@pytest.mark.parametrize("length", [8, 500, 100_000])
+def test_large_values_that_cancel_leave_earlier_sums_alone(device, length):
+    input = torch.rand(length)
+    input[length // 2], input[length // 2 + 1] = 1e12, -1e12
+    check_sums(input, input.to(device))
+    columns = input[:, None].repeat(1, 20)
+    check_sums(columns, columns.to(device), 0)
+
+
+@pytest.mark.parametrize("shape", [(300_001,), (100_000, 3), (3000, 600)])
+def test_the_number_of_threads_changes_no_bit(shape):
+    input, before = torch.randn(shape, dtype=torch.float64), torch.get_num_threads()
+    try:
+        results = [torch.set_num_threads(threads) or prefix_sum(input, 0) for threads in (1, 2, 5)]
+    finally:
+        torch.set_num_threads(before)
+    for result in results[1:]:
+        assert_same_bits(result, results[0])
 
 
 @pytest.mark.parametrize(("shape", "dim"), [((5000,), 0), ((5000, 3), 0), ((3, 5000), 1)])

@@ -18,7 +18,7 @@ from .ops.image import (
     rgb_to_grayscale,
     tone_map,
 )
-from .ops.scan import prefix_sum
+from .ops.scan import prefix_sum, ragged_prefix_sum
 from .ops.select import kthvalue, quantile, top_k_top_p, topk
 from .ops.sort import group_by, lexsort, radix_sort, radix_sort_keys, radix_sort_pairs, ragged_sort
 
@@ -76,6 +76,7 @@ __all__ = [
     "radix_sort",
     "radix_sort_keys",
     "radix_sort_pairs",
+    "ragged_prefix_sum",
     "ragged_sort",
     "remove_red_eye",
     "rgb_to_grayscale",

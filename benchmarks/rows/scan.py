@@ -7,10 +7,11 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from torch_gpuops import prefix_sum
+from torch_gpuops import prefix_sum, ragged_prefix_sum
 
 from ..case import Case, Target, row
-from ..oracles import is_prefix_sum
+from ..inputs import power_law_offsets, ragged_offsets
+from ..oracles import is_prefix_sum, is_ragged_prefix_sum
 from ..peers import native
 
 
@@ -46,8 +47,45 @@ def _other_shapes() -> Iterator[Case]:
     for shape in ([256, 131072], [65536, 1024], [2**22, 16]):
         yield _case(f"float32 {shape}", torch.rand(shape, device="cuda"))
     yield _case("float32 [8192, 8192], down the columns", torch.rand(8192, 8192, device="cuda"), 0)
+    yield _case("float32 [16384, 1000, 3], along the middle", torch.rand(16384, 1000, 3, device="cuda"), 1)
+    values = torch.rand(2**26, device="cuda")
+    yield replace(
+        _case("float32 2^26, in reverse", values),
+        ours=partial(prefix_sum, values, reverse=True),
+        is_right=lambda sums: is_prefix_sum(values.flip(0), 0, sums.flip(0)),
+        peers={"torch": lambda: values.flip(0).cumsum(0).flip(0)},
+    )
+
+
+def _ragged_case(work: str, values: Tensor, offsets: Tensor) -> Case:
+    def by_subtracting() -> Tensor:
+        sums = values.cumsum(0, dtype=torch.float64)
+        starts = torch.nn.functional.pad(sums, (1, 0))[offsets[:-1]]
+        return (sums - starts.repeat_interleave(offsets.diff(), output_size=len(values))).float()
+
+    return Case(
+        f"ragged_prefix_sum {work}",
+        partial(ragged_prefix_sum, values, offsets),
+        partial(is_ragged_prefix_sum, values, offsets),
+        {"torch": by_subtracting},
+        values.nbytes,
+        values.nbytes,
+        most_mib=1.05 * values.nbytes / 2**20,
+    )
+
+
+@row("R2")
+def _ragged_rows() -> Iterator[Case]:
+    values = torch.rand(2**26, device="cuda")
+    for name, offsets in ragged_offsets(len(values)):
+        case = _ragged_case(f"float32 2^26, {name}", values, offsets)
+        yield replace(case, must=Target(0.65, "floor"), goal=Target(0.9, "floor"))
 
 
 @row("cpu-scan", "cpu")
 def _on_the_cpu() -> Iterator[Case]:
     yield _case("float32 2^24", torch.rand(2**24))
+    yield _case("float32 [2^22, 2]", torch.rand(2**22, 2))
+    yield _ragged_case(
+        "float32 2^24, power law to 2^20", torch.rand(2**24), power_law_offsets(2**24, device="cpu")
+    )

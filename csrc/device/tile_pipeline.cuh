@@ -16,6 +16,9 @@
 // that a whole warp calls:
 //   Total reduce(Chunk<Element>&, Span)                          may leave notes for `emit` in the chunk
 //   void emit(Chunk<Element>&, Span, Carry before, Total own)
+//
+// A job that needs more than a Chunk, or more than additions between chunks, also names its own Staged and
+// Carries, in place of those below. Its `input` is then whatever `Staged::load` takes.
 #pragma once
 
 #include <bit>
@@ -40,6 +43,37 @@ constexpr int kWorkerLanes = std::bit_ceil(unsigned(kMostWorkers));
 // A block that has a row to itself needs no tickets, and clears its own words. It works through this many
 // tiles sooner than a second launch would start.
 constexpr int kMostTilesAlone = 4;
+
+// The prefix warp's arithmetic. Lane i speaks for worker i, and spare lanes have empty totals.
+template <class Total, class Carry>
+struct AddedCarries {
+  TilePrefix<Total, Carry> tiles;
+
+  __device__ void publish(int tile, Total own) const {
+    tiles.publish(tile, warp_prefix(own, kWorkerLanes).total);
+  }
+
+  __device__ Carry await(Total own) {
+    const Total in_tile = warp_prefix(own, kWorkerLanes).before;
+    return tiles.await() + Carry(in_tile);
+  }
+};
+
+template <class Job>
+struct PartsOf {
+  using Staged = Chunk<typename Job::Element>;
+  using Carries = AddedCarries<typename Job::Total, typename Job::Carry>;
+};
+
+template <class Job>
+  requires requires { typename Job::Carries; }
+struct PartsOf<Job> {
+  using Staged = typename Job::Staged;
+  using Carries = typename Job::Carries;
+};
+
+template <class Job>
+using TilesOf = decltype(PartsOf<Job>::Carries::tiles);
 
 // What the prefix warp and the workers tell each other about a tile.
 template <class Job>
@@ -73,45 +107,42 @@ struct Round {
 template <class Job>
 class PrefixWarp {
  public:
-  using Total = typename Job::Total;
-  using Carry = typename Job::Carry;
-
   __device__ PrefixWarp(const Tiling<typename Job::Element>& tiling, uint64_t* words, bool is_alone,
                         TileState<Job>* states)
       : tiling_(tiling),
         tickets_(is_alone ? nullptr : reinterpret_cast<uint32_t*>(words)),
-        prefix_(words + 1),
+        carries_{TilesOf<Job>(words + 1)},
         states_(states),
         ticket_(blockIdx.x * tiling.tiles_per_row * is_alone - 1) {}
 
   __device__ void begin() {
-    if (!tickets_) prefix_.clear(ticket_ + 1, tiling_.tiles_per_row);
+    if (!tickets_) carries_.tiles.clear(ticket_ + 1, tiling_.tiles_per_row);
     draw_ticket();
     announce({});
     draw_ticket();
   }
 
   __device__ void run(Round round) {
-    if (TileState<Job>* state = started_in(round - (kLoadRounds + 1))) {
-      const Prefix<Total> prefix =
-          warp_prefix(is_for_worker() ? state->totals[lane_index()] : Total{}, kWorkerLanes);
-      prefix_.publish(state->tile, prefix.total);
-      if (is_for_worker()) state->before[lane_index()] = Carry(prefix.before);
-    }
+    if (TileState<Job>* state = started_in(round - (kLoadRounds + 1)))
+      carries_.publish(state->tile, own_total(*state));
     if (TileState<Job>* state = started_in(round - (kStages - 1))) {
-      const Carry before = prefix_.await();
-      if (is_for_worker()) state->before[lane_index()] = before + state->before[lane_index()];
+      const auto before = carries_.await(own_total(*state));
+      if (is_for_worker()) state->before[lane_index()] = before;
     }
     announce(round.next());
     draw_ticket();
     if (TileState<Job>* state = started_in(round - (kStages - 2)))
-      prefix_.request(tiling_.first_tile_of_row(state->tile), state->tile);
+      carries_.tiles.request(tiling_.first_tile_of_row(state->tile), state->tile);
   }
 
   __device__ void conduct(Round round) { run(round); }  // A released name.
 
  private:
   __device__ static bool is_for_worker() { return lane_index() < warp_count() - 1; }
+
+  __device__ static auto own_total(const TileState<Job>& state) {
+    return is_for_worker() ? state.totals[lane_index()] : typename Job::Total{};
+  }
 
   __device__ void draw_ticket() {
     if (lane_index() != 0 || ticket_ >= tiling_.tiles) return;
@@ -135,14 +166,14 @@ class PrefixWarp {
 
   const Tiling<typename Job::Element>& tiling_;
   uint32_t* tickets_;
-  TilePrefix<Total, Carry> prefix_;
+  typename PartsOf<Job>::Carries carries_;
   TileState<Job>* states_;
   int ticket_;
 };
 
 template <class Job>
 __device__ __forceinline__ void work(const Job& job, TileState<Job>* states, int worker, Round round) {
-  using Staged = Chunk<typename Job::Element>;
+  using Staged = typename PartsOf<Job>::Staged;
   const auto chunk = [&](Round round) -> Staged& {
     return dynamic_shared<Staged>()[worker * kStages + round.stage];
   };
@@ -171,14 +202,18 @@ __global__ __launch_bounds__((kMostWorkers + 1) * kWarpSize, kBlocksPerMultiproc
     const __grid_constant__ Job job, const __grid_constant__ Tiling<typename Job::Element> tiling,
     uint64_t* words, bool is_alone) {
   __shared__ TileState<Job> states[kStates];
-  const int warp = uniform_warp_index();
-  const bool is_prefix_warp = warp == warp_count() - 1;
-  PrefixWarp<Job> prefix_warp(tiling, words, is_alone, states);
-  if (is_prefix_warp) prefix_warp.begin();
-  for (Round round;; round = round.next()) {
-    __syncthreads();
-    if (states[round.number < kStages ? 0 : (round - kStages).score].tile >= tiling.tiles) break;
-    is_prefix_warp ? prefix_warp.run(round) : work(job, states, warp, round);
+  // Each role has a loop of its own, and so all the registers. Unlike __syncthreads, this barrier allows
+  // that.
+  const auto starts = [&](Round round) {
+    __barrier_sync_count(1, blockDim.x);
+    return states[round.number < kStages ? 0 : (round - kStages).score].tile < tiling.tiles;
+  };
+  if (const int warp = uniform_warp_index(); warp < warp_count() - 1) {
+    for (Round round; starts(round); round = round.next()) work(job, states, warp, round);
+  } else {
+    PrefixWarp<Job> prefix_warp(tiling, words, is_alone, states);
+    prefix_warp.begin();
+    for (Round round; starts(round); round = round.next()) prefix_warp.run(round);
   }
 }
 
@@ -196,7 +231,7 @@ template <class Job>
 void run_pipeline(Context& context, const Job& job, int64_t rows, int64_t length, int phase) {
   using namespace pipeline;
   const Device& device = current_device();
-  constexpr int kWorkerBytes = kStages * sizeof(Chunk<typename Job::Element>),
+  constexpr int kWorkerBytes = kStages * sizeof(typename PartsOf<Job>::Staged),
                 kStateBytes = round_up(kStates * sizeof(TileState<Job>), kSharedAlignment);
   const int workers =
       min((device.shared_for_each_of(kBlocksPerMultiprocessor) - kStateBytes) / kWorkerBytes, kMostWorkers);
@@ -206,8 +241,7 @@ void run_pipeline(Context& context, const Job& job, int64_t rows, int64_t length
       prefers("pipeline.block_per_row", tiling.tiles_per_row <= kMostTilesAlone && rows <= resident);
   if (!is_alone) settle_for("pipeline.tickets");
   const int64_t blocks = is_alone ? rows : min(tiling.tiles, resident);
-  const int word_count =
-      1 + tiling.tiles * TilePrefix<typename Job::Total, typename Job::Carry>::kWordsPerTile;
+  const int word_count = 1 + tiling.tiles * TilesOf<Job>::kWordsPerTile;
   uint64_t* words = context.scratch<uint64_t>(word_count);
   if (!is_alone) clear(context, words, word_count);
   launch<kernel<Job>>(context, {blocks, (workers + 1) * kWarpSize, workers * kWorkerBytes}, job, tiling,

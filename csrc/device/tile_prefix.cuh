@@ -2,14 +2,18 @@
 //
 // There is no chain from tile to tile. A block meets its tiles in rising order, so it keeps its sum and reads
 // only the totals since its last tile. Lane i always adds tiles i, i + 32, ... one after another, whichever
-// block it is in and whatever the timing, so sums of floats have the same bits on every run.
+// block it is in and whatever the timing, so sums of floats have the same bits on every run. Every
+// such sum is one and the same expression, with zeros for later tiles, so only a negative total makes it
+// fall.
+//
+// With kMayRestart, a tile may say that sums start afresh from its own total, as ragged rows need.
 #pragma once
 
 #include "device/warp.cuh"
 
 namespace gpuops {
 
-template <class Total, class Carry>
+template <class Total, class Carry, bool kMayRestart = false>
 class TilePrefix {
  public:
   // Half of each word is data, and half says that it is there. The words must have been cleared.
@@ -23,12 +27,12 @@ class TilePrefix {
     __syncwarp();
   }
 
-  __device__ void publish(int tile, Total total) const {
+  __device__ void publish(int tile, Total total, bool restarts = false) const {
     if (lane_index() != 0) return;
     const auto halves = bit_cast<Halves>(total);
 #pragma unroll
     for (int i = 0; i < kWordsPerTile; ++i)
-      store_relaxed(words_ + int64_t(tile) * kWordsPerTile + i, kPresent | halves[i]);
+      store_relaxed(words_ + int64_t(tile) * kWordsPerTile + i, kPresent | restarts * kRestarts | halves[i]);
   }
 
   // Starts to read the totals of tiles [first, end). Loads return in order, so waiting for these at once
@@ -42,6 +46,10 @@ class TilePrefix {
   // The sum of the tiles last requested.
   __device__ Carry await() {
     for (;; load_window()) {
+      if constexpr (kMayRestart) {
+        if (!is_window_whole()) continue;
+        forget_all_before_restart();
+      }
 #pragma unroll
       for (const auto& words : window_) {
         Halves halves;
@@ -56,9 +64,14 @@ class TilePrefix {
     }
   }
 
+  // After `await`: what it would have given for one more tile, with this total.
+  __device__ Carry and_then(Total total) const {
+    return warp_sum(next_ == end_ ? sum_ + Carry(total) : sum_);
+  }
+
  private:
   using Halves = Vec<uint32_t, kWordsPerTile>;
-  static constexpr uint64_t kPresent = uint64_t(1) << 32;
+  static constexpr uint64_t kPresent = uint64_t(1) << 32, kRestarts = kPresent << 1;
   static constexpr int kWindow = 12;  // Times 32, somewhat more tiles than there are blocks.
 
   __device__ void load_window() {
@@ -69,6 +82,34 @@ class TilePrefix {
       for (int i = 0; i < kWordsPerTile; ++i) {
         window_[k][i] =
             k * kWarpSize < end_ - next_ ? load_relaxed(mine + k * kWarpSize * kWordsPerTile + i) : 0;
+      }
+    }
+  }
+
+  __device__ bool is_window_whole() const {
+    bool is_whole = true;
+#pragma unroll
+    for (int k = 0; k < kWindow; ++k) {
+#pragma unroll
+      for (const uint64_t word : window_[k]) is_whole &= word >= kPresent || k * kWarpSize >= end_ - next_;
+    }
+    return __all_sync(kAllLanes, is_whole);
+  }
+
+  __device__ void forget_all_before_restart() {
+    uint32_t kept = UINT32_MAX;  // Tiles, up to the end.
+#pragma unroll
+    for (int k = 0; k < kWindow; ++k) {
+      if (window_[k][0] & kRestarts) kept = end_ - next_ - k * kWarpSize;
+    }
+    kept = warp_least(kept);
+    if (kept == UINT32_MAX) return;
+    sum_ = {};
+#pragma unroll
+    for (int k = 0; k < kWindow; ++k) {
+#pragma unroll
+      for (uint64_t& word : window_[k]) {
+        if (end_ - next_ - k * kWarpSize > int(kept)) word = kPresent;
       }
     }
   }

@@ -4,16 +4,26 @@
 #include "core/context.h"
 #include "core/dtype.h"
 #include "core/method.h"
+#include "core/segments.h"
 
 namespace gpuops::scan {
 
-// Sums along the middle of a contiguous [outer, length, inner]. The output may be the input.
+struct Strides {
+  int64_t outer, length, inner;
+};
+
+// Sums along the middle of [outer, length, inner]. The output is contiguous, and may be the input.
+//
+// If no element is negative, no sum is less than the one before it, and a zero leaves the sum as it is. So
+// wherever a line is cut, the piece after the cut must start from the very last sum of the piece before.
 struct Sums {
   const void* input;
   void* output;
   DType input_dtype, output_dtype;
   int64_t outer, length, inner;
-  bool is_exclusive;
+  Strides input_strides;
+  bool is_exclusive, is_reverse;
+  const Segments* segments;  // Null unless the lines are ragged. `outer` is then 1.
 };
 
 // A few thousand elements add up in Total, which is quick. Totals add up in Carry, which loses nothing.
@@ -48,6 +58,9 @@ void visit_types(const Sums& sums, F&& f) {
     }
   });
 }
+
+// Whether the backend takes an input that is not contiguous.
+bool reads_strides();
 
 // There is at least one element.
 void add_up(Context&, const Sums&);

@@ -1,0 +1,53 @@
+// The lines that the CPU adds up, even or ragged, and how they are shared out among threads.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "scan/scan.h"
+
+namespace gpuops::scan {
+
+// Lines lie back to back. A *position* counts through them all, and through each in the order of summing.
+class Lines {
+ public:
+  Lines(int64_t count, int64_t length) : count_(count), length_(length) {}
+
+  // Offsets that fall make empty lines, so every position is in exactly one.
+  Lines(Context& context, const Segments& segments) : count_(segments.count) {
+    starts_ = context.scratch<int64_t>(count_ + 1);
+    for (int64_t i = 0, first = segments.offset(0), start = 0; i <= count_; ++i)
+      starts_[i] = start = max(start, segments.offset(i) - first);
+  }
+
+  bool are_ragged() const { return starts_; }
+  int64_t count() const { return count_; }
+  int64_t positions() const { return start(count_); }
+  int64_t start(int64_t line) const { return starts_ ? starts_[line] : line * length_; }
+
+  int64_t line_at(int64_t position) const {
+    return starts_ ? std::upper_bound(starts_, starts_ + count_ + 1, position) - starts_ - 1
+                   : position / length_;
+  }
+
+ private:
+  int64_t count_, length_ = 0;
+  int64_t* starts_ = nullptr;
+};
+
+// Where one thread's work ends and the next one's starts: after some whole pieces of a line.
+struct Cut {
+  int64_t line, pieces;
+};
+
+// The `parts + 1` cuts around parts that are as even as pieces allow.
+inline std::vector<Cut> even_cuts(const Lines& lines, int64_t piece_length, int parts) {
+  std::vector<Cut> cuts(parts + 1, Cut{lines.count(), 0});
+  for (int part = 0; part < parts; ++part) {
+    const int64_t position = lines.positions() / parts * part, line = lines.line_at(position);
+    cuts[part] = {line, (position - lines.start(line)) / piece_length};
+  }
+  return cuts;
+}
+
+}  // namespace gpuops::scan
