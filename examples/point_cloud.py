@@ -1,6 +1,7 @@
-"""Culls a point cloud and orders it by screen tile and depth, as a splatting renderer does, then draws it."""
+"""Voxelises a point cloud, culls and orders it as a splatting renderer does, and draws it."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ import torch_gpuops
 
 WIDTH, HEIGHT, TILE, FOCAL = 720, 480, 2, 1000  # In pixels.
 TILES = (WIDTH // TILE) * (HEIGHT // TILE)
+VOXEL = 0.004  # In metres.
 
 
 class Splats(NamedTuple):
@@ -41,6 +43,31 @@ def turned(points: Tensor, degrees: float) -> Tensor:
     return (points - pivot) @ points.new_tensor([[cos, 0, sin], [0, 1, 0], [-sin, 0, cos]]) + pivot
 
 
+def voxel_means(cloud: Tensor, side: float) -> tuple[Tensor, Tensor]:
+    """The mean row of each voxel, then zeros, and the number of voxels. A row starts with its point."""
+    cells = (cloud[:, :3] / side).floor().int()
+    voxels = torch_gpuops.unique(cells, 0, return_inverse=True, return_counts=True, size=len(cloud))
+    assert voxels.inverse is not None and voxels.counts is not None
+    sums = torch.zeros_like(cloud).index_add_(0, voxels.inverse, cloud)
+    return sums / voxels.counts.clamp(min=1)[:, None], voxels.count
+
+
+def voxeliser(like: Tensor, side: float) -> Callable[[Tensor], tuple[Tensor, Tensor]]:
+    """`voxel_means` for clouds of one shape. No shape depends on the data, so on a GPU it is one graph."""
+    if not like.is_cuda:
+        return lambda cloud: voxel_means(cloud, side)
+    held, graph = like.clone(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = voxel_means(held, side)
+
+    def replay(cloud: Tensor) -> tuple[Tensor, Tensor]:
+        held.copy_(cloud)
+        graph.replay()
+        return results
+
+    return replay
+
+
 def cull_and_order(points: Tensor, colors: Tensor) -> Splats:
     x, y, depth = points.unbind(1)
     column, row = FOCAL * x / depth + WIDTH / 2, FOCAL * y / depth + HEIGHT / 2
@@ -65,10 +92,14 @@ def nearest_colors(splats: Splats) -> Tensor:
 
 def main(device: str, out: Path = Path("out/point_cloud.png")) -> None:
     points, colors = (tensor.to(device) for tensor in motorcycle())
-    splats = cull_and_order(turned(points, 15), colors)
+    cloud = torch.cat([turned(points, 15), colors], 1)
+    means, voxels = voxeliser(cloud, VOXEL)(cloud)
+    splats = cull_and_order(means[:, :3], means[:, 3:].round().byte())  # The zeros are out of view.
     out.parent.mkdir(parents=True, exist_ok=True)
     imsave(out, nearest_colors(splats).cpu().numpy())
-    print(f"saved {out}: {len(splats.points):,} of {len(points):,} points are in view")
+    print(
+        f"saved {out}: {len(points):,} points fill {voxels:,} voxels, and {len(splats.points):,} are in view"
+    )
 
 
 if __name__ == "__main__":

@@ -148,7 +148,7 @@ def test_rows_of_a_missing_operator_are_left_out_and_other_import_errors_raised(
 
 def test_every_row_with_a_target_exists_once():
     names = [row.name for row in runner.all_rows()]
-    counts = {"H": 5, "E": 3, "C": 4, "P": 2, "S": 10, "I": 4, "K": 10}
+    counts = {"H": 5, "E": 3, "C": 4, "P": 2, "S": 10, "I": 4, "K": 10, "U": 4}
     assert {f"{letter}{n + 1}" for letter, count in counts.items() for n in range(count)} <= set(names)
     assert len(set(names)) == len(names)
 

@@ -1,12 +1,15 @@
 """Compaction, against boolean indexing and numpy."""
 
+import operator
+import warnings
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torch_gpuops import compact, compact_if, compact_indices, expand_counts
+from torch_gpuops import compact, compact_if, compact_indices, expand_counts, nonzero
 
 from .support import (
     DTYPES,
@@ -122,12 +125,159 @@ def test_compact_if_keeps_what_torch_would(device, dtype, op):
         torch.tensor([0.0, -0.0, 0.1, 2.5, 3, np.inf, -np.inf, np.nan]) if dtype in FLOATS else torch.zeros(1)
     )
     input = torch.cat([random_bits([3000], dtype), random_values([3000], dtype, 5), specials.to(dtype)])
-    for value in (0, -0.0, 3, -3, 2.5, 0.1, True, 127, 1e30, np.inf, -np.inf, np.nan):
-        if dtype == torch.float16 and value == 1e30:
-            continue  # torch refuses it.
+    for value in (0, -0.0, 3, -3 if dtype.is_signed else 1, 2.5, 0.1, True, 127, np.inf, -np.inf, np.nan):
+        kept = indexed(input, getattr(torch, op)(input, value))
+        check_result(*compact_if(input.to(device), op, value), kept)
+        check_result(*compact_if(input.to(device), op, torch.tensor(np.array(value), device=device)), kept)
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, *INTEGERS])
+def test_compact_if_compares_the_true_values_of_integers(device, dtype):
+    low, high = (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    edges = {
+        sign * 2**bits + step
+        for sign in (-1, 1)
+        for bits in (0, 7, 8, 24, 32, 53, 63, 64)
+        for step in (-1, 0, 1)
+    }
+    elements = sorted({low, high, *(edge for edge in edges if low <= edge <= high)})
+    input = torch.tensor(elements, dtype=dtype, device=device)
+    tests = {op: getattr(operator, op) for op in OPS}
+    bit_tests = {"any_bits": operator.and_, "no_bits": lambda x, value: not x & value}
+    for value in [
+        *(edge for edge in edges if -(2**63) <= edge < 2**64),
+        -0.5,
+        2.0**24,
+        2.0**63,
+        -(2.0**63),
+        1e300,
+    ]:
+        held = torch.tensor(np.array(value), device=device) if value < 2**63 else value
+        for op, test in (tests if isinstance(value, float) else tests | bit_tests).items():
+            for constant in (value, held):
+                assert compact_if(input, op, constant)[0].tolist() == [x for x in elements if test(x, value)]
+
+
+@pytest.mark.parametrize("dtype", FLOATS[:3])
+@pytest.mark.parametrize("op", OPS)
+def test_a_finite_constant_never_becomes_infinite(device, dtype, op):
+    input = torch.tensor([-np.inf, torch.finfo(dtype).min, 0, torch.finfo(dtype).max, np.inf], dtype=dtype)
+    for value in (1e300, -1e300):
         check_result(
-            *compact_if(input.to(device), op, value), indexed(input, getattr(torch, op)(input, value))
+            *compact_if(input.to(device), op, value), input[getattr(torch, op)(input.double(), value)]
         )
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.int16, torch.int32, torch.int64])
+def test_keeping_the_odd_ones(device, dtype):
+    input = random_bits([50_001], dtype)
+    check_result(*compact_if(input.to(device), "any_bits", 1), input[input % 2 == 1])
+    check_result(*compact_if(input.to(device), "no_bits", 6, size=99), input[input & 6 == 0], 99)
+
+
+def test_numbers_and_masks_of_other_types(device):
+    input = torch.arange(4.0, device=device)
+    for value in (
+        np.float32(1.5),
+        np.float64(1.5),
+        np.int8(1),
+        np.array(1.5),
+        input.mean(),
+        torch.tensor(1.5),
+    ):
+        assert compact_if(input, "gt", value)[0].tolist() == [2, 3]
+    for mask in ([False, True, True, False], np.array([False, True, True, False])):
+        assert compact(input, mask)[0].tolist() == compact((input,), mask)[0][0].tolist() == [1, 2]
+
+
+def test_a_compiled_function_sees_each_new_number(device):
+    compiled = torch.compile(lambda x, s: compact_if(x + s, "gt", 2 * s, size=4), fullgraph=True)
+    input = torch.tensor([1.0, 2, 3, 4], device=device)
+    for step in range(12):
+        shifted = input.cpu() + (s := step / 2 + 0.5)
+        check_result(*compiled(input, s), shifted[shifted > 2 * s], 4)
+
+
+def test_deterministic_mode_keeps_the_order(device):
+    input = torch.arange(1_000_000, device=device)
+    torch.use_deterministic_algorithms(True)
+    try:
+        result = compact_if(input, "any_bits", 1, stable=False)
+    finally:
+        torch.use_deterministic_algorithms(False)
+    check_result(*result, torch.arange(1, 1_000_000, 2))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill", "becomes"),
+    [(torch.int64, 0.5, 0), (torch.uint8, -1, 255), (torch.float16, 1e6, np.inf)],
+)
+def test_a_fill_that_changes_gets_a_warning(device, dtype, fill, becomes):
+    input, mask = torch.ones(1, dtype=dtype, device=device), torch.zeros(1, dtype=torch.bool, device=device)
+    with pytest.warns(UserWarning, match="fill is .* cannot hold"):
+        assert compact(input, mask, size=1, fill=fill)[0].item() == becomes
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        compact(input, mask, size=1, fill=0.1 if dtype.is_floating_point else 3.0)
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot hold")
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_fake_refuses_the_fills_that_a_kernel_does(dtype):
+    def is_refused(device, fill):
+        try:
+            compact_if(torch.ones(1, dtype=dtype, device=device), "gt", 0, size=1, fill=fill)
+        except ValueError:
+            return True
+        return False
+
+    for fill in (-1, -1.0, 0.5, 255, 256, -255, -256, 2**31, -(2**63), 1e6, 1e300, np.inf, np.nan, 1j):
+        assert is_refused("meta", fill) == is_refused("cpu", fill), fill
+
+
+def test_a_view_is_not_copied(device):
+    row, mask = torch.rand(1, 1024), torch.arange(10**6) % 400_000 == 0
+    result = compact(row.to(device)[None].expand(10**6, 1024, 1024), mask.to(device))  # 4 TB.
+    check_result(*result, row.expand(3, 1024, 1024))
+
+
+@given(seeds, st.sampled_from(WIDTHS), shapes(1, 5, 6), sizes, st.data())
+def test_any_view(device, seed, dtype, shape, size, data):
+    torch.manual_seed(seed)
+    order, rows = data.draw(st.permutations(range(len(shape)))), data.draw(st.integers(0, len(shape)))
+    cuts = tuple(slice(data.draw(st.integers(0, 1)), None, data.draw(st.integers(1, 2))) for _ in shape)
+    whole = random_bits([*shape, 8], dtype)
+    input, on_device = (tensor[cuts].permute(*order, -1) for tensor in (whole, whole.to(device)))
+    mask = random_bits(input.shape[:rows], torch.bool)
+    check_result(*compact(on_device, mask.to(device), size=size, fill=1), indexed(input, mask), size, 1)
+
+
+def test_a_view_of_many_dimensions(device):
+    input, mask = random_bits([2] * 11, torch.int16), torch.tensor([False, True])
+    result = compact(laid_out(input, "reversed dims", device), mask.to(device))
+    check_result(*result, input[mask])
+
+
+def check_nonzero(input, on_device, size=None):
+    check_result(
+        *nonzero(on_device, size=size, fill=-7), torch.from_numpy(np.argwhere(as_numpy(input))), size, -7
+    )
+
+
+@given(seeds, st.sampled_from(DTYPES), shapes(), layouts, sizes)
+def test_nonzero_of_any_shape_dtype_and_layout(device, seed, dtype, shape, layout, size):
+    torch.manual_seed(seed)
+    input = random_values(shape, dtype, 2)
+    input = input.round() if dtype in FLOATS else input  # With zeros of both signs.
+    check_nonzero(input, laid_out(input, layout, device), size)
+
+
+@pytest.mark.parametrize("shape", [[100_003], [1001, 99], [3, 1, 70_001], [7, 11, 13, 5, 17]])
+@pytest.mark.parametrize("dtype", [*WIDTHS, torch.float16])
+def test_nonzero_of_many_tiles(device, shape, dtype):
+    input = (bits_of(random_bits(shape, dtype)) * (torch.rand(shape) < 0.4)).view(dtype)
+    for layout, size in [("contiguous", None), ("offset", 5000), ("contiguous", 300_000)]:
+        check_nonzero(input, laid_out(input, layout, device), size)
 
 
 @pytest.mark.parametrize("dtype", [torch.uint16, torch.uint32, torch.uint64])
@@ -198,11 +348,21 @@ def test_counts_whose_sum_overflows_are_safe(device):
         (lambda x: compact(x, x[1:] > 0), ValueError, "mask must have the shape of the leading dimensions"),
         (lambda x: compact(x, x > 0, size=-1), ValueError, "size must be None or at least 0, got -1"),
         (lambda x: compact(x, x > 0, size=9, fill=300), ValueError, "fill must fit uint8, got 300"),
-        (lambda x: compact_if(x, ">", 0), ValueError, "op must be lt, le, gt, ge, eq or ne, got '>'"),
+        (
+            lambda x: compact_if(x, ">", 0),
+            ValueError,
+            "op must be lt, le, gt, ge, eq, ne, any_bits or no_bits, got '>'",
+        ),
         (lambda x: compact_if(x, "gt", 1j), TypeError, "value must be a real number"),
+        (lambda x: compact_if(x, "gt", x), ValueError, "value must be a number or a 0-dim tensor"),
+        (lambda x: compact_if(x, "any_bits", 1.0), TypeError, "value must be an integer for a test of bits"),
+        (lambda x: compact_if(x / 2, "no_bits", 1), TypeError, "input must be an integer type or bool for"),
+        (lambda x: nonzero(x.view(4, *[1] * 64)), ValueError, "at most 64 dimensions, got 65"),
+        (lambda x: compact_indices(x), TypeError, "mask must be bool, got uint8"),
         (lambda x: expand_counts(x.float()), TypeError, "counts must be an integer type"),
     ],
 )
 def test_bad_arguments(device, call, error, message):
-    with pytest.raises(error, match=message):
-        call(torch.arange(4, dtype=torch.uint8, device=device))
+    for where in (device, "meta"):
+        with pytest.raises(error, match=message):
+            call(torch.arange(4, dtype=torch.uint8, device=where))

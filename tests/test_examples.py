@@ -153,6 +153,17 @@ def test_routing_is_timed_beside_torch(device, capsys):
     assert len(times) in ((10, 12) if device == "cuda" else (8,))
 
 
+def test_the_points_of_each_voxel_are_averaged(device):
+    voxelise = point_cloud.voxeliser(torch.zeros(20_000, 4, device=device), 0.25)
+    for deviation in (0.5, 300):
+        cloud = torch.randn(20_000, 4) * deviation
+        means, count = voxelise(cloud.to(device))
+        _, inverse = np.unique(np.floor(cloud[:, :3].numpy() * 4), axis=0, return_inverse=True)
+        expected = [np.bincount(inverse.ravel(), column) / np.bincount(inverse.ravel()) for column in cloud.T]
+        np.testing.assert_allclose(means[:count].T.cpu(), expected, rtol=1e-5, atol=1e-5)
+        assert not means[count:].any()
+
+
 def test_points_are_culled_and_ordered_by_tile_and_depth(device, tmp_path):
     points = torch.randn(20_000, 3) * torch.tensor([0.02, 0.5, 2])
     splats = point_cloud.cull_and_order(points.to(device), torch.arange(len(points), device=device))

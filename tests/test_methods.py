@@ -20,6 +20,7 @@ from tests import (
     test_select_methods,
     test_sort,
     test_sort_groups,
+    test_unique,
 )
 from tests.image_support import assert_within, noise, photo, placed, rounding_of
 from tests.processes import ROOT, finish, start_python
@@ -87,6 +88,22 @@ def a_queue(device):
         values = random_values([30_001], dtype)
         kept, count = torch_gpuops.compact_if(values.to(device), "gt", 3, stable=False)
         test_compact.check_result(kept.sort().values, count, values[values > 3].sort().values)
+
+
+@forced(BOTH, "compact.by_group", "compact.by_position")
+def kept_rows(device):
+    for dtype, width in [(torch.uint8, 1), (torch.int16, 1501), (torch.float32, 4)]:
+        values, mask = random_values([700, width], dtype), torch.rand(700) < 0.5
+        result = torch_gpuops.compact(values.to(device), mask.to(device), size=400)
+        test_compact.check_result(*result, values[mask], 400)
+        test_compact.check_nonzero(values, values.to(device), 400)
+
+
+@forced(BOTH, *test_unique.METHODS)
+@forced(CUDA, "unique.inverse.by_windows", "unique.inverse.at_once", beside=["unique.sort"])
+def distinct_values(device):
+    test_unique.check_kinds_of_keys(device, 9_001)
+    test_unique.check_kinds_of_slices(device, 2_501)
 
 
 def check_sorts(device, shape, dtypes=(torch.uint8, torch.float16, torch.float32, torch.int64)):

@@ -6,7 +6,7 @@ Importing defines the operators and builds nothing. The first call of a family o
 import typing as _typing
 
 from ._lazy import import_after as _import_after
-from .ops.compact import compact, compact_if, compact_indices, expand_counts
+from .ops.compact import compact, compact_if, compact_indices, expand_counts, nonzero
 from .ops.entropy import local_entropy
 from .ops.histogram import bincount, bincount2d, histogram, histogram_edges
 from .ops.image import (
@@ -21,6 +21,7 @@ from .ops.image import (
 from .ops.scan import prefix_sum, ragged_prefix_sum
 from .ops.select import kthvalue, quantile, top_k_top_p, topk
 from .ops.sort import group_by, lexsort, radix_sort, radix_sort_keys, radix_sort_pairs, ragged_sort
+from .ops.unique import Unique, unique, unique_consecutive
 
 # DTensor takes a second to import, and most programs never do.
 _import_after("torch.distributed.tensor", f"{__name__}._sharding")
@@ -54,6 +55,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "BuildError",
+    "Unique",
     "bincount",
     "bincount2d",
     "clahe",
@@ -71,6 +73,7 @@ __all__ = [
     "load_extension",
     "local_entropy",
     "match_template",
+    "nonzero",
     "prefix_sum",
     "quantile",
     "radix_sort",
@@ -83,4 +86,6 @@ __all__ = [
     "tone_map",
     "top_k_top_p",
     "topk",
+    "unique",
+    "unique_consecutive",
 ]

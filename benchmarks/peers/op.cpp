@@ -62,6 +62,16 @@ TwoTensors select_below(const Tensor& input, int64_t limit) {
 
 TwoTensors queue(const Tensor& input, int64_t limit) { return filter<int>(input, limit, queue_below); }
 
+// The values and the lengths have room for the whole input too.
+std::tuple<Tensor, Tensor, Tensor> run_lengths(const Tensor& input) {
+  Call call("cub_run_lengths", "input", input);
+  Tensor values = call.empty(input.sizes(), at::kInt), lengths = call.empty(input.sizes(), at::kInt);
+  Tensor count = call.empty({}, at::kInt);
+  cub_run_lengths(call, input.const_data_ptr<int>(), size_of(call, input), values.data_ptr<int>(),
+                  lengths.data_ptr<int>(), count.data_ptr<int>());
+  return {values, lengths, count};
+}
+
 template <class T>
 Tensor same_shape(const Tensor& input, void (*kernel)(Context&, const T*, int, T*)) {
   Call call("cub", "input", input);
@@ -127,6 +137,7 @@ TORCH_LIBRARY(gpuops_peers, library) {
   library.def("cub_float_histogram", float_histogram);
   library.def("cub_rgb_histogram", rgb_histogram);
   library.def("cub_select_below", select_below);
+  library.def("cub_run_lengths", run_lengths);
   library.def("cub_inclusive_sum", inclusive_sum);
   library.def("cub_sort_keys", sort_keys);
   library.def("cub_sort_pairs", sort_pairs);

@@ -24,6 +24,8 @@ void cub_rgb_histogram(Context& context, const uint8_t* samples, int pixels, int
 template <class T>
 void cub_select_below(Context& context, const T* input, int size, T limit, T* output, int* count);
 
+void cub_run_lengths(Context& context, const int* input, int size, int* values, int* lengths, int* count);
+
 template <class T>
 void cub_inclusive_sum(Context& context, const T* input, int size, T* output);
 

@@ -17,6 +17,7 @@ _SECTIONS = {
     "Prefix sum": r"P(\d|-.*)",
     "Sort": r"S(\d+|-.*)",
     "Ragged rows, and several keys": r"R(\d|-.*)",
+    "Distinct values": r"U(\d|-.*)",
     "Selection": r"K(\d+|-.*)",
     "Images": r"I\d|template",
     "Track finder": r"T\d",

@@ -64,8 +64,7 @@ def _entropies() -> Iterator[Case]:
 def _filter_case(work: str, values: Tensor, mask: int, least: int, ours: Callable[..., Any]) -> Case:
     expected = values[values & mask >= least].sort().values
     peers = _designs(FILTERS, classic().filter, values, mask, least)
-    if mask == -1:
-        peers["ours, stable=False"] = partial(ours, size=len(expected), stable=False)
+    peers["ours, stable=False"] = partial(ours, size=len(expected), stable=False)
     case = _contest(
         work,
         partial(ours, size=len(expected)),
@@ -84,9 +83,7 @@ def _filters() -> Iterator[Case]:
             f"{percent}% kept", values, -1, least, partial(ops.compact_if, values, "ge", least)
         )
         yield replace(case, point=("filter", percent))
-    yield _filter_case(
-        "the odd ones", values, 1, 1, lambda size: ops.compact(values, (values & 1).bool(), size=size)
-    )
+    yield _filter_case("the odd ones", values, 1, 1, partial(ops.compact_if, values, "any_bits", 1))
 
 
 @row("classic-sort")

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+import torch_gpuops
 from torch_gpuops import compact, compact_if
 
 from ..case import Case, Target, row
@@ -102,6 +103,29 @@ def _other_inputs() -> Iterator[Case]:
         yield _share_kept(values, share)
     yield _masked("2^26 rows of 3 floats", torch.randn(2**26, 3, device="cuda"))
     yield _masked("2^18 rows of 768 floats", torch.randn(2**18, 768, device="cuda"))
+
+
+@row("C-nonzero")
+def _nonzero() -> Iterator[Case]:
+    mask = torch.rand(2**26, device="cuda") < 0.5
+    inputs = {
+        "bool 2^26": mask,
+        "bool [64, 1024, 1024]": mask.view(64, 1024, 1024),
+        "float32 2^26": mask.float(),
+    }
+    for work, input in inputs.items():
+        case = Case(
+            f"nonzero {work}, half kept, size=None",
+            partial(torch_gpuops.nonzero, input),
+            equal_to(lambda input=input: (input.nonzero(), mask.count_nonzero())),  # type: ignore[misc]
+            {"torch": input.nonzero},
+            input.nbytes,
+            int(mask.count_nonzero()) * input.dim() * 8,
+        )
+        if input is mask:  # The two run the same kernels, so this allows only for noise.
+            case.peers["compact_indices"] = partial(torch_gpuops.compact_indices, mask)
+            case = replace(case, must=Target(0.98, "compact_indices"))
+        yield case
 
 
 @row("cpu-compact", "cpu")

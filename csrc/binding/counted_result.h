@@ -6,6 +6,7 @@
 
 #include <ATen/ops/scalar_tensor.h>
 
+#include <cmath>
 #include <cstring>
 
 #include "binding/call.h"
@@ -24,6 +25,15 @@ class ResultCount {
   int64_t* data() const { return tensor.mutable_data_ptr<int64_t>(); }
   int64_t rows() const { return size_ ? *size_ : call_.read_back(tensor); }
 
+  // For an operator that reads more than the count back, and sooner.
+  void require_may_wait() const {
+#ifdef GPUOPS_CUDA
+    call_.require(
+        size_ || c10::cuda::currentStreamCaptureStatusMayInitCtx() == c10::cuda::CaptureStatus::None,
+        "size must be an int while a CUDA graph is captured, got None");
+#endif
+  }
+
   Tensor tensor;
 
  private:
@@ -31,7 +41,17 @@ class ResultCount {
   std::optional<int64_t> size_;
 };
 
-// The `fill` argument, converted as torch converts it.
+namespace detail {
+
+inline bool is_changed(const at::Scalar& given, const at::Scalar& kept) {
+  const c10::complex<double> before = given.toComplexDouble(), after = kept.toComplexDouble();
+  return kept.isIntegral(true) ? before != after
+                               : std::isfinite(before.real()) && !std::isfinite(after.real());
+}
+
+}  // namespace detail
+
+// The `fill` argument, converted as torch converts it. A change beyond a float's rounding gets a warning.
 inline FillPattern fill_pattern(const Call& call, const at::Scalar& fill, at::ScalarType type) {
   FillPattern pattern{};
   if (fill.isIntegral(true) && fill.equal(0)) return pattern;
@@ -40,6 +60,10 @@ inline FillPattern fill_pattern(const Call& call, const at::Scalar& fill, at::Sc
     element = at::scalar_tensor(fill, at::TensorOptions(at::kCPU).dtype(type));
   } catch (const std::exception&) {
     call.require(false, "fill must fit ", c10::getDtypeNames(type).first, ", got ", fill);
+  }
+  if (const at::Scalar kept = element.item(); detail::is_changed(fill, kept)) {
+    TORCH_WARN("gpuops: fill is ", fill, ", which ", c10::getDtypeNames(type).first,
+               " cannot hold, so it becomes ", kept);
   }
   for (size_t offset = 0; offset < sizeof(pattern); offset += element.nbytes()) {
     std::memcpy(reinterpret_cast<char*>(&pattern) + offset, element.const_data_ptr(), element.nbytes());

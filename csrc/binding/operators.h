@@ -47,8 +47,31 @@ inline std::tuple<Tensor, std::vector<Tensor>> radix_sort_pairs(const Tensor& ke
   return handle.call(keys, values, dim, descending, begin_bit, end_bit);
 }
 
-// radix_sort of one row on CUDA, for a caller that learns only on the device whether it needs it. If the int32
-// `needed` is 0, the kernels of a long row leave at once, and the results are unspecified.
+inline std::tuple<Tensor, Tensor> nonzero(const Tensor& input, std::optional<int64_t> size = {},
+                                          int64_t fill = -1) {
+  static const auto handle = detail::find<decltype(nonzero)>("gpuops::nonzero");
+  return handle.call(input, size, fill);
+}
+
+// Values, inverse, counts, index and count.
+inline std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> unique(
+    const Tensor& input, std::optional<int64_t> dim = {}, bool return_inverse = false,
+    bool return_counts = false, bool return_index = false, bool equal_nan = true,
+    std::optional<int64_t> size = {}, const at::Scalar& fill = 0) {
+  static const auto handle = detail::find<decltype(unique)>("gpuops::unique");
+  return handle.call(input, dim, return_inverse, return_counts, return_index, equal_nan, size, fill);
+}
+
+inline std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> unique_consecutive(
+    const Tensor& input, std::optional<int64_t> dim = {}, bool return_inverse = false,
+    bool return_counts = false, bool return_index = false, bool equal_nan = true,
+    std::optional<int64_t> size = {}, const at::Scalar& fill = 0) {
+  static const auto handle = detail::find<decltype(unique_consecutive)>("gpuops::unique_consecutive");
+  return handle.call(input, dim, return_inverse, return_counts, return_index, equal_nan, size, fill);
+}
+
+// radix_sort of one row on CUDA, for a caller that learns only on the device whether it needs it. If the
+// int32 `needed` is 0, the kernels of a long row leave at once, and the results are unspecified.
 inline std::tuple<Tensor, Tensor> sort_if(const Tensor& keys, const Tensor& needed,
                                           std::optional<at::ScalarType> index_dtype = {}) {
   static const auto handle = [&] {

@@ -1,54 +1,61 @@
-// What op.cpp asks of a backend. All inputs are flat and contiguous.
+// What op.cpp asks of a backend. But for a RowSource, all inputs are flat and contiguous.
 #pragma once
 
+#include "compact/comparison.h"
+#include "compact/row_source.h"
 #include "core/context.h"
-#include "core/dtype.h"
 #include "core/padded_output.h"
 
 namespace gpuops::compact {
 
-// Any comparison with a constant, as a test of an element's bits: it is then one kernel for each width.
-// Floats of each sign are in order as integers, so the answer flips four times at most as the bits rise.
-// Bytes are integers, and for those it flips twice.
+// `known`, or if that depends on a constant on the GPU, what is `held` there.
 template <class Bits>
-struct Comparison {
-  static constexpr int kFlips = sizeof(Bits) == 1 ? 2 : 4;
-
-  Bits flips_above[kFlips];  // Spare ones have all bits set.
-  uint32_t is_zero_kept;
-
-  GPUOPS_HD bool operator()(Bits bits) const {
-    bool is_kept = is_zero_kept;
-    for (const Bits flip : flips_above) is_kept ^= bits > flip;
-    return is_kept;
-  }
-
-  // For bytes, four at a time: the top bit of each says whether it passes.
-  GPUOPS_HD uint32_t of_bytes(uint32_t word) const {
-    constexpr uint32_t kOnes = 0x01010101, kTopBits = 0x80 * kOnes;
-    uint32_t passing = is_zero_kept ? kTopBits : 0;
-    for (const uint32_t flip : flips_above) {
-      // Each top bit is the carry out of byte + ~flip.
-      const uint32_t other = (255 - flip) * kOnes, low_sum = (word & ~kTopBits) + (other & ~kTopBits);
-      passing ^= (word & other) | (low_sum & (word | other));
-    }
-    return passing & kTopBits;
-  }
+struct Test {
+  Comparison<Bits> known;
+  const Comparison<Bits>* held;
 };
+
+template <class Bits>
+Test<Bits> test_on_gpu(Context&, Condition<Bits>, Constant);
 
 // An output of size 0 only counts.
 template <class Bits>
-void select(Context&, const Bits* input, int64_t length, Comparison<Bits>, bool is_stable,
-            const PaddedOutput&, int64_t* count);
+void select(Context&, const Bits* input, int64_t length, Test<Bits>, bool is_stable, const PaddedOutput&,
+            int64_t* count);
 
 struct Mask {
   const uint8_t* bytes;
   int64_t length;
 };
 
+// keep[i] says whether element i has any of `bits` set.
+void mask_nonzero(Context&, const void* input, int64_t length, int width, uint64_t bits, uint8_t* keep);
+
+// Turns a flat, row-major position into an index along one dimension.
+class Axis {
+ public:
+  Axis() = default;
+  Axis(uint64_t stride, uint64_t size, uint64_t elements)
+      : stride_(stride, elements), size_(size, elements) {}
+
+  GPUOPS_HD int64_t index_of(uint64_t position) const { return size_.remainder(stride_.quotient(position)); }
+
+ private:
+  Divisor stride_, size_;
+};
+
+struct Axes {
+  static constexpr int kMost = 64;
+
+  int64_t count;
+  Axis axes[kMost];
+};
+
 GroupOffsets count_kept(Context&, Mask, int64_t* total);
 void gather_rows(Context&, Mask, GroupOffsets, const void* rows, int64_t row_bytes, const PaddedOutput&);
 void gather_positions(Context&, Mask, GroupOffsets, const PaddedOutput&);
+void gather_coordinates(Context&, Mask, GroupOffsets, const Axes&, const PaddedOutput&);
+void copy_rows(Context&, const RowSource&, const int64_t* positions, const PaddedOutput&);
 
 // A sum of counts that stops at the greatest int64. It stays in order whatever the counts are.
 struct Saturating {

@@ -4,7 +4,6 @@
 // once their place in the output is known is a plain copy. For a stable result the tile pipeline finds that
 // place; otherwise one atomic for each tile does.
 #include "compact/compact.h"
-#include "core/key_order.h"
 #include "device/atomic.cuh"
 #include "device/packing.cuh"
 #include "device/padded_output.cuh"
@@ -23,11 +22,13 @@ struct SelectJob {
 
   const Bits* input;
   int64_t length;
-  Comparison<Bits> comparison;
+  Test<Bits> test;
   PaddedOutput output;
   int64_t* count;
 
-  __device__ Total reduce(Chunk<Bits>& chunk, Span span) const { return pack(chunk, span, comparison); }
+  __device__ Total reduce(Chunk<Bits>& chunk, Span span) const {
+    return pack(chunk, span, Comparison<Bits>(test.held ? *test.held : test.known));
+  }
 
   __device__ void emit(Chunk<Bits>& chunk, Span span, Carry before, Total kept) const {
     copy_out(chunk, before, kept);
@@ -88,12 +89,25 @@ __global__ void pad_kernel(PaddedOutput output, const int64_t* count) {
   pad<Bits>(output, *count);
 }
 
+template <class Bits>
+__global__ void comparison_kernel(Condition<Bits> condition, Constant constant,
+                                  Comparison<Bits>* comparison) {
+  *comparison = condition.against(constant);
+}
+
 }  // namespace
 
 template <class Bits>
-void select(Context& context, const Bits* input, int64_t length, Comparison<Bits> comparison, bool is_stable,
+Test<Bits> test_on_gpu(Context& context, Condition<Bits> condition, Constant constant) {
+  auto* held = context.scratch<Comparison<Bits>>(1);
+  launch<comparison_kernel<Bits>>(context, {1, 1}, condition, constant, held);
+  return {{}, held};
+}
+
+template <class Bits>
+void select(Context& context, const Bits* input, int64_t length, Test<Bits> test, bool is_stable,
             const PaddedOutput& output, int64_t* count) {
-  const SelectJob<Bits> job{input, length, comparison, output, count};
+  const SelectJob<Bits> job{input, length, test, output, count};
   if (length == 0) {
     clear(context, count, 1);
   } else if (!is_stable && prefers("compact_if.unordered", true)) {
@@ -108,13 +122,13 @@ void select(Context& context, const Bits* input, int64_t length, Comparison<Bits
                            count);
 }
 
-template void select(Context&, const uint8_t*, int64_t, Comparison<uint8_t>, bool, const PaddedOutput&,
-                     int64_t*);
-template void select(Context&, const uint16_t*, int64_t, Comparison<uint16_t>, bool, const PaddedOutput&,
-                     int64_t*);
-template void select(Context&, const uint32_t*, int64_t, Comparison<uint32_t>, bool, const PaddedOutput&,
-                     int64_t*);
-template void select(Context&, const uint64_t*, int64_t, Comparison<uint64_t>, bool, const PaddedOutput&,
-                     int64_t*);
+template Test<uint8_t> test_on_gpu(Context&, Condition<uint8_t>, Constant);
+template Test<uint16_t> test_on_gpu(Context&, Condition<uint16_t>, Constant);
+template Test<uint32_t> test_on_gpu(Context&, Condition<uint32_t>, Constant);
+template Test<uint64_t> test_on_gpu(Context&, Condition<uint64_t>, Constant);
+template void select(Context&, const uint8_t*, int64_t, Test<uint8_t>, bool, const PaddedOutput&, int64_t*);
+template void select(Context&, const uint16_t*, int64_t, Test<uint16_t>, bool, const PaddedOutput&, int64_t*);
+template void select(Context&, const uint32_t*, int64_t, Test<uint32_t>, bool, const PaddedOutput&, int64_t*);
+template void select(Context&, const uint64_t*, int64_t, Test<uint64_t>, bool, const PaddedOutput&, int64_t*);
 
 }  // namespace gpuops::compact

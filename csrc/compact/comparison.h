@@ -1,73 +1,148 @@
-// Turns `element <op> constant` into a Comparison, by searching for the bit patterns at which the answer
-// changes.
+// Turns `element <op> constant` into a test of the element's bits, on the host or on the device.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <compare>
+#include <cmath>
 
-#include "compact/compact.h"
 #include "core/key_order.h"
 
 namespace gpuops::compact {
 
-// Which outcomes of a comparison pass.
-struct Relation {
-  bool less, equal, greater, unordered;
+// Floats of each sign are in order as integers, so the answer flips four times at most as the bits rise.
+// Bytes are integers, and for those it flips twice. That makes one kernel for each width.
+template <class Bits>
+struct Comparison {
+  static constexpr int kFlips = sizeof(Bits) == 1 ? 2 : 4;
+
+  Bits flips_above[kFlips];  // Spare ones have all bits set.
+  Bits tested;               // The other bits count as 0.
+  uint32_t is_zero_kept;
+
+  GPUOPS_HD bool operator()(Bits bits) const {
+    bool is_kept = is_zero_kept;
+    for (const Bits flip : flips_above) is_kept ^= Bits(bits & tested) > flip;
+    return is_kept;
+  }
+
+  // For bytes, four at a time: the top bit of each says whether it passes.
+  GPUOPS_HD uint32_t of_bytes(uint32_t word) const {
+    constexpr uint32_t kOnes = 0x01010101, kTopBits = 0x80 * kOnes;
+    uint32_t passing = is_zero_kept ? kTopBits : 0;
+    word &= tested * kOnes;
+    for (const uint32_t flip : flips_above) {
+      // Each top bit is the carry out of byte + ~flip.
+      const uint32_t other = (255 - flip) * kOnes, low_sum = (word & ~kTopBits) + (other & ~kTopBits);
+      passing ^= (word & other) | (low_sum & (word | other));
+    }
+    return passing & kTopBits;
+  }
 };
 
-// `compare(bits)` orders the element that has those bits against the constant.
-template <class Bits, class Compare>
-Comparison<Bits> comparison_for(DType dtype, Relation relation, Compare compare) {
-  // Only `ne` passes NaN, and it is all that `eq` is not.
-  const bool is_inverted = relation.unordered;
-  if (is_inverted) relation = {!relation.less, !relation.equal, !relation.greater, false};
+enum class Relation { kLess, kAtMost, kGreater, kAtLeast, kEqual, kUnequal, kAnyBits, kNoBits };
 
-  // The patterns after 0 at which the answer flips. Two flips at one pattern cancel.
-  bool is_zero_kept = is_inverted;
-  std::array<Bits, 4> flips{};  // 0 is a free place.
-  const auto flip_at = [&](Bits bits) {
-    if (Bits* same = std::ranges::find(flips, bits); same != flips.end()) {
-      *same = 0;
-    } else {
-      *std::ranges::find(flips, 0) = bits;
+// One element, in the memory of whoever makes the Comparison.
+struct Constant {
+  const void* data;
+  DType dtype;
+};
+
+// An element's level is an integer that rises with it: an integer's value, or a float's bits with their sign.
+using Level = __int128;
+
+// The levels [begin, end).
+struct Levels {
+  Level begin, end;
+};
+
+template <class Bits>
+class Condition {
+ public:
+  Condition(DType dtype, Relation relation) : dtype_(dtype), relation_(relation) {
+    const Level infinity = KeyOrder<Bits>(dtype, false).infinity;
+    all_ = is_float(dtype)            ? Levels{-infinity, infinity + 1}
+           : is_signed_integer(dtype) ? Levels{-kPatterns / 2, kPatterns / 2}
+                                      : Levels{0, dtype == DType::kBool ? 2 : kPatterns};
+  }
+
+  GPUOPS_HD Comparison<Bits> against(Constant constant) const {
+    if (relation_ >= Relation::kAnyBits) return bit_test(read_as<Level>(constant.dtype, constant.data, 0));
+    const double value = read_as<double>(constant.dtype, constant.data, 0);
+    if (value != value) return keeping({});
+    const Levels equal =
+        is_float(dtype_) ? floats_equal_to(constant, value) : integers_equal_to(constant, value);
+    switch (relation_) {
+      case Relation::kLess:
+        return keeping({all_.begin, equal.begin});
+      case Relation::kAtMost:
+        return keeping({all_.begin, equal.end});
+      case Relation::kGreater:
+        return keeping({equal.end, all_.end});
+      case Relation::kAtLeast:
+        return keeping({equal.begin, all_.end});
+      default:
+        return keeping(equal);
     }
-  };
+  }
 
-  // Adds the passing part of the `count` patterns from `first` on, whose values rise or fall.
-  const auto add_passing = [&](Bits first, Bits count, bool rises) {
-    const auto count_while = [&](auto holds) {
-      Bits held = 0;
-      for (Bits step = Bits(1) << (8 * sizeof(Bits) - 1); step > 0; step /= 2) {
-        if (step <= count - held && holds(compare(Bits(first + held + step - 1)))) held += step;
-      }
-      return held;
+ private:
+  static constexpr Level kPatterns = Level(1) << 8 * sizeof(Bits);
+
+  // If none is equal, these give the empty range between the lesser and the greater.
+  GPUOPS_HD Levels integers_equal_to(Constant constant, double value) const {
+    const double bounded = clamp(value, -0x1p65, 0x1p65);
+    const Level exact = is_float(constant.dtype) ? 0 : read_as<Level>(constant.dtype, constant.data, 0);
+    const Levels equal = is_float(constant.dtype)
+                             ? Levels{Level(std::ceil(bounded)), Level(std::floor(bounded)) + 1}
+                             : Levels{exact, exact + 1};
+    return {clamp(equal.begin, all_.begin, all_.end), clamp(equal.end, all_.begin, all_.end)};
+  }
+
+  // As in torch, the constant is rounded to the elements' precision, so that 0.1 equals 0.1. But a finite one
+  // never equals an infinity.
+  GPUOPS_HD Levels floats_equal_to(Constant constant, double value) const {
+    const float single = read_as<float>(constant.dtype, constant.data, 0);
+    const Bits bits = dtype_ == DType::kFloat16    ? Float16(single).bits
+                      : dtype_ == DType::kBFloat16 ? BFloat16(single).bits
+                      : dtype_ == DType::kFloat32  ? bit_cast<uint32_t>(single)
+                                                   : bit_cast<uint64_t>(value);
+    const Level level = bits < kPatterns / 2 ? Level(bits) : kPatterns / 2 - bits;
+    const bool is_finite = value - value == 0;
+    return {level + (is_finite && level == all_.begin), level + !(is_finite && level == all_.end - 1)};
+  }
+
+  GPUOPS_HD Comparison<Bits> keeping(Levels levels) const {
+    Comparison<Bits> comparison =
+        keeping_none(relation_ == Relation::kUnequal);  // It is all that `eq` is not.
+    int flips = 0;
+    const auto keep_patterns = [&](Level begin, Level end) {
+      if (begin >= end) return;
+      begin == 0 ? comparison.is_zero_kept ^= 1 : comparison.flips_above[flips++] = begin - 1;
+      if (end < kPatterns) comparison.flips_above[flips++] = end - 1;
     };
-    if (compare(first) == std::partial_ordering::unordered) return;
-    const Bits equal_begin = count_while([&](auto order) { return rises ? order < 0 : order > 0; });
-    const Bits equal_end = count_while([&](auto order) { return rises ? order <= 0 : order >= 0; });
-    const Bits begin = (rises ? relation.less : relation.greater) ? 0
-                       : relation.equal                           ? equal_begin
-                                                                  : equal_end;
-    const Bits end = (rises ? relation.greater : relation.less) ? count
-                     : relation.equal                           ? equal_end
-                                                                : equal_begin;
-    if (first == 0 && begin == 0 && end > 0) is_zero_kept = !is_zero_kept;
-    flip_at(first + begin);
-    flip_at(first + end);
-  };
+    const auto [begin, end] = levels;
+    keep_patterns(max(begin, 0), dtype_ == DType::kBool && begin < 2 && end == 2 ? kPatterns : end);
+    is_float(dtype_) ? keep_patterns(kPatterns / 2 + 1 - min(end, 1), kPatterns / 2 + 1 - begin)
+                     : keep_patterns(kPatterns + begin, kPatterns + min(end, 0));
+    return comparison;
+  }
 
-  constexpr Bits kTopBit = KeyOrder<Bits>::kTopBit;
-  const Bits count = is_float(dtype) ? KeyOrder<Bits>(dtype, false).infinity + 1 : kTopBit;
-  add_passing(0, count, true);
+  // A negative element has every bit set beyond its width.
+  GPUOPS_HD Comparison<Bits> bit_test(Level mask) const {
+    Comparison<Bits> comparison = keeping_none(relation_ == Relation::kNoBits);
+    const bool tests_sign = is_signed_integer(dtype_) && mask >> 8 * sizeof(Bits) != 0;
+    comparison.tested = dtype_ == DType::kBool ? -(mask & 1) : tests_sign ? mask | kPatterns / 2 : mask;
+    comparison.flips_above[0] = 0;
+    return comparison;
+  }
 
-  add_passing(kTopBit, count, !is_float(dtype));
+  GPUOPS_HD static Comparison<Bits> keeping_none(bool is_inverted) {
+    Comparison<Bits> comparison{.tested = Bits(-1), .is_zero_kept = is_inverted};
+    for (Bits& flip : comparison.flips_above) flip = Bits(-1);
+    return comparison;
+  }
 
-  std::ranges::sort(flips, std::greater{});
-  Comparison<Bits> comparison{.is_zero_kept = is_zero_kept};
-
-  for (int i = 0; i < comparison.kFlips; ++i) comparison.flips_above[i] = flips[i] - 1;
-  return comparison;
-}
+  DType dtype_;
+  Relation relation_;
+  Levels all_;
+};
 
 }  // namespace gpuops::compact

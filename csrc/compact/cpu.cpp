@@ -1,4 +1,4 @@
-// Compaction on the CPU. ItemGroups of items are counted side by side; then each knows where its outputs
+// Compaction on the CPU. Groups of items are counted side by side; then each knows where its outputs
 // start.
 //
 // Half of a random mask would defeat the branch predictor, so nothing branches on an item: every one is
@@ -111,8 +111,9 @@ void fill_output(int64_t length, GroupOffsets offsets, const PaddedOutput& outpu
 }  // namespace
 
 template <class Bits>
-void select(Context& context, const Bits* input, int64_t length, Comparison<Bits> comparison, bool,
+void select(Context& context, const Bits* input, int64_t length, Test<Bits> test, bool,
             const PaddedOutput& output, int64_t* count) {
+  const Comparison<Bits> comparison = test.known;
   const GroupOffsets offsets = find_offsets(context, length, count, [=](int64_t first, int size) {
     int kept = 0;
     for (int i = 0; i < size; ++i) kept += comparison(input[first + i]);
@@ -125,14 +126,19 @@ void select(Context& context, const Bits* input, int64_t length, Comparison<Bits
   });
 }
 
-template void select(Context&, const uint8_t*, int64_t, Comparison<uint8_t>, bool, const PaddedOutput&,
-                     int64_t*);
-template void select(Context&, const uint16_t*, int64_t, Comparison<uint16_t>, bool, const PaddedOutput&,
-                     int64_t*);
-template void select(Context&, const uint32_t*, int64_t, Comparison<uint32_t>, bool, const PaddedOutput&,
-                     int64_t*);
-template void select(Context&, const uint64_t*, int64_t, Comparison<uint64_t>, bool, const PaddedOutput&,
-                     int64_t*);
+template void select(Context&, const uint8_t*, int64_t, Test<uint8_t>, bool, const PaddedOutput&, int64_t*);
+template void select(Context&, const uint16_t*, int64_t, Test<uint16_t>, bool, const PaddedOutput&, int64_t*);
+template void select(Context&, const uint32_t*, int64_t, Test<uint32_t>, bool, const PaddedOutput&, int64_t*);
+template void select(Context&, const uint64_t*, int64_t, Test<uint64_t>, bool, const PaddedOutput&, int64_t*);
+
+void mask_nonzero(Context&, const void* input, int64_t length, int width, uint64_t bits, uint8_t* keep) {
+  visit_width(width, [&]<class Bits>(Bits) {
+    parallel_ranges(length, 1, [=](int64_t begin, int64_t end) {
+      std::transform(static_cast<const Bits*>(input) + begin, static_cast<const Bits*>(input) + end,
+                     keep + begin, [tested = Bits(bits)](Bits element) { return (element & tested) != 0; });
+    });
+  });
+}
 
 GroupOffsets count_kept(Context& context, Mask mask, int64_t* total) {
   return find_offsets(context, mask.length, total, [=](int64_t first, int size) {
@@ -165,6 +171,36 @@ void gather_positions(Context&, Mask mask, GroupOffsets offsets, const PaddedOut
                          const int kept = min(room, list_kept(mask.bytes + first, size, positions));
                          for (int i = 0; i < kept; ++i) target[i] = first + positions[i];
                        });
+}
+
+void gather_coordinates(Context&, Mask mask, GroupOffsets offsets, const Axes& axes,
+                        const PaddedOutput& output) {
+  fill_output<int64_t>(mask.length, offsets, output, axes.count,
+                       [&](int64_t first, int size, int64_t* target, int64_t room) {
+                         uint32_t positions[kGroup];
+                         const int kept = min(room, list_kept(mask.bytes + first, size, positions));
+                         for (int64_t dim = 0, dims = axes.count; dim < dims; ++dim) {
+                           const Axis axis = axes.axes[dim];
+                           for (int i = 0; i < kept; ++i)
+                             target[i * dims + dim] = axis.index_of(first + positions[i]);
+                         }
+                       });
+}
+
+void copy_rows(Context&, const RowSource& source, const int64_t* positions, const PaddedOutput& output) {
+  visit_unit(nullptr, source.unit_bytes, [&]<class Moved>(Moved) {
+    const Moved fill = bit_cast<FullVec<Moved>>(output.fill)[0];
+    const Moved* data = static_cast<const Moved*>(source.data);
+    Moved* target = static_cast<Moved*>(output.data);
+    parallel_ranges(output.size * source.units_per_row.value(), 1, [&](int64_t unit, int64_t end) {
+      for (int64_t units; unit < end; unit += units) {
+        const int64_t offset = source.offset_of(unit, positions);
+        units = min(source.units_left_in_run(unit), end - unit);
+        offset < 0 ? std::fill_n(target + unit, units, fill)
+                   : std::copy_n(data + offset, units, target + unit);
+      }
+    });
+  });
 }
 
 GroupOffsets sum_counts(Context& context, const Counts& counts, int64_t* total) {

@@ -1,5 +1,5 @@
-// compact and compact_indices. A warp lists the kept positions of a group of 512, and then moves those rows
-// with neighbouring lanes on neighbouring output. WideRows that are dropped are never read.
+// compact, compact_indices and nonzero. A warp lists the kept positions of a group of 512, and then moves
+// those rows with neighbouring lanes on neighbouring output. Rows that are dropped are never read.
 #include "compact/compact.h"
 #include "device/group_offsets.cuh"
 #include "device/padded_output.cuh"
@@ -11,7 +11,7 @@ using MaskGroups = ItemGroups<uint8_t>;
 
 constexpr int kThreads = 128;
 constexpr int kBatch = 8;            // Loads that a lane has in flight.
-constexpr int kUnitsPerWarp = 1024;  // ItemGroups of wide rows are shared among several warps.
+constexpr int kUnitsPerWarp = 1024;  // Groups of wide rows are shared among several warps.
 
 // The top bit of each byte says whether that byte is nonzero.
 __device__ __forceinline__ uint32_t nonzero_bytes(uint32_t word) {
@@ -68,6 +68,14 @@ struct Positions {
   __device__ int64_t read(int64_t row, int64_t) const { return row; }
 };
 
+struct Coordinates {
+  using Moved = int64_t;
+  int64_t units;
+  Axes axes;
+
+  __device__ int64_t read(int64_t row, int64_t unit) const { return axes.axes[unit].index_of(row); }
+};
+
 template <class Source>
 GPUOPS_HD int64_t warps_per_group(const Source& source) {
   return ceil_div(source.units * MaskGroups::kSize, kUnitsPerWarp);
@@ -75,7 +83,8 @@ GPUOPS_HD int64_t warps_per_group(const Source& source) {
 
 template <class Source>
 __global__ __launch_bounds__(kThreads) void gather_kernel(MaskGroups groups, GroupOffsets offsets,
-                                                          Source source, PaddedOutput output) {
+                                                          const __grid_constant__ Source source,
+                                                          PaddedOutput output) {
   using Moved = typename Source::Moved;
   __shared__ uint16_t positions_of_warp[kThreads / kWarpSize][MaskGroups::kSize];
   uint16_t* positions = positions_of_warp[warp_index()];
@@ -119,7 +128,33 @@ void gather(Context& context, Mask mask, GroupOffsets offsets, Source source, co
                                 source, output);
 }
 
+// A thread writes one word of the mask at a time.
+template <class Bits>
+__global__ void mask_kernel(const Bits* input, int64_t length, Bits tested, uint8_t* keep) {
+  using Four = Vec<Bits, 4>;
+  const int64_t fours = is_aligned(input, alignof(Four)) ? length / 4 : 0;
+#pragma unroll 4
+  for (int64_t i = grid_thread_index(); i < fours; i += grid_thread_count()) {
+    const Four four = reinterpret_cast<const Four*>(input)[i];
+    uint32_t word = 0;
+#pragma unroll
+    for (int k = 0; k < 4; ++k) word |= uint32_t((four[k] & tested) != 0) << 8 * k;
+    reinterpret_cast<uint32_t*>(keep)[i] = word;
+  }
+#pragma unroll 4
+  for (int64_t i = 4 * fours + grid_thread_index(); i < length; i += grid_thread_count())
+    keep[i] = (input[i] & tested) != 0;
+}
+
 }  // namespace
+
+void mask_nonzero(Context& context, const void* input, int64_t length, int width, uint64_t bits,
+                  uint8_t* keep) {
+  visit_width(width, [&]<class Bits>(Bits) {
+    launch<mask_kernel<Bits>>(context, grid_stride_shape(ceil_div(length, 4)),
+                              static_cast<const Bits*>(input), length, Bits(bits), keep);
+  });
+}
 
 GroupOffsets count_kept(Context& context, Mask mask, int64_t* total) {
   return find_offsets<uint32_t, uint64_t>(context, MaskGroups(mask.bytes, mask.length), CountNonzero{},
@@ -137,6 +172,11 @@ void gather_rows(Context& context, Mask mask, GroupOffsets offsets, const void* 
 
 void gather_positions(Context& context, Mask mask, GroupOffsets offsets, const PaddedOutput& output) {
   gather(context, mask, offsets, Positions{}, output);
+}
+
+void gather_coordinates(Context& context, Mask mask, GroupOffsets offsets, const Axes& axes,
+                        const PaddedOutput& output) {
+  gather(context, mask, offsets, Coordinates{axes.count, axes}, output);
 }
 
 }  // namespace gpuops::compact

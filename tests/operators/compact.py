@@ -38,10 +38,28 @@ ENTRIES = [
                 "input": values(n, torch.int32), "op": "ge", "value": 3, "size": 4 * n * n, "stable": False},
         },
         bad_arguments=[
-            ("op", ["", "less", "<"], "lt, le, gt, ge, eq or ne"),
+            ("op", ["", "less", "<"], "lt, le, gt, ge, eq, ne, any_bits or no_bits"),
             ("value", [1j], "a real number"),
             ("size", [-1], "at least 0"),
         ],
+    ),
+    Entry(
+        "compact_if.tensor",
+        samples={
+            "exact": lambda n: {"input": ids(n), "op": "any_bits", "value": torch.tensor(5), "size": None},
+            "on_host": lambda n: {"input": photo(n), "op": "lt", "value": torch.tensor(99), "size": n * n},
+            "padded": lambda n: {"input": values(n), "op": "gt", "value": torch.rand(()), "size": 2 * n * n},
+        },
+        bad_arguments=[("value", [zeros(2)], "a number or a 0-dim tensor")],
+        on_host={"on_host": ("value",)},
+    ),
+    Entry(
+        "nonzero",
+        samples={
+            "exact": lambda n: {"input": values(n).relu(), "size": None},
+            "padded": lambda n: {"input": coin_flips(*shape_of(n)), "size": 2 * n * n, "fill": 0},
+        },
+        bad_arguments=[("size", [-1], "at least 0")],
     ),
     Entry(
         "compact_indices",

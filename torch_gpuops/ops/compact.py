@@ -10,12 +10,19 @@ from typing import Any, Literal, overload
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling, is_exporting
 
+from .._arguments import REAL_DTYPES, require, require_dtype
+from .._counted import fake_count, fake_rows, require_fill
 from .._dimensions import Flattened
 from .._registry import Operator
 
-__all__ = ["compact", "compact_if", "compact_indices", "expand_counts"]
+__all__ = ["compact", "compact_if", "compact_indices", "expand_counts", "nonzero"]
 
+_REALS = REAL_DTYPES, "bool, an integer type, float16, bfloat16, float32 or float64"
+_INTEGERS = [dtype for dtype in REAL_DTYPES if not dtype.is_floating_point]
+_COMPARISONS, _BIT_TESTS = ("lt", "le", "gt", "ge", "eq", "ne"), ("any_bits", "no_bits")
+_MOST_DIMS = 64
 _PADDING = "SymInt? size=None, Scalar fill=0"
 _FLAT = Flattened(size="size")
 
@@ -29,6 +36,16 @@ _compact_if = Operator(
     "compact",
     f"compact_if(Tensor input, str op, Scalar value, *, {_PADDING}, bool stable=True) -> (Tensor, Tensor)",
     _FLAT,
+)
+_compact_if_tensor = Operator(
+    "compact",
+    f"compact_if.tensor(Tensor input, str op, Tensor value, *, {_PADDING}, bool stable=True) "
+    "-> (Tensor, Tensor)",
+    _FLAT,
+    may_be_on_host=("value",),
+)
+_nonzero = Operator(
+    "compact", "nonzero(Tensor input, *, SymInt? size=None, int fill=-1) -> (Tensor, Tensor)", _FLAT
 )
 _compact_indices = Operator(
     "compact", "compact_indices(Tensor mask, *, SymInt? size=None, int fill=-1) -> (Tensor, Tensor)", _FLAT
@@ -57,49 +74,128 @@ def compact(
 
     Args:
         input: A tensor, or a list of tensors that share the mask.
-        mask: Bool, in the shape of the input's leading dimensions. Whole rows move.
+        mask: Bool, in the shape of the input's leading dimensions. Whole rows move. It may be a list.
         size: The number of rows to return, without waiting for the device. By default, the number kept.
         fill: The value of the rows after the kept ones.
     """
+    if not isinstance(mask, Tensor):
+        mask = torch.as_tensor(mask, device=(input if isinstance(input, Tensor) else input[0]).device)
     if isinstance(input, Tensor):
         return _compact.call(input, mask, size=size, fill=fill)
+    if is_exporting() and input:  # AOTInductor cannot call an operator that returns a list beside a tensor.
+        first, count = _compact.call(input[0], mask, size=size, fill=fill)
+        others = [_compact.call(other, mask, size=first.shape[0], fill=fill)[0] for other in input[1:]]
+        return [first, *others], count
     return _compact_list.call(list(input), mask, size=size, fill=fill)
 
 
 @_compact.fake
 def _(input: Tensor, mask: Tensor, *, size: int | None = None, fill: Any = 0) -> tuple[Tensor, Tensor]:
-    return input.new_empty([_rows("compact", size), *input.shape[mask.dim() :]]), _count(mask)
+    (kept,), count = _fake_kept("input", [input], mask, size, fill)
+    return kept, count
 
 
 @_compact_list.fake
 def _(
     inputs: list[Tensor], mask: Tensor, *, size: int | None = None, fill: Any = 0
 ) -> tuple[list[Tensor], Tensor]:
-    rows = _rows("compact", size)
-    return [input.new_empty([rows, *input.shape[mask.dim() :]]) for input in inputs], _count(mask)
+    return _fake_kept("inputs", inputs, mask, size, fill)
+
+
+def _fake_kept(
+    argument: str, inputs: list[Tensor], mask: Tensor, size: int | None, fill: Any
+) -> tuple[list[Tensor], Tensor]:
+    def require_fit(input: Tensor) -> None:
+        def text() -> str:
+            leading = f"the leading dimensions of {argument}, {[*input.shape]}"
+            return f"mask must have the shape of {leading}, got {[*mask.shape]}"
+
+        require("compact", input.dim() >= mask.dim(), text)
+        for own, wanted in zip(mask.shape, input.shape, strict=False):
+            require("compact", own == wanted, text)
+        require_fill("compact", fill, input.dtype)
+
+    require_dtype("compact", "mask", mask.dtype, [torch.bool], "bool")
+    for input in inputs:
+        require_fit(input)
+    rows = fake_rows("compact", size)
+    return [input.new_empty([rows, *input.shape[mask.dim() :]]) for input in inputs], fake_count(mask)
 
 
 def compact_if(
     input: Tensor,
-    op: Literal["lt", "le", "gt", "ge", "eq", "ne"],
-    value: float,
+    op: Literal["lt", "le", "gt", "ge", "eq", "ne", "any_bits", "no_bits"],
+    value: float | Tensor,
     *,
     size: int | None = None,
     fill: float = 0,
     stable: bool = True,
 ) -> tuple[Tensor, Tensor]:
-    """The elements for which `torch.<op>(input, value)` holds, flattened, and their number.
+    """The elements for which `element <op> value` holds, flattened, and their number.
 
-    `size` and `fill` are `compact`'s. `stable=False` is faster, and returns the elements in any order.
+    Args:
+        input: Of any real dtype.
+        op: A comparison; or for integers `any_bits` or `no_bits`: `element & value` is nonzero, or zero.
+        value: A number, or a 0-dim tensor, which is read on the device. It is rounded to a float input's
+            precision, and compared exactly with integers.
+        size: As in `compact`, and so is `fill`.
+        stable: False is faster, and returns the elements in any order, except in deterministic mode.
     """
-    return _compact_if.call(input, op, value, size=size, fill=fill, stable=stable)
+    value = _as_argument(value)
+    operator = _compact_if_tensor if isinstance(value, Tensor) else _compact_if
+    return operator.call(input, op, value, size=size, fill=fill, stable=stable)
 
 
-@_compact_if.fake
-def _(
-    input: Tensor, op: str, value: Any, *, size: int | None = None, **options: Any
+def _as_argument(value: Any) -> Any:
+    if type(value) is int:
+        return value
+    if type(value) is float:
+        # A compiled graph would be made again for each float, or would keep an old one.
+        return torch.tensor(value, dtype=torch.float64) if is_compiling() else value
+    return torch.as_tensor(value) if hasattr(value, "dtype") else value
+
+
+def _fake_kept_if(
+    input: Tensor, op: str, value: Any, *, size: int | None = None, fill: Any = 0, stable: bool = True
 ) -> tuple[Tensor, Tensor]:
-    return input.new_empty([_rows("compact_if", size)]), _count(input)
+    if isinstance(value, Tensor):
+        require_dtype("compact_if", "value", value.dtype, *_REALS)
+        text = f"value must be a number or a 0-dim tensor, got shape {[*value.shape]}"
+        require("compact_if", value.dim() == 0, lambda: text)
+    elif isinstance(value, complex):
+        raise TypeError(f"gpuops.compact_if: value must be a real number, got {value}")
+    require_dtype("compact_if", "input", input.dtype, *_REALS)
+    known = "lt, le, gt, ge, eq, ne, any_bits or no_bits"
+    require("compact_if", op in _COMPARISONS + _BIT_TESTS, lambda: f"op must be {known}, got '{op}'")
+    if op in _BIT_TESTS:
+        require_dtype(
+            "compact_if", "input", input.dtype, _INTEGERS, "an integer type or bool for a test of bits"
+        )
+        if (
+            value.is_floating_point()
+            if isinstance(value, Tensor)
+            else isinstance(value, float | torch.SymFloat)
+        ):
+            raise TypeError("gpuops.compact_if: value must be an integer for a test of bits, got a float")
+    require_fill("compact_if", fill, input.dtype)
+    return input.new_empty([fake_rows("compact_if", size)]), fake_count(input)
+
+
+_compact_if.fake(_fake_kept_if)
+_compact_if_tensor.fake(_fake_kept_if)
+
+
+def nonzero(input: Tensor, *, size: int | None = None, fill: int = -1) -> tuple[Tensor, Tensor]:
+    """`torch.nonzero(input)`, as int64 `[count, input.dim()]`, and `count`. `size` is `compact`'s."""
+    return _nonzero.call(input, size=size, fill=fill)
+
+
+@_nonzero.fake
+def _(input: Tensor, *, size: int | None = None, fill: int = -1) -> tuple[Tensor, Tensor]:
+    require_dtype("nonzero", "input", input.dtype, *_REALS)
+    text = f"input must have at most {_MOST_DIMS} dimensions, got {input.dim()}"
+    require("nonzero", input.dim() <= _MOST_DIMS, lambda: text)
+    return input.new_empty([fake_rows("nonzero", size), input.dim()], dtype=torch.int64), fake_count(input)
 
 
 def compact_indices(mask: Tensor, *, size: int | None = None, fill: int = -1) -> tuple[Tensor, Tensor]:
@@ -109,7 +205,8 @@ def compact_indices(mask: Tensor, *, size: int | None = None, fill: int = -1) ->
 
 @_compact_indices.fake
 def _(mask: Tensor, *, size: int | None = None, fill: int = -1) -> tuple[Tensor, Tensor]:
-    return mask.new_empty([_rows("compact_indices", size)], dtype=torch.int64), _count(mask)
+    require_dtype("compact_indices", "mask", mask.dtype, [torch.bool], "bool")
+    return mask.new_empty([fake_rows("compact_indices", size)], dtype=torch.int64), fake_count(mask)
 
 
 def expand_counts(counts: Tensor, *, size: int | None = None) -> tuple[Tensor, Tensor, Tensor]:
@@ -123,19 +220,6 @@ def expand_counts(counts: Tensor, *, size: int | None = None) -> tuple[Tensor, T
 
 @_expand_counts.fake
 def _(counts: Tensor, *, size: int | None = None) -> tuple[Tensor, Tensor, Tensor]:
-    owners = counts.new_empty([_rows("expand_counts", size)], dtype=torch.int64)
-    return owners, torch.empty_like(owners), _count(counts)
-
-
-def _rows(name: str, size: int | None) -> Any:
-    if size is not None:
-        return size
-    try:
-        tracer = torch.library.get_ctx()
-    except RuntimeError:
-        raise ValueError(f"gpuops.{name}: size must be an int for meta tensors, got None") from None
-    return tracer.new_dynamic_size()
-
-
-def _count(like: Tensor) -> Tensor:
-    return like.new_empty([], dtype=torch.int64)
+    require_dtype("expand_counts", "counts", counts.dtype, _INTEGERS, "an integer type or bool")
+    owners = counts.new_empty([fake_rows("expand_counts", size)], dtype=torch.int64)
+    return owners, torch.empty_like(owners), fake_count(counts)

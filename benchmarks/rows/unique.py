@@ -1,0 +1,108 @@
+"""Distinct values and runs, beside torch and CUB. None may take more memory than torch."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torch_gpuops import Unique, unique, unique_consecutive
+
+from ..case import Case, Peer, Target, row
+from ..oracles import same_bits
+from ..peers import native
+from ..timing import peak_mib
+
+_SIZE = 2**26
+_TALLIES = {"return_inverse": True, "return_counts": True}
+_SCRAMBLE = -0x61C8864680B583EB  # Odd, so distinct ids stay so, and they spread over all 64 bits.
+
+
+def _case(operator: Any, work: str, input: Tensor, **options: Any) -> Case:
+    twin = partial(getattr(torch, operator.__name__), input, **options)
+
+    def is_right(result: Unique) -> bool:
+        return same_bits([part for part in result[:3] if part is not None], twin())
+
+    wanted = " and ".join(name.removeprefix("return_") for name in options if name.startswith("return_"))
+    return Case(
+        f"{operator.__name__} with {wanted}, {work}",
+        partial(operator, input, **options),
+        is_right,
+        {"torch": twin},
+        most_mib=peak_mib(twin) if input.is_cuda else None,
+    )
+
+
+def _ids(distinct: int, count: int = _SIZE, device: str = "cuda") -> Tensor:
+    return torch.randint(distinct, [count], device=device)
+
+
+def _zipf_ids(count: int, device: str = "cuda") -> Tensor:
+    return torch.pow(10**6, torch.rand(count, dtype=torch.float64, device=device)).long()
+
+
+@row("U1")
+def _few_distinct() -> Iterator[Case]:
+    for exponent, must, goal in [(10, 9, 20), (20, 4, 7)]:
+        for kind, factor in {"hashes": _SCRAMBLE, "dense ids": 1}.items():
+            work = f"int64 2^26, 2^{exponent} distinct {kind}"
+            case = _case(unique, work, _ids(2**exponent) * factor, **_TALLIES)
+            yield replace(case, must=Target(must, "torch"), goal=Target(goal, "torch"))
+
+
+@row("U2")
+def _many_distinct() -> Iterator[Case]:
+    hashes = torch.randperm(_SIZE, device="cuda") * _SCRAMBLE
+    case = _case(unique, "int64 2^26, all distinct hashes", hashes, **_TALLIES)
+    yield replace(case, must=Target(2, "torch"), goal=Target(3, "torch"))
+    case = _case(unique, "int64 2^22, Zipf hashes", _zipf_ids(2**22) * _SCRAMBLE, **_TALLIES)
+    yield replace(case, must=Target(2.2, "torch"), goal=Target(5, "torch"))
+
+
+@row("U3")
+def _voxels() -> Iterator[Case]:
+    voxels = torch.randint(200, [2**22, 3], dtype=torch.int32, device="cuda")
+    case = _case(unique, "rows of int32 [2^22, 3] below 200", voxels, dim=0, return_inverse=True)
+    yield replace(case, must=Target(7, "torch"), goal=Target(15, "torch"))
+
+
+@row("U4")
+def _runs() -> Iterator[Case]:
+    """CUB leaves its count on the device, and so do we when given a size. torch waits for it."""
+    for length in (65_000, 16):
+        values = (torch.arange(_SIZE, device="cuda") // length).int()
+        case = _case(unique_consecutive, f"int32 2^26, runs of {length:,}", values, return_counts=True)
+        expected = case.peers["torch"]()
+        size = len(expected[0])
+
+        def is_right(result: tuple[Tensor, ...], expected: Any = expected, size: int = size) -> bool:
+            return int(result[2]) == size and same_bits([result[0][:size], result[1][:size].long()], expected)
+
+        case.peers["CUB"] = Peer(partial(native().cub_run_lengths, values), is_right)
+        case = replace(case, ours=partial(case.ours, size=size), read=values.nbytes)
+        yield replace(case, must=Target(1.3, "CUB"), goal=Target(0.9, "floor")) if length > 16 else case
+
+
+@row("U-more")
+def _other_inputs() -> Iterator[Case]:
+    for exponent in (16, 21, 22, 24):
+        hashes = _ids(2**exponent) * _SCRAMBLE
+        yield _case(unique, f"int64 2^26, 2^{exponent} distinct hashes", hashes, **_TALLIES)
+    yield _case(unique, "float32 2^26, normal", torch.randn(_SIZE, device="cuda"), **_TALLIES)
+    edges = _ids(2**20, 2 * 2**22).view(2, -1)
+    yield _case(unique, "columns of int64 [2, 2^22] below 2^20", edges, dim=1, **_TALLIES)
+
+
+@row("cpu-unique", "cpu")
+def _on_the_cpu() -> Iterator[Case]:
+    count = 2**24
+    for kind, make in {
+        "2^10 distinct hashes": lambda: _ids(2**10, count, "cpu") * _SCRAMBLE,
+        "2^20 distinct dense ids": lambda: _ids(2**20, count, "cpu"),
+        "Zipf hashes": lambda: _zipf_ids(count, "cpu") * _SCRAMBLE,
+        "all distinct hashes": lambda: torch.randperm(count) * _SCRAMBLE,
+    }.items():
+        yield replace(_case(unique, f"int64 2^24, {kind}", make(), **_TALLIES), must=Target(1.5, "torch"))

@@ -1,0 +1,38 @@
+// Setting marks, and reading them once they are counted, on the CPU.
+#pragma once
+
+#include <bit>
+
+#include "host/threads.h"
+#include "unique/unique.h"
+
+namespace gpuops::unique {
+
+// Calls `visit(position, rank)` for each mark that has fewer than `most` before it.
+template <class Visit>
+void for_each_mark(const Marks& marks, int64_t most, Visit visit) {
+  parallel_each(marks.groups, Marks::kGroupSize, [&](int64_t group) {
+    int64_t rank = marks.starts[group];
+    for (int64_t word = group * Marks::kGroupWords; word < (group + 1) * Marks::kGroupWords; ++word) {
+      for (uint32_t bits = marks.words[word]; bits && rank < most; bits &= bits - 1)
+        visit(32 * word + std::countr_zero(bits), rank++);
+    }
+  });
+}
+
+// Marks position 0, and those others below `length` for which `is_marked` holds. Each costs `work` steps.
+template <class IsMarked>
+void set_marks(const Marks& marks, int64_t length, int64_t work, IsMarked is_marked) {
+  parallel_each(marks.groups * Marks::kGroupWords, 32 * work, [=](int64_t word) {
+    uint32_t bits = 0;
+    if (word > 0 && 32 * word + 32 <= length) {  // With no ends to look out for, the loop is vectorised.
+      for (int i = 0; i < 32; ++i) bits |= uint32_t(is_marked(32 * word + i)) << i;
+    } else {
+      for (int64_t i = 32 * word; i < min(32 * word + 32, length); ++i)
+        bits |= uint32_t(i == 0 || is_marked(i)) << i % 32;
+    }
+    marks.words[word] = bits;
+  });
+}
+
+}  // namespace gpuops::unique

@@ -1,0 +1,254 @@
+// Runs of equal keys. One read marks their heads, and from then on a group without a head costs next to
+// nothing.
+#include <bit>
+
+#include "core/method.h"
+#include "device/group_offsets.cuh"
+#include "device/padded_output.cuh"
+#include "device/search.cuh"
+#include "unique/marks.cuh"
+
+namespace gpuops::unique {
+namespace {
+
+constexpr int kThreads = MarkGroup::kThreads, kPerThread = MarkGroup::kPerThread;
+constexpr int kVectorsPerLane = 4;
+
+// A warp marks one chunk: four vectors for each lane, and at most a group.
+template <class Bits>
+__global__ __launch_bounds__(kThreads) void heads_kernel(Needed needed, KeysOf<Bits> keys, Marks marks) {
+  if (needed && !*needed) return;
+  constexpr int N = FullVec<Bits>::kSize, kLanesPerWord = 32 / N, kChunk = kVectorsPerLane * kWarpSize * N;
+  for (int64_t chunk = grid_thread_index() / kWarpSize * kChunk; chunk < marks.groups * Marks::kGroupSize;
+       chunk += grid_thread_count() / kWarpSize * kChunk) {
+    if (chunk == 0 || chunk + kChunk > keys.length || !is_aligned(keys.data, kVectorBytes)) {
+#pragma unroll 8
+      for (int offset = lane_index(); offset < kChunk; offset += kWarpSize) {
+        const int64_t i = chunk + offset, inside = min(i, keys.length - 1);
+        const bool differs = keys.differ(keys.data[max(inside - 1, 0)], keys.data[inside]);
+        const uint32_t word = __ballot_sync(kAllLanes, i == 0 || (i < keys.length && differs));
+        if (lane_index() == 0) marks.words[uint64_t(i) / 32] = word;
+      }
+      continue;
+    }
+
+    const Bits* mine = keys.data + chunk + lane_index() * N;
+    Vec<uint32_t, 4> words[kVectorsPerLane];
+    Bits before[kVectorsPerLane];
+#pragma unroll
+    for (int v = 0; v < kVectorsPerLane; ++v) {
+      words[v] = *reinterpret_cast<const Vec<uint32_t, 4>*>(mine + v * kWarpSize * N);
+      before[v] = mine[v * kWarpSize * N - 1];
+    }
+    visit_flag(keys.are_plain_integers(), [&](auto are_plain) {
+#pragma unroll
+      for (int v = 0; v < kVectorsPerLane; ++v) {
+        const auto vector = bit_cast<FullVec<Bits>>(words[v]);
+        uint32_t word = 0;
+#pragma unroll
+        for (int i = 0; i < N; ++i) {
+          const Bits previous = i > 0 ? vector[i - 1] : before[v];
+          word |= uint32_t(are_plain.value ? previous != vector[i] : keys.differ(previous, vector[i])) << i;
+        }
+        word <<= lane_index() % kLanesPerWord * N;
+#pragma unroll
+        for (int lanes = 1; lanes < kLanesPerWord; lanes *= 2) word |= shuffle_xor(word, lanes);
+        if (lane_index() % kLanesPerWord == 0)
+          marks.words[uint64_t(chunk) / 32 + v * N + lane_index() / kLanesPerWord] = word;
+      }
+    });
+  }
+}
+
+struct CountMarks {
+  __device__ uint32_t operator()(const FullVec<uint32_t>& words) const {
+    return __popc(words[0]) + __popc(words[1]) + __popc(words[2]) + __popc(words[3]);
+  }
+};
+
+// The first mark after a group, which has this rank. By a whole warp.
+__device__ int64_t next_head(const Marks& marks, int64_t group, int64_t rank) {
+  const auto is_not_past = [&](int64_t later) { return marks.starts[group + 1 + later] <= rank; };
+  const int64_t left = marks.groups - group - 1;
+  const bool is_near = left <= kWarpSize || !is_not_past(kWarpSize);
+  const int64_t next = group + 1 + warp_last_where(is_near ? min(left, kWarpSize) : left, is_not_past);
+  const auto words =
+      reinterpret_cast<const FullVec<uint32_t>*>(marks.words + next * Marks::kGroupWords)[lane_index()];
+  uint32_t first = UINT32_MAX;
+#pragma unroll
+  for (int i = words.kSize - 1; i >= 0; --i) {
+    if (words[i]) first = (lane_index() * words.kSize + i) * 32 + __ffs(words[i]) - 1;
+  }
+  return next * Marks::kGroupSize + warp_least(first);
+}
+
+template <class Bits>
+__global__ __launch_bounds__(kThreads) void runs_kernel(Needed needed, const Bits* __restrict__ keys,
+                                                        int64_t length, Order order, Marks marks,
+                                                        Results results) {
+  if (needed && !*needed) return;
+  __shared__ MarkGroup own;
+  __shared__ uint16_t heads[Marks::kGroupSize];
+  const int64_t total = *results.count;
+  for (int64_t group = blockIdx.x; group * Marks::kGroupSize < length; group += gridDim.x) {
+    const int64_t first = group * Marks::kGroupSize, start = marks.starts[group];
+    const int count = (group + 1 < marks.groups ? marks.starts[group + 1] : total) - start;
+    const int rows = clamp(results.size - start, 0, count), size = min(length - first, Marks::kGroupSize);
+    if (rows == 0 && !results.inverse) continue;
+    own.load(marks, group);
+    if (results.inverse) {
+#pragma unroll 4
+      for (int offset = threadIdx.x; offset < size; offset += kThreads)
+        results.inverse[order[first + offset]] = start + own.marks_up_to(offset) - 1;
+    }
+    if (rows == 0) continue;
+
+    own.list(heads);
+    if (results.counts && rows == count && warp_index() == warp_count() - 1) {
+      const int64_t end = start + count == total ? length : next_head(marks, group, start + count);
+      if (lane_index() == 0) results.counts[start + count - 1] = end - first - heads[count - 1];
+    }
+#pragma unroll 4
+    for (int i = threadIdx.x; i < rows; i += kThreads) {
+      if (results.values) static_cast<Bits*>(results.values)[start + i] = keys[first + heads[i]];
+      if (results.counts && i + 1 < count) results.counts[start + i] = heads[i + 1] - heads[i];
+      if (results.index) results.index[start + i] = order[first + heads[i]];
+    }
+  }
+}
+
+// A long inverse, written in the sorted order, would cost a read and a write of DRAM for each element. So the
+// ranks are first dealt to windows of the inverse, whose sizes are known, and each window is then filled in
+// L2.
+struct Windows {
+  static constexpr int kCount = kThreads;
+
+  struct alignas(8) Entry {
+    uint32_t position, rank;
+  };
+
+  int shift;
+  uint32_t* used;
+  Entry* entries;
+};
+
+__global__ __launch_bounds__(kThreads) void deal_kernel(Needed needed, int64_t length, const int32_t* order,
+                                                        Marks marks, Windows windows) {
+  if (needed && !*needed) return;
+  __shared__ MarkGroup own;
+  __shared__ Windows::Entry staged[Marks::kGroupSize];
+  __shared__ uint32_t next[Windows::kCount], shifts[Windows::kCount];
+  for (int64_t group = blockIdx.x; group * Marks::kGroupSize < length; group += gridDim.x) {
+    const int64_t first = group * Marks::kGroupSize;
+    const uint32_t start = marks.starts[group], size = min(length - first, Marks::kGroupSize);
+    uint32_t positions[kPerThread];
+#pragma unroll
+    for (int k = 0; k < kPerThread; ++k)
+      positions[k] = order[first + min(threadIdx.x + k * kThreads, size - 1)];
+    next[threadIdx.x] = 0;
+    own.load(marks, group);
+#pragma unroll
+    for (int k = 0; k < kPerThread; ++k) {
+      if (threadIdx.x + k * kThreads < size) atomicAdd(next + (positions[k] >> windows.shift), 1);
+    }
+    __syncthreads();
+
+    const uint32_t count = next[threadIdx.x],
+                   earlier = count ? atomicAdd(windows.used + threadIdx.x, count) : 0;
+    const uint32_t before = next[threadIdx.x] = block_prefix<kThreads>(count).before;
+    __syncthreads();
+#pragma unroll
+    for (int k = 0; k < kPerThread; ++k) {
+      const uint32_t offset = threadIdx.x + k * kThreads;
+      if (offset < size)
+        staged[atomicAdd(next + (positions[k] >> windows.shift), 1)] = {positions[k],
+                                                                        start + own.marks_up_to(offset) - 1};
+    }
+    shifts[threadIdx.x] = (threadIdx.x << windows.shift) + earlier - before;
+    __syncthreads();
+#pragma unroll 4
+    for (uint32_t i = threadIdx.x; i < size; i += kThreads) {
+      const Windows::Entry entry = staged[i];
+      windows.entries[shifts[entry.position >> windows.shift] + i] = entry;
+    }
+  }
+}
+
+// Blocks start in order, so only a few windows are open at a time.
+constexpr int kEntriesPerThread = 8;
+
+__global__ __launch_bounds__(kThreads) void invert_kernel(Needed needed, int64_t length,
+                                                          const Windows::Entry* entries, int64_t* inverse) {
+  if (needed && !*needed) return;
+  const int64_t first = int64_t(blockIdx.x) * kThreads * kEntriesPerThread + threadIdx.x;
+  Windows::Entry loaded[kEntriesPerThread];
+#pragma unroll
+  for (int k = 0; k < kEntriesPerThread; ++k) {
+    const auto* word = reinterpret_cast<const uint64_t*>(entries + min(first + k * kThreads, length - 1));
+    loaded[k] = bit_cast<Windows::Entry>(__ldcs(word));
+  }
+#pragma unroll
+  for (int k = 0; k < kEntriesPerThread; ++k) {
+    if (first + k * kThreads < length) inverse[loaded[k].position] = loaded[k].rank;
+  }
+}
+
+void invert_by_windows(Context& context, Needed needed, int64_t length, Order order, const Marks& marks,
+                       int64_t* inverse) {
+  const Windows windows{int(std::bit_width(uint64_t(length - 1) / Windows::kCount)),
+                        cleared_scratch<uint32_t>(context, Windows::kCount),
+                        context.scratch<Windows::Entry>(length)};
+  launch<deal_kernel>(context, MarkGroup::shape(marks), needed, length,
+                      static_cast<const int32_t*>(order.data), marks, windows);
+  launch<invert_kernel>(context, {ceil_div(length, kThreads * kEntriesPerThread), kThreads}, needed, length,
+                        windows.entries, inverse);
+}
+
+template <class Bits>
+__global__ void pad_kernel(Results results, FillPattern fill) {
+  const int64_t count = *results.count;
+  if (results.values) pad<Bits>({results.values, results.size, fill}, count);
+  if (results.counts) pad<int64_t>({results.counts, results.size}, count);
+  if (results.index) pad<int64_t>({results.index, results.size, {UINT64_MAX}}, count);
+}
+
+}  // namespace
+
+const int64_t* count_marks(Context& context, const Marks& marks, int64_t* total) {
+  static_assert(ItemGroups<uint32_t>::kSize == Marks::kGroupWords);
+  const ItemGroups<uint32_t> groups(marks.words, marks.groups * Marks::kGroupWords);
+  return find_offsets<uint32_t, uint64_t>(context, groups, CountMarks{}, total).starts;
+}
+
+void mark_heads(Context& context, Needed needed, const Keys& keys, const Marks& marks) {
+  visit_width(width_of(keys.dtype), [&]<class Bits>(Bits) {
+    const int64_t threads = marks.groups * Marks::kGroupSize / (kVectorsPerLane * FullVec<Bits>::kSize);
+    launch<heads_kernel<Bits>>(context, grid_stride_shape(threads, kThreads), needed, KeysOf<Bits>(keys),
+                               marks);
+  });
+}
+
+void write_runs(Context& context, Needed needed, const Keys& keys, Order order, const Marks& marks,
+                const Results& results) {
+  Results rest = results;
+  if (results.inverse && order.data && !order.is_wide &&
+      prefers("unique.inverse.by_windows", keys.length > tuning::kMostScatteredAtOnce)) {
+    invert_by_windows(context, needed, keys.length, order, marks, results.inverse);
+    rest.inverse = nullptr;
+  } else if (results.inverse) {
+    settle_for("unique.inverse.at_once");
+  }
+  visit_width(width_of(keys.dtype), [&]<class Bits>(Bits) {
+    launch<runs_kernel<Bits>>(context, MarkGroup::shape(marks), needed, static_cast<const Bits*>(keys.data),
+                              keys.length, order, marks, rest);
+  });
+}
+
+void pad_results(Context& context, const Results& results, int width, FillPattern fill) {
+  visit_width(width, [&]<class Bits>(Bits) {
+    launch<pad_kernel<Bits>>(context, {blocks_to_pad(results.size * sizeof(int64_t), kThreads), kThreads},
+                             results, fill);
+  });
+}
+
+}  // namespace gpuops::unique

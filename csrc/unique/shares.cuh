@@ -1,0 +1,64 @@
+// How the kernels that stream through all the keys divide them: a block takes one stretch, a batch at a time.
+#pragma once
+
+#include "device/launch.cuh"
+#include "device/warp.cuh"
+
+namespace gpuops::unique {
+
+struct Shares {
+  static constexpr int kThreads = 512, kBlocksPerMultiprocessor = 2;
+  static constexpr int kBatch = 8;  // Loads that a thread has in flight.
+
+  int64_t length;
+  uint32_t per_block;  // Offsets and counts within a share fit 32 bits.
+
+  explicit Shares(int64_t length) : length(length) {
+    const int blocks = kBlocksPerMultiprocessor * current_device().multiprocessors;
+    per_block = min(round_up(ceil_div(length, blocks), kThreads), 1 << 30);
+  }
+
+  LaunchShape shape(int shared_bytes = 0) const {
+    return {ceil_div(length, per_block), kThreads, shared_bytes};
+  }
+
+  __device__ int64_t first() const { return int64_t(blockIdx.x) * per_block; }
+
+  // Calls `visit(offset, look_up(load(position)))` for this thread's part of the block's share. All of a
+  // batch's loads start before any look-up, and those before any visit. It stops early unless `goes_on()`.
+  template <class Load, class LookUp, class Visit, class GoesOn>
+  __device__ __forceinline__ void for_each(Load load, LookUp look_up, Visit visit, GoesOn goes_on) const {
+    const uint32_t size = min(length - first(), per_block);
+    for (uint32_t offset = threadIdx.x; offset < size && goes_on(); offset += kBatch * kThreads) {
+      decltype(load(0)) loaded[kBatch];
+      decltype(look_up(loaded[0])) found[kBatch];
+#pragma unroll
+      for (int k = 0; k < kBatch; ++k) loaded[k] = load(first() + min(offset + k * kThreads, size - 1));
+#pragma unroll
+      for (int k = 0; k < kBatch; ++k) found[k] = look_up(loaded[k]);
+#pragma unroll
+      for (int k = 0; k < kBatch; ++k) {
+        if (offset + k * kThreads < size) visit(offset + k * kThreads, found[k]);
+      }
+    }
+  }
+
+  template <class Load, class LookUp, class Visit>
+  __device__ __forceinline__ void for_each(Load load, LookUp look_up, Visit visit) const {
+    for_each(load, look_up, visit, [] { return true; });
+  }
+};
+
+#define GPUOPS_SHARES_KERNEL __global__ __launch_bounds__(Shares::kThreads, Shares::kBlocksPerMultiprocessor)
+
+// The lanes that are here with the same value, of which one can act for all. Thousands of threads may meet a
+// new key at once, and atomics on one address are served one by one.
+struct Peers {
+  uint32_t lanes;
+
+  __device__ explicit Peers(uint32_t value) : lanes(__match_any_sync(__activemask(), value)) {}
+  __device__ int leader() const { return __ffs(lanes) - 1; }
+  __device__ bool is_leader() const { return lane_index() == leader(); }
+};
+
+}  // namespace gpuops::unique

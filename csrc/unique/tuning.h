@@ -1,0 +1,33 @@
+// Where one method hands over to the next.
+#pragma once
+
+#include "core/common.h"
+
+namespace gpuops::unique::tuning {
+
+// Fewer keys are sorted sooner than a survey would pay for itself.
+constexpr int64_t kLeastSurveyedOnCpu = 1 << 9;
+constexpr int64_t kLeastSurveyedOnGpu = 1 << 14;
+
+// A direct table's marks take at most 4 bytes a key, and stay in L2.
+constexpr int64_t widest_range(int64_t keys) { return clamp(32 * keys, 1 << 16, 1 << 27); }
+
+// With more distinct keys, a hash table saves too little of the sort, or leaves L2.
+constexpr int64_t most_hashed(int64_t keys) { return min(keys / 4, 3 << 20); }
+
+// With a `size`, the sort of the distinct keys has a fixed length, which need not be much above it.
+constexpr int64_t kLeastHashedForSize = 2048;
+
+// Room for an estimate that is too low by four standard deviations.
+constexpr int64_t room_for(int64_t estimate) { return estimate + estimate / 4; }
+
+// A warp waits for its longest probe, so a table is sparse for as long as it stays in cache.
+GPUOPS_HD uint32_t slots_for(int64_t distinct) { return max(min(8 * distinct, 1 << 21), 2 * distinct); }
+
+// In a table that is half full, so long a probe means keys that were chosen to collide.
+constexpr int kLongestProbe = 128;
+
+// Above this, the inverse outgrows L2, and is written one window at a time.
+constexpr int64_t kMostScatteredAtOnce = 1 << 22;
+
+}  // namespace gpuops::unique::tuning

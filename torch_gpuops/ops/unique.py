@@ -1,0 +1,142 @@
+"""Distinct values, and runs of equal ones. `size` and `count` work as they do in `compact`."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._arguments import REAL_DTYPES, require_dtype, wrap_dim
+from .._counted import fake_count, fake_rows, require_fill
+from .._dimensions import Flattened
+from .._registry import Operator
+
+__all__ = ["Unique", "unique", "unique_consecutive"]
+
+_REALS = REAL_DTYPES, "bool, an integer type, float16, bfloat16, float32 or float64"
+_SIGNATURE = (
+    "(Tensor input, int? dim=None, *, bool return_inverse=False, bool return_counts=False, "
+    "bool return_index=False, bool equal_nan=True, SymInt? size=None, Scalar fill=0) "
+    "-> (Tensor, Tensor, Tensor, Tensor, Tensor)"
+)
+_unique = Operator("unique", f"unique{_SIGNATURE}", Flattened(size="size"))
+_unique_consecutive = Operator("unique", f"unique_consecutive{_SIGNATURE}", Flattened(size="size"))
+
+
+class Unique(NamedTuple):
+    """The results of `unique` and `unique_consecutive`. All but `values` are int64.
+
+    Attributes:
+        values: The distinct values, or slices.
+        inverse: For each element or slice of the input, the place of its value. None unless asked for.
+        counts: How often each value occurs. None unless asked for.
+        index: The position of each value's first occurrence. None unless asked for.
+        count: The true number of values, 0-dim.
+    """
+
+    values: Tensor
+    inverse: Tensor | None
+    counts: Tensor | None
+    index: Tensor | None  # type: ignore[assignment]
+    count: Tensor  # type: ignore[assignment]
+
+
+def unique(
+    input: Tensor,
+    dim: int | None = None,
+    *,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    return_index: bool = False,
+    equal_nan: bool = True,
+    size: int | None = None,
+    fill: float = 0,
+) -> Unique:
+    """The distinct values in rising order, each with the bits of its first occurrence.
+
+    Args:
+        input: Of any real dtype. -0 equals +0.
+        dim: If given, whole slices along it are compared, as in `torch.unique`.
+        return_inverse: It has the input's shape, or with `dim` that dimension's length.
+        return_counts: Padded with 0.
+        return_index: Positions are flat, or along `dim`. Padded with -1.
+        equal_nan: Whether NaNs are one value. If not, each stands alone, as in torch.
+        size: The number of values to return, without waiting for the device. `inverse` stays true if some
+            do not fit. By default, as many as there are.
+        fill: The value after the distinct ones.
+    """
+    return _find(_unique, input, dim, return_inverse, return_counts, return_index, equal_nan, size, fill)
+
+
+def unique_consecutive(
+    input: Tensor,
+    dim: int | None = None,
+    *,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    return_index: bool = False,
+    equal_nan: bool = True,
+    size: int | None = None,
+    fill: float = 0,
+) -> Unique:
+    """The first value of each run of equal ones. The arguments are `unique`'s."""
+    return _find(
+        _unique_consecutive, input, dim, return_inverse, return_counts, return_index, equal_nan, size, fill
+    )
+
+
+def _find(
+    operator: Operator,
+    input: Tensor,
+    dim: int | None,
+    has_inverse: bool,
+    has_counts: bool,
+    has_index: bool,
+    equal_nan: bool,
+    size: int | None,
+    fill: float,
+) -> Unique:
+    values, inverse, counts, index, count = operator.call(
+        input,
+        dim,
+        return_inverse=has_inverse,
+        return_counts=has_counts,
+        return_index=has_index,
+        equal_nan=equal_nan,
+        size=size,
+        fill=fill,
+    )
+    return Unique(
+        values,
+        inverse if has_inverse else None,
+        counts if has_counts else None,
+        index if has_index else None,
+        count,
+    )
+
+
+def _register_fake(operator: Operator) -> None:
+    @operator.fake
+    def _(
+        input: Tensor,
+        dim: int | None = None,
+        *,
+        return_inverse: bool = False,
+        return_counts: bool = False,
+        return_index: bool = False,
+        size: int | None = None,
+        fill: Any = 0,
+        **options: Any,
+    ) -> tuple[Tensor, ...]:
+        require_dtype(operator.name, "input", input.dtype, *_REALS)
+        along = 0 if dim is None else wrap_dim(operator.name, dim, input.dim())
+        require_fill(operator.name, fill, input.dtype)
+        shape = [input.numel()] if dim is None or input.dim() == 0 else [*input.shape]
+        inverse_shape = input.shape if dim is None else [shape[along]]
+        rows = shape[along] = fake_rows(operator.name, size)
+        wanted = (inverse_shape, return_inverse), ([rows], return_counts), ([rows], return_index)
+        tallies = [input.new_empty(own if is_wanted else [0], dtype=torch.int64) for own, is_wanted in wanted]
+        return input.new_empty(shape), *tallies, fake_count(input)
+
+
+_register_fake(_unique)
+_register_fake(_unique_consecutive)
