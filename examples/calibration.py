@@ -1,22 +1,25 @@
 """Chooses a 4-bit range for each channel of a bfloat16 ResNet, by exact quantiles and by histograms.
 
-A quantile needs all the activations at once; histograms add up from batch to batch. Both stay on the device,
-so calibration never waits for it. The weights are random, to need no download; pass `weights="DEFAULT"` to
-`resnet18` for real ones.
+A quantile needs all the activations at once; a running histogram takes them batch by batch, in one pass. Both
+stay on the device, so calibration never waits for it. The weights are random, to need no download; pass
+`weights="DEFAULT"` to `resnet18` for real ones.
 """
 
+import time
 from collections.abc import Callable
 
 import skimage.data
 import torch
 import torchvision
 from torch import Tensor, nn
+from torch.ao.quantization.observer import HistogramObserver
 
 import torch_gpuops
+from torch_gpuops.nn import RunningHistogram
 
-STAGES = ("layer1", "layer2", "layer3", "layer4")  # Each ends in a ReLU, so its range starts at 0.
-BINS, STEPS = 256, 15
-PER_CHANNEL = (0, 2, 3)
+# Each stage's channels. It ends in a ReLU, so its range starts at 0.
+STAGES = {"layer1": 64, "layer2": 128, "layer3": 256, "layer4": 512}
+BINS, STEPS, CANDIDATES = 512, 15, 64
 QUANTILE = 0.999
 
 
@@ -46,21 +49,21 @@ def squared_error(values: Tensor, limit: Tensor) -> Tensor:
 
 def calibrate(model: nn.Module, batches: list[Tensor]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
     """Each channel's greatest value, and the limit that quantises its histogram with the least error."""
-    maxima = observe(model, batches, lambda name, output: output.amax(PER_CHANNEL))
-    peaks = {name: values.amax(0).float().clamp(min=1e-6) for name, values in maxima.items()}
+    histograms = {
+        name: RunningHistogram(BINS, channels).to(batches[0].device) for name, channels in STAGES.items()
+    }
+    observe(model, batches, lambda name, output: histograms[name](output).new_empty(0))
+    peaks = {name: histogram.quantile(1).float().clamp(min=1e-6) for name, histogram in histograms.items()}
+    return peaks, {name: best_limit(histograms[name], peaks[name]) for name in STAGES}
 
-    fractions = torch.linspace(0, 1, BINS + 1, device=batches[0].device)
-    edges = {name: peak[:, None] * fractions for name, peak in peaks.items()}
-    counts = observe(
-        model,
-        batches,
-        lambda name, output: torch_gpuops.histogram(output, edges=edges[name], dim=PER_CHANNEL),
-    )
 
-    centers, candidates = fractions[1:] - 0.5 / BINS, fractions[1:]
-    errors = squared_error(centers[:, None], candidates)
-    best = {name: candidates[(values.sum(0).float() @ errors).argmin(1)] for name, values in counts.items()}
-    return peaks, {name: peaks[name] * best[name] for name in STAGES}
+def best_limit(histogram: RunningHistogram, peaks: Tensor) -> Tensor:
+    edges = histogram.edges.float()
+    # Zeros are the most common value, and have no error, so the first bin stands for its lower edge.
+    centers = ((edges[:, :-1] + edges[:, 1:]) / 2).where(edges[:, :-1] > 0, 0)
+    limits = peaks[:, None] * torch.linspace(0.5, 1, CANDIDATES, device=peaks.device)
+    errors = squared_error(centers[:, None], limits[..., None]) @ histogram.counts.float()[..., None]
+    return limits.gather(1, errors.argmin(1)).squeeze(1)
 
 
 def calibrate_by_quantile(model: nn.Module, batches: list[Tensor]) -> dict[str, Tensor]:
@@ -81,6 +84,17 @@ def quantisation_error(
     return {name: values.mean().sqrt().item() for name, values in errors.items()}
 
 
+def observing_ms(observer: nn.Module, outputs: Tensor) -> float:
+    """The time that it takes for each batch, once it has seen them all."""
+    for _ in range(2):
+        start = time.perf_counter()
+        for output in outputs:
+            observer(output)
+        if outputs.is_cuda:
+            torch.cuda.synchronize()
+    return 1000 * (time.perf_counter() - start) / len(outputs)
+
+
 def main(device: str, side: int = 128) -> None:
     torch.manual_seed(0)
     model = torchvision.models.resnet18().eval().to(device, torch.bfloat16)
@@ -98,6 +112,11 @@ def main(device: str, side: int = 128) -> None:
     print(f"{'':8}{'its maximum':>14}{'its histogram':>16}{f'its {QUANTILE} quantile':>21}")
     for name in STAGES:
         print(f"{name:8}{by_peak[name]:14.5f}{by_histogram[name]:16.5f}{by_quantile[name]:21.5f}")
+
+    outputs = observe(model, batches, lambda name, output: output.float())["layer1"]
+    print("Milliseconds to observe a batch of the first stage, in one histogram of 2,048 bins")
+    for observer in (RunningHistogram(), HistogramObserver()):
+        print(f"{type(observer).__name__:18}{observing_ms(observer.to(device), outputs):8.3f}")
 
 
 if __name__ == "__main__":

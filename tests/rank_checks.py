@@ -57,6 +57,14 @@ def histograms_equal_numpys_of_all_the_data(device):
                     assert row_counts.tolist() == expected.tolist()
 
 
+def bounds_may_be_tensors_and_edges_a_list(device):
+    values, lows = torch.randn(2, 99).to(device), torch.tensor([-1.0, 0.5], device=device)
+    for part in own_parts(99):
+        for arguments in [(7, lows), (7, lows, 1.5), ([-1, 0.1, 2],)]:
+            counts = distributed.histogram(values[:, part], *arguments, dim=1)
+            assert_same_bits(counts, torch_gpuops.histogram(values, *arguments, dim=1))
+
+
 def awkward_ranges_are_those_of_one_process(device):
     awkward = [
         [5.0] * 4,
@@ -227,6 +235,7 @@ def dtensors_compile(device):
 
 CHECKS = [
     histograms_equal_numpys_of_all_the_data,
+    bounds_may_be_tensors_and_edges_a_list,
     awkward_ranges_are_those_of_one_process,
     bincount_and_given_edges_count_all_the_data,
     sort_is_stable_and_balanced_for_every_dtype,

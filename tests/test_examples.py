@@ -73,6 +73,7 @@ def test_calibration_by_histogram_beats_the_maximum(device, capsys):
     for stage in calibration.STAGES:
         by_maximum, by_histogram, by_quantile = numbers_after(stage, output)
         assert 0 < by_histogram < min(by_maximum, by_quantile)
+    assert min(numbers_after("RunningHistogram", output) + numbers_after("HistogramObserver", output)) > 0
 
 
 def test_calibration_takes_each_channels_quantile_over_all_batches(device):

@@ -41,7 +41,7 @@ def rows_of(array, shape, dim):
 
 def numpy_edges(values, dtype, bins, bounds):
     if bounds is None and dtype.itemsize == 1:
-        bounds = (-128, 128) if dtype == torch.int8 else (0, 256)
+        bounds = (-128, 128) if dtype == torch.int8 else (0, min(bins, 256) if dtype == torch.bool else 256)
     finite = values[np.isfinite(values)].astype(np.float64)
     low, high = bounds or ((finite.min(), finite.max()) if len(finite) else (0, 1))
     low, high = (low - 0.5, high + 0.5) if low == high else (low, high)
@@ -132,6 +132,14 @@ def test_channels_last_batches(device, channels, dtype):
     check_histogram(pixels, device, dim=[1, 2], layout="offset")
     check_histogram(pixels, device, 50, (0, 90), dim=[0, 1, 2])
     check_histogram(pixels.permute(0, 3, 1, 2), device, 50, (0, 90), dim=[0, 2, 3])
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float32])
+def test_many_short_runs(device, dtype):
+    points = random_values([2, 40_001, 4], dtype)
+    expected = np.histogram(as_numpy(points[..., :3]), 25, (0, 100))[0]
+    np.testing.assert_array_equal(as_numpy(histogram(points.to(device)[..., :3], 25, 0, 100)), expected)
+    check_histogram(points, device, 25, dim=[1, 2], mask=torch.rand(40_001, 1) < 0.5)
 
 
 def test_more_rows_than_a_grid_has(device):

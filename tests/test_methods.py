@@ -13,6 +13,7 @@ from tests import (
     test_compact,
     test_entropy,
     test_histogram,
+    test_histogram_skewed,
     test_image_filters,
     test_image_tones,
     test_ragged_scan,
@@ -163,6 +164,7 @@ def bytes_of_any_length(device):
 
 
 @forced(CUDA, "histogram.patterns", "histogram.wide_counters", "histogram.packed_counters")
+@forced(CUDA, "histogram.cached_counters", "histogram.shared_edges")
 @forced(CUDA, "histogram.tables.shared", "histogram.tables.global", beside=["histogram.tiled"])
 @forced(CUDA, "histogram.extremes.streamed", "histogram.extremes.tiled")
 def floats_of_any_length(device):
@@ -172,6 +174,13 @@ def floats_of_any_length(device):
         )
 
 
+@forced(CUDA, "histogram.cached_counters", "histogram.weighted.streamed")
+@forced(CUDA, "histogram.tables.global", beside=["histogram.tiled", "histogram.weighted.tiled"])
+def common_bins_among_many(device):
+    test_histogram_skewed.check_skewed(device, "zipf", 3_001, 70_000, layout="offset")
+
+
+@forced(CUDA, "histogram.weighted.streamed", "histogram.weighted.tiled")
 @forced(CUDA, "histogram.weights.atomic", "histogram.weights.by_digits")
 def weights(device):
     test_histogram.check_histogram(torch.randn(3_001), device, 9, weight=torch.randn(3_001))
@@ -228,7 +237,7 @@ def as_parameters(device, method, beside, check):
 def test_a_forced_method_is_reached_and_right(device, method, beside, check):
     with forcing(method, *beside) as taken:
         check(device)
-    if method == "sort.tiles.large" and "TORCH_GPUOPS_SHARED_KIB" in os.environ:
+    if method in ("sort.tiles.large", "histogram.patterns") and "TORCH_GPUOPS_SHARED_KIB" in os.environ:
         return  # They need more shared memory than the oldest GPUs have.
     assert method in taken
 

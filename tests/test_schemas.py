@@ -44,7 +44,7 @@ def test_only_trailing_defaults_are_left_out():
         assert torch_gpuops.radix_sort(values, begin_bit=3) == ((-1, False), {"begin_bit": 3})
         assert torch_gpuops.histogram(values, 9) == ((9,), {})
         assert torch_gpuops.compact_indices(values, size=4) == ((), {"size": 4})
-    with pytest.raises(RuntimeError, match="'int' for argument 'dim'"):
+    with pytest.raises(TypeError, match="dim must be int, got float"):
         torch_gpuops.prefix_sum(values, -1.0)  # It equals the default, and is not it.
 
 

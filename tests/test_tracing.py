@@ -67,8 +67,9 @@ def test_one_compiled_graph_serves_every_size(device):
 def test_a_symbolic_int_serves_for_a_list(sample, name, device):
     arguments = sample.arguments(device)
     arguments.pop("footprint", None)  # It would take the place of kernel_size.
-    if "edges" in arguments:
-        arguments["edges"] = arguments["edges"][0]  # Shared edges fit any dim.
+    for per_row in {"edges", "min", "max", "counts"} & set(arguments):
+        if isinstance(arguments[per_row], torch.Tensor):
+            arguments[per_row] = arguments[per_row][0]  # What is shared fits any dim.
 
     def call(number):
         return sample(arguments | {name: number})

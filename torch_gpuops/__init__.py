@@ -5,10 +5,11 @@ Importing defines the operators and builds nothing. The first call of a family o
 
 import typing as _typing
 
+from . import nn
 from ._lazy import import_after as _import_after
 from .ops.compact import compact, compact_if, compact_indices, expand_counts, nonzero
 from .ops.entropy import local_entropy
-from .ops.histogram import bincount, bincount2d, histogram, histogram_edges
+from .ops.histogram import bincount, bincount2d, histogram, histogram_edges, update_histogram
 from .ops.image import (
     clahe,
     equalize,
@@ -73,6 +74,7 @@ __all__ = [
     "load_extension",
     "local_entropy",
     "match_template",
+    "nn",
     "nonzero",
     "prefix_sum",
     "quantile",
@@ -88,4 +90,5 @@ __all__ = [
     "topk",
     "unique",
     "unique_consecutive",
+    "update_histogram",
 ]

@@ -1,5 +1,6 @@
 """An operator's arguments by name, and the checks that rules written in Python share."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -14,6 +15,10 @@ REAL_DTYPES = [
     *(torch.int8, torch.int16, torch.int32, torch.int64),
     *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
 ]
+# For `require_dtype`: the dtypes, and the same in words.
+REALS = REAL_DTYPES, "bool, an integer type, float16, bfloat16, float32 or float64"
+FLOATS = [dtype for dtype in REAL_DTYPES if dtype.is_floating_point], "float16, bfloat16, float32 or float64"
+IDS = [dtype for dtype in REAL_DTYPES if not dtype.is_floating_point], "an integer type or bool"
 
 
 def named_tensors(arguments: Arguments) -> Iterator[tuple[str, torch.Tensor]]:
@@ -58,3 +63,32 @@ def require_broadcast(operator_name: str, argument: str, shape: Sequence[int], t
     fits = [(own == 1) | (own == wanted) for own, wanted in zip(shape[::-1], target[::-1], strict=False)]
     for holds in [len(shape) <= len(target), *fits]:
         require(operator_name, holds, lambda: f"{argument} must broadcast to {[*target]}, got {[*shape]}")
+
+
+def require_between(operator_name: str, argument: str, value: int, low: int, high: int) -> None:
+    """A symbolic size is left to the kernel: a guard on it would refuse an export for any size."""
+    if isinstance(value, int):
+        require(
+            operator_name,
+            low <= value <= high,
+            lambda: f"{argument} must be from {low} to {high}, got {value}",
+        )
+
+
+def require_mask(operator_name: str, mask: torch.Tensor | None, target: Sequence[int]) -> None:
+    if mask is not None:
+        require_dtype(operator_name, "mask", mask.dtype, [torch.bool], "bool")
+        require_broadcast(operator_name, "mask", mask.shape, target)
+
+
+def require_bounds(operator_name: str, dtype: torch.dtype, min: float | None, max: float | None) -> None:
+    def require_finite(argument: str, bound: float | None) -> None:
+        require(operator_name, math.isfinite(bound or 0), lambda: f"{argument} must be finite, got {bound:g}")
+
+    require_finite("min", min)
+    require_finite("max", max)
+    least, greatest = (
+        (-math.inf, math.inf) if dtype.itemsize > 1 else (-128, 128) if dtype.is_signed else (0, 256)
+    )
+    low, high = least if min is None else min, greatest if max is None else max
+    require(operator_name, low <= high, lambda: f"min must be at most max, got {low:g} and {high:g}")

@@ -10,7 +10,7 @@ from . import _batching
 from ._arguments import Arguments, named_tensors
 from ._calling import caller_of
 from ._dimensions import Dims, Lineup, SameShape
-from ._torch_private import is_dynamo_imported, register_vmap, schema_arguments
+from ._torch_private import JaggedTensor, is_dynamo_imported, register_vmap, schema_arguments
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -26,6 +26,7 @@ class Operator:
         schema: The first argument is a tensor, or a list of them.
         dims: The dimensions of the first tensor that it works along.
         may_be_on_host: The tensors that may stay on the CPU, wherever the others are.
+        differentiable: The tensors whose gradient a user could expect, and is warned about. By default all.
         lineups: How each further tensor lines up with the first.
     """
 
@@ -37,12 +38,13 @@ class Operator:
         /,
         *,
         may_be_on_host: tuple[str, ...] = (),
+        differentiable: tuple[str, ...] | None = None,
         **lineups: Lineup,
     ) -> None:
         self.name, _, overload_name = schema.partition("(")[0].partition(".")
         _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
         self.overload: Any = getattr(getattr(torch.ops.gpuops, self.name), overload_name or "default")
-        self.call = caller_of(self.overload)
+        self.call = caller_of(self.name, self.overload, differentiable, may_be_on_host)
         self._defaults = {
             argument.name: argument.default_value for argument in schema_arguments(self.overload)
         }
@@ -56,6 +58,7 @@ class Operator:
         # way. It still gets the tensors that no kernel takes, and refuses them.
         for key in ("CompositeExplicitAutograd", "NestedTensorCPU", "NestedTensorCUDA"):
             _library.impl(self.overload, self._stub, key)
+        torch.library.register_torch_dispatch(self.overload, JaggedTensor, self._refuse_jagged, lib=_library)
 
     def fake(self, kernel: _Function) -> _Function:
         """Registers the function that gives the outputs' shapes, strides and dtypes."""
@@ -94,6 +97,11 @@ class Operator:
             self._require_supported(name, tensor)
         _methods.attach(cache.load(CSRC / self.family, self._require_one_device(arguments).type))
         return self.overload(*args, **kwargs)
+
+    def _refuse_jagged(self, _: type, overload: Any, types: Any, args: Any, kwargs: Arguments) -> None:
+        name = next(name for name, tensor in named_tensors(self.by_name(args, kwargs)) if tensor.is_nested)
+        cure = "Pass its values(), and give its offsets() to an operator for ragged rows"
+        raise TypeError(self._message(f"{name} must be a dense tensor, got a jagged one. {cure}"))
 
     def _require_supported(self, name: str, tensor: torch.Tensor) -> None:
         if tensor.is_nested or tensor.is_quantized or tensor.layout != torch.strided:

@@ -6,28 +6,36 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ._bounds import Bound, as_tensor, need_tensors
+
 _Greatest = Callable[[Tensor], Tensor]
 _ops = torch.ops.gpuops
 
 
-def needs_data(input: Tensor, min: float | None, max: float | None) -> bool:
+def needs_data(input: Tensor, min: Bound, max: Bound) -> bool:
     """Whether a bound comes from the data. Bytes have fixed defaults."""
     return (min is None or max is None) and input.element_size() > 1
+
+
+def _call(operator: Any, input: Tensor, bins: int, min: Bound, max: Bound, **options: Any) -> Tensor:
+    if need_tensors(min, max):
+        return operator.tensor_bounds(input, bins, as_tensor(min, input), as_tensor(max, input), **options)
+    return operator.default(input, bins, min, max, **options)
 
 
 def shared_edges(
     greatest_of_ranks: _Greatest,
     input: Tensor,
     bins: int,
-    min: float | None,
-    max: float | None,
+    min: Bound,
+    max: Bound,
     dim: int | Sequence[int] | None,
     mask: Tensor | None,
 ) -> Tensor:
     """The edges that `histogram_edges` would give for the inputs of all ranks together."""
     histogram, histogram_edges = _ops.histogram.default, _ops.histogram_edges.default
     if not needs_data(input, min, max):
-        return histogram_edges(input, bins, min, max, dim=dim, mask=mask)
+        return _call(_ops.histogram_edges, input, bins, min, max, dim=dim, mask=mask)
     # With both bounds found, a rank of equal values would widen them. A far bound keeps the other exact.
     far = torch.finfo(torch.float64 if input.dtype == torch.float64 else torch.float32).max
     least = histogram_edges(input, 1, max=far, dim=dim, mask=mask)[..., :1]
@@ -36,19 +44,20 @@ def shared_edges(
     is_empty = (least == 0) & (greatest == 1) & (histogram(input, 1, 0, 1, dim=dim, mask=mask) == 0)
     extremes = greatest_of_ranks(torch.cat([-least, greatest], -1).masked_fill(is_empty, -torch.inf))
     # The two extremes stand in for the data, so the edges come from the operator's own rule.
-    return histogram_edges(torch.cat([-extremes[..., :1], extremes[..., 1:]], -1), bins, min, max, dim=-1)
+    both = torch.cat([-extremes[..., :1], extremes[..., 1:]], -1)
+    return _call(_ops.histogram_edges, both, bins, min, max, dim=-1)
 
 
 def counts_in_shared_range(
     greatest_of_ranks: _Greatest,
     input: Tensor,
     bins: int,
-    min: float | None,
-    max: float | None,
+    min: Bound,
+    max: Bound,
     **options: Any,
 ) -> Tensor:
     """This rank's share of the counts that `histogram` would give for the inputs of all ranks together."""
     if not needs_data(input, min, max):
-        return _ops.histogram.default(input, bins, min, max, **options)
+        return _call(_ops.histogram, input, bins, min, max, **options)
     edges = shared_edges(greatest_of_ranks, input, bins, min, max, options["dim"], options["mask"])
     return _ops.histogram.edges(input, edges, **options)

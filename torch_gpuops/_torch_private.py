@@ -5,26 +5,33 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from torch import SymBool, Tensor, _check_value
+from torch._C import DispatchKey, _dispatch_tls_is_dispatch_key_excluded
 from torch._functorch.autograd_function import custom_function_call_vmap_helper
 from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
 from torch.library import Library
 
 # These have no public names.
+from torch.nested._internal.nested_tensor import NestedTensor as JaggedTensor
 from torch.utils._pytree import tree_map, tree_map_only
 
 __all__ = [
+    "JaggedTensor",
     "all_reduce_max",
     "check_value",
+    "is_below_autograd",
     "is_dynamo_imported",
     "register_vmap",
+    "run_while_tracing",
     "schema_arguments",
     "tree_map",
     "tree_map_only",
     "unwrapped",
 ]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def schema_arguments(overload: Any) -> list[Any]:
@@ -45,6 +52,17 @@ def check_value(holds: bool | SymBool, message: Callable[[], str]) -> None:
 def is_dynamo_imported() -> bool:
     """The public functions of `torch.compiler` would import it, which takes a second."""
     return "torch._dynamo" in sys.modules
+
+
+def is_below_autograd() -> bool:
+    """Whether this runs inside a kernel, whose gradient is the affair of that kernel's operator."""
+    return _dispatch_tls_is_dispatch_key_excluded(DispatchKey.AutogradFunctionality)
+
+
+def run_while_tracing(function: _Function) -> _Function:
+    """All that `torch.compiler.assume_constant_result` does, but for importing Dynamo."""
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
 
 
 def register_vmap(

@@ -66,6 +66,9 @@ class EvenBins {
     const bool can_guess = slack < 0.25 && !is_halved_ && magnitude < Limits::max() / 2 &&
                            scale_ >= Limits::min() && scale_ <= Limits::max();
     slack_ = can_guess ? Edge(slack) : Limits::infinity();
+    const bool can_refine = sizeof(Edge) == 4 && magnitude * scale < 0x1p46 &&
+                            magnitude < Limits::max() / 2 && step_ >= Limits::min();
+    fine_scale_ = can_refine ? scale : 0;
   }
 
   GPUOPS_HD Edge edge(int i) const { return i == count_ ? last_ : inner_edge(i); }
@@ -75,19 +78,36 @@ class EvenBins {
   // Whether bins are wide enough for the multiplication to find the nearest edge. Nearly all are.
   GPUOPS_HD bool is_regular() const { return slack_ < 1; }
 
+  // Whether float64 arithmetic finds the nearest edge, as it does for float32 edges even where several round
+  // to one.
+  GPUOPS_HD bool is_refinable() const { return sizeof(Edge) == 4 && fine_scale_ > 0; }
+
   GPUOPS_HD int operator()(Edge x) const {
     return !contains(x) ? kNoBin : is_regular() ? regular_bin(x) : searched_bin(*this, x);
   }
 
-  // These two take a value that the bins contain.
+  // These take a value that the bins contain. For any other, the two without a branch return any number.
   GPUOPS_HD int regular_bin(Edge x) const {
     const auto [nearest, distance] = nearest_edge(x);
     if (!kIsFloat64Cheap && is_clear(distance)) return nearest - (distance < 0);
-    return min(nearest - (x < Edge(unscaled_edge(nearest))), count_ - 1);
+    return bin_beside(nearest, x);
+  }
+
+  GPUOPS_HD int branchless_regular_bin(Edge x) const { return bin_beside(nearest_edge(x).edge, x); }
+
+  // The edges that round to x or less are those below the midpoint of x and the next float32.
+  GPUOPS_HD int refined_bin(Edge x) const {
+    constexpr int64_t kHalfSpacing = 1 << 28;  // Of a float32, in the bits of a float64.
+    constexpr double kRounder = 0x1.8p52;
+    const int64_t bits = bit_cast<int64_t>(double(x) + 0.0);  // Makes +0 of -0.
+    const double midpoint = bit_cast<double>(bits + (bits < 0 ? -kHalfSpacing : kHalfSpacing));
+    const double position = min((midpoint - origin_) * fine_scale_, count_);
+    return bin_beside(int(bit_cast<uint64_t>(position + kRounder)), x);
   }
 
   // For bins about as narrow as the spacing of the values, where several edges may round to one.
   GPUOPS_COLD static int searched_bin(EvenBins bins, Edge x) {
+    if (bins.is_refinable()) return bins.refined_bin(x);
     const double position = ((bins.is_halved_ ? x / 2 : x) - bins.origin_) / bins.step_;
     const int guess = position > 0 ? int(min(position, bins.count_ - 1)) : 0;
     return search_edges(x, bins.count_, guess, [&](int i) { return bins.inner_edge(i); });
@@ -118,6 +138,10 @@ class EvenBins {
     return {int(bit_cast<Bits>(rounded) - bit_cast<Bits>(kRounder)), position - (rounded - kRounder)};
   }
 
+  GPUOPS_HD int bin_beside(int edge, Edge x) const {
+    return min(int(unsigned(edge) - (x < Edge(unscaled_edge(edge)))), count_ - 1);
+  }
+
   GPUOPS_HD double unscaled_edge(int i) const {
 #ifdef __CUDA_ARCH__
     return __dadd_rn(origin_, __dmul_rn(i, step_));
@@ -126,11 +150,12 @@ class EvenBins {
 #endif
   }
 
-  GPUOPS_HD Edge inner_edge(int i) const { return Edge(unscaled_edge(i) * (is_halved_ ? 2 : 1)); }
+  // A subnormal step may be rounded up so far that its multiples pass the last edge.
+  GPUOPS_HD Edge inner_edge(int i) const { return min(Edge(unscaled_edge(i) * (is_halved_ ? 2 : 1)), last_); }
 
   int count_;
   bool is_halved_;
-  double origin_, step_;
+  double origin_, step_, fine_scale_;
   Edge last_, low_, high_, scale_, slack_;
 };
 
@@ -142,8 +167,10 @@ class GivenBins {
   GPUOPS_HD GivenBins(const double* edges, int count)
       : edges_(edges), count_(count), low_(edges[0]), high_(edges[count]), scale_(count / (high_ - low_)) {}
 
+  GPUOPS_HD bool contains(double x) const { return x >= low_ && x <= high_; }
+
   GPUOPS_HD int operator()(double x) const {
-    if (!(x >= low_ && x <= high_)) return kNoBin;
+    if (!contains(x)) return kNoBin;
     const double position = (x - low_) * scale_;  // Most edges are even, and then this is the answer.
     const int guess = position > 0 ? int(min(position, count_ - 1)) : 0;
     return search_edges(x, count_, guess, [edges = edges_](int i) { return edges[i]; });
@@ -153,6 +180,38 @@ class GivenBins {
   const double* edges_;
   int count_;
   double low_, high_, scale_;
+};
+
+// The same for 64-bit integers between integer edges, which float64 would round. Each side is signed or
+// unsigned, and comes as the bits of an int64.
+class IntegerBins {
+ public:
+  using Value = int64_t;
+
+  GPUOPS_HD IntegerBins(const int64_t* edges, int count, bool are_edges_signed, bool are_values_signed)
+      : edges_(edges),
+        count_(count),
+        flip_(are_edges_signed ? uint64_t(1) << 63 : 0),
+        do_signs_differ_(are_edges_signed != are_values_signed) {
+    scale_ = count / double(edge(count) - edge(0));
+  }
+
+  GPUOPS_HD int operator()(int64_t bits) const {
+    const uint64_t x = bits ^ flip_;
+    if ((do_signs_differ_ && bits < 0) || x < edge(0) || x > edge(count_)) return kNoBin;
+    const double position = (x - edge(0)) * scale_;
+    const int guess = position > 0 ? int(min(position, count_ - 1)) : 0;
+    return search_edges(x, count_, guess, [this](int i) { return edge(i); });
+  }
+
+ private:
+  GPUOPS_HD uint64_t edge(int i) const { return edges_[i] ^ flip_; }
+
+  const int64_t* edges_;
+  int count_;
+  uint64_t flip_;  // Puts signed integers in the order of unsigned ones.
+  bool do_signs_differ_;
+  double scale_;
 };
 
 // A bin for each id in [0, count).

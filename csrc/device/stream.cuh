@@ -51,11 +51,13 @@ __device__ __forceinline__ void for_each_row_part(const RowStream& stream, Visit
   }
 }
 
-// Calls `visit(run, index, vector)` for this thread's share of a part. `vector` is a Vec of the elements from
-// `index` on in run `run`: 16 bytes of them, or a single one at a run's unaligned ends.
-template <class T, class Visit>
+// Calls `visit(run, index, vector, fetched)` for this thread's share of a part. `vector` is a Vec of the
+// elements from `index` on in run `run`: 16 bytes of them, or a single one at a run's unaligned ends.
+// `fetched` is what `fetch(run, index, zeros)` returned, given a Vec of the same type. Its loads, from a mask
+// for instance, are in flight together with the row's.
+template <class T, class Fetch, class Visit>
 __device__ __forceinline__ void for_each_vector(const RowStream& stream, const RowPart& part, const T* row,
-                                                Visit visit) {
+                                                Fetch fetch, Visit visit) {
   using Vector = FullVec<T>;
   using Words = Vec<uint32_t, 4>;  // Narrow elements stay packed until they are visited.
   constexpr int kChunkVectors = kWarpSize * kVectorsInFlight;
@@ -73,26 +75,43 @@ __device__ __forceinline__ void for_each_vector(const RowStream& stream, const R
     const int64_t vectors = uint64_t(stream.run_length - head) / Vector::kSize;
     if (chunk_in_run == 0) {  // The head and the tail have 30 elements at most.
       const int64_t index = lane < head ? lane : lane + vectors * Vector::kSize;
-      if (index < stream.run_length) visit(run, index, Vec<T, 1>{elements[index]});
+      if (index < stream.run_length)
+        visit(run, index, Vec<T, 1>{elements[index]}, fetch(run, index, Vec<T, 1>{}));
     }
 
     const int64_t first = chunk_in_run * kChunkVectors + lane, first_index = head + first * Vector::kSize;
     const Words* mine = reinterpret_cast<const Words*>(elements + first_index);
     const int end = min(vectors - first, chunks * kChunkVectors - lane);
-    const auto visit_at = [&](int vector, Words words) {
-      visit(run, first_index + vector * Vector::kSize, bit_cast<Vector>(words));
+    const auto fetch_at = [&](int vector) {
+      return fetch(run, first_index + vector * Vector::kSize, Vector{});
+    };
+    const auto visit_at = [&](int vector, Words words, auto fetched) {
+      visit(run, first_index + vector * Vector::kSize, bit_cast<Vector>(words), fetched);
     };
     int at = 0;
     for (; at + kChunkVectors - kWarpSize < end; at += warp_count() * kChunkVectors) {
       Words loaded[kVectorsInFlight];
+      decltype(fetch_at(0)) fetched[kVectorsInFlight];
 #pragma unroll
       for (int v = 0; v < kVectorsInFlight; ++v) loaded[v] = mine[at + v * kWarpSize];
 #pragma unroll
-      for (int v = 0; v < kVectorsInFlight; ++v) visit_at(at + v * kWarpSize, loaded[v]);
+      for (int v = 0; v < kVectorsInFlight; ++v) fetched[v] = fetch_at(at + v * kWarpSize);
+#pragma unroll
+      for (int v = 0; v < kVectorsInFlight; ++v) visit_at(at + v * kWarpSize, loaded[v], fetched[v]);
     }
+    // A run's last chunk may be short.
 #pragma unroll 1
-    for (; at < end; at += kWarpSize) visit_at(at, mine[at]);  // A run's last chunk may be short.
+    for (; at < end; at += kWarpSize) visit_at(at, mine[at], fetch_at(at));
   }
+}
+
+// The same with nothing to fetch: `visit(run, index, vector)`.
+template <class T, class Visit>
+__device__ __forceinline__ void for_each_vector(const RowStream& stream, const RowPart& part, const T* row,
+                                                Visit visit) {
+  for_each_vector(
+      stream, part, row, [](int64_t, int64_t, const auto&) { return 0; },
+      [&](int64_t run, int64_t index, const auto& vector, int) { visit(run, index, vector); });
 }
 
 }  // namespace gpuops

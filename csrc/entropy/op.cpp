@@ -14,7 +14,7 @@ Levels levels_for(const Call& call, DType dtype, std::optional<int64_t> bins, st
     return {count, {lowest, lowest + count}, true};
   }
   call.require_between("bins", bins.value_or(256), 1, kMaxLevels);
-  return {int(bins.value_or(256)), checked_bounds(call, dtype, min, max), false};
+  return {int(bins.value_or(256)), checked_bounds(call, dtype, min, max, bins.value_or(256)), false};
 }
 
 Tensor local_entropy(const Tensor& input, at::IntArrayRef kernel_size, const OptionalTensor& footprint,

@@ -21,7 +21,7 @@ template <int kChannelCount, bool kMasked>
 class ByteTally {
  public:
   static constexpr int kChannels = kChannelCount;
-  static constexpr bool kMayHaveMask = kMasked;
+  using Beside = MaskIf<kMasked>;
 
   __device__ ByteTally(const Binning& binning, int64_t row, int copies, int64_t* counts)
       : binning_(binning),
@@ -30,6 +30,11 @@ class ByteTally {
         counters_(dynamic_shared<char>(), kChannels * kPatterns, copies) {}
 
   __device__ void clear() const { counters_.clear(); }
+
+  template <class Read>
+  __device__ void count(Read read) const {
+    read([&](int64_t index, const auto& bytes, uint32_t kept) { add(index, bytes, kept); });
+  }
 
   template <int N>
   __device__ void add(int64_t index, const Vec<uint8_t, N>& bytes, uint32_t kept) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "histogram/histogram.h"
+#include "histogram/running.h"
 #include "host/extremes.h"
 #include "host/threads.h"
 
@@ -14,6 +15,7 @@ namespace {
 
 constexpr int kBatch = 512;
 constexpr int kCountedTogether = 8;   // A cache line of the widest values.
+constexpr int kShortRun = 32;         // Shorter ones would make batches that are all overhead.
 constexpr int kInterleavedRows = 32;  // Read together, so that each cache line is fetched once.
 
 template <class T, class Value>
@@ -25,12 +27,17 @@ void convert(const T* data, int64_t stride, int count, Value* values) {
   }
 }
 
-// Samples [first, first + size) of one run of one row.
+// `size` samples of one row, from element `first` of a run on: along that run, or one from each run.
 struct Batch {
   int64_t row;
   RowIndex row_index;
   int64_t run, first;
   int size;
+  bool is_across_runs;
+
+  int64_t step_in(const Operand& operand) const {
+    return is_across_runs ? operand.run_stride : operand.stride;
+  }
 
   int64_t offset_in(const Operand& operand) const {
     return operand.offset_of(row_index) + run * operand.run_stride + first * operand.stride;
@@ -42,7 +49,7 @@ struct Batch {
     const int64_t offset = offset_in(operand);
     visit_dtype(operand.dtype, [&]<class T>(T) {
       with_best_isa(
-          [&] { convert(static_cast<const T*>(operand.data) + offset, operand.stride, size, values); });
+          [&] { convert(static_cast<const T*>(operand.data) + offset, step_in(operand), size, values); });
     });
   }
 
@@ -50,7 +57,8 @@ struct Batch {
   void replace_masked(const Operand& mask, Value* values, Value dropped) const {
     if (!mask.data) return;
     const uint8_t* keep = static_cast<const uint8_t*>(mask.data) + offset_in(mask);
-    for (int i = 0, count = size; i < count; ++i) values[i] = keep[i * mask.stride] ? values[i] : dropped;
+    const int64_t step = step_in(mask);
+    for (int i = 0, count = size; i < count; ++i) values[i] = keep[i * step] ? values[i] : dropped;
   }
 };
 
@@ -60,12 +68,20 @@ struct Task {
 
   template <class Visit>
   void for_each_batch(const Samples& samples, Visit visit) const {
-    for (int64_t at = begin; at < end;) {
-      const int64_t run = at / samples.run_length, first = at % samples.run_length;
-      const int size = min(min(end - at, samples.run_length - first), kBatch);
-      for (int64_t row = first_row; row < end_row; ++row)
-        visit(Batch{row, samples.locate(row), run, first, size});
-      at += size;
+    const int64_t length = samples.run_length;
+    const bool is_across_runs = length < kShortRun && length < samples.runs;
+    // Across runs, a slice takes those that start in it.
+    const int64_t start = is_across_runs ? round_up(begin, length) : begin;
+    for (int64_t at = start; at < end;) {
+      const int64_t run = at / length, first = at % length, batches = is_across_runs ? length : 1;
+      const int size =
+          min(is_across_runs ? ceil_div(end - at, length) : min(end - at, length - first), kBatch);
+      for (int64_t row = first_row; row < end_row; ++row) {
+        const RowIndex row_index = samples.locate(row);
+        for (int64_t i = 0; i < batches; ++i)
+          visit(Batch{row, row_index, run, first + i, size, is_across_runs});
+      }
+      at += size * batches;
     }
   }
 };
@@ -101,6 +117,23 @@ class Schedule {
   int64_t bins_, group_, groups_;
 };
 
+// Every loop but the last is vectorised.
+template <class Edge>
+void find_even_bins(const EvenBins<Edge> bins, const Edge* values, int size, int* found) {
+  const auto find_by = [&](auto bin_of) {
+    for (int i = 0; i < size; ++i) found[i] = bin_of(values[i]) | (bins.contains(values[i]) ? 0 : kNoBin);
+  };
+  if (bins.is_regular()) {
+    int lowest = 0;
+    for (int i = 0; i < size; ++i) lowest = min(lowest, found[i] = bins.guess(values[i]));
+    if (lowest == bins.kNearEdge) find_by([&](Edge x) { return bins.branchless_regular_bin(x); });
+  } else if (bins.is_refinable()) {
+    find_by([&](Edge x) { return bins.refined_bin(x); });
+  } else {
+    for (int i = 0; i < size; ++i) found[i] = bins(values[i]);
+  }
+}
+
 template <class Bins>
 void find_bins(const Samples& samples, const Binning& binning, const Bins bins, const Batch& batch,
                int* found) {
@@ -108,11 +141,7 @@ void find_bins(const Samples& samples, const Binning& binning, const Bins bins, 
   const int size = batch.size;
   batch.read(samples.values, values);
   if constexpr (requires { Bins::kNearEdge; }) {
-    int lowest = 0;
-    for (int i = 0; i < size; ++i) lowest = min(lowest, found[i] = bins.guess(values[i]));
-    for (int i = 0; lowest == Bins::kNearEdge && i < size; ++i) {
-      if (found[i] == Bins::kNearEdge) found[i] = bins(values[i]);
-    }
+    find_even_bins(bins, values, size, found);
   } else {
     for (int i = 0; i < size; ++i) found[i] = bins(values[i]);
   }
@@ -140,7 +169,7 @@ void tally_values(const Samples& samples, const Binning& binning, const Task& ta
     // Counting leaves the memory idle, so it fetches the next batch meanwhile.
     const Operand& values = samples.values;
     const int width = width_of(values.dtype), size = batch.size;
-    const int64_t step = values.stride * width;
+    const int64_t step = batch.step_in(values) * width;
     const uintptr_t next = uintptr_t(values.data) + batch.offset_in(values) * width + size * step;
     int i = 0;
     for (; i + kCountedTogether <= size; i += kCountedTogether) {
@@ -158,7 +187,7 @@ void tally_bytes(const Samples& samples, const Binning& binning, const Task& tas
   task.for_each_batch(samples, [&](const Batch& batch) {
     int64_t* counts = &tables[(batch.row - task.first_row) * kWays * kPitch];
     const uint8_t* bytes = static_cast<const uint8_t*>(samples.values.data) + batch.offset_in(samples.values);
-    const int64_t stride = samples.values.stride;
+    const int64_t stride = batch.step_in(samples.values);
     int left = batch.size;
     for (; left >= kWays; left -= kWays, bytes += kWays * stride) {
       for (int way = 0; way < kWays; ++way) ++counts[way * kPitch + bytes[way * stride]];
@@ -226,6 +255,24 @@ const SharedExtremes* find_extremes(Context& context, const Samples& samples) {
   (has_float_edges(samples.values.dtype) ? find_extremes_as<float> : find_extremes_as<double>)(samples,
                                                                                                found);
   return found;
+}
+
+void write_ranges(Context&, int64_t rows, const HeldBounds& bounds, Range* ranges) {
+  for (int64_t row = 0; row < rows; ++row) ranges[row] = bounds.of_row(row);
+}
+
+void grow_grids(Context&, const Update& update) {
+  for (int64_t row = 0; row < update.rows; ++row) update.grow(row);
+}
+
+void add_old_counts(Context&, const Update& update) {
+  parallel_each(update.rows, update.bins, [&](int64_t row) {
+    for (int bin = 0; bin < update.bins; ++bin) {
+      // Unsigned, so that no count that the caller made up can overflow.
+      const uint64_t count = update.old_counts[row * update.bins + bin];
+      if (int64_t* heir = count ? update.heir_of(row, bin) : nullptr) *heir += count;
+    }
+  });
 }
 
 void count(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {

@@ -14,6 +14,11 @@ __global__ void edges_kernel(int64_t total, Binning binning, Edge* edges) {
   }
 }
 
+__global__ void ranges_kernel(int64_t rows, HeldBounds bounds, Range* ranges) {
+  for (int64_t row = grid_thread_index(); row < rows; row += grid_thread_count())
+    ranges[row] = bounds.of_row(row);
+}
+
 // Horner's rule, from the last digit up. Sums stay in units of a digit until the end, so none overflows
 // early.
 __global__ void add_digit_kernel(int64_t total, WeightDigit digit, const double* digit_sums, double* sums) {
@@ -24,6 +29,13 @@ __global__ void add_digit_kernel(int64_t total, WeightDigit digit, const double*
   }
 }
 
+void add_weights(Context& context, const Samples& samples, const Binning& binning, WeightDigit digit,
+                 double* sums) {
+  if (stream_weights(context, samples, binning, digit, sums)) return;
+  settle_for("histogram.weighted.tiled");
+  tile_weights(context, samples, binning, digit, sums);
+}
+
 }  // namespace
 
 const SharedExtremes* find_extremes(Context& context, const Samples& samples) {
@@ -32,6 +44,10 @@ const SharedExtremes* find_extremes(Context& context, const Samples& samples) {
   settle_for("histogram.extremes.tiled");
   tile_extremes(context, samples, found);
   return found;
+}
+
+void write_ranges(Context& context, int64_t rows, const HeldBounds& bounds, Range* ranges) {
+  launch<ranges_kernel>(context, grid_stride_shape(rows), rows, bounds, ranges);
 }
 
 void count(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
@@ -47,7 +63,7 @@ void count(Context& context, const Samples& samples, const Binning& binning, int
 void sum_weights(Context& context, const Samples& samples, const Binning& binning, bool reproducibly,
                  double* sums) {
   if (!reproducibly && prefers("histogram.weights.atomic", true))
-    return tile_weights(context, samples, binning, {}, sums);
+    return add_weights(context, samples, binning, {}, sums);
   settle_for("histogram.weights.by_digits");
 
   // A row's digits must sum within 53 bits, and all that is cut off must stay below the result's last bit.
@@ -55,10 +71,10 @@ void sum_weights(Context& context, const Samples& samples, const Binning& binnin
   const int headroom = std::bit_width(uint64_t(samples.per_row()));
   WeightDigit digit{cleared_scratch<uint64_t>(context, total), -1, max(53 - headroom, 1)};
   double* digit_sums = context.scratch<double>(total);
-  tile_weights(context, samples, binning, digit, digit_sums);
+  add_weights(context, samples, binning, digit, digit_sums);
   clear(context, sums, total);
   for (digit.position = ceil_div(53 + headroom, digit.bits) - 1; digit.position >= 0; --digit.position) {
-    tile_weights(context, samples, binning, digit, digit_sums);
+    add_weights(context, samples, binning, digit, digit_sums);
     launch<add_digit_kernel>(context, grid_stride_shape(total), total, digit, digit_sums, sums);
   }
 }

@@ -23,7 +23,7 @@ struct StreamReader {
             if (kept >> i & 1) add(Float(values[i]));
           }
         };
-        for_each_masked_vector<T, true>(samples, stream, part, part.row, add_kept);
+        for_each_vector_with<T, OptionalMask>(samples, stream, part, part.row, add_kept);
       });
     });
   }

@@ -1,4 +1,4 @@
-// What op.cpp asks of a backend. All five operators come down to rows of samples and a rule for their bins.
+// What op.cpp asks of a backend. All the operators come down to rows of samples and a rule for their bins.
 #pragma once
 
 #include "core/bin_rule.h"
@@ -12,24 +12,61 @@ struct Samples : StridedRows {
   Operand columns, weights;  // Each is optional. `columns` has the second id of a pair.
 };
 
+// A bound that came in a tensor.
+struct HeldBound {
+  bool is_given = false;
+  double number = 0;           // If the tensor was on the host.
+  const void* data = nullptr;  // Otherwise.
+  DType dtype{};
+  int64_t stride = 0;
+
+  GPUOPS_HD double of_row(int64_t row) const {
+    return data ? read_as<double>(dtype, data, row * stride) : number;
+  }
+};
+
+struct HeldBounds {
+  HeldBound low, high;
+  Bounds defaults;
+
+  // Nothing can raise an error on the device. So bad bounds give a range of NaNs, which contains nothing.
+  GPUOPS_HD Range of_row(int64_t row) const {
+    Bounds bounds = defaults;
+    if (low.is_given) bounds.low = low.of_row(row);
+    if (high.is_given) bounds.high = high.of_row(row);
+    const bool are_finite =
+        (!low.is_given || is_finite(bounds.low)) && (!high.is_given || is_finite(bounds.high));
+    return are_finite && !(bounds.low > bounds.high) ? bounds.of_row(row) : Range{NAN, NAN};
+  }
+};
+
 struct Binning {
-  enum class Rule { kEven, kGivenEdges, kIds };
+  enum class Rule { kEven, kGivenEdges, kIntegerEdges, kIds };
 
   Rule rule;
   int bins;  // Of a row of the output: for pairs of ids, the whole matrix.
   Bounds bounds{};
-  const double* edges = nullptr;
+  const Range* ranges = nullptr;  // Of each row, in place of `bounds`.
+  const void* edges = nullptr;    // Of float64, or of int64 for kIntegerEdges.
   int64_t edges_stride = 0;
+  bool are_edges_signed = true, are_values_signed = true;
   int columns = 1;
+
+  template <class Edge>
+  GPUOPS_HD const Edge* edges_of(int64_t row) const {
+    return static_cast<const Edge*>(edges) + row * edges_stride;
+  }
 
   template <class Bins>
   GPUOPS_HD Bins of_row(int64_t row) const {
     if constexpr (std::is_same_v<Bins, IdBins>) {
       return IdBins{bins / columns};
     } else if constexpr (std::is_same_v<Bins, GivenBins>) {
-      return GivenBins(edges + row * edges_stride, bins);
+      return GivenBins(edges_of<double>(row), bins);
+    } else if constexpr (std::is_same_v<Bins, IntegerBins>) {
+      return IntegerBins(edges_of<int64_t>(row), bins, are_edges_signed, are_values_signed);
     } else {
-      return Bins(bounds.of_row(row), bins);
+      return Bins(ranges ? ranges[row] : bounds.of_row(row), bins);
     }
   }
 
@@ -50,12 +87,14 @@ template <class F>
 void visit_bins(const Binning& binning, DType dtype, F&& f) {
   if (binning.rule == Binning::Rule::kIds) return f(std::type_identity<IdBins>{});
   if (binning.rule == Binning::Rule::kGivenEdges) return f(std::type_identity<GivenBins>{});
+  if (binning.rule == Binning::Rule::kIntegerEdges) return f(std::type_identity<IntegerBins>{});
   if (has_float_edges(dtype)) return f(std::type_identity<EvenBins<float>>{});
   return f(std::type_identity<EvenBins<double>>{});
 }
 
 // There is at least one row and one bin. Outputs are contiguous, and need not be cleared.
 const SharedExtremes* find_extremes(Context&, const Samples&);
+void write_ranges(Context&, int64_t rows, const HeldBounds&, Range* ranges);
 void count(Context&, const Samples&, const Binning&, int64_t* counts);
 void sum_weights(Context&, const Samples&, const Binning&, bool reproducibly, double* sums);
 

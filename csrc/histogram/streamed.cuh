@@ -49,71 +49,130 @@ struct StreamPlan {
     samples_per_table = chunks * kChunkBytes / width_of(samples.values.dtype);
   }
 
-  int copies_for(int slots) const {
-    const int bytes = current_device().shared_for_each_of(blocks_per_multiprocessor);
-    return max(LaneCounters<>::copies_for(slots, samples_per_table, bytes), 1);
+  int shared_bytes() const { return current_device().shared_for_each_of(blocks_per_multiprocessor); }
+
+  template <class Count = uint32_t>
+  int copies_for(int slots, int other_bytes = 0) const {
+    return max(LaneCounters<Count>::copies_for(slots, samples_per_table, shared_bytes() - other_bytes), 1);
   }
 };
 
-// Bit i says whether element i of a vector counts.
-template <int N>
-__device__ __forceinline__ uint32_t kept_bits(const uint8_t* mask) {
-  Vec<uint8_t, N> bytes;
-  if (is_aligned(mask, N)) {
-    bytes = *reinterpret_cast<const Vec<uint8_t, N>*>(mask);
-  } else {
-#pragma unroll
-    for (int i = 0; i < N; ++i) bytes[i] = mask[i];
+// Otherwise most of a table would be cleared and flushed for nothing.
+inline bool repays_table(const Samples& samples, int bins) {
+  return repays_streaming(samples) && bins <= samples.per_row() * 4;
+}
+
+// A block that has a row to itself also clears the row's output, which must not be most of its work.
+inline bool repays_cache(const Samples& samples, const StreamPlan& plan, int bins) {
+  return repays_streaming(samples) && (!plan.stream.has_block_per_row() || bins <= samples.per_row());
+}
+
+// What is read beside the values. `fetch` only loads, and `unpack` gives what a Tally takes.
+struct NoMask {
+  __device__ NoMask(const Samples&, const RowIndex&) {}
+
+  template <int N>
+  __device__ int fetch(int64_t, int64_t) const {
+    return 0;
   }
-  uint32_t kept = 0;
+
+  template <int N>
+  __device__ static uint32_t unpack(int) {
+    return ~0u;
+  }
+};
+
+template <class T>
+struct RowBeside {
+  const Operand& operand;
+  const T* row;
+
+  __device__ RowBeside(const Operand& operand, const RowIndex& where)
+      : operand(operand), row(static_cast<const T*>(operand.data) + operand.offset_of(where)) {}
+
+  template <int N>
+  __device__ Unit<N * sizeof(T)> fetch(int64_t run, int64_t index) const {
+    const T* first = row + run * operand.run_stride + index;
+    if (is_aligned(first, N * sizeof(T))) return *reinterpret_cast<const Unit<N * sizeof(T)>*>(first);
+    Vec<T, N> elements;
 #pragma unroll
-  for (int i = 0; i < N; ++i) kept |= uint32_t(bytes[i] != 0) << i;
-  return kept;
-}
+    for (int i = 0; i < N; ++i) elements[i] = first[i];
+    return bit_cast<Unit<N * sizeof(T)>>(elements);
+  }
+};
 
-// Calls `visit(index, vector, kept)` for this thread's share of a part of the row `row`.
-template <class T, bool kMayHaveMask, class Visit>
-__device__ __forceinline__ void for_each_masked_vector(const Samples& samples, const RowStream& stream,
-                                                       const RowPart& part, int64_t row, Visit visit) {
+template <bool kIsOptional>
+struct Mask : RowBeside<uint8_t> {
+  __device__ Mask(const Samples& samples, const RowIndex& where) : RowBeside(samples.mask, where) {}
+
+  template <int N>
+  __device__ Unit<N> fetch(int64_t run, int64_t index) const {
+    return kIsOptional && !operand.data ? Unit<N>{} : RowBeside::fetch<N>(run, index);
+  }
+
+  // Bit i says whether element i of a vector counts.
+  template <int N>
+  __device__ uint32_t unpack(Unit<N> fetched) const {
+    if (kIsOptional && !operand.data) return ~0u;
+    const auto bytes = bit_cast<Vec<uint8_t, N>>(fetched);
+    uint32_t kept = 0;
+#pragma unroll
+    for (int i = 0; i < N; ++i) kept |= uint32_t(bytes[i] != 0) << i;
+    return kept;
+  }
+};
+
+using OptionalMask = Mask<true>;
+
+template <bool kMasked>
+using MaskIf = std::conditional_t<kMasked, Mask<false>, NoMask>;
+
+// Calls `visit(index, vector, what is beside it)` for this thread's share of a part of the row `row`.
+template <class T, class Beside, class Visit>
+__device__ __forceinline__ void for_each_vector_with(const Samples& samples, const RowStream& stream,
+                                                     const RowPart& part, int64_t row, Visit visit) {
   const RowIndex where = samples.locate(row);
-  const T* values = static_cast<const T*>(samples.values.data) + samples.values.offset_of(where);
-  const uint8_t* mask = static_cast<const uint8_t*>(samples.mask.data) + samples.mask.offset_of(where);
-  for_each_vector(stream, part, values, [&]<int N>(int64_t run, int64_t index, const Vec<T, N>& vector) {
-    const bool is_masked = kMayHaveMask && samples.mask.data;
-    visit(index, vector, is_masked ? kept_bits<N>(mask + run * samples.mask.run_stride + index) : ~0u);
-  });
+  const Beside beside(samples, where);
+  for_each_vector(
+      stream, part, static_cast<const T*>(samples.values.data) + samples.values.offset_of(where),
+      [&]<int N>(int64_t run, int64_t index, const Vec<T, N>&) {
+        return beside.template fetch<N>(run, index);
+      },
+      [&]<int N>(int64_t, int64_t index, const Vec<T, N>& vector, auto fetched) {
+        visit(index, vector, beside.template unpack<N>(fetched));
+      });
 }
 
-// `table_shape` is the Tally's own: its number of copies, or its size.
-template <class T, class Tally>
+// `setup` is the Tally's own, and says at least how large its table is. `tally.count(read)` calls
+// `read(add)` once, with the `add(index, vector, what is beside it)` that suits the row.
+template <class T, class Tally, class Setup, class Sum>
 __global__ __launch_bounds__(tuning::kStreamThreads) void stream_kernel(
     const __grid_constant__ Samples samples, const __grid_constant__ Binning binning, RowStream stream,
-    int table_shape, int64_t* counts) {
+    const __grid_constant__ Setup setup, Sum* sums) {
   for_each_row_part(stream, [&](const RowPart& part) {
     const int64_t row = part.row * Tally::kChannels;
-    int64_t* row_counts = counts + row * binning.bins;
-    Tally tally(binning, row, table_shape, row_counts);
+    Sum* row_sums = sums + row * binning.bins;
+    Tally tally(binning, row, setup, row_sums);
     tally.clear();
     if (stream.has_block_per_row()) {
       for (int64_t i = threadIdx.x; i < int64_t(binning.bins) * Tally::kChannels; i += blockDim.x)
-        row_counts[i] = 0;
+        row_sums[i] = 0;
     }
     __syncthreads();
-    for_each_masked_vector<T, Tally::kMayHaveMask>(
-        samples, stream, part, row,
-        [&](int64_t index, const auto& vector, uint32_t kept) { tally.add(index, vector, kept); });
+    tally.count(
+        [&](auto add) { for_each_vector_with<T, typename Tally::Beside>(samples, stream, part, row, add); });
     __syncthreads();
     tally.flush(samples.values.dtype);
     __syncthreads();
   });
 }
 
-template <class T, class Tally>
+template <class T, class Tally, class Setup, class Sum>
 void launch_stream(Context& context, const Samples& samples, const Binning& binning, const StreamPlan& plan,
-                   int table_shape, int table_bytes, int64_t* counts) {
-  if (!plan.stream.has_block_per_row()) clear(context, counts, samples.rows * binning.bins);
-  launch<stream_kernel<T, Tally>>(context, {plan.stream.blocks(), plan.threads, table_bytes}, samples,
-                                  binning, plan.stream, table_shape, counts);
+                   const Setup& setup, int table_bytes, Sum* sums) {
+  if (!plan.stream.has_block_per_row()) clear(context, sums, samples.rows * binning.bins);
+  launch<stream_kernel<T, Tally, Setup, Sum>>(context, {plan.stream.blocks(), plan.threads, table_bytes},
+                                              samples, binning, plan.stream, setup, sums);
 }
 
 }  // namespace gpuops::histogram

@@ -21,8 +21,7 @@ struct TilePlan {
   int threads, group, lanes;  // Rows in a tile, and threads on each.
   bool is_across;
   int64_t groups, slices, slice_length;
-  int pitch, copies;  // Of a row's table. With no copies, counting goes straight to global memory.
-  int shared_bytes;
+  int pitch, copies;  // Of a row's table, if that is on chip.
 
   // Odd, so that the same bin of neighbouring rows is in another bank.
   static int pitch_for(int bins) { return bins | 1; }
@@ -35,7 +34,7 @@ struct TilePlan {
       : is_across(samples.are_rows_interleaved()) {
     const Device& device = current_device();
     const int64_t length = samples.per_row();
-    pitch = pitch_for(bins);
+    pitch = is_on_chip ? pitch_for(bins) : bins;
     const int64_t table_bytes = int64_t(pitch) * counter_bytes;
     const int usable_bytes = device.shared_per_block - kVectorBytes,
               small_bytes = device.shared_for_each_of(4) - kVectorBytes;
@@ -51,21 +50,36 @@ struct TilePlan {
       if (fitting < group) group = std::bit_floor(unsigned(fitting));
       if (is_large) threads = kMostThreads;
     }
+    if (is_on_chip && is_across && group * bins >= tuning::kLargeTileCounters && length >= 4 * bins)
+      threads = kMostThreads;
+    if (!is_on_chip) {
+      group = min(group, kMaxBins / bins);  // The cache numbers a tile's bins in an int.
+      // One large cache misses less than several small ones.
+      if (length >= device.multiprocessors * kMostThreads * kBatch) threads = kMostThreads;
+    }
+    threads = knob("TH", threads);
+    group = knob("GR", group);
     lanes = threads / group;
     groups = ceil_div(samples.rows, group);
 
-    const int64_t blocks_wanted = 4 * device.multiprocessors * (kMostThreads / threads);
+    // Several waves of blocks balance best, but one must do where more would spend their time on flushing.
+    const int64_t resident = device.multiprocessors * (kMostThreads / threads);
+    const int64_t counters =
+        is_on_chip ? bins : device.shared_for_each_of(kMostThreads / threads) / 8 / group + 1;
+    const int64_t affordable = length / (tuning::kSamplesToHideFlush * counters);
+    const int64_t slices_wanted =
+        knob("SL", clamp(affordable, max(resident / groups, 1), ceil_div(4 * resident, groups)));
     const int64_t least_slice = max<int64_t>(2 * kBatch * lanes, is_on_chip ? 4 * bins : 0);
-    slice_length = min(max(ceil_div(length, ceil_div(blocks_wanted, groups)), least_slice), 1 << 30);
+    slice_length = min(max(ceil_div(length, slices_wanted), least_slice), 1 << 30);
     slices = ceil_div(length, slice_length);
 
     const int64_t room = (threads == kMostThreads ? usable_bytes : small_bytes) / (group * table_bytes);
     const int64_t repaid = min(length, slice_length) / (4 * int64_t(bins));
-    copies = is_on_chip ? std::bit_floor(uint64_t(clamp(min(room, repaid), 1, kWarpSize))) : 0;
-    shared_bytes = round_up(group * table_bytes * copies, kVectorBytes);
+    const int most = is_across && group >= kWarpSize ? 1 : kWarpSize;  // Each lane has a table already.
+    copies = std::bit_floor(uint64_t(clamp(min(room, repaid), 1, most)));
   }
 
-  LaunchShape shape() const { return {groups * slices, threads, shared_bytes}; }
+  int64_t blocks() const { return groups * slices; }
 };
 
 // A thread's part of its tile.
@@ -88,9 +102,8 @@ struct ThreadShare {
 
 // A thread's way through its row: a fixed step, with a jump whenever that crosses the end of a run.
 struct Walk {
-  int64_t run, index, step_runs, step;
-  int64_t run_length;
-  int remaining;
+  int64_t run, index, run_length;
+  int step_runs, step, remaining;
   int size = 0;        // Of the current batch.
   uint32_t jumps = 0;  // Bit k: a jump follows element k of the batch.
 
@@ -129,7 +142,7 @@ class Cursor {
         offset_(operand.offset_of(row) + walk.run * operand.run_stride + walk.index * operand.stride) {}
 
   template <class T, class Value>
-  __device__ void read_as(const Walk& walk, Value (&values)[kBatch]) {
+  __device__ void read_as(const Walk& walk, Vec<Value, kBatch>& values) {
     const int64_t step = walk.step_runs * operand_.run_stride + walk.step * operand_.stride;
     const int64_t jump = operand_.run_stride - walk.run_length * operand_.stride;
     const T* at = static_cast<const T*>(operand_.data) + offset_;
@@ -147,7 +160,7 @@ class Cursor {
 
   // Only the types that can meet a Value are compiled.
   template <class Value>
-  __device__ void read(const Walk& walk, Value (&values)[kBatch]) {
+  __device__ void read(const Walk& walk, Vec<Value, kBatch>& values) {
     visit_dtype(operand_.dtype, [&]<class T>(T) {
       constexpr bool kCanMeet = std::is_same_v<Value, double> || std::is_same_v<Value, EdgeOf<T>> ||
                                 (std::is_integral_v<Value> && !kIsFloat<T>);
@@ -159,7 +172,7 @@ class Cursor {
   __device__ uint32_t read_kept(const Walk& walk) {
     uint32_t kept = (1u << walk.size) - 1;
     if (!operand_.data) return kept;
-    uint32_t bytes[kBatch];
+    Vec<uint32_t, kBatch> bytes;
     read_as<uint8_t>(walk, bytes);
 #pragma unroll
     for (int k = 0; k < kBatch; ++k) kept &= ~(uint32_t(bytes[k] == 0) << k);

@@ -1,6 +1,12 @@
 // Thresholds and block shapes of the CUDA histograms.
 #pragma once
 
+#include <cstdlib>
+inline int knob(const char* name, int usual) {
+  const char* v = getenv(name);
+  return v ? atoi(v) : usual;
+}
+
 namespace gpuops::histogram::tuning {
 
 // Streaming pays once a run fills a vector load of a whole warp, and a row gives two warps work.
@@ -22,8 +28,22 @@ constexpr int kRowsToBalance = 16;
 // repay.
 constexpr int kLeastPatternSamples = 1 << 18;
 
-// ...and needs room for the patterns of all ordinary values, since larger ones take global atomics.
-constexpr float kLeastPatternReach = 1024;
+// ...and needs room for the patterns of all ordinary values, since larger ones get slower counters.
+constexpr float kLeastPatternReach = 512;
+
+// Adding to a float64 in shared memory is a loop that starts again whenever another thread came between, so a
+// cache spreads each sum over copies. More would leave it too few slots.
+constexpr int kCachedSumCopies = 2;
+
+// A table of this many bins is cleared and flushed in no time, however few samples it gets.
+constexpr int kSmallTableBins = 4096;
+
+// A tile's samples for each bin, from which on adding its table to the output no longer shows.
+constexpr int kSamplesToHideFlush = 32;
+
+// From this many counters on, the tables of interleaved rows are too costly to have several on a
+// multiprocessor.
+constexpr int kLargeTileCounters = 2048;
 
 // Scalar loads that a thread of the tiled kernel has in flight.
 constexpr int kTileBatch = 8;

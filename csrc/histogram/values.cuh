@@ -1,15 +1,17 @@
-// Histograms of long rows of types wider than a byte, with three kinds of table.
+// Histograms of long rows of types wider than a byte, with three kinds of table for their bins.
 #pragma once
 
+#include "histogram/patterns.cuh"
+#include "histogram/shared_table.cuh"
 #include "histogram/streamed.cuh"
+#include "histogram/vector_bins.cuh"
 
 namespace gpuops::histogram {
 
 // What the tables have in common: they know their row's bins.
-template <class Bins, bool kMasked = false>
+template <class Bins>
 struct ValueTally {
   static constexpr int kChannels = 1;
-  static constexpr bool kMayHaveMask = kMasked;
 
   Bins bins;
   int bin_count;
@@ -18,36 +20,22 @@ struct ValueTally {
   __device__ ValueTally(const Binning& binning, int64_t row, int64_t* counts)
       : bins(binning.of_row<Bins>(row)), bin_count(binning.bins), counts(counts) {}
 
-  template <class T, int N, class Add>
-  __device__ void for_each_bin(const Vec<T, N>& values, uint32_t kept, Add add) const {
-    const auto for_each_value = [&](auto visit) {
-#pragma unroll
-      for (int i = 0; i < N; ++i) {
-        if (kept >> i & 1) visit(typename Bins::Value(values[i]));
-      }
-    };
-    if constexpr (requires {
-                    Bins::kNearEdge;
-                  }) {  // Asked once a vector, so that the usual way has no branch.
-      if (bins.is_regular()) {
-        return for_each_value([&](auto x) {
-          if (const int bin = bins.regular_bin(x); bins.contains(x)) add(bin);
-        });
-      }
-      for_each_value([&](auto x) {
-        if (bins.contains(x)) add(Bins::searched_bin(bins, x));
+  // Calls `add(bin)` for each sample that counts.
+  template <class Read, class Add>
+  __device__ void read_bins(Read read, Add add) const {
+    visit_quickest(bins, [&](const auto& quickest) {
+      read([&](int64_t, const auto& values, uint32_t kept) {
+        for_each_bin(quickest, values, kept, [&](int, int bin) { add(bin); });
       });
-    } else {
-      for_each_value([&](auto x) {
-        if (const int bin = bins(x); bin != kNoBin) add(bin);
-      });
-    }
+    });
   }
 };
 
 // A 32-bit counter for each bin, in as many copies as fit.
 template <class Bins, bool kMasked>
-struct WideTally : ValueTally<Bins, kMasked> {
+struct WideTally : ValueTally<Bins> {
+  using Beside = MaskIf<kMasked>;
+
   LaneCounters<> counters;
 
   __device__ WideTally(const Binning& binning, int64_t row, int copies, int64_t* counts)
@@ -55,9 +43,9 @@ struct WideTally : ValueTally<Bins, kMasked> {
 
   __device__ void clear() const { counters.clear(); }
 
-  template <class Values>
-  __device__ void add(int64_t, const Values& values, uint32_t kept) const {
-    this->for_each_bin(values, kept, [&](int bin) { counters.add(bin); });
+  template <class Read>
+  __device__ void count(Read read) const {
+    this->read_bins(read, [&](int bin) { counters.add(bin); });
   }
 
   __device__ void flush(DType) const {
@@ -67,10 +55,32 @@ struct WideTally : ValueTally<Bins, kMasked> {
   }
 };
 
-// Two 16-bit counters in a word, which keeps twice the bins on chip. A counter is left to wrap: the one
-// thread that sees it do so puts the difference right in the output.
+// A cache of the most common bins.
+template <class Bins>
+struct CachedTally : ValueTally<Bins> {
+  using Beside = OptionalMask;
+
+  SharedTable<int64_t> cache;
+
+  __device__ CachedTally(const Binning& binning, int64_t row, int slots, int64_t* counts)
+      : CachedTally::ValueTally(binning, row, counts), cache({slots, 1, true, 0}, counts) {}
+
+  __device__ void clear() const { cache.clear(); }
+
+  template <class Read>
+  __device__ void count(Read read) {
+    this->read_bins(read, [&](int bin) { cache.add(bin, 1); });
+    cache.settle();
+  }
+
+  __device__ void flush(DType) const { cache.flush(); }
+};
+
+// 16-bit counters keep twice the bins on chip.
 template <class Bins>
 struct PackedTally : ValueTally<Bins> {
+  using Beside = NoMask;
+
   uint32_t* words = dynamic_shared<uint32_t>();
 
   __device__ PackedTally(const Binning& binning, int64_t row, int, int64_t* counts)
@@ -78,19 +88,16 @@ struct PackedTally : ValueTally<Bins> {
 
   __device__ void clear() const { LaneCounters<>(words, ceil_div(this->bin_count, 2), 1).clear(); }
 
-  template <class Values>
-  __device__ void add(int64_t, const Values& values, uint32_t kept) const {
-    this->for_each_bin(values, kept, [&](int bin) {
-      const uint32_t field = bin & 1 ? 0xffff0000 : 0xffff, one = field & 0x10001;
-      const uint32_t before = atomicAdd(words + (bin >> 1), one);
-      if ((~before & field) == 0) repair(this->counts, bin, this->bin_count, before);
+  template <class Read>
+  __device__ void count(Read read) const {
+    this->read_bins(read, [&](int bin) {
+      add_packed(words + (bin >> 1), bin & 1,
+                 [&](uint32_t before) { repair(this->counts, bin, this->bin_count, before); });
     });
   }
 
   __device__ __noinline__ static void repair(int64_t* counts, int bin, int bin_count, uint32_t before) {
-    atomic_add(counts + bin, 0x10000);
-    // A lower counter carried into its neighbour, which may have wrapped in turn.
-    if (bin % 2 == 0 && bin + 1 < bin_count) atomic_add(counts + bin + 1, before == ~0u ? 0xffff : -1);
+    repair_wrap(counts, bin, bin % 2 == 0 && bin + 1 < bin_count ? bin + 1 : kNoBin, before);
   }
 
   __device__ void flush(DType) const {
@@ -100,72 +107,12 @@ struct PackedTally : ValueTally<Bins> {
   }
 };
 
-// 16-bit floats, counted by bit pattern and put into bins afterwards. They come too fast for the bin
-// rule to keep up. The table has the `reach` smallest magnitudes of each sign.
-template <class T, class Bins>
-struct PatternTally : ValueTally<Bins> {
-  uint32_t* patterns = dynamic_shared<uint32_t>();
-  int reach;
-
-  __device__ PatternTally(const Binning& binning, int64_t row, int reach, int64_t* counts)
-      : PatternTally::ValueTally(binning, row, counts), reach(reach) {}
-
-  __device__ void clear() const { LaneCounters<>(patterns, 2 * reach, 1).clear(); }
-
-  template <int N>
-  __device__ void add(int64_t, const Vec<T, N>& values, uint32_t) const {
-    bool has_outlier = false;
-#pragma unroll
-    for (int i = 0; i < N; ++i) {
-      const int bits = values[i].bits;
-      if (is_in_reach(bits)) atomicAdd(patterns + bits - (bits >> 15) * (0x8000 - reach), 1);
-      has_outlier |= !is_in_reach(bits);
-    }
-    if (has_outlier) add_outliers(*this, values);
-  }
-
-  __device__ bool is_in_reach(int bits) const { return (bits & 0x7fff) < reach; }
-  __device__ int bin_of(T value) const { return this->bins(typename Bins::Value(value)); }
-
-  template <int N>
-  __device__ __noinline__ static void add_outliers(PatternTally tally, Vec<T, N> values) {
-#pragma unroll
-    for (int i = 0; i < N; ++i) {
-      const int bin = tally.is_in_reach(values[i].bits) ? kNoBin : tally.bin_of(values[i]);
-      if (bin != kNoBin) atomic_add(tally.counts + bin, 1);
-    }
-  }
-
-  // Thousands of tiny magnitudes share a bin, so each thread takes consecutive patterns and merges them.
-  __device__ void flush(DType) const {
-    MergingAdder<int64_t> adder(this->counts);
-    const int share = ceil_div(2 * reach, blockDim.x) | 1;  // Odd, so that lanes fall in different banks.
-    for (int slot = threadIdx.x * share, end = min(slot + share, 2 * reach); slot < end; ++slot) {
-      const uint16_t bits = slot < reach ? slot : slot - reach + 0x8000;
-      if (patterns[slot]) adder.add(bin_of(bit_cast<T>(bits)), patterns[slot]);
-    }
-    adder.flush_together();
-  }
-};
-
 template <class T, class Bins>
 bool stream_values_as(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
   if (!can_stream(samples)) return false;
+  if (stream_patterns<T, Bins>(context, samples, binning, counts)) return true;
   const int budget = current_device().shared_per_block, bins = binning.bins;
-  const bool is_long = repays_streaming(samples);
-  if constexpr (kIsHalfFloat<T>) {
-    const int reach = min(budget / 8 / 4 * 4, 0x8000), bytes = LaneCounters<>::bytes_for(2 * reach, 1);
-    const StreamPlan plan(samples, 1, bytes);
-    const bool repays_patterns = is_long && plan.samples_per_table >= tuning::kLeastPatternSamples &&
-                                 reach > T(tuning::kLeastPatternReach).bits;
-    if (!samples.mask.data && prefers("histogram.patterns", repays_patterns)) {
-      launch_stream<T, PatternTally<T, Bins>>(context, samples, binning, plan, reach, bytes, counts);
-      return true;
-    }
-  }
-  // Otherwise most of a table would be cleared and flushed for nothing.
-  const bool repays_table = is_long && bins <= samples.per_row() * 4;
-  if (bins <= budget / 4 && prefers("histogram.wide_counters", repays_table)) {
+  if (bins <= budget / 4 && prefers("histogram.wide_counters", repays_table(samples, bins))) {
     const StreamPlan plan(samples, 1, LaneCounters<>::bytes_for(bins, 1));
     const int copies = plan.copies_for(bins);
     visit_flag(samples.mask.data, [&](auto is_masked) {
@@ -174,11 +121,17 @@ bool stream_values_as(Context& context, const Samples& samples, const Binning& b
     });
     return true;
   }
-  if (bins > budget / 2 || samples.mask.data || !prefers("histogram.packed_counters", repays_table))
-    return false;
-  const int bytes = LaneCounters<>::bytes_for(ceil_div(bins, 2), 1);
-  launch_stream<T, PackedTally<Bins>>(context, samples, binning, StreamPlan(samples, 1, bytes), 0, bytes,
-                                      counts);
+  if (bins <= budget / 2 && !samples.mask.data &&
+      prefers("histogram.packed_counters", repays_table(samples, bins))) {
+    const int bytes = LaneCounters<>::bytes_for(ceil_div(bins, 2), 1);
+    launch_stream<T, PackedTally<Bins>>(context, samples, binning, StreamPlan(samples, 1, bytes), 0, bytes,
+                                        counts);
+    return true;
+  }
+  const StreamPlan plan(samples, 1, 0);
+  if (!prefers("histogram.cached_counters", repays_cache(samples, plan, bins))) return false;
+  const auto shape = TableShape<int64_t>::cache(plan.samples_per_table, plan.shared_bytes());
+  launch_stream<T, CachedTally<Bins>>(context, samples, binning, plan, shape.slots, shape.bytes(), counts);
   return true;
 }
 

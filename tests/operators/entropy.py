@@ -25,6 +25,7 @@ ENTRIES = [
             ("max", [nan], "finite"),
         ],
         device_tolerance=lambda arguments, result: 2e-5,
+        without_gradient=("footprint",),
         on_host={"host footprint": ("footprint",)},
     ),
 ]

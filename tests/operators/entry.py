@@ -19,6 +19,7 @@ class Entry:
         samples: Good calls, by name. Each takes a side, and draws its arguments, by name, on the CPU.
         bad_arguments: An argument, its bad values, and what the message offers instead.
         payloads: The tensors whose bits only move, and which so take any dtype.
+        without_gradient: The float tensors for whose lost gradient no warning is due, beside a float result.
         on_host: For a sample, the tensors that stay on the CPU.
         device_tolerance: How far CUDA may be from the CPU, given the arguments and one of the CPU's results.
         shape_tolerance: How far a row's result may move with the number of rows, as a float sum's does.
@@ -28,6 +29,7 @@ class Entry:
     samples: dict[str, Callable[[int], dict]]
     bad_arguments: list[tuple[str, list, str]]
     payloads: tuple[str, ...] = ()
+    without_gradient: tuple[str, ...] = ()
     on_host: dict[str, tuple[str, ...]] = field(default_factory=dict)
     device_tolerance: Callable[[dict, torch.Tensor], float] = lambda arguments, result: 0
     shape_tolerance: float = 0

@@ -26,6 +26,18 @@ ENTRIES = [
             ("dim", [(1, -2)], "each dimension once"),
             ("weight", [zeros(5), zeros(1, 1, 1, 1)], "broadcast to"),
         ],
+        without_gradient=("input",),
+    ),
+    Entry(
+        "histogram.tensor_bounds",
+        samples={
+            "on the host": lambda n: {"input": values(n), "bins": 5, "max": torch.tensor(40.0)},
+            "by row": lambda n: {
+                "input": values(n), "bins": 9, "min": -quarters(3) * 30, "max": torch.randint(20, 70, [3]),
+                "dim": (1, 2), "mask": coin_flips(n, 1)},
+        },
+        bad_arguments=[("bins", [0, ABSURD], "from 1 to"), ("min", [zeros(4), zeros(3, 3)], "broadcast to")],
+        on_host={"on the host": ("max",)},
     ),
     Entry(
         "histogram.edges",
@@ -38,6 +50,7 @@ ENTRIES = [
             ("edges", [zeros(), zeros(1), zeros(0)], "from 2 to"),
             ("edges", [zeros(4, 8)], "broadcast to"),
         ],
+        without_gradient=("input", "edges"),
     ),
     Entry(
         "histogram_edges",
@@ -46,6 +59,33 @@ ENTRIES = [
                 "input": values(n), "bins": 7, "dim": (0, 2), "mask": coin_flips(n + 2)},
         },
         bad_arguments=[("bins", [0, ABSURD], "from 1 to")],
+        without_gradient=("input",),
+    ),
+    Entry(
+        "histogram_edges.tensor_bounds",
+        samples={
+            "on the host": lambda n: {"input": values(n), "bins": 5, "min": torch.tensor(-9.0)},
+            "by row": lambda n: {"input": values(n), "bins": 7, "max": quarters(3) * 30, "dim": (1, 2)},
+        },
+        bad_arguments=[("bins", [0, ABSURD], "from 1 to"), ("max", [zeros(4)], "broadcast to")],
+        without_gradient=("input", "min", "max"),
+        on_host={"on the host": ("min",)},
+    ),
+    Entry(
+        "update_histogram",
+        samples={
+            "by row": lambda n: {
+                "input": values(n), "counts": torch.randint(9, [3, 8]),
+                "grid": torch.tensor([-2, 0.5, -1.9, 1.7], dtype=torch.float64), "dim": (1, 2)},
+        },
+        bad_arguments=[
+            ("counts", [zeros(3, 8)], "int64"),
+            ("counts", [zeros(1, dtype=torch.int64), zeros(dtype=torch.int64)], "from 2 to 8388608"),
+            ("counts", [zeros(4, 8, dtype=torch.int64)], "broadcast to"),
+            ("grid", [zeros(4)], "float64"),
+            ("grid", [zeros(3, dtype=torch.float64)], "broadcast to"),
+        ],
+        without_gradient=("input", "grid"),
     ),
     Entry(
         "bincount",
@@ -63,6 +103,8 @@ ENTRIES = [
         samples={
             "masked": lambda n: {
                 "rows": ids(n), "cols": ids(n, torch.uint8), "size": (18, 7), "mask": coin_flips(n, 1)},
+            "weighted": lambda n: {
+                "rows": ids(n), "cols": ids(n), "size": (5, 19), "weight": quarters(n + 2)},
         },
         bad_arguments=[
             ("size", [(-1, 2), (ABSURD, ABSURD)], "from 0 to"),

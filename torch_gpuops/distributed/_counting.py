@@ -1,10 +1,12 @@
 """Histograms of all ranks' data: each rank counts its own, and the counts are summed."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch.distributed as dist
 from torch import Tensor
 
+from .._bounds import Bound, are_edges
 from .._shared_range import needs_data, shared_edges
 from ..ops import histogram as _local
 from ._collectives import Group, reduced
@@ -14,11 +16,11 @@ _Dims = int | Sequence[int] | None
 
 def histogram(
     input: Tensor,
-    bins: int | Tensor = 256,
-    min: float | None = None,
-    max: float | None = None,
+    bins: int | Tensor | Sequence[float] = 256,
+    min: Bound = None,
+    max: Bound = None,
     *,
-    edges: Tensor | None = None,
+    edges: Tensor | Sequence[float] | None = None,
     dim: _Dims = None,
     mask: Tensor | None = None,
     weight: Tensor | None = None,
@@ -28,8 +30,8 @@ def histogram(
 
     The inputs may differ in the dimensions that are counted over, and may be empty there.
     """
-    if edges is None and not isinstance(bins, Tensor) and needs_data(input, min, max):
-        edges = histogram_edges(input, bins, min, max, dim=dim, mask=mask, group=group)
+    if edges is None and not are_edges(bins) and needs_data(input, min, max):
+        edges = histogram_edges(input, cast(int, bins), min, max, dim=dim, mask=mask, group=group)
         counts = _local.histogram(input, edges=edges, dim=dim, mask=mask, weight=weight)
     else:
         counts = _local.histogram(input, bins, min, max, edges=edges, dim=dim, mask=mask, weight=weight)
@@ -39,8 +41,8 @@ def histogram(
 def histogram_edges(
     input: Tensor,
     bins: int = 256,
-    min: float | None = None,
-    max: float | None = None,
+    min: Bound = None,
+    max: Bound = None,
     *,
     dim: _Dims = None,
     mask: Tensor | None = None,

@@ -1,6 +1,7 @@
 """A stable sort of all ranks' keys, which leaves each rank an equal piece."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -27,9 +28,15 @@ def sort(keys: Tensor, descending: bool = False, *, group: Group = None) -> tupl
 
 
 def sort_pairs(
-    keys: Tensor, values: Sequence[Tensor], descending: bool = False, *, group: Group = None
-) -> tuple[Tensor, list[Tensor]]:
-    """The keys of `sort`, and the rows of each of `values`, which travel with their keys."""
+    keys: Tensor, values: Tensor | Sequence[Tensor], descending: bool = False, *, group: Group = None
+) -> tuple[Tensor, Any]:
+    """The keys of `sort`, and the rows of each of `values`, which travel with their keys.
+
+    They come back as a list, or as a bare tensor if they came as one.
+    """
+    if isinstance(values, Tensor):
+        keys, (values,) = sort_pairs(keys, [values], descending, group=group)
+        return keys, values
     lengths = _agreed_lengths("sort_pairs", keys, values, descending, group)
     return _sort(keys, values, descending, sum(lengths), group)
 

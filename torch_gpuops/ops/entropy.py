@@ -1,12 +1,21 @@
 """Local entropy."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._arguments import Arguments
+from .._arguments import (
+    REALS,
+    Arguments,
+    require,
+    require_between,
+    require_bounds,
+    require_dtype,
+    require_mask,
+)
 from .._dimensions import Broadcast, Last, Shared
 from .._registry import Operator
 
@@ -26,6 +35,7 @@ _local_entropy = Operator(
     footprint=Shared(),
     mask=Broadcast(),
     may_be_on_host=("footprint",),
+    differentiable=("input",),
 )
 
 
@@ -60,5 +70,33 @@ def local_entropy(
 
 
 @_local_entropy.fake
-def _(input: Tensor, kernel_size: Any = 5, **options: Any) -> Tensor:
+def _(
+    input: Tensor, kernel_size: Sequence[int] = (5, 5), *, footprint: Tensor | None = None, **options: Any
+) -> Tensor:
+    name = "local_entropy"
+    require_dtype(name, "input", input.dtype, *REALS)
+    argument, sizes = (
+        ("kernel_size", [*kernel_size]) if footprint is None else ("footprint", [*footprint.shape])
+    )
+    if footprint is None and len(sizes) == 1:
+        sizes *= 2
+    require(name, len(sizes) in (2, 3), lambda: f"{argument} must be 2-D or 3-D, got sizes {sizes}")
+    if all(isinstance(size, int) for size in sizes):
+        accepted = "span from 1 to 65535 elements, as 255 x 255 does"
+        require(
+            name,
+            min(sizes) > 0 and math.prod(sizes) < 2**16,
+            lambda: f"{argument} must {accepted}, got sizes {sizes}",
+        )
+    if footprint is not None:
+        require_dtype(name, "footprint", footprint.dtype, *REALS)
+    require(
+        name,
+        input.dim() >= len(sizes),
+        lambda: f"input must have at least {len(sizes)} dimensions, got {input.dim()}",
+    )
+    if options.get("bins") is not None:
+        require_between(name, "bins", options["bins"], 1, 2**20)
+    require_bounds(name, input.dtype, options.get("min"), options.get("max"))
+    require_mask(name, options.get("mask"), input.shape)
     return input.new_empty(input.shape, dtype=torch.float32)

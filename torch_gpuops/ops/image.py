@@ -4,12 +4,13 @@ Images are `[..., C, H, W]`: uint8, uint16, or floats in [0, 1]. A result is cha
 and contiguous otherwise.
 """
 
+import math
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
+from .._arguments import FLOATS, REALS, require, require_between, require_dtype, require_mask
 from .._dimensions import Broadcast, Last, Shared
 from .._registry import Operator
 
@@ -24,6 +25,7 @@ __all__ = [
 ]
 
 _IMAGE = Last(3)
+_SAMPLES = [torch.uint8, torch.uint16, *FLOATS[0]], f"uint8, uint16, {FLOATS[1]}"
 
 _rgb_to_grayscale = Operator("image", "rgb_to_grayscale(Tensor image) -> Tensor", _IMAGE)
 _gaussian_blur = Operator(
@@ -56,7 +58,8 @@ def rgb_to_grayscale(image: Tensor) -> Tensor:
 
 @_rgb_to_grayscale.fake
 def _(image: Tensor) -> Tensor:
-    _require_image("rgb_to_grayscale", image.shape)
+    _require_image("rgb_to_grayscale", image)
+    _require_channels("rgb_to_grayscale", image, (1, 3, 4), "1, 3 or 4")
     return image.new_empty([*image.shape[:-3], 1, *image.shape[-2:]])
 
 
@@ -79,8 +82,19 @@ def gaussian_blur(
 
 
 @_gaussian_blur.fake
-def _(image: Tensor, *options: Any) -> Tensor:
-    return _empty_like("gaussian_blur", image)
+def _(
+    image: Tensor, kernel_size: list[int], sigma: list[float] | None = None, padding_mode: str = "reflect"
+) -> Tensor:
+    name = "gaussian_blur"
+    _require_pair(name, "kernel_size", kernel_size)
+    are_odd = all(size % 2 == 1 and 0 < size < 2**15 for size in kernel_size)
+    require(name, are_odd, lambda: f"kernel_size must be odd and from 1 to 32767, got {kernel_size}")
+    if sigma is not None:
+        _require_pair(name, "sigma", sigma)
+        require(name, all(spread > 0 for spread in sigma), lambda: f"sigma must be positive, got {sigma}")
+    is_known = padding_mode in ("reflect", "replicate")
+    require(name, is_known, lambda: f"padding_mode must be 'reflect' or 'replicate', got '{padding_mode}'")
+    return _empty_like(name, image)
 
 
 def equalize(image: Tensor, *, mask: Tensor | None = None) -> Tensor:
@@ -96,7 +110,9 @@ def equalize(image: Tensor, *, mask: Tensor | None = None) -> Tensor:
 
 @_equalize.fake
 def _(image: Tensor, *, mask: Tensor | None = None) -> Tensor:
-    return _empty_like("equalize", image)
+    result = _empty_like("equalize", image)
+    require_mask("equalize", mask, image.shape)
+    return result
 
 
 def clahe(image: Tensor, clip_limit: float = 2.0, grid: int | Sequence[int] = 8) -> Tensor:
@@ -111,7 +127,15 @@ def clahe(image: Tensor, clip_limit: float = 2.0, grid: int | Sequence[int] = 8)
 
 
 @_clahe.fake
-def _(image: Tensor, *options: Any) -> Tensor:
+def _(image: Tensor, clip_limit: float = 2.0, grid: Sequence[int] = (8, 8)) -> Tensor:
+    require(
+        "clahe",
+        clip_limit >= 0,
+        lambda: f"clip_limit must be positive, or 0 for no limit, got {clip_limit:g}",
+    )
+    _require_pair("clahe", "grid", grid)
+    for side in grid:
+        require_between("clahe", "grid", side, 1, 1024)
     return _empty_like("clahe", image)
 
 
@@ -128,7 +152,11 @@ def tone_map(image: Tensor, bins: int = 1024) -> Tensor:
 
 @_tone_map.fake
 def _(image: Tensor, bins: int = 1024) -> Tensor:
-    return _empty_like("tone_map", image, torch.float32)
+    require_dtype("tone_map", "image", image.dtype, *FLOATS)
+    require_between("tone_map", "bins", bins, 1, 2**20)
+    result = _empty_like("tone_map", image, torch.float32)
+    _require_channels("tone_map", image, (1, 3), "1 or 3")
+    return result
 
 
 def match_template(image: Tensor, template: Tensor) -> Tensor:
@@ -146,7 +174,9 @@ def match_template(image: Tensor, template: Tensor) -> Tensor:
 
 @_match_template.fake
 def _(image: Tensor, template: Tensor) -> Tensor:
-    return _empty_like("match_template", image, torch.float32)
+    result = _empty_like("match_template", image, torch.float32)
+    _require_template("match_template", image, template)
+    return result
 
 
 def remove_red_eye(
@@ -165,17 +195,52 @@ def remove_red_eye(
 
 
 @_remove_red_eye.fake
-def _(image: Tensor, *options: Any) -> Tensor:
-    return _empty_like("remove_red_eye", image)
+def _(
+    image: Tensor, template: Tensor, candidates: int = 40, radius: int = 9, min_score: float = 0.1
+) -> Tensor:
+    name = "remove_red_eye"
+    result = _empty_like(name, image)
+    _require_channels(name, image, (3,), "3")
+    _require_template(name, image, template)
+    require(name, candidates >= 0, lambda: f"candidates must be at least 0, got {candidates}")
+    require(name, radius >= 0, lambda: f"radius must be at least 0, got {radius}")
+    require(name, not math.isnan(min_score), lambda: "min_score must be a number, got nan")
+    return result
 
 
-def _require_image(name: str, shape: Sequence[int]) -> None:
-    if len(shape) < 3:
-        raise ValueError(f"gpuops.{name}: image must have the shape [..., C, H, W], got {list(shape)}")
+def _require_image(name: str, image: Tensor) -> None:
+    shape = list(image.shape)
+    require_dtype(name, "image", image.dtype, *_SAMPLES)
+    require(name, len(shape) >= 3, lambda: f"image must have the shape [..., C, H, W], got {shape}")
+    fits = all(size <= 2**29 for size in shape[-3:] if isinstance(size, int))
+    require(
+        name, fits, lambda: f"image must have at most 2^29 channels, rows, and samples in a row, got {shape}"
+    )
+
+
+def _require_channels(name: str, image: Tensor, accepted: Sequence[int], in_words: str) -> None:
+    holds = not isinstance(image.shape[-3], int) or image.shape[-3] in accepted
+    require(name, holds, lambda: f"image must have {in_words} channels, got shape {list(image.shape)}")
+
+
+def _require_pair(name: str, argument: str, values: Sequence[float]) -> None:
+    require(name, len(values) in (1, 2), lambda: f"{argument} must have 1 or 2 entries, got {values}")
+
+
+def _require_template(name: str, image: Tensor, template: Tensor) -> None:
+    require_dtype(name, "template", template.dtype, *REALS)
+    channels, shape = image.shape[-3], list(template.shape)
+    require(
+        name,
+        len(shape) == 3 and shape[0] == channels,
+        lambda: f"template must have the shape [{channels}, h, w], got {shape}",
+    )
+    for side in shape[1:]:
+        require_between(name, "the height and width of template", side, 1, 1024)
 
 
 def _empty_like(name: str, image: Tensor, dtype: torch.dtype | None = None) -> Tensor:
-    _require_image(name, image.shape)
+    _require_image(name, image)
     order = list(range(image.dim()))
     if image.shape[-3] > 1 and 0 < image.stride(-3) < image.stride(-1):
         order.append(order.pop(-3))

@@ -35,7 +35,9 @@ _ragged_sort = Operator(
     f"ragged_sort(Tensor keys, Tensor offsets, bool descending=False, *, {_INDEX}) -> (Tensor, Tensor)",
     Flattened(),
 )
-_lexsort = Operator("sort", "lexsort(Tensor[] keys, bool[] descending=[]) -> Tensor", Flattened())
+_lexsort = Operator(
+    "sort", "lexsort(Tensor[] keys, bool[] descending=[]) -> Tensor", Flattened(), differentiable=()
+)
 _group_by = Operator(
     "sort", f"group_by(Tensor ids, SymInt size, *, {_INDEX}) -> (Tensor, Tensor, Tensor)", Flattened()
 )
@@ -127,16 +129,17 @@ def _(keys: Tensor, dim: int = -1, descending: bool = False, **options: Any) -> 
 
 def radix_sort_pairs(
     keys: Tensor,
-    values: Sequence[Tensor],
+    values: Tensor | Sequence[Tensor],
     dim: int = -1,
     descending: bool = False,
     *,
     begin_bit: int = 0,
     end_bit: int | None = None,
-) -> tuple[Tensor, list[Tensor]]:
+) -> tuple[Tensor, Any]:
     """The keys of `radix_sort`, and each of `values` in the same order.
 
-    Each of `values` has any dtype and the keys' shape, perhaps with further trailing dimensions.
+    Each of `values` has any dtype and the keys' shape, perhaps with further trailing dimensions. They come
+    back as a list, or as a bare tensor if they came as one.
     """
     return _radix_sort_pairs.call(keys, values, dim, descending, begin_bit=begin_bit, end_bit=end_bit)
 
@@ -190,13 +193,15 @@ def _(
     return keys.new_empty(keys.shape), keys.new_empty(keys.shape, dtype=index_dtype)
 
 
-def lexsort(keys: Sequence[Tensor], descending: Sequence[bool] = ()) -> Tensor:
+def lexsort(keys: Tensor | Sequence[Tensor], descending: Sequence[bool] = ()) -> Tensor:
     """The int64 indices that sort by several keys, as `numpy.lexsort` gives them: the last key decides first.
 
     Args:
         keys: 1-D tensors of one length, of any real dtypes. Each is ordered as in `radix_sort`.
         descending: One flag for each key, or none.
     """
+    if isinstance(keys, Tensor) and keys.dim() < 2:  # The rows of a matrix are keys, as in numpy.
+        keys = [keys]
     # Without a tensor, the dispatcher would find no kernel to say so.
     if len(keys) == 0:
         raise ValueError("gpuops.lexsort: keys must be at least one tensor, got none")

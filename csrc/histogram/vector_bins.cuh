@@ -1,0 +1,43 @@
+// The bins of several values at once.
+#pragma once
+
+#include "core/bin_rule.h"
+
+namespace gpuops::histogram {
+
+// Even bins that are known to be regular. A loop over these has no branch and no call, and so spills nothing.
+template <class Edge>
+struct RegularBins {
+  using Value = Edge;
+  EvenBins<Edge> bins;
+};
+
+// Calls `f` with the quickest form of `bins`.
+template <class Bins, class F>
+__device__ __forceinline__ void visit_quickest(const Bins& bins, F f) {
+  if constexpr (requires { bins.is_regular(); }) {
+    if (bins.is_regular()) return f(RegularBins<typename Bins::Value>{bins});
+  }
+  f(bins);
+}
+
+// Calls `add(i, bin)` for each value that has a bin, and whose bit is set in `kept`. `bins` are in their
+// quickest form.
+template <class Bins, class T, int N, class Add>
+__device__ __forceinline__ void for_each_bin(const Bins& bins, const Vec<T, N>& values, uint32_t kept,
+                                             Add add) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    const auto x = typename Bins::Value(values[i]);
+    const bool is_kept = kept >> i & 1;
+    if constexpr (requires { bins.bins; }) {
+      if (const int bin = bins.bins.regular_bin(x); is_kept & bins.bins.contains(x)) add(i, bin);
+    } else if constexpr (requires { bins.is_regular(); }) {
+      if (is_kept && bins.contains(x)) add(i, Bins::searched_bin(bins, x));
+    } else {
+      if (const int bin = bins(x); is_kept && bin != kNoBin) add(i, bin);
+    }
+  }
+}
+
+}  // namespace gpuops::histogram

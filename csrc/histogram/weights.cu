@@ -1,0 +1,89 @@
+// Long rows with float32 weights: of ids, or of float32 in even bins.
+#include "histogram/shared_table.cuh"
+#include "histogram/streamed.cuh"
+#include "histogram/vector_bins.cuh"
+
+namespace gpuops::histogram {
+namespace {
+
+struct Weights : RowBeside<float> {
+  __device__ Weights(const Samples& samples, const RowIndex& where) : RowBeside(samples.weights, where) {}
+
+  template <int N>
+  __device__ static Vec<float, N> unpack(Unit<N * sizeof(float)> fetched) {
+    return bit_cast<Vec<float, N>>(fetched);
+  }
+};
+
+struct WeightSetup {
+  TableShape<double> table;
+  WeightDigit digit;
+};
+
+template <class Bins>
+struct WeightTally : SharedTable<double> {
+  static constexpr int kChannels = 1;
+  using Beside = Weights;
+
+  Bins bins;
+  const WeightDigit& digit;
+  int64_t first_bin;
+
+  __device__ WeightTally(const Binning& binning, int64_t row, const WeightSetup& setup, double* sums)
+      : SharedTable(setup.table, sums),
+        bins(binning.of_row<Bins>(row)),
+        digit(setup.digit),
+        first_bin(row * binning.bins) {}
+
+  template <class Read>
+  __device__ void count(Read read) {
+    visit_quickest(bins, [&](const auto& quickest) {
+      visit_flag(digit.largest, [&](auto is_by_digits) {
+        read([&](int64_t, const auto& values, const auto& weights) {
+          for_each_bin(quickest, values, ~0u, [&](int i, int bin) {
+            add(bin, is_by_digits ? digit.of(weights[i], first_bin + bin) : weights[i]);
+          });
+        });
+      });
+    });
+    settle();
+  }
+
+  __device__ void flush(DType) const { SharedTable::flush(); }
+};
+
+template <class T, class Bins>
+bool stream_weights_as(Context& context, const Samples& samples, const Binning& binning, WeightDigit digit,
+                       double* sums) {
+  const int bins = binning.bins;
+  const bool has_all_bins =
+      bins <= current_device().shared_per_block / int(sizeof(double)) && bins <= samples.per_row() * 4;
+  const StreamPlan plan(samples, 1, has_all_bins ? LaneCounters<double>::bytes_for(bins, 1) : 0);
+  if (!prefers("histogram.weighted.streamed",
+               has_all_bins ? repays_streaming(samples) : repays_cache(samples, plan, bins)))
+    return false;
+  auto table = has_all_bins ? TableShape<double>{bins, plan.copies_for<double>(bins)}
+                            : TableShape<double>::cache(plan.samples_per_table, plan.shared_bytes());
+  if (has_all_bins) table.copies = knob("CP", table.copies);
+  launch_stream<T, WeightTally<Bins>>(context, samples, binning, plan, WeightSetup{table, digit},
+                                      table.bytes(), sums);
+  return true;
+}
+
+}  // namespace
+
+bool stream_weights(Context& context, const Samples& samples, const Binning& binning, WeightDigit digit,
+                    double* sums) {
+  if (!can_stream(samples) || samples.mask.data || samples.weights.stride != 1 ||
+      samples.weights.dtype != DType::kFloat32)
+    return false;
+  const DType dtype = samples.values.dtype;
+  if (binning.rule == Binning::Rule::kEven && dtype == DType::kFloat32)
+    return stream_weights_as<float, EvenBins<float>>(context, samples, binning, digit, sums);
+  if (binning.rule != Binning::Rule::kIds || width_of(dtype) < 4) return false;
+  const auto stream =
+      width_of(dtype) == 4 ? stream_weights_as<uint32_t, IdBins> : stream_weights_as<uint64_t, IdBins>;
+  return stream(context, samples, binning, digit, sums);
+}
+
+}  // namespace gpuops::histogram

@@ -1,0 +1,77 @@
+"""Counts and sums of data in which a few bins get most of the samples."""
+
+import numpy as np
+import pytest
+import torch
+
+from torch_gpuops import bincount, bincount2d, histogram
+
+from .support import as_numpy, laid_out
+
+
+def skewed_ids(kind, length, size):
+    zipf = (size ** torch.rand(length, dtype=torch.float64)).long() - 1
+    if kind == "late":  # Common only once a cache is full of others.
+        return torch.randint(size, [length]).masked_fill(torch.arange(length) % 20_000 > 12_000, size - 1)
+    return zipf.sort().values if kind == "sorted" else zipf
+
+
+def check_skewed(device, kind, length, size, dtype=torch.int64, layout="contiguous"):
+    """Weights are quarters, so their sums are exact."""
+    ids, weight, mask = (
+        skewed_ids(kind, length, size),
+        torch.randint(-4, 9, [length]) / 4,
+        torch.rand(length) < 0.8,
+    )
+    own_ids = ids.to(device, dtype)
+    own_weight, own_mask = (laid_out(tensor, layout, device) for tensor in (weight, mask))
+    for options, expected in [
+        ({}, np.bincount(ids, None, size)),
+        ({"mask": own_mask}, np.bincount(ids[mask], None, size)),
+        ({"weight": own_weight}, np.bincount(ids, weight, size)),
+        ({"weight": own_weight.double(), "mask": own_mask}, np.bincount(ids[mask], weight[mask], size)),
+    ]:
+        np.testing.assert_array_equal(as_numpy(bincount(own_ids, size, **options)), expected)
+        np.testing.assert_array_equal(
+            as_numpy(histogram(own_ids.float(), size, 0, size, **options)), expected
+        )
+
+
+@pytest.mark.parametrize("kind", ["zipf", "sorted", "late"])
+@pytest.mark.parametrize("size", [50, 20_000, 1_000_000])
+def test_skewed_ids(device, kind, size):
+    check_skewed(device, kind, 400_003, size)
+    check_skewed(device, kind, 30_001, size, torch.int32, "offset")
+
+
+@pytest.mark.parametrize("shape", [(40, 9), (3, 30_000)])
+@pytest.mark.parametrize("dim", [0, 1])
+def test_rows_with_more_bins_than_fit_on_chip(device, shape, dim):
+    ids, size = skewed_ids("zipf", shape[0] * shape[1], 200_000).view(shape), 200_000
+    given = (ids if dim else ids.T.contiguous()).to(device)
+    expected = np.stack([np.bincount(row, None, size) for row in ids])
+    np.testing.assert_array_equal(as_numpy(bincount(given, size, dim=dim)), expected)
+    np.testing.assert_array_equal(
+        as_numpy(bincount(given, size, dim=dim, weight=torch.full(given.shape, 2.0, device=device))),
+        2 * expected,
+    )
+
+
+@pytest.mark.parametrize("size", [(4, 7), (600, 500)])
+def test_weighted_pairs(device, size):
+    rows, cols = skewed_ids("zipf", 50_000, size[0] + 2), torch.randint(-1, size[1], [50_000])
+    weight = torch.randint(9, [50_000]) / 4
+    edges = [np.arange(side + 1) - 0.5 for side in size]
+    expected, *_ = np.histogram2d(rows.numpy(), cols.numpy(), edges, weights=weight.double().numpy())
+    sums = bincount2d(rows.to(device), cols.to(device), size, weight=weight.to(device))
+    np.testing.assert_array_equal(as_numpy(sums), expected, strict=True)
+
+
+@pytest.mark.parametrize("values", [[-65_504], [65_504], [-60_000, 60_000], [60_000, -np.inf]])
+def test_large_16_bit_floats_many_times(device, values):
+    repeats = 40_000_000 if device == "cuda" else 70_000
+    input = torch.tensor(values, dtype=torch.float16, device=device).repeat(repeats)
+    expected = (
+        np.histogram([value for value in values if np.isfinite(value)], 4, (-65_504, 65_504))[0] * repeats
+    )
+    np.testing.assert_array_equal(as_numpy(histogram(input, 4, -65_504, 65_504)), expected)

@@ -1,0 +1,128 @@
+"""nn.RunningHistogram, against numpy's histogram of all that it has seen."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from torch_gpuops.nn import RunningHistogram
+
+from .support import DTYPES, as_numpy, assert_same_bits, random_bits, random_values, seeds
+
+
+def check_counts(counts, edges, batches):
+    values = np.concatenate([as_numpy(batch).astype(np.float64).ravel() for batch in batches])
+    values, edges = values[np.isfinite(values)], as_numpy(edges)
+    expected = np.bincount(np.searchsorted(edges, values, "right") - 1, minlength=len(counts))
+    np.testing.assert_array_equal(as_numpy(counts), expected)
+
+
+def after(batches, device, *arguments):
+    running = RunningHistogram(*arguments).to(device)
+    for batch in batches:
+        running(batch.to(device))
+    return running
+
+
+@given(seeds, st.sampled_from([torch.bfloat16, torch.float32, torch.float64]), st.integers(2, 300), st.data())
+def test_no_count_is_lost_or_moved_in_any_order(device, seed, dtype, bins, data):
+    torch.manual_seed(seed)
+    sizes = st.sampled_from([0, 1e-40, 1e-6, 1, 3, 1000, 1e30])
+    batches = [
+        (
+            torch.randn(data.draw(st.sampled_from([1, 50, 3000]))).double() * data.draw(sizes)
+            - data.draw(sizes)
+        ).to(dtype)
+        for _ in range(4)
+    ]
+    running, backwards = after(batches, device, bins), after(batches[::-1], device, bins)
+    check_counts(running.counts, running.edges, batches)
+    assert_same_bits(backwards.counts, running.counts)
+    assert torch.equal(backwards.edges, running.edges)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_every_dtype_and_its_extremes(device, dtype):
+    wild = random_bits([3000], dtype)
+    batches = [random_values([500], dtype), wild.clamp(-1e307, 1e307) if dtype == torch.float64 else wild]
+    running = after(batches, device, 64)
+    check_counts(running.counts, running.edges, batches)
+
+
+def test_the_range_is_at_most_twice_what_is_needed(device):
+    blank = [torch.zeros(9), torch.tensor([np.nan, np.inf]), torch.zeros(0)]
+    running = after([*blank, torch.tensor([-1e-6, 2e-6])], device)
+    assert 3e-6 < running.edges[-1] - running.edges[0] < 6.01e-6
+    assert running.counts.sum() == 11
+
+
+@pytest.mark.parametrize(("shape", "dim"), [([4, 3, 50], None), ([700, 3], -1), ([3], 0)])
+def test_each_channel_has_its_own_range(device, shape, dim):
+    kept = 1 if dim is None else dim
+    batches = [
+        (torch.randn(shape).movedim(kept, -1) * torch.tensor([1e-3, 1, 50]) * 3**step).movedim(-1, kept)
+        for step in range(3)
+    ]
+    running = after(batches, device, 32, 3, dim)
+    for channel in range(3):
+        own = [batch.select(kept, channel) for batch in batches]
+        check_counts(running.counts[channel], running.edges[channel], own)
+        assert torch.equal(running.edges[channel], after(own, device, 32).edges)
+
+
+def test_quantiles_are_within_a_bin(device):
+    values, levels = torch.randn(5000, 2).exp(), [0, 0.001, 0.5, 0.999, 1]
+    running = after(values.chunk(5), device, 256, 2)
+    errors = np.abs(
+        as_numpy(running.quantile(levels)) - np.quantile(values.double(), levels, 0, method="inverted_cdf")
+    )
+    assert (errors <= as_numpy(running.edges.diff()[:, 0])).all()
+    assert not errors[[0, -1]].any()
+    assert running.quantile(0.5).shape == (2,)
+    assert running.quantile([-0.1, 1.1]).isnan().all()
+    running.reset()
+    assert running.quantile(0.5).isnan().all()
+    running(values.to(device) / 1000)
+    assert running.edges.max() < 1
+
+
+def test_state_survives_casts_and_a_checkpoint(device):
+    batches = [torch.randn(5000) * 1e-9, torch.randn(5000) * 1e6]
+    restored = RunningHistogram().to(device, torch.bfloat16)
+    restored.load_state_dict(after(batches[:1], device).half().state_dict())
+    restored(batches[1].to(device))
+    assert_same_bits(restored.counts, after(batches, device).counts)
+
+
+@pytest.mark.filterwarnings("error:gpuops")
+def test_a_compiled_model_counts_and_keeps_its_gradient(device):
+    running, batches = RunningHistogram(16, 2).to(device), [torch.randn(9, 2) * 10**step for step in range(3)]
+    model = torch.compile(lambda x: (running(x) * 2).sum(), fullgraph=True)
+    for batch in batches:
+        input = batch.to(device, copy=True).requires_grad_()
+        model(input).backward()
+        assert (input.grad == 2).all()
+    assert_same_bits(running.counts, after(batches, device, 16, 2).counts)
+    assert running(input) is input
+
+
+@pytest.mark.cuda
+def test_a_cuda_graph_goes_on_counting():
+    running, batches = RunningHistogram(16).cuda(), [torch.randn(999) * 10**step for step in range(3)]
+    input, graph = torch.zeros(999, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        running(input)
+    for batch in batches:
+        input.copy_(batch)
+        graph.replay()
+    check_counts(running.counts, running.edges, batches)
+
+
+def test_bad_arguments():
+    with pytest.raises(ValueError, match="bins must be from 2 to 8388608, got 1"):
+        RunningHistogram(1)
+    with pytest.raises(ValueError, match="channels must be an int if dim is given"):
+        RunningHistogram(dim=0)
+    with pytest.raises(ValueError, match=r"input must have size 1 in dimension 1, got \[2, 3\]"):
+        RunningHistogram(channels=1)(torch.ones(2, 3))
