@@ -44,7 +44,7 @@ def test_includes(path):
         assert not from_torch
     else:
         assert "device" not in folders
-    if path.stem != "op" and folder != "binding":
+    if path.stem != "op" and folder not in ("binding", "accelerate"):
         assert from_torch <= {"ATen/Parallel.h"}
         assert not re.search(r"\bTensor\b|\bcudaMalloc", path.read_text())
 

@@ -6,6 +6,7 @@ Importing defines the operators and builds nothing. The first call of a family o
 import typing as _typing
 
 from . import nn
+from ._accelerate import Acceleration, accelerate
 from ._lazy import import_after as _import_after
 from .ops.compact import compact, compact_if, compact_indices, expand_counts, nonzero
 from .ops.entropy import local_entropy
@@ -55,8 +56,10 @@ def _finish_import() -> None:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Acceleration",
     "BuildError",
     "Unique",
+    "accelerate",
     "bincount",
     "bincount2d",
     "clahe",

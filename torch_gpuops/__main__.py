@@ -1,26 +1,32 @@
-"""`python -m torch_gpuops`: report on the toolchain, build ahead of time, or clear the cache."""
+"""`python -m torch_gpuops`: run a program accelerated, report on the toolchain, or manage the cache."""
 
 import argparse
+import atexit
+import os
 import sys
 import time
 from collections.abc import Callable
-from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import torch
 
-from . import __version__
+from . import __version__, _program
+from ._accelerate import FUNCTIONS, accelerate
 from ._jit import cache, toolchain
-from ._jit.recipe import CSRC, Recipe
+from ._jit.recipe import CSRC, OVERRIDES, Recipe
 from ._registry import FAMILIES
+
+_LIBRARIES = [*FAMILIES, "accelerate"]
 
 
 def _recipes(families: list[str], devices: list[str], architectures: tuple[str, ...]) -> list[Recipe]:
-    return [
+    kernels = [
         Recipe(CSRC / family, device, architectures if device == "cuda" else ())
         for device in devices
         for family in families
+        if family in FAMILIES
     ]
+    return [*kernels, OVERRIDES] if "accelerate" in families else kernels
 
 
 def _describe(find: Callable[[], object]) -> str:
@@ -56,7 +62,7 @@ def _info(_: argparse.Namespace) -> None:
     for title, text in report.items():
         print(f"{title:16}{text}".replace("\n", "\n" + " " * 16))
     architectures = toolchain.default_architectures()
-    for recipe in _recipes(list(FAMILIES), ["cpu", "cuda"] if architectures else ["cpu"], architectures):
+    for recipe in _recipes(_LIBRARIES, ["cpu", "cuda"] if architectures else ["cpu"], architectures):
         library = cache.find(recipe)
         print(f"  {recipe.name:16}{library.name if library else 'builds on first use'}")
 
@@ -70,9 +76,21 @@ def _build(options: argparse.Namespace) -> None:
         library = cache.ensure_built(recipe)
         sys.stdout.write(f"{library} ({time.perf_counter() - start:.0f} s)\n")
 
-    # Each build runs several compilers itself. Unlike an executor's threads, these do not hold up Ctrl-C.
-    with ThreadPool(max(toolchain.core_count() // 2, 2)) as pool:
-        pool.map(build_one, _recipes(options.family or list(FAMILIES), devices, architectures), chunksize=1)
+    cache.for_each_in_parallel(build_one, _recipes(options.family or _LIBRARIES, devices, architectures))
+
+
+def _accelerate(options: argparse.Namespace) -> None:
+    handle = accelerate(options.device or ("cpu", "cuda"), options.only, options.skip)
+    if options.report:
+        title = "torch_gpuops" + (f", rank {os.environ['RANK']}" if "RANK" in os.environ else "")
+        atexit.register(lambda: sys.stderr.write(f"{title}:\n{handle}\n"))
+
+
+def _listed(names: str) -> list[str]:
+    functions = names.split(",")
+    if unknown := [name for name in functions if name not in FUNCTIONS]:
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(FUNCTIONS)}")
+    return functions
 
 
 def _clear(_: argparse.Namespace) -> None:
@@ -87,14 +105,26 @@ def _main() -> None:
     commands.add_parser("clear", help="delete the cached libraries").set_defaults(run=_clear)
     build = commands.add_parser("build", help="fill the cache now; needs no GPU")
     build.add_argument("--arch", nargs="+", default=[], help="such as 80 90; by default the visible GPUs")
-    build.add_argument("--family", nargs="+", choices=list(FAMILIES), help="by default all")
+    build.add_argument("--family", nargs="+", choices=_LIBRARIES, help="by default all")
     build.add_argument("--device", nargs="+", choices=["cpu", "cuda"], help="by default all that apply")
     build.set_defaults(run=_build)
+    run = commands.add_parser("run", help="run a Python program under accelerate()")
+    run.add_argument("--report", action="store_true", help="at the end, print what was served")
+    run.add_argument("--device", action="append", choices=["cpu", "cuda"], help="by default both")
+    run.add_argument("--only", type=_listed, metavar="NAMES", help="such as sort,topk; by default all")
+    run.add_argument("--skip", type=_listed, metavar="NAMES", default=[], help="such as cumsum")
+    run.add_argument("-m", dest="is_module", action="store_true", help="the program is a module")
+    run.add_argument("program", nargs=argparse.REMAINDER, help="the script or module, and its arguments")
+    run.set_defaults(run=_accelerate)
     options = parser.parse_args()
+    if options.run is _accelerate and not options.program:
+        run.error("name a script, or a module after -m")
     try:
         options.run(options)
     except (toolchain.BuildError, OSError) as error:
         sys.exit(str(error))
+    if options.run is _accelerate:  # Out here, since its errors are its own.
+        _program.run(options.program, options.is_module)
 
 
 if __name__ == "__main__":

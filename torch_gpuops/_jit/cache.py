@@ -12,7 +12,8 @@ import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import torch
@@ -20,7 +21,7 @@ import torch
 from . import cures
 from .compiler import Compiler
 from .recipe import Recipe
-from .toolchain import BuildError, default_architectures
+from .toolchain import BuildError, core_count, default_architectures
 
 _ENTRY = re.compile(r"\w+_(cpu|cuda)-[0-9a-f]{16}[-.](.*\.so|.*\.log|lock|building.*)")
 _HOST = "host"
@@ -48,11 +49,15 @@ def directory() -> Path:
         raise BuildError(f"torch_gpuops found no home folder for its cache. {_CHOOSE_CACHE}") from None
 
 
-def load(folder: Path, backend: str) -> Path:
+def is_loaded(recipe: Recipe) -> bool:
+    return (recipe.folder, recipe.backend) in _loaded
+
+
+def load(folder: Path, backend: str, architectures: tuple[str, ...] = ()) -> Path:
     """Loads the library made of `folder`, whose kernels then register themselves. Builds it if need be."""
     if (folder, backend) in _loaded:
         return _loaded[folder, backend]
-    recipe = Recipe(folder, backend, default_architectures() if backend == "cuda" else ())
+    recipe = Recipe(folder, backend, (architectures or default_architectures()) if backend == "cuda" else ())
     library = ensure_built(recipe)
     with _loading:
         if (folder, backend) in _loaded:
@@ -104,6 +109,13 @@ def ensure_built(recipe: Recipe) -> Path:
         raise BuildError(
             f"torch_gpuops cannot write to its cache, {cache}: {error.strerror}. {_CHOOSE_CACHE}"
         ) from None
+
+
+def for_each_in_parallel(build: Callable[[Recipe], object], recipes: list[Recipe]) -> None:
+    # Each build runs several compilers itself. Unlike an executor's threads, these do not hold up Ctrl-C.
+    with ThreadPool(max(core_count() // 2, 2)) as pool:
+        for _ in pool.imap_unordered(build, recipes):  # The first failure is raised at once.
+            pass
 
 
 def _build(recipe: Recipe, compiler: Compiler, cache: Path, stem: str) -> Path:

@@ -83,6 +83,10 @@ class Recipe:
         return digest.hexdigest()[:16]
 
 
+# The library behind `accelerate`. It has no kernels, so the one that g++ builds serves every device.
+OVERRIDES = Recipe(CSRC / "accelerate", "cpu")
+
+
 @dataclass(frozen=True)
 class _PathFlag:
     """A flag that names a header, or a folder of them."""

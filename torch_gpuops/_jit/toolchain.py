@@ -204,7 +204,19 @@ def default_architectures() -> tuple[str, ...]:
         return requested
     if torch.version.hip:  # ROCm presents AMD's GPUs as CUDA devices.
         return ()
-    capabilities = {torch.cuda.get_device_capability(index) for index in range(torch.cuda.device_count())}
+    return _architectures_of({*map(torch.cuda.get_device_capability, range(torch.cuda.device_count()))})
+
+
+def architectures_without_starting_cuda() -> tuple[str, ...]:
+    """The same, from a child. Once CUDA has started, a program can no longer choose its GPUs, or fork."""
+    if torch.cuda.is_initialized() or os.environ.get("TORCH_GPUOPS_ARCH"):
+        return default_architectures()
+    printed = _output(sys.executable, "-I", "-S", Path(__file__).with_name("capabilities.py"))
+    found = re.findall(r"^(\d+) (\d+)$", printed, re.MULTILINE)
+    return _architectures_of({(int(major), int(minor)) for major, minor in found})
+
+
+def _architectures_of(capabilities: set[tuple[int, int]]) -> tuple[str, ...]:
     # An old display card beside the compute cards must not stop the build.
     usable = [capability for capability in capabilities if capability >= divmod(OLDEST_ARCHITECTURE, 10)]
     return parse_architectures(f"{major}.{minor}" for major, minor in usable or capabilities)
