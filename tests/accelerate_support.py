@@ -65,6 +65,12 @@ def but_for_ties(input, dim, is_ordered=True):
         if len(ours) == 1:  # A median of everything.
             return assert_equal(ours, torchs)
         (values, indices), (expected, _) = ours, torchs
+        if input.dtype in (
+            torch.uint16,
+            torch.uint32,
+            torch.uint64,
+        ):  # Left to torch, and not to be gathered.
+            return assert_equal(ours, torchs)
         assert_equal(*([x] if is_ordered else [x.sort(dim).values] for x in (values, expected)))
         if values.dim() < input.dim():
             values, indices = values.unsqueeze(dim), indices.unsqueeze(dim)

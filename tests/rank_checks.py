@@ -162,7 +162,7 @@ def every_operator_takes_dtensors_sharded_along_any_dimension(device):
                     lambda t, at=(dim if name == first else 0): spread(t, mesh, Shard(at % t.dim())), value
                 )
                 for name, value in arguments.items()
-                if name == first or (dim != 1 and name not in sample.on_host)
+                if name == first or (dim != 1 and name not in sample.on_host and getattr(value, "ndim", 1))
             }
             results, tolerance = whole(sample(arguments | sharded)), sample.entry.shape_tolerance
             torch.testing.assert_close(results, expected, rtol=0, atol=tolerance, msg=f"{sample}, dim {dim}")

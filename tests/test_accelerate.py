@@ -81,14 +81,14 @@ def test_the_report_gives_reasons(device):
     with torch_gpuops.accelerate(device) as handle:
         assert str(handle) == "none of the accelerated functions was called"
         x.topk(5)
-        x[:2].cumsum(0)
-        x[:2].cumsum(0)
-        x[:2].cfloat().cumsum(0)
+        x[:9].histc(2)
+        x[:9].histc(3)
+        outcome_of(x[:9].cfloat().histc)
         x[torch.tensor([1], device=device)]
-    assert called(handle) == {"topk": SERVED, "cumsum": (0, 3)}
+    assert called(handle) == {"topk": SERVED, "histc": (0, 3)}
     assert [line.split(maxsplit=3) for line in str(handle).splitlines()[1:]] == [
         ["topk", "1", "0"],
-        ["cumsum", "0", "3", "torch is as fast at this size: 2; dtype: 1"],
+        ["histc", "0", "3", "torch is as fast at this size: 2; dtype: 1"],
     ]
 
 
@@ -124,7 +124,9 @@ def test_each_function_loads_all_that_it_calls(device):
         with serving(device, only=function) as handle, forcing() as taken:
             call()
         assert handle.report()[function][0] > 0
-        families = {method.partition(".")[0] for method in taken} & {folder.name for folder, _ in cache._loaded}
+        families = {method.partition(".")[0] for method in taken} & {
+            folder.name for folder, _ in cache._loaded
+        }
         assert families <= {"accelerate", *FUNCTIONS[function]}
 
 
@@ -154,7 +156,9 @@ def test_inference_mode_and_autocast(device):
     for context in (torch.inference_mode, lambda: torch.autocast(device, torch.bfloat16)):
         with context():
             report = check(device, lambda: model(x.clone()), but_for_rounding(10))
-            assert report == dict.fromkeys(["sort", "topk", "cumsum", "argsort", "quantile", "median", "histc"], SERVED)
+            assert report == dict.fromkeys(
+                ["sort", "topk", "cumsum", "argsort", "quantile", "median", "histc"], SERVED
+            )
             check(device, lambda: x.bfloat16().cumsum(1), but_for_rounding(40))
 
 
@@ -173,7 +177,9 @@ def test_deterministic_mode_refuses_what_it_did(device, mode):
 
 def test_vmap_and_jacobians(device):
     x = torch.randn(3, 7, 40, device=device)
-    assert check(device, lambda: torch.vmap(lambda x: model(x)[:5])(x), but_for_rounding(10))["topk"] == SERVED
+    assert (
+        check(device, lambda: torch.vmap(lambda x: model(x)[:5])(x), but_for_rounding(10))["topk"] == SERVED
+    )
     for jacobian in (torch.func.jacrev, torch.func.jacfwd):
         call = jacobian(lambda x: (x.sort().values.cumsum(0), x.quantile(0.3)))
         assert check(device, lambda call=call: call(x[0, 0]), but_for_rounding(10))["cumsum"][0] > 0
@@ -220,7 +226,7 @@ def test_compiled(device, backend):
 def test_an_exported_program_has_torchs_operators():
     class Model(torch.nn.Module):
         def forward(self, x):
-            return model(x)
+            return x.sort(dim=0), x.topk(5).values.cumsum(-1), x.argsort(stable=True), x.msort(), x.median(1)
 
     def graphs():
         program = torch.export.export(Model(), (torch.randn(7, 40),))

@@ -4,6 +4,7 @@
 """
 
 import collections
+import copy
 import functools
 import itertools
 
@@ -55,7 +56,9 @@ class Cases:
             result = call()
         served, left = handle.report()[self.function]
         self.served += served > 0
-        self.totals[self.device, "served" if served else "left to torch" if left else "not a call of ours"] += 1
+        self.totals[
+            self.device, "served" if served else "left to torch" if left else "not a call of ours"
+        ] += 1
         return result
 
 
@@ -77,6 +80,9 @@ def comparison_for(function, sample):
         return but_for_ties(input, argument(sample, 1, "dim", -1), is_ordered)
     if function == "argsort":
         dim = argument(sample, 0, "dim", -1)
+        input = (
+            input.double() if not input.is_complex() and not input.dtype.is_signed else input
+        )  # For gather.
         compare = but_for_ties(input, dim)
         return lambda *both: compare(*([input.gather(dim, order), order] for (order,) in both))
     if function == "cumsum":
@@ -87,7 +93,7 @@ def comparison_for(function, sample):
 
 
 def forms_of(info, sample):
-    """The function, its method, its in-place form, and its `out=` form with empty and with fitting tensors."""
+    """The function, its method, its in-place form, and `out=` with empty and with fitting tensors."""
     input, args, kwargs = sample.input, sample.args, sample.kwargs
     plain = functools.partial(info.op, input, *args, **kwargs)
     yield plain
@@ -107,10 +113,20 @@ def call_with_out(call, like, make):
     return outs
 
 
+def sample_inputs(info, device, dtype, **options):
+    """torch draws masks on the CPU, and we leave such calls to it. So each comes on the device too."""
+    for sample in info.sample_inputs(device, dtype, **options):
+        yield sample
+        if info.name == "__getitem__" and device != "cpu":
+            moved = copy.copy(sample)
+            moved.args = tree_map_only(torch.Tensor, lambda index: index.to(device), sample.args)
+            yield moved
+
+
 def samples_of(info, device, dtype):
-    """A dtype that torch lacks is tried too, and must still be refused. Its samples may be impossible to make."""
+    """A dtype that torch lacks must still be refused. Its own samples may be impossible to make."""
     if info.supports_dtype(dtype, device):
-        return list(info.sample_inputs(device, dtype))
+        return list(sample_inputs(info, device, dtype))
     usual = torch.int64 if info.name == "bincount" else torch.float32
     samples = list(itertools.islice(info.sample_inputs(device, usual), 20))
     for sample in samples:
@@ -129,7 +145,9 @@ def test_samples(function, device, cases):
             for call in forms_of(info, sample):
                 ours, torchs = cases.run(functools.partial(outcome_of, call)), outcome_of(call)
                 try:
-                    assert_same_outcome(ours, torchs, lambda *both, s=sample: comparison_for(function, s)(*both))
+                    assert_same_outcome(
+                        ours, torchs, lambda *both, s=sample: comparison_for(function, s)(*both)
+                    )
                 except AssertionError as error:
                     raise AssertionError(f"{dtype}: {sample.summary()}") from error
     assert cases.served > 0
@@ -139,13 +157,18 @@ def test_samples(function, device, cases):
 @pytest.mark.parametrize(("function", "device"), [("histogram", "cuda")])
 def test_histogram_on_cuda_gives_what_the_cpu_does(cases):
     info = opinfo_of("histogram")
-    samples = [sample for dtype in (torch.float32, torch.float64) for sample in info.sample_inputs("cpu", dtype)]
+    samples = [
+        sample for dtype in (torch.float32, torch.float64) for sample in info.sample_inputs("cpu", dtype)
+    ]
     for sample in samples:
         arguments = (sample.input, sample.args, sample.kwargs)
         input, args, kwargs = tree_map_only(torch.Tensor, torch.Tensor.cuda, arguments)
         expected = list(info.op(sample.input, *sample.args, **sample.kwargs))
         plain = functools.partial(info.op, input, *args, **kwargs)
-        for call in (plain, functools.partial(call_with_out, plain, [input, input], lambda x: x.new_empty(0))):
+        for call in (
+            plain,
+            functools.partial(call_with_out, plain, [input, input], lambda x: x.new_empty(0)),
+        ):
             results = tree_map(torch.Tensor.cpu, list(cases.run(call)))
             torch.testing.assert_close(results, expected, rtol=1e-4, atol=1e-5, equal_nan=True)
     assert cases.served == 2 * len(samples)
@@ -168,14 +191,16 @@ def test_error_inputs(device, totals):
 @pytest.mark.parametrize("function", DIFFERENTIABLE)
 def test_gradients(function, device, cases):
     info = opinfo_of(function)
-    for sample in info.sample_inputs(device, torch.float64, requires_grad=True):
+    for sample in sample_inputs(info, device, torch.float64, requires_grad=True):
 
         def call(input, sample=sample):
             results = tree_leaves(info.op(input, *sample.args, **sample.kwargs))
             return tuple(result for result in results if result.is_floating_point())
 
         options = {"fast_mode": True, "nondet_tol": 1e-12}
-        first = functools.partial(torch.autograd.gradcheck, call, sample.input, check_forward_ad=True, **options)
+        first = functools.partial(
+            torch.autograd.gradcheck, call, sample.input, check_forward_ad=True, **options
+        )
         second = functools.partial(torch.autograd.gradgradcheck, call, sample.input, **options)
         assert cases.run(first) and cases.run(second)
     assert cases.served > 0

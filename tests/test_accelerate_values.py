@@ -23,7 +23,7 @@ SERVED = (1, 0)
 
 @st.composite
 def inputs(draw, dtypes=NUMBERS, specials=(math.nan, math.inf, -math.inf, -0.0)):
-    """A function of the device that makes a tensor with ties and special values, and one of its dimensions."""
+    """A function of the device that makes a tensor with ties and special values, and a dimension."""
     torch.manual_seed(draw(seeds))
     shape = draw(st.lists(st.integers(1, 6), min_size=1, max_size=3))
     dim = draw(st.integers(-len(shape), len(shape) - 1))
@@ -40,22 +40,33 @@ def inputs(draw, dtypes=NUMBERS, specials=(math.nan, math.inf, -math.inf, -0.0))
 def test_sorts(device, make, descending):
     x, dim = make(device)
     assert check(device, lambda: x.sort(dim=dim, descending=descending, stable=True)) == {"sort": SERVED}
-    assert check(device, lambda: x.argsort(dim=dim, descending=descending, stable=True)) == {"argsort": SERVED}
+    assert check(device, lambda: x.argsort(dim=dim, descending=descending, stable=True)) == {
+        "argsort": SERVED
+    }
     assert check(device, x.msort) == {"msort": SERVED}
 
 
 def test_sort_of_an_expanded_or_permuted_tensor_has_torchs_strides(device):
     x = torch.randn(3, 4, 5, 6, device=device)
-    for view in (x[:1].expand(3, 4, 5, 6), x.permute(2, 0, 3, 1), x.permute(0, 3, 1, 2)[:, ::2], x[:, :1, :, 2:]):
+    for view in (
+        x[:1].expand(3, 4, 5, 6),
+        x.permute(2, 0, 3, 1),
+        x.permute(0, 3, 1, 2)[:, ::2],
+        x[:, :1, :, 2:],
+    ):
         for dim in range(4):
-            assert check(device, lambda view=view, dim=dim: view.sort(dim=dim, stable=True)) == {"sort": SERVED}
+            assert check(device, lambda view=view, dim=dim: view.sort(dim=dim, stable=True)) == {
+                "sort": SERVED
+            }
 
 
 @given(inputs(), st.floats(0, 1), st.booleans(), st.booleans())
 def test_selections(device, make, share, flag, is_sorted):
     x, dim = make(device)
     k = max(round(share * x.size(dim)), 1)
-    assert check(device, lambda: x.topk(k, dim, flag, is_sorted), but_for_ties(x, dim, is_sorted)) == {"topk": SERVED}
+    assert check(device, lambda: x.topk(k, dim, flag, is_sorted), but_for_ties(x, dim, is_sorted)) == {
+        "topk": SERVED
+    }
     assert check(device, lambda: x.kthvalue(k, dim, flag), but_for_ties(x, dim)) == {"kthvalue": SERVED}
     for name in ("median", "nanmedian"):
         median = getattr(x, name)
@@ -116,7 +127,9 @@ def test_unique(device, make, inverse, counts, has_dim):
     for name in ("unique", "unique_consecutive"):
 
         def call(name=name):
-            return getattr(x, name)(return_inverse=inverse, return_counts=counts, dim=dim if has_dim else None)
+            return getattr(x, name)(
+                return_inverse=inverse, return_counts=counts, dim=dim if has_dim else None
+            )
 
         assert check(device, call) == {name: SERVED}
 

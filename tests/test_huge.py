@@ -162,8 +162,10 @@ def test_lexsort():
     for value, positions in enumerate(order.split(occurrences(length))):
         assert positions.equal(torch.arange(value, length, PERIOD, device="cuda"))
 
+
 @pytest.mark.parametrize(
-    ("method", "row"), [("sort.packed_rows", 1000), ("sort.interpolated_rows", 5000), ("sort.long.sampled", 2**20)]
+    ("method", "row"),
+    [("sort.packed_rows", 1000), ("sort.interpolated_rows", 5000), ("sort.long.sampled", 2**20)],
 )
 def test_sort_of_many_rows(method, row):
     some = torch.randn(7, row, device="cuda")

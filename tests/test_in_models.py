@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -80,7 +81,9 @@ def test_inputs_are_neither_written_nor_aliased(sample, device):
 def test_results_have_no_grad_fn(sample, device):
     arguments = sample.arguments(device)
     tracked = map_tensors(lambda t: t.clone().requires_grad_(t.is_floating_point()), arguments)
-    results = sample(tracked)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*requires a gradient")
+        results = sample(tracked)
     assert not any(result.requires_grad for result in tensors_in(results))
     assert_same_results(results, sample(arguments))
 

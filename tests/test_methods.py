@@ -21,6 +21,7 @@ from tests import (
     test_select_methods,
     test_sort,
     test_sort_groups,
+    test_sort_ragged,
     test_unique,
 )
 from tests.image_support import assert_within, noise, photo, placed, rounding_of
@@ -101,6 +102,7 @@ def kept_rows(device):
 
 
 @forced(BOTH, *test_unique.METHODS)
+@forced(CUDA, "unique.runs.in_one_pass", "unique.runs.by_marks", beside=["unique.sort"])
 @forced(CUDA, "unique.inverse.by_windows", "unique.inverse.at_once", beside=["unique.sort"])
 def distinct_values(device):
     test_unique.check_kinds_of_keys(device, 9_001)
@@ -113,10 +115,20 @@ def check_sorts(device, shape, dtypes=(torch.uint8, torch.float16, torch.float32
             test_sort.check_sorts(keys, keys.to(device), descending=dtype.is_floating_point)
 
 
-@forced(CUDA, "sort.packed_rows", "sort.tiny_rows", "sort.interpolated_rows", "sort.short_rows", "sort.long_rows")
+@forced(
+    CUDA, "sort.packed_rows", "sort.tiny_rows", "sort.interpolated_rows", "sort.short_rows", "sort.long_rows"
+)
 @forced(CPU, "sort.compare_all", "sort.by_digits")
 def tiny_rows(device):
     check_sorts(device, [5, 37])
+
+
+@forced(CUDA, "sort.segments.interpolated", "sort.segments.by_digits")
+def segments_just_too_long_for_a_warp(device):
+    offsets = test_sort_ragged.offsets_of([1025, 3, 2048, 1500, 0, 2049, 1777], 5)
+    for dtype in (torch.float32, torch.int64):
+        for keys in (random_bits([8500], dtype), random_values([8500], dtype, 3)):
+            test_sort_ragged.check_ragged(keys, offsets, device, descending=dtype == torch.int64)
 
 
 @forced(CUDA, "sort.short_rows")
@@ -253,6 +265,7 @@ def methods_in_the_sources():
 
 def test_every_method_has_a_case():
     forced = {(device, method) for device, method, *_ in CASES} | set(test_select_methods.METHODS)
+    forced |= {(device, "accelerate.ours") for device in BOTH}  # By accelerate_support.serving.
     assert set(methods_in_the_sources()) == forced
 
 

@@ -58,7 +58,9 @@ def test_the_function_is_the_operators_twin(sample, device):
     for argument in sample.overload._schema.arguments[1:]:
         if argument.has_default_value():
             default = parameters[argument.name].default
-            assert argument.default_value in (default, [default, default]), argument.name
+            assert argument.default_value in ([] if default == () else default, [default, default]), (
+                argument.name
+            )
 
     arguments = sample.arguments(device)
     arguments.pop("stable", None)

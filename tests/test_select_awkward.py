@@ -4,7 +4,9 @@ import pytest
 import torch
 
 from tests.select_support import KINDS
+from tests.support import random_values
 from tests.test_select_methods import METHODS, every_method, top_k_top_p
+from torch_gpuops import kthvalue, topk
 
 # By whether the calls are varied.
 DTYPES = {

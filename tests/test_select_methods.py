@@ -114,7 +114,11 @@ METHODS = {
     ("cuda", "topk.whole_grid"): [Case(topk, 9, [9]), Case(topk, 9001, [1, 4096, 4097])],
     ("cuda", "rank.short_rows"): [*ranks(8, [8], [1], rows=70), *ranks(256, [100], [6], rows=9)],
     ("cuda", "rank.block_per_row"): [*ranks(9, [4], [1]), *ranks(5000, [1, 5000], [5])],
-    ("cuda", "rank.by_sorting"): [Case(quantile, 9, [1]), Case(quantile, 1000, [40])],
+    ("cuda", "rank.by_sorting"): [
+        Case(quantile, 9, [1]),
+        Case(quantile, 1000, [40]),
+        Case(kthvalue, 1000, [1, 400, 1000]),
+    ],
     ("cuda", "rank.whole_grid"): [*ranks(9, [4], [1]), *ranks(9001, [1, 9001], [5])],
     ("cuda", "top_p.block_per_row"): NUCLEI,
     ("cuda", "top_p.whole_grid"): NUCLEI,

@@ -43,10 +43,18 @@ def near_ties_and_outliers(count):
     return keys
 
 
+def pairs_with_outliers(count):
+    """A sample finds the low halves close together, and a few lie far to either side."""
+    low = 2**31 + torch.randint(50, [count])
+    low[torch.randint(count, [6])] = torch.tensor([0, 5, 5, 2**32 - 1, 2**32 - 9, 2**32 - 9])
+    return torch.randint(40, [count]) << 32 | low
+
+
 def misleading_keys(count):
     for draw in DISTRIBUTIONS.values():
         yield from (draw(count, dtype, "cpu") for dtype in (torch.float32, torch.int64))
     yield from (make(count) for make in (*WIDE_KEYS.values(), nested_clusters, near_ties_and_outliers))
+    yield pairs_with_outliers(count)
     for dtype in (torch.float32, torch.float64):
         yield with_specials(count, dtype)
     for dtype in (torch.int32, torch.int64):

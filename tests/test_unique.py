@@ -12,6 +12,7 @@ from torch_gpuops._methods import forcing
 from .support import (
     DTYPES,
     FLOATS,
+    LAYOUTS,
     around,
     as_numpy,
     assert_same_bits,
@@ -93,6 +94,23 @@ def check_kinds_of_keys(device, length):
     for dtype in WIDTHS:
         for keys in (random_values([length], dtype), drawn_from(random_bits([length // 9], dtype), length)):
             check(keys, device, sizes=(None, 50, length))
+            check(keys, device, sizes=(None, 50), wanted={"return_counts": True})
+            runs = bits_of(keys).repeat_interleave(torch.randint(4, [length])).view(dtype)
+            check(runs, device, function=unique_consecutive, sizes=(None, 50))
+
+
+@pytest.mark.parametrize("dtype", WIDTHS)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_runs_of_all_lengths_across_many_tiles(device, dtype, layout):
+    lengths = (1 / torch.rand(600).clamp(min=0.002) ** 2).long()
+    runs = bits_of(random_values([600], dtype)).repeat_interleave(lengths).view(dtype)
+    check(runs, device, function=unique_consecutive, sizes=(None, 0, 77), layout=layout)
+    check(runs, device, function=unique_consecutive, wanted={}, layout=layout)
+
+
+def test_a_few_runs_do_not_keep_room_for_many(device):
+    found = unique_consecutive(torch.arange(1 << 20, device=device) // 1000, return_counts=True)
+    assert [part.untyped_storage().nbytes() for part in (found.values, found.counts)] == [1049 * 8] * 2
 
 
 def check_kinds_of_slices(device, length):

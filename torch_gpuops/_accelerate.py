@@ -13,7 +13,7 @@ FUNCTIONS = {
     "argsort": ["sort"],
     "msort": ["sort"],
     "topk": ["select", "sort"],
-    "kthvalue": ["select"],
+    "kthvalue": ["select", "sort"],
     "median": ["select", "sort"],
     "nanmedian": ["select", "sort"],
     "quantile": ["select", "sort"],
@@ -22,8 +22,8 @@ FUNCTIONS = {
     "nonzero": ["compact"],
     "masked_select": ["compact"],
     "x[mask]": ["compact"],
-    "unique": ["sort"],
-    "unique_consecutive": ["sort"],
+    "unique": ["unique", "sort"],
+    "unique_consecutive": ["unique"],
     "bincount": ["histogram"],
     "histc": ["histogram"],
     "histogram": ["histogram"],
@@ -144,7 +144,9 @@ def _load(functions: list[str], devices: list[str]) -> tuple[_Ledger, list[str]]
     architectures = {"cpu": (), "cuda": toolchain.architectures_without_starting_cuda() if has_gpu else ()}
     devices = [device for device in devices if device == "cpu" or architectures[device]]
     families = sorted({family for function in functions for family in FUNCTIONS[function]})
-    recipes = [Recipe(CSRC / family, device, architectures[device]) for device in devices for family in families]
+    recipes = [
+        Recipe(CSRC / family, device, architectures[device]) for device in devices for family in families
+    ]
     missing = [recipe for recipe in [*recipes, OVERRIDES] if not cache.is_loaded(recipe)]
     cache.for_each_in_parallel(cache.ensure_built, missing)
     for recipe in missing:

@@ -27,7 +27,7 @@ def need_tensors(min: Bound, max: Bound) -> bool:
             return True
     if type(min) in _PLAIN and type(max) in _PLAIN:
         return False
-    return isinstance(min, Tensor) or isinstance(max, Tensor)
+    return any(isinstance(bound, Tensor) or getattr(bound, "ndim", 0) > 0 for bound in (min, max))
 
 
 def as_tensor(bound: Any, input: Tensor) -> Any:

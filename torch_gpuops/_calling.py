@@ -33,7 +33,6 @@ from ._gradients import needs_gradient, warn_once
 from ._torch_private import schema_arguments, unwrapped
 
 _HELPERS = {
-    "__name__": __name__,
     "_SymInt": torch.SymInt,
     "_call_or_explain": call_or_explain,
     "_is_dynamo_compiling": is_dynamo_compiling,

@@ -2,10 +2,12 @@
 
 import sys
 import warnings
+from pathlib import Path
 from typing import Any
 
 from ._torch_private import is_below_autograd, run_while_tracing
 
+_OUR_FILES = (f"{Path(__file__).parent}/", "<call of gpuops.")
 _warned: set[str] = set()
 
 
@@ -25,12 +27,13 @@ def warn_once(operator_name: str, argument: str) -> None:
         f"gpuops.{operator_name}: {argument} requires a gradient, but none flows through this operator. Pass "
         f"{argument}.detach() if you mean that. To get one, take only indices from the operator and index "
         "with torch, or use torch's own function. See 'Gradients' in docs/pytorch.md.",
-        stacklevel=_level_of_caller(),
+        stacklevel=level_of_caller(),
     )
 
 
-def _level_of_caller() -> int:
+def level_of_caller() -> int:
+    """The `stacklevel` that points a warning at the user's own line."""
     frame, level = sys._getframe(1), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
+    while frame.f_back and frame.f_code.co_filename.startswith(_OUR_FILES):
         frame, level = frame.f_back, level + 1
     return level

@@ -33,7 +33,9 @@ def run(command: list[str], is_module: bool) -> None:
         else:
             if not has_safe_path:
                 sys.path[0] = str(path.resolve().parent)
-            vars(main).update(__file__=str(path), __loader__=SourceFileLoader("__main__", str(path)))
+            vars(main).update(
+                __file__=str(path), __cached__=None, __loader__=SourceFileLoader("__main__", str(path))
+            )
             exec(compile(_read(path), path, "exec", dont_inherit=True), vars(main))
     except BaseException as error:
         assert error.__traceback__
@@ -45,7 +47,9 @@ def _read(script: Path) -> bytes:
     try:
         return script.read_bytes()
     except OSError as error:
-        sys.stderr.write(f"{sys.executable}: can't open file '{script}': [Errno {error.errno}] {error.strerror}\n")
+        sys.stderr.write(
+            f"{sys.executable}: can't open file '{script}': [Errno {error.errno}] {error.strerror}\n"
+        )
         sys.exit(2)
 
 

@@ -10,7 +10,7 @@ from . import _batching
 from ._arguments import Arguments, named_tensors
 from ._calling import caller_of
 from ._dimensions import Dims, Lineup, SameShape
-from ._torch_private import JaggedTensor, is_dynamo_imported, register_vmap, schema_arguments
+from ._torch_private import JaggedTensor, forget_kernels, is_dynamo_imported, register_vmap, schema_arguments
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -96,6 +96,7 @@ class Operator:
         for name, tensor in named_tensors(arguments):
             self._require_supported(name, tensor)
         _methods.attach(cache.load(CSRC / self.family, self._require_one_device(arguments).type))
+        forget_kernels(self.overload)
         return self.overload(*args, **kwargs)
 
     def _refuse_jagged(self, _: type, overload: Any, types: Any, args: Any, kwargs: Arguments) -> None:

@@ -21,6 +21,7 @@ __all__ = [
     "JaggedTensor",
     "all_reduce_max",
     "check_value",
+    "forget_kernels",
     "is_below_autograd",
     "is_dynamo_imported",
     "register_vmap",
@@ -47,6 +48,11 @@ def unwrapped(overload: Any) -> Callable[..., Any]:
 def check_value(holds: bool | SymBool, message: Callable[[], str]) -> None:
     """Raises ValueError. Unlike an `if`, it leaves a size that depends on data to be checked at run time."""
     _check_value(holds, message)
+
+
+def forget_kernels(overload: Any) -> None:
+    """Tracers use a dispatcher in Python, which would go on calling a kernel that has been outranked."""
+    overload._dispatch_cache.clear()
 
 
 def is_dynamo_imported() -> bool:

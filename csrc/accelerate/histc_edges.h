@@ -30,7 +30,8 @@ bool find_float_edges(Range range, std::span<double> edges) {
   const int64_t bins = edges.size() - 1;
   const Float low = range.low, high = range.high, width = high - low;
   if (!(width >= Limits::min() / Limits::epsilon() && is_finite(width * Float(bins)))) return false;
-  const Float error = 4 * Limits::epsilon() * width + 4 * Limits::epsilon() * max(std::abs(low), std::abs(high));
+  const Float error =
+      4 * Limits::epsilon() * width + 4 * Limits::epsilon() * max(std::abs(low), std::abs(high));
   edges.front() = low, edges.back() = high;
   for (int64_t bin = 1; bin < bins; ++bin) {
     const Float guess = low + double(width) * bin / bins;

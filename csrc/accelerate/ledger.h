@@ -89,8 +89,8 @@ struct Turn {
   ~Turn() { account.record(outcome); }
 };
 
-// torch makes argsort, msort and the quantiles out of sort. While this lives, a sort is part of their turn: it
-// is on or off with the function that the program called, and is recorded as that.
+// torch makes argsort, msort and the quantiles out of sort. While this lives, a sort is part of their turn:
+// it is on or off with the function that the program called, and is recorded as that.
 class SortingFor {
  public:
   explicit SortingFor(Turn& turn) : outer_(std::exchange(current_, &turn)) {}

@@ -1,6 +1,6 @@
 // torch_gpuops.accelerate: which stand-in goes before which of torch's operators, and what Python calls.
-#include <ATen/ops/_unique2.h>
 #include <ATen/ops/_unique.h>
+#include <ATen/ops/_unique2.h>
 #include <ATen/ops/argsort_native.h>
 #include <ATen/ops/msort_native.h>
 #include <ATen/ops/nanquantile_native.h>
@@ -42,7 +42,8 @@ void override_all(torch::Library& aten) {
   override_kernels<kBincount, bincount, ops::bincount>(aten);
   override_kernels<kHistc, histc, ops::histc, ops::histc_out>(aten);
   override_kernels<kHistogram, histogram, ops::histogram_bin_ct, ops::histogram_bin_ct_out>(aten);
-  override_kernels<kHistogram, histogram_by_edges, ops::histogram_bins_tensor, ops::histogram_bins_tensor_out>(aten);
+  override_kernels<kHistogram, histogram_by_edges, ops::histogram_bins_tensor,
+                   ops::histogram_bins_tensor_out>(aten);
 
   override_composite<kArgsort, nullptr, ops::argsort, native::argsort>(aten);
   override_composite<kArgsort, nullptr, ops::argsort_stable, native::argsort>(aten);
@@ -52,11 +53,15 @@ void override_all(torch::Library& aten) {
   override_composite<kQuantile, quantile<false, Tensor>, ops::quantile, native::quantile>(aten);
   override_composite<kQuantile, quantile<false, Tensor>, ops::quantile_out, native::quantile_out>(aten);
   override_composite<kQuantile, quantile<false, double>, ops::quantile_scalar, native::quantile>(aten);
-  override_composite<kQuantile, quantile<false, double>, ops::quantile_scalar_out, native::quantile_out>(aten);
+  override_composite<kQuantile, quantile<false, double>, ops::quantile_scalar_out, native::quantile_out>(
+      aten);
   override_composite<kNanquantile, quantile<true, Tensor>, ops::nanquantile, native::nanquantile>(aten);
-  override_composite<kNanquantile, quantile<true, Tensor>, ops::nanquantile_out, native::nanquantile_out>(aten);
-  override_composite<kNanquantile, quantile<true, double>, ops::nanquantile_scalar, native::nanquantile>(aten);
-  override_composite<kNanquantile, quantile<true, double>, ops::nanquantile_scalar_out, native::nanquantile_out>(aten);
+  override_composite<kNanquantile, quantile<true, Tensor>, ops::nanquantile_out, native::nanquantile_out>(
+      aten);
+  override_composite<kNanquantile, quantile<true, double>, ops::nanquantile_scalar, native::nanquantile>(
+      aten);
+  override_composite<kNanquantile, quantile<true, double>, ops::nanquantile_scalar_out,
+                     native::nanquantile_out>(aten);
 }
 
 // Python has checked the name.

@@ -1,7 +1,7 @@
 // Puts a stand-in before one of torch's operators.
 //
-// Its dispatch key is BackendSelect, the last before a device's kernel. So autograd, autocast, vmap, modes and
-// subclasses have all had their turn, and one library with no CUDA in it serves both devices. Nothing is
+// Its dispatch key is BackendSelect, the last before a device's kernel. So autograd, autocast, vmap, modes
+// and subclasses have all had their turn, and one library with no CUDA in it serves both devices. Nothing is
 // replaced: a call that we leave goes on, unboxed, to whichever kernel it would have reached. Changing the
 // dispatcher is not safe while other threads use it, so overrides stay once loaded, and the ledger turns them
 // on and off.
@@ -197,7 +197,8 @@ void override_kernels(torch::Library& library) {
 // `kComposition` is torch's own kernel. Inference mode has no autograd keys, and reaches BackendSelect.
 template <Function kFunction, auto kStandIn, class Op, typename Op::ptr_schema kComposition>
 void override_composite(torch::Library& library) {
-  for (const DispatchKey key : {DispatchKey::AutogradCPU, DispatchKey::AutogradCUDA, DispatchKey::BackendSelect}) {
+  for (const DispatchKey key :
+       {DispatchKey::AutogradCPU, DispatchKey::AutogradCUDA, DispatchKey::BackendSelect}) {
     library.impl(name_of<Op>().c_str(), key,
                  TORCH_FN((Override<Op, kFunction, kStandIn>::template composite<kComposition>)));
   }

@@ -44,14 +44,16 @@ inline Answer index_by_mask(Outs outs, const Tensor& input, const c10::List<Opti
   if (!has_usual_shape(input) || mask->dim() == 0) return kShape;
   if (mask->dim() > input.dim() || input.sizes().slice(0, mask->dim()) != mask->sizes()) return kArguments;
   // With trailing dimensions, torch's result follows the input's strides.
-  if (mask->device() != input.device() || (mask->dim() < input.dim() && !input.is_contiguous())) return kLayout;
+  if (mask->device() != input.device() || (mask->dim() < input.dim() && !input.is_contiguous()))
+    return kLayout;
   Work work = work_on(outs, input);
   work.rows = mask->numel(), work.length = input.numel() / work.rows;
   if (!pays(gains::masking(work))) return kSlower;
   return compact(input, *mask);
 }
 
-inline Answer repeat_interleave(Outs outs, const Tensor& repeats, const std::optional<c10::SymInt>& output_size) {
+inline Answer repeat_interleave(Outs outs, const Tensor& repeats,
+                                const std::optional<c10::SymInt>& output_size) {
   static const Operator expand_counts("gpuops::expand_counts");
   if (repeats.scalar_type() != at::kLong && repeats.scalar_type() != at::kInt) return kDtype;
   if (!has_usual_shape(repeats)) return kShape;
@@ -62,7 +64,8 @@ inline Answer repeat_interleave(Outs outs, const Tensor& repeats, const std::opt
   const Tensors expanded = expand_counts(repeats, size);
   const Tensor &owners = expanded[0], &count = expanded[2];
   if (size && repeats.is_cuda()) {  // A program names the size so that nothing waits. torch asserts too.
-    at::_assert_async(least.ge(0).logical_and_(count.eq(*size)), "repeats must not be negative, and must add up to output_size");
+    at::_assert_async(least.ge(0).logical_and_(count.eq(*size)),
+                      "repeats must not be negative, and must add up to output_size");
   } else if (least.item<int64_t>() < 0 || (size && count.item<int64_t>() != *size)) {
     return kValues;
   }
@@ -77,7 +80,9 @@ Answer distinct(const Tensor& input, std::optional<int64_t> dim, bool return_inv
   if (!has_usual_shape(input) || input.numel() > INT32_MAX) return kShape;  // torch refuses it on CUDA.
   if (!has_dim(input, dim.value_or(0))) return kArguments;
   const Work work = work_on({}, input, dim);
-  if (!pays(dim ? gains::unique_slices(work) : kIsConsecutive ? gains::unique_consecutive(work) : gains::unique(work))) {
+  if (!pays(dim              ? gains::unique_slices(work)
+            : kIsConsecutive ? gains::unique_consecutive(work)
+                             : gains::unique(work))) {
     return kSlower;
   }
   // Of slices, torch's CPU kernel returns everything, and keeps each slice in one piece.
@@ -105,7 +110,8 @@ inline Answer unique_slices(Outs, const Tensor& input, int64_t dim, bool /*sorte
 
 inline Answer unique_consecutive(Outs, const Tensor& input, bool return_inverse, bool return_counts,
                                  std::optional<int64_t> dim) {
-  return distinct<true>(input, input.dim() == 1 && dim == 0 ? std::nullopt : dim, return_inverse, return_counts);
+  return distinct<true>(input, input.dim() == 1 && dim == 0 ? std::nullopt : dim, return_inverse,
+                        return_counts);
 }
 
 }  // namespace gpuops::accelerate

@@ -64,7 +64,8 @@ inline Tensors nanmedian_by_sorting(const Tensor& input, int64_t dim, bool keepd
   static const Operator radix_sort("gpuops::radix_sort");
   const Tensor ranks = last_ranks(input, dim).bitwise_right_shift_(1);
   Tensors results = radix_sort(input, dim);
-  for (Tensor& result : results) result = keepdim ? result.gather(dim, ranks) : result.gather(dim, ranks).squeeze_(dim);
+  for (Tensor& result : results)
+    result = keepdim ? result.gather(dim, ranks) : result.gather(dim, ranks).squeeze_(dim);
   return results;
 }
 
@@ -80,8 +81,9 @@ Answer median_with_indices(Outs outs, const Tensor& input, int64_t dim, bool kee
   return sorts ? nanmedian_by_sorting(input, dim, keepdim) : median_or_nan(input, dim, keepdim);
 }
 
-// torch 2.11 multiplies q by the last rank in the input's dtype, and refuses rows of over 2^24. Later releases
-// use float64, and have no limit. The two can pick different elements, so we ask: 0.1f * 10 is 1 only in float32.
+// torch 2.11 multiplies q by the last rank in the input's dtype, and refuses rows of over 2^24. Later
+// releases use float64, and have no limit. The two can pick different elements, so we ask: 0.1f * 10 is 1
+// only in float32.
 inline bool has_float64_ranks() {
   static const bool answer = [] {
     Account off_the_record;
@@ -102,7 +104,8 @@ inline Tensor values_at(const Tensor& rows, const Tensor& ranks, const Tensor& l
 }
 
 // We only find the elements. The ranks and the interpolation are torch's arithmetic, for the same bits.
-inline Tensor quantiles_of_rows(const Tensor& rows, const Tensor& q, std::string_view interpolation, bool ignore_nan) {
+inline Tensor quantiles_of_rows(const Tensor& rows, const Tensor& q, std::string_view interpolation,
+                                bool ignore_nan) {
   const Tensor last = ignore_nan ? last_ranks(rows, -1) : at::scalar_tensor(rows.size(-1) - 1, at::kLong);
   Tensor ranks = (has_float64_ranks() ? q.to(at::kDouble) : q).flatten().mul(last);
   if (interpolation != "linear" && interpolation != "midpoint") {
@@ -112,7 +115,9 @@ inline Tensor quantiles_of_rows(const Tensor& rows, const Tensor& q, std::string
   const Tensor below = ranks.floor();
   const auto neighbours = values_at(rows, at::cat({below, ranks.ceil()}, -1), last, ignore_nan).chunk(2, -1);
   const Tensor weights = interpolation == "linear" ? ranks.sub_(below) : ranks.fill_(0.5);
-  return neighbours[0].clone(at::MemoryFormat::Contiguous).lerp_(neighbours[1], weights.to(rows.scalar_type()));
+  return neighbours[0]
+      .clone(at::MemoryFormat::Contiguous)
+      .lerp_(neighbours[1], weights.to(rows.scalar_type()));
 }
 
 // `q` is a tensor or a number.
@@ -129,16 +134,17 @@ Answer quantile(Outs outs, const Tensor& input, const Levels& q, std::optional<i
   Tensor levels;
   if constexpr (kIsNumber) {
     if (!(q >= 0 && q <= 1)) return kArguments;
-    if (!pays(gains::quantile(work, 1, kIgnoresNan))) return kSlower;
+    if (!pays(gains::quantile(work))) return kSlower;
     levels = at::scalar_tensor(q, input.options());
   } else {
     if (q.dim() > 1 || q.numel() == 0 || q.scalar_type() != input.scalar_type()) return kArguments;
-    if (!pays(gains::quantile(work, q.numel(), kIgnoresNan))) return kSlower;
+    if (!pays(gains::quantile(work))) return kSlower;
     if (q.is_cpu() && !q.ge(0).logical_and_(q.le(1)).all().template item<bool>()) return kValues;
     levels = q;
   }
 
-  Tensor result = quantiles_of_rows(dim ? input.movedim(*dim, -1) : input.flatten(), levels, interpolation, kIgnoresNan);
+  Tensor result =
+      quantiles_of_rows(dim ? input.movedim(*dim, -1) : input.flatten(), levels, interpolation, kIgnoresNan);
   if (keepdim && dim) result.unsqueeze_(at::maybe_wrap_dim(*dim, input.dim()));
   while (keepdim && result.dim() <= input.dim()) result.unsqueeze_(0);
   result = levels.dim() == 0 ? result.squeeze(-1) : result.movedim(-1, 0);

@@ -9,8 +9,8 @@
 
 namespace gpuops::accelerate {
 
-// torch's results have the input's strides, with any gaps closed. Ours are contiguous, so we sort a view whose
-// dimensions are in that order.
+// torch's results have the input's strides, with any gaps closed. Ours are contiguous, so we sort a view
+// whose dimensions are in that order.
 inline Tensors sort_in_layout(const Tensor& input, int64_t dim, bool descending) {
   static const Operator radix_sort("gpuops::radix_sort");
   const std::vector<int64_t> strides = input.is_non_overlapping_and_dense()
@@ -19,14 +19,16 @@ inline Tensors sort_in_layout(const Tensor& input, int64_t dim, bool descending)
   at::DimVector order(input.dim());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return strides[a] > strides[b]; });
-  const int64_t place = std::find(order.begin(), order.end(), at::maybe_wrap_dim(dim, input.dim())) - order.begin();
+  const int64_t place =
+      std::find(order.begin(), order.end(), at::maybe_wrap_dim(dim, input.dim())) - order.begin();
   const bool is_in_order = std::is_sorted(order.begin(), order.end());
   Tensors results = radix_sort(is_in_order ? input : input.permute(order), place, descending);
   for (const Tensor& result : results) restride(result, input.sizes(), strides);
   return results;
 }
 
-inline Answer sort(Outs outs, const Tensor& input, std::optional<bool> /*stable*/, int64_t dim, bool descending) {
+inline Answer sort(Outs outs, const Tensor& input, std::optional<bool> /*stable*/, int64_t dim,
+                   bool descending) {
   if (!is_number_or_bool(input.scalar_type())) return kDtype;
   if (!has_usual_shape(input)) return kShape;
   if (!has_dim(input, dim)) return kArguments;
@@ -35,7 +37,8 @@ inline Answer sort(Outs outs, const Tensor& input, std::optional<bool> /*stable*
   return sort_in_layout(input, dim, descending);
 }
 
-inline Answer topk(Outs outs, const Tensor& input, const c10::SymInt& count, int64_t dim, bool largest, bool sorted) {
+inline Answer topk(Outs outs, const Tensor& input, const c10::SymInt& count, int64_t dim, bool largest,
+                   bool sorted) {
   static const Operator topk("gpuops::topk");
   const int64_t k = count.expect_int();
   if (!is_number(input.scalar_type())) return kDtype;

@@ -95,9 +95,6 @@ inline Work work_on(Outs outs, const Tensor& input, std::optional<int64_t> dim =
 }
 
 // Tests force this method, and so have small inputs served.
-inline bool pays(bool is_faster) {
-  static const bool always = getenv("ACCEL_ALWAYS");  // TEMP
-  return prefers("accelerate.ours", is_faster || always);
-}
+inline bool pays(bool is_faster) { return prefers("accelerate.ours", is_faster); }
 
 }  // namespace gpuops::accelerate

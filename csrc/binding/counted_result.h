@@ -9,7 +9,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "binding/call.h"
+#include "binding/inbox.h"
 #include "core/padded_output.h"
 
 namespace gpuops {
@@ -23,7 +23,14 @@ class ResultCount {
   }
 
   int64_t* data() const { return tensor.mutable_data_ptr<int64_t>(); }
-  int64_t rows() const { return size_ ? *size_ : call_.read_back(tensor); }
+  int64_t rows() const { return size_ ? *size_ : inbox_ ? inbox_->await() : call_.read_back(tensor); }
+
+  // In place of `data`, for one kernel that will `set` it. `rows` then has a shorter wait.
+  CountTarget target() {
+    if (size_) return data();
+    require_may_wait();
+    return {data(), inbox_.emplace(call_).mailbox()};
+  }
 
   // For an operator that reads more than the count back, and sooner.
   void require_may_wait() const {
@@ -39,6 +46,7 @@ class ResultCount {
  private:
   const Call& call_;
   std::optional<int64_t> size_;
+  std::optional<Inbox<int64_t>> inbox_;
 };
 
 namespace detail {
@@ -63,7 +71,7 @@ inline FillPattern fill_pattern(const Call& call, const at::Scalar& fill, at::Sc
   }
   if (const at::Scalar kept = element.item(); detail::is_changed(fill, kept)) {
     TORCH_WARN("gpuops: fill is ", fill, ", which ", c10::getDtypeNames(type).first,
-               " cannot hold, so it becomes ", kept);
+               " cannot hold, so it becomes ", kept.toComplexDouble().real());
   }
   for (size_t offset = 0; offset < sizeof(pattern); offset += element.nbytes()) {
     std::memcpy(reinterpret_cast<char*>(&pattern) + offset, element.const_data_ptr(), element.nbytes());

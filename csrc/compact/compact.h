@@ -4,6 +4,7 @@
 #include "compact/comparison.h"
 #include "compact/row_source.h"
 #include "core/context.h"
+#include "core/mailbox.h"
 #include "core/padded_output.h"
 
 namespace gpuops::compact {
@@ -51,7 +52,7 @@ struct Axes {
   Axis axes[kMost];
 };
 
-GroupOffsets count_kept(Context&, Mask, int64_t* total);
+GroupOffsets count_kept(Context&, Mask, CountTarget total);
 void gather_rows(Context&, Mask, GroupOffsets, const void* rows, int64_t row_bytes, const PaddedOutput&);
 void gather_positions(Context&, Mask, GroupOffsets, const PaddedOutput&);
 void gather_coordinates(Context&, Mask, GroupOffsets, const Axes&, const PaddedOutput&);
@@ -74,7 +75,7 @@ struct Counts {
   GPUOPS_HD Saturating of(uint64_t bits) const { return {bits <= most ? bits : beyond}; }
 };
 
-GroupOffsets sum_counts(Context&, const Counts&, int64_t* total);
+GroupOffsets sum_counts(Context&, const Counts&, CountTarget total);
 void expand(Context&, const Counts&, GroupOffsets, int64_t size, int64_t* owners, int64_t* ranks);
 
 }  // namespace gpuops::compact

@@ -14,7 +14,8 @@ namespace {
 
 constexpr int kThreads = 256;
 
-template <class Bits>
+// A plain test is known to the host, and looks at all bits. Only bytes come fast enough for that to matter.
+template <class Bits, bool kIsPlain = false>
 struct SelectJob {
   using Element = Bits;
   using Total = uint32_t;
@@ -27,7 +28,9 @@ struct SelectJob {
   int64_t* count;
 
   __device__ Total reduce(Chunk<Bits>& chunk, Span span) const {
-    return pack(chunk, span, Comparison<Bits>(test.held ? *test.held : test.known));
+    Comparison<Bits> comparison = !kIsPlain && test.held ? *test.held : test.known;
+    if (kIsPlain) comparison.tested = Bits(-1);
+    return pack(chunk, span, comparison);
   }
 
   __device__ void emit(Chunk<Bits>& chunk, Span span, Carry before, Total kept) const {
@@ -116,7 +119,9 @@ void select(Context& context, const Bits* input, int64_t length, Test<Bits> test
     launch<unordered_kernel<Bits>>(context, {tiling.tiles, kThreads}, job, tiling);
   } else {
     settle_for("compact_if.in_order");
-    run_pipeline(context, job, 1, length, phase_of(input));
+    const SelectJob<Bits, sizeof(Bits) == 1> plain{input, length, test, output, count};
+    !test.held&& test.known.tested == Bits(-1) ? run_pipeline(context, plain, 1, length, phase_of(input))
+                                               : run_pipeline(context, job, 1, length, phase_of(input));
   }
   launch<pad_kernel<Bits>>(context, {blocks_to_pad(output.size * sizeof(Bits), kThreads), kThreads}, output,
                            count);

@@ -24,7 +24,7 @@ int size_of_group(int64_t group, int64_t length) { return min(length - group * k
 
 // `weigh(first, size)` is the number of outputs of those items.
 template <class Weigh>
-GroupOffsets find_offsets(Context& context, int64_t length, int64_t* total, Weigh weigh) {
+GroupOffsets find_offsets(Context& context, int64_t length, CountTarget total, Weigh weigh) {
   const int64_t groups = ceil_div(length, kGroup);
   int64_t* starts = context.scratch<int64_t>(groups);
   parallel_each(groups, kGroup / 8,
@@ -32,8 +32,8 @@ GroupOffsets find_offsets(Context& context, int64_t length, int64_t* total, Weig
   Saturating sum{};
   for (int64_t group = 0; group < groups; ++group)
     sum = sum + Saturating{uint64_t(std::exchange(starts[group], sum.value))};
-  *total = sum.value;
-  return {starts, groups, total};
+  total.set(sum.value);
+  return {starts, groups, total.on_device};
 }
 
 #ifdef GPUOPS_AVX2
@@ -140,7 +140,7 @@ void mask_nonzero(Context&, const void* input, int64_t length, int width, uint64
   });
 }
 
-GroupOffsets count_kept(Context& context, Mask mask, int64_t* total) {
+GroupOffsets count_kept(Context& context, Mask mask, CountTarget total) {
   return find_offsets(context, mask.length, total, [=](int64_t first, int size) {
     uint16_t kept = 0;
     for (int i = 0; i < size; ++i) kept += mask.bytes[first + i] != 0;
@@ -192,18 +192,32 @@ void copy_rows(Context&, const RowSource& source, const int64_t* positions, cons
     const Moved fill = bit_cast<FullVec<Moved>>(output.fill)[0];
     const Moved* data = static_cast<const Moved*>(source.data);
     Moved* target = static_cast<Moved*>(output.data);
+    if (source.units_per_row.value() == 1) {
+      return parallel_each(output.size, 1, [=, rows = source.rows](int64_t i) {
+        target[i] = positions[i] < 0 ? fill : data[rows.offset_of(positions[i])];
+      });
+    }
+    // The innermost dimension that has more than one unit.
+    const int inner = source.within_row.sizes[0].value() == 1;
+    const Divisor size = source.within_row.sizes[inner];
+    const int64_t stride = source.within_row.strides[inner];
     parallel_ranges(output.size * source.units_per_row.value(), 1, [&](int64_t unit, int64_t end) {
       for (int64_t units; unit < end; unit += units) {
         const int64_t offset = source.offset_of(unit, positions);
-        units = min(source.units_left_in_run(unit), end - unit);
-        offset < 0 ? std::fill_n(target + unit, units, fill)
-                   : std::copy_n(data + offset, units, target + unit);
+        units = min(size.value() - size.remainder(unit), end - unit);
+        if (offset < 0) {
+          std::fill_n(target + unit, units, fill);
+        } else if (stride == 1) {
+          std::copy_n(data + offset, units, target + unit);
+        } else {
+          for (int64_t i = 0; i < units; ++i) target[unit + i] = data[offset + i * stride];
+        }
       }
     });
   });
 }
 
-GroupOffsets sum_counts(Context& context, const Counts& counts, int64_t* total) {
+GroupOffsets sum_counts(Context& context, const Counts& counts, CountTarget total) {
   return visit_width(counts.width, [&]<class T>(T) {
     return find_offsets(context, counts.length, total, [=](int64_t first, int size) {
       Saturating sum{};

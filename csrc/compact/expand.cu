@@ -66,7 +66,7 @@ __global__ __launch_bounds__(kThreads) void expand_kernel(ItemGroups<T> groups, 
 
 }  // namespace
 
-GroupOffsets sum_counts(Context& context, const Counts& counts, int64_t* total) {
+GroupOffsets sum_counts(Context& context, const Counts& counts, CountTarget total) {
   return visit_width(counts.width, [&]<class T>(T) {
     return find_offsets<Saturating, Saturating>(context, ItemGroups<T>(counts.data, counts.length),
                                                 SumCounts<T>{counts}, total);

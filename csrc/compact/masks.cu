@@ -156,7 +156,7 @@ void mask_nonzero(Context& context, const void* input, int64_t length, int width
   });
 }
 
-GroupOffsets count_kept(Context& context, Mask mask, int64_t* total) {
+GroupOffsets count_kept(Context& context, Mask mask, CountTarget total) {
   return find_offsets<uint32_t, uint64_t>(context, MaskGroups(mask.bytes, mask.length), CountNonzero{},
                                           total);
 }

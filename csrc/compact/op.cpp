@@ -82,9 +82,9 @@ std::tuple<std::vector<Tensor>, Tensor> compact_all(const char* argument, at::Te
                  ", got ", mask.sizes());
     fills.push_back(fill_pattern(call, fill, input.scalar_type()));
   }
-  const ResultCount count(call, size);
+  ResultCount count(call, size);
   const Tensor kept = mask.contiguous();
-  const GroupOffsets offsets = count_kept(call, flat(kept), count.data());
+  const GroupOffsets offsets = count_kept(call, flat(kept), count.target());
   const int64_t rows = count.rows();
 
   std::vector<Tensor> outputs;
@@ -185,9 +185,9 @@ std::tuple<Tensor, Tensor> compact_if_tensor(const Tensor& input, std::string_vi
 std::tuple<Tensor, Tensor> compact_indices(const Tensor& mask, Size size, int64_t fill) {
   Call call("compact_indices", "mask", mask);
   call.require_mask(mask);
-  const ResultCount count(call, size);
+  ResultCount count(call, size);
   const Tensor kept = mask.contiguous();
-  const GroupOffsets offsets = count_kept(call, flat(kept), count.data());
+  const GroupOffsets offsets = count_kept(call, flat(kept), count.target());
   Tensor positions = call.empty(count.rows(), at::kLong);
   gather_positions(call, flat(kept), offsets,
                    {positions.mutable_data_ptr(), positions.numel(), repeated(fill)});
@@ -199,7 +199,7 @@ std::tuple<Tensor, Tensor> nonzero(const Tensor& input, Size size, int64_t fill)
   const DType dtype = call.real_dtype("input", input);
   call.require(input.dim() <= Axes::kMost, "input must have at most ", Axes::kMost, " dimensions, got ",
                input.dim());
-  const ResultCount count(call, size);
+  ResultCount count(call, size);
   const Tensor elements = input.contiguous();
   Mask mask = flat(elements);
   if (const int width = width_of(dtype); width > 1) {
@@ -208,7 +208,7 @@ std::tuple<Tensor, Tensor> nonzero(const Tensor& input, Size size, int64_t fill)
     mask_nonzero(call, elements.const_data_ptr(), mask.length, width, ~sign, keep);
     mask.bytes = keep;
   }
-  const GroupOffsets offsets = count_kept(call, mask, count.data());
+  const GroupOffsets offsets = count_kept(call, mask, count.target());
   Tensor indices = call.empty({count.rows(), input.dim()}, at::kLong);
   const PaddedOutput output{indices.mutable_data_ptr(), indices.size(0), repeated(fill)};
   if (input.dim() == 1) {
@@ -227,14 +227,14 @@ static_assert(std::is_same_v<decltype(nonzero), decltype(operators::nonzero)>);
 std::tuple<Tensor, Tensor, Tensor> expand_counts(const Tensor& counts, Size size) {
   Call call("expand_counts", "counts", counts);
   const DType dtype = call.integer_dtype("counts", counts);
-  const ResultCount count(call, size);
+  ResultCount count(call, size);
   const Tensor elements = counts.contiguous();
   const int width = width_of(dtype),
             value_bits = dtype == DType::kBool ? 1 : min(8 * width - is_signed_integer(dtype), 63);
   const uint64_t most = (uint64_t(1) << value_bits) - 1;
   const Counts items{elements.const_data_ptr(), counts.numel(), width, most,
                      is_signed_integer(dtype) ? 0 : most};
-  const GroupOffsets offsets = sum_counts(call, items, count.data());
+  const GroupOffsets offsets = sum_counts(call, items, count.target());
   const int64_t rows = count.rows();
   Tensor owners = call.empty(rows, at::kLong), ranks = call.empty(rows, at::kLong);
   expand(call, items, offsets, rows, owners.mutable_data_ptr<int64_t>(), ranks.mutable_data_ptr<int64_t>());

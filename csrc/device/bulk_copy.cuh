@@ -1,7 +1,7 @@
 // Copies from shared to global memory, a run for each thread. Runs start and end on 16-byte boundaries.
 //
-// From sm_90 on a copy engine does the work while the block goes on. Before that, a warp takes its lanes' runs
-// in turn.
+// From sm_90 on a copy engine does the work while the block goes on. Before that, a warp takes its lanes'
+// runs in turn.
 #pragma once
 
 #include "device/warp.cuh"
@@ -20,10 +20,10 @@ __device__ __forceinline__ void sync_before_bulk_copies() {
 __device__ __forceinline__ void start_bulk_copy(void* global, const void* shared, uint32_t bytes) {
 #if __CUDA_ARCH__ >= 900
   if (bytes == 0) return;
-  asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2; cp.async.bulk.commit_group;" ::"l"(
-                   global),
-               "r"(shared_address(shared)), "r"(bytes)
-               : "memory");
+  asm volatile(
+      "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2; cp.async.bulk.commit_group;" ::"l"(global),
+      "r"(shared_address(shared)), "r"(bytes)
+      : "memory");
 #else
   using Moved = Unit<kVectorBytes>;
   for (uint32_t lanes = __ballot_sync(kAllLanes, bytes > 0); lanes; lanes &= lanes - 1) {

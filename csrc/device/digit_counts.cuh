@@ -12,9 +12,9 @@
 namespace gpuops {
 
 struct DigitCounts {
-  int passes;         // How many digits are counted, from the least significant up.
-  uint64_t* counts;   // [row][pass][digit]
-  uint64_t* varying;  // Byte p is 1 if, in some row, digit p is not the same in all keys.
+  int passes;                            // How many digits are counted, from the least significant up.
+  uint64_t* counts;                      // [row][pass][digit]
+  uint64_t* varying;                     // Byte p is 1 if, in some row, digit p is not the same in all keys.
   const uint32_t* is_skipped = nullptr;  // On the device. If it is not 0, nothing is counted.
 
   __device__ uint64_t* of(int64_t row, int pass) const { return counts + (row * passes + pass) * kRadix; }
@@ -30,15 +30,16 @@ __device__ __forceinline__ void count_digits_of(Register<Key> place, const LaneC
 }
 
 // Adds a block's counts to those of a row, whose first key has the place `first`. Has a barrier at each end.
-__device__ __forceinline__ void publish_digit_counts(const LaneCounters<>& counters, int64_t row, uint64_t first,
-                                                     const DigitCounts& digits) {
+__device__ __forceinline__ void publish_digit_counts(const LaneCounters<>& counters, int64_t row,
+                                                     uint64_t first, const DigitCounts& digits) {
   __syncthreads();
   for (int slot = threadIdx.x; slot < digits.passes * kRadix; slot += blockDim.x) {
     const uint32_t total = counters.total(slot);
     if (total == 0) continue;
     const int pass = slot / kRadix;
     atomic_add(digits.of(row, 0) + slot, total);
-    if (uint8_t(slot) != uint8_t(first >> pass * kDigitBits)) reinterpret_cast<uint8_t*>(digits.varying)[pass] = 1;
+    if (uint8_t(slot) != uint8_t(first >> pass * kDigitBits))
+      reinterpret_cast<uint8_t*>(digits.varying)[pass] = 1;
   }
   __syncthreads();
 }
@@ -49,6 +50,7 @@ template <class Key>
 __global__ __launch_bounds__(kDigitCountThreads) void count_digits_kernel(const Key* keys, RowStream stream,
                                                                           BitField<Key> field, int copies,
                                                                           DigitCounts digits) {
+  await_earlier_kernels();
   if (digits.is_skipped && *digits.is_skipped) return;
   const LaneCounters<> counters(dynamic_shared<char>(), sizeof(Key) * kRadix, copies);
   for_each_row_part(stream, [&](const RowPart& part) {
@@ -74,8 +76,8 @@ void count_digits(const Context& context, const Key* keys, EvenRows rows, BitFie
   const int64_t digits = min(stream.chunks_per_block, stream.chunks_per_row) * kChunkBytes;
   const int copies = LaneCounters<>::copies_for(kSlots, digits, device.shared_per_block);
   launch<count_digits_kernel<Key>>(
-      context, {stream.blocks(), kDigitCountThreads, LaneCounters<>::bytes_for(kSlots, copies)}, keys, stream,
-      field, copies, cleared);
+      context, early({stream.blocks(), kDigitCountThreads, LaneCounters<>::bytes_for(kSlots, copies)}), keys,
+      stream, field, copies, cleared);
 }
 
 }  // namespace gpuops

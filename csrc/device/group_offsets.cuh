@@ -4,6 +4,7 @@
 // second pass then needs no waiting, and can share its work out as it likes.
 #pragma once
 
+#include "core/mailbox.h"
 #include "core/padded_output.h"
 #include "device/tile_pipeline.cuh"
 
@@ -48,7 +49,8 @@ struct OffsetsJob {
   const T* input;
   ItemGroups<T> groups;
   Weigh weigh;
-  int64_t *starts, *total;
+  int64_t* starts;
+  CountTarget total;
 
   // Leaves each group's start within the chunk, in place of the items.
   __device__ Total reduce(Chunk<T>& chunk, Span) const {
@@ -67,7 +69,7 @@ struct OffsetsJob {
     if (lane_index() * ItemGroups<T>::kSize < span.end)
       starts[group] = bit_cast<int64_t>(before + Carry(start_in_chunk(chunk)));
     if (span.origin + span.end == groups.length && lane_index() == 0)
-      *total = bit_cast<int64_t>(before + Carry(own));
+      total.set(bit_cast<int64_t>(before + Carry(own)));
   }
 
   __device__ static Total& start_in_chunk(Chunk<T>& chunk) {
@@ -76,15 +78,16 @@ struct OffsetsJob {
 };
 
 template <class Total, class Carry, class T, class Weigh>
-GroupOffsets find_offsets(Context& context, const ItemGroups<T>& groups, Weigh weigh, int64_t* total) {
+GroupOffsets find_offsets(Context& context, const ItemGroups<T>& groups, Weigh weigh, CountTarget total) {
   int64_t* starts = context.scratch<int64_t>(groups.count());
   if (groups.length > 0) {
     run_pipeline(context, OffsetsJob<T, Total, Carry, Weigh>{groups.items, groups, weigh, starts, total}, 1,
                  groups.length, groups.phase);
   } else {
-    clear(context, total, 1);
+    clear(context, total.on_device, 1);
+    if (total.for_host) total.for_host->post(0);
   }
-  return {starts, groups.count(), total};
+  return {starts, groups.count(), total.on_device};
 }
 
 }  // namespace gpuops

@@ -38,15 +38,19 @@ struct Device {
   }
 };
 
+inline int device_count() {
+  int count;
+  check_cuda(cudaGetDeviceCount(&count));
+  return count;
+}
+
 inline const Device& current_device() {
   static const std::vector<Device> devices = [] {
     // The variable runs the paths of a smaller GPU on a larger one.
     const char* limit = std::getenv("TORCH_GPUOPS_SHARED_KIB");
     const int most_shared = limit ? clamp(std::atoi(limit), 64, 1024) * 1024 : 1 << 20;
-    int count;
-    check_cuda(cudaGetDeviceCount(&count));
     std::vector<Device> all;
-    for (int index = 0; index < count; ++index) {
+    for (int index = 0; index < device_count(); ++index) {
       const auto get = [&](cudaDeviceAttr attribute) {
         int value;
         check_cuda(cudaDeviceGetAttribute(&value, attribute, index));
@@ -68,7 +72,12 @@ struct LaunchShape {
   int threads;
   int shared_bytes = 0;
   bool is_cooperative = false;  // All blocks run at once, and so may wait for each other. They must fit.
+  bool is_early = false;
 };
+
+// Lets the blocks start while the kernel before is ending, which shortens a chain of brief kernels. This one
+// must begin with await_earlier_kernels().
+inline LaunchShape early(LaunchShape shape) { return shape.is_early = true, shape; }
 
 // For a kernel whose threads stride over `items`.
 inline LaunchShape grid_stride_shape(int64_t items, int threads = 256) {
@@ -91,6 +100,19 @@ void allow_all_shared_memory() {
   devices_done |= bit;
 }
 
+// Code for an older architecture has no instruction to wait, even when it runs on a newer GPU.
+template <auto kKernel>
+bool can_start_early() {
+  static std::vector<std::atomic<int>> versions(device_count());
+  std::atomic<int>& version = versions[current_device().index];
+  if (version == 0) {
+    cudaFuncAttributes attributes;
+    check_cuda(cudaFuncGetAttributes(&attributes, kKernel));
+    version = attributes.ptxVersion;
+  }
+  return version >= 90;
+}
+
 }  // namespace detail
 
 template <auto kKernel, class... Arguments>
@@ -105,8 +127,10 @@ void launch(const Context& context, LaunchShape shape, const Arguments&... argum
   config.stream = static_cast<cudaStream_t>(context.stream);
   cudaLaunchAttribute cooperative{.id = cudaLaunchAttributeCooperative};
   cooperative.val.cooperative = 1;
-  config.attrs = &cooperative;
-  config.numAttrs = shape.is_cooperative;
+  cudaLaunchAttribute overlapping{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+  overlapping.val.programmaticStreamSerializationAllowed = 1;
+  config.attrs = shape.is_cooperative ? &cooperative : &overlapping;
+  config.numAttrs = shape.is_cooperative || (shape.is_early && detail::can_start_early<kKernel>());
   check_cuda(cudaLaunchKernelEx(&config, kKernel, arguments...));
 }
 

@@ -39,6 +39,35 @@ __device__ __forceinline__ uint64_t load_relaxed(const uint64_t* address) {
   return word;
 }
 
+// For a word that an earlier kernel wrote, and that every block reads first. Streaming leaves it in L1.
+__device__ __forceinline__ uint32_t load_resident(const uint32_t* address) {
+  uint32_t word;
+  asm volatile("ld.global.L1::evict_last.u32 %0, [%1];" : "=r"(word) : "l"(address));
+  return word;
+}
+
+__device__ __forceinline__ uint64_t load_resident(const uint64_t* address) {
+  uint64_t word;
+  asm volatile("ld.global.L1::evict_last.u64 %0, [%1];" : "=l"(word) : "l"(address));
+  return word;
+}
+
+// Comes before all that a kernel does, if it is launched `early`.
+__device__ __forceinline__ void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+// The same, for a link in a chain of brief kernels: the next one's blocks line up meanwhile. They take
+// whatever room is free, which spreads a grid of a wave or two unevenly.
+__device__ __forceinline__ void await_turn_in_chain() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+  await_earlier_kernels();
+}
+
 __device__ __forceinline__ void store_relaxed(uint32_t* address, uint32_t word) {
   asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(address), "r"(word));
 }

@@ -69,7 +69,7 @@ struct Task {
   template <class Visit>
   void for_each_batch(const Samples& samples, Visit visit) const {
     const int64_t length = samples.run_length;
-    const bool is_across_runs = length < kShortRun && length < samples.runs;
+    const bool is_across_runs = length > 0 && length < kShortRun && length < samples.runs;
     // Across runs, a slice takes those that start in it.
     const int64_t start = is_across_runs ? round_up(begin, length) : begin;
     for (int64_t at = start; at < end;) {
@@ -134,6 +134,25 @@ void find_even_bins(const EvenBins<Edge> bins, const Edge* values, int size, int
   }
 }
 
+// Most edges are even, and a product finds the bin. The other values search side by side, with no branch.
+void find_given_bins(const double* edges, int bins, const double* values, int size, int* found) {
+  const double low = edges[0], high = edges[bins], scale = bins / (high - low);
+  int missed[kBatch], misses = 0;
+  for (int i = 0; i < size; ++i) {
+    const double x = values[i], position = (x - low) * scale;
+    const int guess = position > 0 ? int(min(position, bins - 1)) : 0;
+    const bool is_inside = (x >= low) & (x <= high), is_right = (x >= edges[guess]) & (x < edges[guess + 1]);
+    found[i] = !is_inside ? kNoBin : is_right ? guess : 0;
+    missed[misses] = i, misses += is_inside & !is_right;
+  }
+  for (int left = bins; left > 1; left -= left / 2) {
+    for (int k = 0; k < misses; ++k) {
+      int& bin = found[missed[k]];
+      bin += left / 2 & -int(values[missed[k]] >= edges[bin + left / 2]);
+    }
+  }
+}
+
 template <class Bins>
 void find_bins(const Samples& samples, const Binning& binning, const Bins bins, const Batch& batch,
                int* found) {
@@ -142,6 +161,8 @@ void find_bins(const Samples& samples, const Binning& binning, const Bins bins, 
   batch.read(samples.values, values);
   if constexpr (requires { Bins::kNearEdge; }) {
     find_even_bins(bins, values, size, found);
+  } else if constexpr (std::is_same_v<Bins, GivenBins>) {
+    find_given_bins(binning.edges_of<double>(batch.row), binning.bins, values, size, found);
   } else {
     for (int i = 0; i < size; ++i) found[i] = bins(values[i]);
   }
@@ -177,6 +198,26 @@ void tally_values(const Samples& samples, const Binning& binning, const Task& ta
       for (int k = 0; k < kCountedTogether; ++k) add(i + k);
     }
     for (; i < size; ++i) add(i);
+  });
+}
+
+// An id is its own bin, so one loop does all.
+template <class Sum>
+void tally_ids(const Samples& samples, int bins, const Task& task, Sum* table) {
+  visit_dtype(samples.values.dtype, [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      task.for_each_batch(samples, [&](const Batch& batch) {
+        Sum weights[kBatch];
+        if constexpr (std::is_floating_point_v<Sum>) batch.read(samples.weights, weights);
+        const T* ids = static_cast<const T*>(samples.values.data) + batch.offset_in(samples.values);
+        const int64_t step = batch.step_in(samples.values), size = batch.size;
+        Sum* sums = table + batch.row * bins;
+        for (int64_t i = 0; i < size; ++i) {
+          if (const uint64_t id = ids[i * step]; id < uint64_t(bins))
+            sums[id] += std::is_floating_point_v<Sum> ? weights[i] : 1;
+        }
+      });
+    }
   });
 }
 
@@ -223,6 +264,11 @@ void tally_slices(Context& context, const Samples& samples, int bins, Sum* sums,
 
 template <class Sum>
 void tally_all_values(Context& context, const Samples& samples, const Binning& binning, Sum* sums) {
+  if (binning.rule == Binning::Rule::kIds && samples.values.dtype != DType::kBool && !samples.mask.data &&
+      !samples.columns.data) {
+    return tally_slices(context, samples, binning.bins, sums,
+                        [&](const Task& task, Sum* table) { tally_ids(samples, binning.bins, task, table); });
+  }
   visit_bins(binning, samples.values.dtype, [&]<class Bins>(std::type_identity<Bins>) {
     tally_slices(context, samples, binning.bins, sums,
                  [&](const Task& task, Sum* table) { tally_values<Bins>(samples, binning, task, table); });

@@ -99,7 +99,7 @@ struct EdgeTally : SharedTable<int64_t> {
   SharedEdges<Edge> edges;
 
   __device__ EdgeTally(const Binning& binning, int64_t row, Setup setup, int64_t* counts)
-      : SharedTable({binning.bins, setup.copies, false, 0}, counts),
+      : SharedTable({binning.bins, setup.copies}, counts),
         edges(binning.edges_of<double>(row), binning.bins,
               reinterpret_cast<Edge*>(dynamic_shared<char>() + setup.counter_bytes)) {}
 

@@ -48,23 +48,37 @@ struct PatternTally {
   template <class Read>
   __device__ void count(Read read) const {
     read([&]<int N>(int64_t, const Vec<T, N>& values, uint32_t) {
-      bool has_outlier = false;
+      if (are_in_reach(values)) {
 #pragma unroll
-      for (int i = 0; i < N; ++i) {
-        const int bits = values[i].bits;
-        if (is_in_reach(bits)) atomicAdd(patterns() + bits, 1);
-        has_outlier |= !is_in_reach(bits);
+        for (int i = 0; i < N; ++i) atomicAdd(patterns() + values[i].bits, 1);
+      } else {
+        add_with_outliers(*this, values);
       }
-      if (has_outlier) add_outliers(*this, values);
     });
   }
 
+  // Two at a time: a magnitude beyond reach carries into its sign's place.
   template <int N>
-  __device__ __noinline__ static void add_outliers(PatternTally tally, Vec<T, N> values) {
+  __device__ bool are_in_reach(const Vec<T, N>& values) const {
+    if constexpr (N == 1) {
+      return is_in_reach(values[0].bits);
+    } else {
+      constexpr uint32_t kBothHalves = 0x10001, kSigns = kHalfSign * kBothHalves;
+      const auto words = bit_cast<Vec<uint32_t, N / 2>>(values);
+      uint32_t carries = 0;
+#pragma unroll
+      for (int i = 0; i < N / 2; ++i) carries |= (words[i] & ~kSigns) + (kHalfSign - reach) * kBothHalves;
+      return !(carries & kSigns);
+    }
+  }
+
+  template <int N>
+  __device__ __noinline__ static void add_with_outliers(PatternTally tally, Vec<T, N> values) {
 #pragma unroll
     for (int i = 0; i < N; ++i) {
       const int bits = values[i].bits;
       const bool may_count = std::is_same_v<Bins, GivenBins> || is_finite(float(values[i]));
+      if (tally.is_in_reach(bits)) atomicAdd(patterns() + bits, 1);
       if (tally.is_in_reach(bits) || !may_count) continue;
       add_packed(patterns() + bits % kHalfSign, bits >= kHalfSign,
                  [&](uint32_t before) { repair(tally, bits, before); });

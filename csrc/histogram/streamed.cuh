@@ -59,7 +59,9 @@ struct StreamPlan {
 
 // Otherwise most of a table would be cleared and flushed for nothing.
 inline bool repays_table(const Samples& samples, int bins) {
-  return repays_streaming(samples) && bins <= samples.per_row() * 4;
+  return repays_streaming(samples) && bins <= samples.per_row() * 4 &&
+         (bins <= tuning::kLargestTableForFewSamples ||
+          samples.rows * samples.per_row() >= 16 * int64_t(bins));
 }
 
 // A block that has a row to itself also clears the row's output, which must not be most of its work.

@@ -57,8 +57,6 @@ struct TilePlan {
       // One large cache misses less than several small ones.
       if (length >= device.multiprocessors * kMostThreads * kBatch) threads = kMostThreads;
     }
-    threads = knob("TH", threads);
-    group = knob("GR", group);
     lanes = threads / group;
     groups = ceil_div(samples.rows, group);
 
@@ -67,8 +65,9 @@ struct TilePlan {
     const int64_t counters =
         is_on_chip ? bins : device.shared_for_each_of(kMostThreads / threads) / 8 / group + 1;
     const int64_t affordable = length / (tuning::kSamplesToHideFlush * counters);
+    const bool is_one_wave = groups <= resident && groups > resident * 0.9;  // Whole rows need no atomics.
     const int64_t slices_wanted =
-        knob("SL", clamp(affordable, max(resident / groups, 1), ceil_div(4 * resident, groups)));
+        is_one_wave ? 1 : clamp(affordable, max(resident / groups, 1), ceil_div(4 * resident, groups));
     const int64_t least_slice = max<int64_t>(2 * kBatch * lanes, is_on_chip ? 4 * bins : 0);
     slice_length = min(max(ceil_div(length, slices_wanted), least_slice), 1 << 30);
     slices = ceil_div(length, slice_length);

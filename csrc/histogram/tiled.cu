@@ -79,7 +79,6 @@ __device__ __forceinline__ void add_share(const Samples& samples, const Binning&
       }
     }
   }
-  table.settle();
 }
 
 template <class Bins, class Sum>
@@ -93,6 +92,7 @@ __global__ __launch_bounds__(kMostThreads) void tally_kernel(const __grid_consta
   table.clear();
   __syncthreads();
   if (share.is_active) add_share<Bins>(samples, binning, plan, share, digit, table);
+  table.settle();
   __syncthreads();
   if (shape.is_cache) return table.flush();
 
@@ -111,15 +111,19 @@ __global__ __launch_bounds__(kMostThreads) void tally_kernel(const __grid_consta
 template <class Sum>
 void tile_sums(Context& context, const Samples& samples, const Binning& binning, WeightDigit digit,
                Sum* sums) {
+  // A block must have several samples for each bin, so large tables may leave most of the GPU without work.
+  const int64_t most_tables = samples.rows * ceil_div(samples.per_row(), 4 * int64_t(binning.bins));
+  const bool repays =
+      binning.bins <= samples.per_row() * 4 && most_tables >= current_device().multiprocessors / 4;
   const bool is_on_chip =
       TilePlan::fits_on_chip(binning.bins, sizeof(Counter<Sum>)) &&
-      prefers("histogram.tables.shared", binning.bins <= max(samples.per_row() * 4, tuning::kSmallTableBins));
+      prefers("histogram.tables.shared", binning.bins <= tuning::kSmallTableBins || repays);
   if (!is_on_chip) settle_for("histogram.tables.global");
   const TilePlan plan(samples, binning.bins, sizeof(Counter<Sum>), is_on_chip);
+  const int bytes = current_device().shared_for_each_of(kMostThreads / plan.threads);
   const auto shape =
-      is_on_chip ? TableShape<Sum>{plan.group * plan.pitch, plan.copies}
-                 : TableShape<Sum>::cache(plan.group * min(plan.slice_length, samples.per_row()),
-                                          current_device().shared_for_each_of(kMostThreads / plan.threads));
+      is_on_chip ? TableShape<Sum>::whole(plan.group * plan.pitch, plan.copies, bytes)
+                 : TableShape<Sum>::cache(plan.group * min(plan.slice_length, samples.per_row()), bytes);
   if (!is_on_chip || plan.slices > 1) clear(context, sums, samples.rows * binning.bins);
   visit_bins(binning, samples.values.dtype, [&]<class Bins>(std::type_identity<Bins>) {
     launch<tally_kernel<Bins, Sum>>(context, {plan.blocks(), plan.threads, shape.bytes()}, samples, binning,

@@ -1,12 +1,6 @@
 // Thresholds and block shapes of the CUDA histograms.
 #pragma once
 
-#include <cstdlib>
-inline int knob(const char* name, int usual) {
-  const char* v = getenv(name);
-  return v ? atoi(v) : usual;
-}
-
 namespace gpuops::histogram::tuning {
 
 // Streaming pays once a run fills a vector load of a whole warp, and a row gives two warps work.
@@ -31,12 +25,15 @@ constexpr int kLeastPatternSamples = 1 << 18;
 // ...and needs room for the patterns of all ordinary values, since larger ones get slower counters.
 constexpr float kLeastPatternReach = 512;
 
-// Adding to a float64 in shared memory is a loop that starts again whenever another thread came between, so a
-// cache spreads each sum over copies. More would leave it too few slots.
-constexpr int kCachedSumCopies = 2;
+// With fewer copies of each sum than this, common bins get a cache of their own, of up to so many slots.
+constexpr int kLeastCopiesOfSums = 8;
+constexpr int kMostFrontSlots = 200;
 
 // A table of this many bins is cleared and flushed in no time, however few samples it gets.
 constexpr int kSmallTableBins = 4096;
+
+// A few blocks take longer over tables larger than this than the whole GPU does over a small input.
+constexpr int kLargestTableForFewSamples = 16384;
 
 // A tile's samples for each bin, from which on adding its table to the output no longer shows.
 constexpr int kSamplesToHideFlush = 32;

@@ -63,7 +63,7 @@ struct CachedTally : ValueTally<Bins> {
   SharedTable<int64_t> cache;
 
   __device__ CachedTally(const Binning& binning, int64_t row, int slots, int64_t* counts)
-      : CachedTally::ValueTally(binning, row, counts), cache({slots, 1, true, 0}, counts) {}
+      : CachedTally::ValueTally(binning, row, counts), cache({slots, 1, true}, counts) {}
 
   __device__ void clear() const { cache.clear(); }
 

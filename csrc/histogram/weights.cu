@@ -62,9 +62,9 @@ bool stream_weights_as(Context& context, const Samples& samples, const Binning& 
   if (!prefers("histogram.weighted.streamed",
                has_all_bins ? repays_streaming(samples) : repays_cache(samples, plan, bins)))
     return false;
-  auto table = has_all_bins ? TableShape<double>{bins, plan.copies_for<double>(bins)}
-                            : TableShape<double>::cache(plan.samples_per_table, plan.shared_bytes());
-  if (has_all_bins) table.copies = knob("CP", table.copies);
+  const auto table = has_all_bins
+                         ? TableShape<double>::whole(bins, plan.copies_for<double>(bins), plan.shared_bytes())
+                         : TableShape<double>::cache(plan.samples_per_table, plan.shared_bytes());
   launch_stream<T, WeightTally<Bins>>(context, samples, binning, plan, WeightSetup{table, digit},
                                       table.bytes(), sums);
   return true;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "host/threads.h"
+#include "scan/cpu_halves.h"
 #include "scan/cpu_lines.h"
 
 namespace gpuops::scan {
@@ -16,6 +17,7 @@ constexpr int64_t kLeastPieceLength = 256;
 constexpr int64_t kEnoughLines = 16;      // Or bands, to occupy the threads without cutting.
 constexpr int64_t kBandColumns = 1024;    // Whose running sums stay in L1.
 constexpr int64_t kLeastBandColumns = 4;  // Fewer go quicker one by one, with the sum in a register.
+constexpr int64_t kLeastConvertedTogether = 16;
 
 int64_t piece_length(const Sums& sums) {
   const int64_t length = max(kPieceElements / sums.inner, kLeastPieceLength);
@@ -48,10 +50,35 @@ struct Band {
   // Of the first column. Gives the sum after the last row.
   template <bool kIsExclusive, class Start>
   Carry write_column(int64_t rows, Start start) const {
+    if constexpr (kIsHalfFloat<In>) {
+      if (rows >= kLeastConvertedTogether) return write_column_of_halves<kIsExclusive>(rows, start);
+    }
     Carry running = 0;
 #pragma GCC unroll 4
     for (int64_t row = 0; row < rows; ++row)
       output[row * output_step] = advance<kIsExclusive>(start, running, input[row * input_step]);
+    return start + running;
+  }
+
+  // Converting 16-bit floats takes several instructions each way, which are vectorised apart from the sum.
+  template <bool kIsExclusive, class Start>
+  Carry write_column_of_halves(int64_t rows, Start start) const {
+    constexpr int kBatch = 256;
+    Carry running = 0;
+    for (int64_t row = 0; row < rows; row += kBatch) {
+      const Band at = from(row);
+      const int size = min(rows - row, kBatch);
+      In halves[kBatch];
+      typename Types::Base wide[kBatch];
+      for (int i = 0; input_step != 1 && i < size; ++i) halves[i] = at.input[i * input_step];
+      convert(input_step == 1 ? at.input : halves, size, wide);
+      for (int i = 0; i < size; ++i) {
+        const Carry before = std::exchange(running, running + wide[i]);
+        wide[i] = start + (kIsExclusive ? before : running);
+      }
+      convert(wide, size, output_step == 1 ? at.output : halves);
+      for (int i = 0; output_step != 1 && i < size; ++i) at.output[i * output_step] = halves[i];
+    }
     return start + running;
   }
 
@@ -190,6 +217,12 @@ class Adder {
   template <bool kIsExclusive>
   int64_t write_short_lines(int64_t line, int64_t end) const {
     const Adder self(sums_, lines_, piece_length_);  // A copy, which no store can change.
+    if (!lines_.are_ragged() && sums_.inner == 1 && sums_.length <= piece_length_ && line < end) {
+      Band<Types> band = self.band_of(line, self.sums_.length);
+      for (; line < end;
+           ++line, band.input += self.sums_.input_strides.outer, band.output += self.sums_.length)
+        band.template write_column<kIsExclusive>(self.sums_.length, Nothing{});
+    }
     for (; line < end && self.length_of(line) <= self.piece_length_; ++line) {
       const int64_t length = self.length_of(line);
       const Band<Types> band = self.band_of(line, length);

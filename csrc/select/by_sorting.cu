@@ -120,9 +120,14 @@ template <class Word>
 void ranks_by_sorting(Context& context, Sorts& sorts, const Input<Word>& input, const Ranks& ranks) {
   const EvenRows rows{input.rows.rows, int64_t(input.length)};
   auto* absent = cleared_scratch<Absent<Word>>(context, rows.count);
-  const void* sorted = sorts.keys(rows, keys_of(context, input, absent), input.width, 8 * input.width);
-  launch<ranks_kernel<Word>>(context, grid_stride_shape(rows.count * ranks.per_row()), input, ranks,
-                             SortedRows<Word>{sorted, nullptr, input.width, rows.length}, absent);
+  const void* keys = keys_of(context, input, absent);
+  const Sorts::Sorted sorted =
+      ranks.are_quantiles() ? Sorts::Sorted{sorts.keys(rows, keys, input.width, 8 * input.width)}
+                            : sorts.pairs(rows, keys, input.width, 8 * input.width, nullptr, sizeof(Word));
+  launch<ranks_kernel<Word>>(
+      context, grid_stride_shape(rows.count * ranks.per_row()), input, ranks,
+      SortedRows<Word>{sorted.keys, static_cast<const Word*>(sorted.values), input.width, rows.length},
+      absent);
 }
 
 template void top_k_by_sorting(Context&, Sorts&, const Input<uint32_t>&, const TopK&);

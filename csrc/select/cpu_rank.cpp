@@ -157,7 +157,7 @@ class QuantilesOfRows {
 
 }  // namespace
 
-void kth_value(Context&, const StridedRows& rows, const KthValue& work) {
+void kth_value(Context&, Sorts&, const StridedRows& rows, const KthValue& work) {
   visit_width(width_of(rows.values.dtype), [&]<class Key>(Key) { kth_value_of<Key>({rows, false}, work); });
 }
 

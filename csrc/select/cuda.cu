@@ -18,40 +18,57 @@ Numbers on_device(Context& context, Numbers numbers) {
           numbers.count};
 }
 
+bool is_sorting_quicker(const StridedRows& rows, int64_t ranks) {
+  const int64_t elements = rows.rows * rows.per_row();
+  if (rows.per_row() <= tuning::kLongestRowForOneBlock) {
+    const bool are_short = rows.per_row() <= tuning::kLongestCheaplySortedRow;
+    return are_short ? ranks > tuning::kMostSelectedQuantilesOfShortRows &&
+                           ranks * rows.per_row() > tuning::kMergedInTimeOfRow
+                     : ranks > tuning::kMostSelectedQuantiles;
+  }
+  const int64_t further_passes = (ranks - 1) / tuning::kQuantilesOfGridPass;
+  return ranks > tuning::kMostSelectedQuantilesOfLongRows ||
+         elements <= further_passes * tuning::kSortedDuringGridPass ||
+         (width_of(rows.values.dtype) <= 2 && elements <= tuning::kSortedDuringGridPass / 2);
+}
+
+// A `k` that does not fit a block takes two sorts of its own, whose launches outlast one of a modest input.
+bool is_sorting_quicker_for_top(const StridedRows& rows, int64_t k) {
+  const int64_t modest = int64_t(tuning::kSortedDuringGridPass) * 4 / width_of(rows.values.dtype);
+  return k > rows.per_row() / tuning::kLeastElementsPerSelected ||
+         (k > tuning::kLargestSortOnChip && rows.rows * rows.per_row() <= modest);
+}
+
+void find_ranks(Context& context, Sorts& sorts, const StridedRows& rows, const Ranks& ranks) {
+  visit_input(rows, false, {}, [&](const auto& input) {
+    if (rows.per_row() > 0 && prefers("rank.by_sorting", is_sorting_quicker(rows, ranks.per_row())))
+      return ranks_by_sorting(context, sorts, input, ranks);
+    if (ranks_of_short_rows(context, input, ranks) || ranks_by_blocks(context, input, ranks)) return;
+    settle_for("rank.whole_grid");
+    ranks_by_grid(context, input, ranks);
+  });
+}
+
 }  // namespace
 
 void top_k(Context& context, Sorts& sorts, const StridedRows& rows, const TopK& task) {
   visit_input(rows, task.largest, on_device(context, task.lengths), [&](const auto& input) {
     if (top_k_of_short_rows(context, input, task) || top_k_by_blocks(context, input, task)) return;
-    if (prefers("topk.by_sorting",
-                task.selected.per_row > rows.per_row() / tuning::kLeastElementsPerSelected))
+    if (prefers("topk.by_sorting", is_sorting_quicker_for_top(rows, task.selected.per_row)))
       return top_k_by_sorting(context, sorts, input, task);
     settle_for("topk.whole_grid");
     top_k_by_grid(context, sorts, input, task);
   });
 }
 
-void kth_value(Context& context, const StridedRows& rows, const KthValue& task) {
-  visit_input(rows, false, {}, [&](const auto& input) {
-    if (ranks_of_short_rows(context, input, {task}) || ranks_by_blocks(context, input, {task})) return;
-    settle_for("rank.whole_grid");
-    ranks_by_grid(context, input, {task});
-  });
+void kth_value(Context& context, Sorts& sorts, const StridedRows& rows, const KthValue& task) {
+  find_ranks(context, sorts, rows, {task});
 }
 
 void quantiles(Context& context, Sorts& sorts, const StridedRows& rows, const Quantiles& task) {
   Ranks ranks{.quantiles = task};
   ranks.quantiles.q = on_device(context, task.q);
-  const bool are_long = rows.per_row() > tuning::kLongestRowForOneBlock;
-  const bool are_many =
-      task.q.count > (are_long ? tuning::kMostSelectedQuantilesOfLongRows : tuning::kMostSelectedQuantiles);
-  visit_input(rows, false, {}, [&](const auto& input) {
-    if (rows.per_row() > 0 && prefers("rank.by_sorting", are_many))
-      return ranks_by_sorting(context, sorts, input, ranks);
-    if (ranks_of_short_rows(context, input, ranks) || ranks_by_blocks(context, input, ranks)) return;
-    settle_for("rank.whole_grid");
-    ranks_by_grid(context, input, ranks);
-  });
+  find_ranks(context, sorts, rows, ranks);
 }
 
 void top_k_top_p(Context& context, const StridedRows& rows, const TopKTopP& task) {

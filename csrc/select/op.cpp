@@ -146,7 +146,8 @@ std::tuple<Tensor, Tensor> kthvalue(const Tensor& input, int64_t k, int64_t dim,
   call.require_between("k", k, 1, view.rows().per_row());
 
   Selection result(call, input, dim, 1, keepdim, at::kLong);
-  if (result.values.numel() > 0) kth_value(call, view.rows(), {k - 1, result.selected});
+  SortFamily sorts(input.device());
+  if (result.values.numel() > 0) kth_value(call, sorts, view.rows(), {k - 1, result.selected});
   return {std::move(result.values), std::move(result.indices)};
 }
 

@@ -100,7 +100,7 @@ class Sorts {
 
 // Only `quantiles` is given a mask, or rows of several runs.
 void top_k(Context&, Sorts&, const StridedRows&, const TopK&);
-void kth_value(Context&, const StridedRows&, const KthValue&);
+void kth_value(Context&, Sorts&, const StridedRows&, const KthValue&);
 void quantiles(Context&, Sorts&, const StridedRows&, const Quantiles&);
 void top_k_top_p(Context&, const StridedRows&, const TopKTopP&);
 

@@ -1,8 +1,8 @@
 // Rows of up to 256, in registers. A row has a lane for every eight elements, so a warp takes up to 32 rows.
 //
-// Each lane sorts its eight records. Then the row's lanes merge their lists, as far as is needed: in each
-// round they find the least of their heads, and its owner moves on. So the cost follows k, with no shared
-// memory.
+// Each lane sorts its eight records. For a top k, the row's lanes then merge their lists as far as is needed:
+// in each round they find the least of their heads, and its owner moves on. For a rank they merge them whole.
+// Neither takes shared memory.
 #include <bit>
 
 #include "select/strategies.cuh"
@@ -47,10 +47,7 @@ class Merge {
                                    {5, 7}, {1, 2}, {5, 6}, {0, 4}, {1, 5}, {2, 6}, {3, 7},
                                    {2, 4}, {3, 5}, {1, 2}, {3, 4}, {5, 6}};
 #pragma unroll
-    for (const auto [low, high] : kNetwork) {
-      const Record<Word> a = list_[low], b = list_[high];
-      list_[low] = b < a ? b : a, list_[high] = b < a ? a : b;
-    }
+    for (const auto [low, high] : kNetwork) put_in_order(low, high);
   }
 
   // Of the row's records, before any is taken.
@@ -75,7 +72,49 @@ class Merge {
     return least;
   }
 
+  // In place of the rounds: bitonic merges, after which each lane has the next eight of its row.
+  __device__ __forceinline__ void sort_all() {
+    const auto keep = [](bool is_high, Record<Word> mine, Record<Word> other) {
+      return mine < other == is_high ? other : mine;
+    };
+    for (int half = 1; half < jobs_.lanes(); half *= 2) {
+#pragma unroll
+      for (int i = 0; i < kPerLane / 2; ++i) {
+        Record<Word>&first = list_[i], &last = list_[kPerLane - 1 - i];
+        const Record<Word> their_first = shuffle_xor(first, 2 * half - 1),
+                           their_last = shuffle_xor(last, 2 * half - 1);
+        first = keep(lane_index() & half, first, their_last),
+        last = keep(lane_index() & half, last, their_first);
+      }
+      for (int lanes = half / 2; lanes > 0; lanes /= 2) {
+#pragma unroll
+        for (Record<Word>& record : list_)
+          record = keep(lane_index() & lanes, record, shuffle_xor(record, lanes));
+      }
+#pragma unroll
+      for (int distance = kPerLane / 2; distance > 0; distance /= 2) {
+#pragma unroll
+        for (int i = 0; i < kPerLane; ++i) {
+          if (!(i & distance)) put_in_order(i, i + distance);
+        }
+      }
+    }
+  }
+
+  // By the whole warp, after `sort_all`.
+  __device__ __forceinline__ Record<Word> at(int rank) const {
+    Record<Word> own = list_[0];
+#pragma unroll
+    for (int i = 1; i < kPerLane; ++i) own = rank % kPerLane == i ? list_[i] : own;
+    return shuffle(own, rank / kPerLane, jobs_.lanes());
+  }
+
  private:
+  __device__ __forceinline__ void put_in_order(int low, int high) {
+    const Record<Word> a = list_[low], b = list_[high];
+    list_[low] = b < a ? b : a, list_[high] = b < a ? a : b;
+  }
+
   const Jobs& jobs_;
   Record<Word> list_[kPerLane];
 };
@@ -110,12 +149,9 @@ __global__ __launch_bounds__(kThreads) void ranks_kernel(const __grid_constant__
   const Word nans =
       merge.how_many([&](Record<Word> record) { return place_of(record) == input.places.of_nan(); });
   const QuantilePosition position = ranks.position(input, which, Absent<Word>{input.length - shown, nans});
-  Record<Word> record = 0, next = 0;
-  for (int left = position.rank; __any_sync(kAllLanes, left + position.needs_next() >= 0); --left) {
-    const Record<Word> least = merge.next();
-    if (left == 0) record = least;
-    if (left == -1) next = least;
-  }
+  merge.sort_all();
+  const int rank = max(position.rank, 0);
+  const Record<Word> record = merge.at(rank), next = merge.at(rank + position.needs_next());
   if (jobs.lane() == 0 && jobs.is_real()) ranks.write(row, row_index, which, position, record, next);
 }
 
@@ -133,11 +169,7 @@ bool top_k_of_short_rows(Context& context, const Input<Word>& input, const TopK&
 
 template <class Word>
 bool ranks_of_short_rows(Context& context, const Input<Word>& input, const Ranks& ranks) {
-  // With two or more rows to a warp, any rank is worth its rounds.
-  const bool are_few_rounds = input.length <= kLongestRow / 2 ||
-                              (!ranks.are_quantiles() && ranks.kth.rank < tuning::kMostMergeRounds);
-  if (input.length > kLongestRow || (input.length > 0 && !prefers("rank.short_rows", are_few_rounds)))
-    return false;
+  if (input.length > kLongestRow || (input.length > 0 && !prefers("rank.short_rows", true))) return false;
   const Jobs jobs(input.rows.rows * ranks.per_row(), input.length);
   launch<ranks_kernel<Word>>(context, jobs.shape(), input, ranks, jobs);
   return true;

@@ -62,7 +62,14 @@ constexpr int kLeastElementsPerSelected = 8;
 
 // A sort costs about twenty reads. A block takes two for a quantile, and a grid pass two for four.
 constexpr int kMostSelectedQuantiles = 8;
-constexpr int kMostSelectedQuantilesOfLongRows = 24;
+constexpr int kMostSelectedQuantilesOfLongRows = 24, kQuantilesOfGridPass = 4;
+
+// Short rows are sorted in a few reads' time, and so are this many keys in that of a grid pass's launches.
+constexpr int kLongestCheaplySortedRow = 1024, kMostSelectedQuantilesOfShortRows = 2;
+constexpr int kSortedDuringGridPass = 1 << 22;
+
+// Sorting spends a block on each row, in whose time this many elements are merged in registers.
+constexpr int kMergedInTimeOfRow = 192;
 
 // The grid's sample. Each costs a sector; the most leave 1% of a row between a median's thresholds.
 constexpr int kElementsPerGridSample = 64;

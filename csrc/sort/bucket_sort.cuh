@@ -4,8 +4,8 @@
 // Interpolation gives each a digest, a small number that rises with the order and whose top bits name a bin.
 // After a counting sort by bins, a record only has to count the few in its own bin that come before it.
 //
-// Where records crowd into bins, as many copies of a few keys do, each such bin is interpolated again, between
-// its own extremes. Every round narrows a crowded bin severalfold, so no input takes many.
+// Where records crowd into bins, as many copies of a few keys do, each such bin is interpolated again,
+// between its own extremes. Every round narrows a crowded bin severalfold, so no input takes many.
 #pragma once
 
 #include "device/counting.cuh"
@@ -15,28 +15,20 @@
 
 namespace gpuops::sort {
 
-template <class Key, class Value>
-struct BucketJob {
-  RecordRows<Key, Value> rows;
-  Buckets<Record<Key, Value>> parts, buckets;  // Of the first of two partitions, and of the last. Without any,
-  uint32_t count;                              // a row is a bucket.
-  Verdict* verdict;
-  uint32_t ahead;
-};
-
-template <class Key, class Value>
+template <class Key, class Value, tuning::BucketShape kShape>
 class BucketSort {
   using Item = Record<Key, Value>;
 
-  // A word is a bin, a fraction of it, and a number below the capacity: a turn in the bin, or a record's slot.
-  static constexpr int kBinBits = 13, kFractionBits = 6, kSlotBits = 13;
-  static constexpr uint32_t kBins = 1 << kBinBits, kSlotMask = (1 << kSlotBits) - 1, kAbsent = UINT32_MAX;
+  // A word is a bin, a fraction of it, and a number below the capacity: a turn in the bin, or a record's
+  // slot.
+  static constexpr int kFractionBits = 6, kSlotBits = 13;
+  static constexpr uint32_t kBins = kShape.bins, kSlotMask = (1 << kSlotBits) - 1, kAbsent = UINT32_MAX;
   static constexpr uint32_t kFractionMask = (1 << kFractionBits) - 1;
-  static constexpr int kMostRecords = tuning::most_in_bucket(sizeof(Item));
-  static_assert(kBinBits + kFractionBits + kSlotBits == 32 && kMostRecords <= kSlotMask + 1);
+  static constexpr int kMostRecords = kShape.records;
+  static_assert(kBins <= 1 << (32 - kFractionBits - kSlotBits) && kMostRecords <= kBins);
 
  public:
-  static constexpr int kThreads = tuning::kBucketThreads;
+  static constexpr int kThreads = kShape.threads;
 
  private:
   static constexpr int kItems = kMostRecords / kThreads;
@@ -49,40 +41,42 @@ class BucketSort {
       uint16_t starts[kBins + 1];
     };
     Vec<uint32_t, 4> of_warps[kThreads / kWarpSize];
+    int64_t first_output;
   };
 
  public:
-  static int bytes_for(int capacity) { return sizeof(Storage) + capacity * (sizeof(Item) + sizeof(uint32_t)); }
+  static int bytes_for(int capacity) {
+    return sizeof(Storage) + capacity * (sizeof(Item) + sizeof(uint32_t));
+  }
 
   static int capacity_in(int bytes) {
     const int fitting = (bytes - kStaticSharedBytes - bytes_for(0)) / (bytes_for(1) - bytes_for(0));
     return min(fitting / kWarpSize * kWarpSize, kMostRecords);
   }
 
-  __device__ BucketSort(const BucketJob<Key, Value>& job, uint32_t number)
-      : job_(job),
+  __device__ BucketSort(const RecordRows<Key, Value>& rows, uint32_t capacity, uint32_t slots)
+      : rows_(rows),
         shared_(*dynamic_shared<Storage>()),
         items_(reinterpret_cast<Item*>(&shared_ + 1)),
-        words_(reinterpret_cast<uint32_t*>(items_ + job.buckets.capacity)),
-        bucket_(job.buckets.first + number),
-        slots_(job.buckets.rooms ? job.buckets.fills[bucket_].slots : job.rows.length) {}
+        words_(reinterpret_cast<uint32_t*>(items_ + capacity)),
+        slots_(slots) {}
 
-  __device__ void prefetch() const {
-    job_.buckets.rooms ? prefetch_to_l2(job_.buckets.room(bucket_), slots_)
-                       : job_.rows.prefetch(job_.rows.start(bucket_), slots_);
-  }
-
-  template <class WhileLoading>
-  __device__ void run(WhileLoading while_loading) const {
-    if (slots_ == 0) return while_loading(), __syncthreads();
+  // `load(items, first_output)` starts to fill the slots, of which there is at least one, and some thread
+  // sets the other. The sum of what all threads return is added to that.
+  template <class Load>
+  __device__ void run(Load load, LowHalves halves = {}) const {
+    const uint32_t share = load(items_, shared_.first_output);
+    shared_.pairs[threadIdx.x] = {};
+    await_copies<0>();
+    __syncthreads();
     uint32_t words[kItems];
-    const uint32_t before = interpolate(words, load(while_loading));
+    const uint32_t before = interpolate(words, halves, share);
     while (count_into_bins(words)) interpolate_in_bins(words);
     for_each_record(words, [&](int k, uint32_t slot) {
       words_[shared_.starts[bin_of(words[k])] + (words[k] & kSlotMask)] = words[k] & ~kSlotMask | slot;
     });
     __syncthreads();
-    write(job_.rows.start(row()) + before);
+    rows_.visit_writer(shared_.first_output + before, [&](auto writer) { write(writer); });
     __syncthreads();
   }
 
@@ -92,17 +86,15 @@ class BucketSort {
     float below = 0, above = 0;
 
     // From 0 to `digests - 2`. The sum's last bits are the rounded product, with no conversion.
-    __device__ float scale_to(uint32_t digests) const { return __fdividef(digests - 2, fmaxf(below + above, 1)); }
+    __device__ float scale_to(uint32_t digests) const {
+      return __fdividef(digests - 2, fmaxf(below + above, 1));
+    }
     __device__ uint32_t digest(float distance, float scale) const {
       return __float_as_uint(fmaf(distance + below, scale, 0x1p23f)) & 0x7fffff;
     }
   };
 
   __device__ static uint32_t bin_of(uint32_t word) { return word >> (kFractionBits + kSlotBits); }
-
-  __device__ uint32_t row() const {
-    return bucket_ / (job_.buckets.ways * (job_.parts.rooms ? job_.parts.ways : 1));
-  }
 
   // Calls `visit(k, slot)` for this thread's slots, or only for those that hold a record.
   template <class Visit>
@@ -124,12 +116,11 @@ class BucketSort {
   }
 
   // Of (place * length + index), rounded. That keeps the order, and is finest near the origin.
-  __device__ float distance(const Rank<Key>& origin, const Item& item) const {
-    const Rank<Key> rank = job_.rows.rank_of(item);
-    const uint32_t length = job_.rows.length;
+  __device__ float distance(const Rank<Key>& origin, const Rank<Key>& rank) const {
+    const uint32_t length = rows_.length;
     if constexpr (sizeof(Key) == 4) {
-      const auto whole = [&](const Rank<Key>& of) { return int64_t(uint64_t(of.place) * length + of.index); };
-      return float(whole(rank) - whole(origin));
+      const auto whole = [&](const Rank<Key>& of) { return uint64_t(of.place) * length + of.index; };
+      return float(int64_t(whole(rank) - whole(origin)));
     } else {
       const bool is_below = rank.place < origin.place;
       const uint64_t apart = is_below ? origin.place - rank.place : rank.place - origin.place;
@@ -141,40 +132,26 @@ class BucketSort {
     }
   }
 
-  // Returns this thread's share of the number of records in the row's earlier buckets.
-  template <class WhileLoading>
-  __device__ uint32_t load(WhileLoading while_loading) const {
-    uint32_t before = 0;
-    if (job_.buckets.rooms) {
-      using Moved = Unit<kVectorBytes>;
-      const Moved* room = reinterpret_cast<const Moved*>(job_.buckets.room(bucket_));
-      for (int i = threadIdx.x; i < slots_ * sizeof(Item) / kVectorBytes; i += kThreads)
-        copy_async(reinterpret_cast<Moved*>(items_) + i, room + i);
-      commit_copies();
-      const auto of_earlier_sibling = [](const Buckets<Item>& buckets, uint32_t bucket) {
-        return threadIdx.x < bucket % buckets.ways ? buckets.fills[bucket - 1 - threadIdx.x].records : 0;
-      };
-      before = of_earlier_sibling(job_.buckets, bucket_);
-      if (job_.parts.rooms) before += of_earlier_sibling(job_.parts, bucket_ / job_.buckets.ways);
-    } else {
-#pragma unroll 4
-      for (int i = threadIdx.x; i < slots_; i += kThreads) items_[i] = job_.rows.read(job_.rows.start(bucket_), i);
-    }
-    while_loading();
-    shared_.pairs[threadIdx.x] = {};
-    await_copies<0>();
-    __syncthreads();
-    return before;
+  // A rank with the gap between the halves of its place closed. It never falls as the true one rises.
+  __device__ Rank<Key> closed_up(const Rank<Key>& rank, LowHalves halves) const {
+    if (sizeof(Key) == 4 || halves.span == 0) return rank;
+    const uint32_t low = rank.place, kept = clamp(low, halves.least, halves.least + halves.span - 1);
+    return {low < kept   ? 0
+            : low > kept ? uint32_t(rows_.length - 1)
+                         : rank.index,
+            Key((uint64_t(rank.place) >> 32) * halves.span + (kept - halves.least))};
   }
 
   // Returns the sum of `before`, which shares the barrier.
-  __device__ uint32_t interpolate(uint32_t (&words)[kItems], uint32_t before) const {
-    const Rank<Key> origin = job_.rows.rank_of(items_[0]);  // Padding only follows a run.
+  __device__ uint32_t interpolate(uint32_t (&words)[kItems], LowHalves halves, uint32_t before) const {
+    const auto rank_of = [&](const Item& item) { return closed_up(rows_.rank_of(item), halves); };
+    const Rank<Key> origin = rank_of(items_[0]);  // Padding only follows a run.
     Reach reach;
     for_each_slot([&](int k, uint32_t slot) {
       const Item item = items_[min(slot, slots_ - 1)];
-      // kAbsent is a NaN, which the extremes ignore.
-      words[k] = slot < slots_ && !item.is_padding() ? __float_as_uint(distance(origin, item)) : kAbsent;
+      words[k] = __float_as_uint(distance(origin, rank_of(item)));
+      keep_in_register(words[k]);  // A branch around that work would cost more.
+      if (slot >= slots_ || item.is_padding()) words[k] = kAbsent;  // A NaN, which the extremes ignore.
       reach = {fmaxf(reach.below, -__uint_as_float(words[k])), fmaxf(reach.above, __uint_as_float(words[k]))};
     });
     const auto across_warp = [](Vec<uint32_t, 4> of) {
@@ -204,8 +181,8 @@ class BucketSort {
     });
     const int queueing = __syncthreads_count(last_turn >= tuning::kShortQueue);
 
-    // A word has the 16-bit counters of two bins. Times this, its upper half is their sum; and a 16-bit number
-    // times this is in both halves. No sum is large enough to carry out of its half.
+    // A word has the 16-bit counters of two bins. Times this, its upper half is their sum; and a 16-bit
+    // number times this is in both halves. No sum is large enough to carry out of its half.
     constexpr uint32_t kBothHalves = 0x10001;
     CounterPairs pairs = shared_.pairs[threadIdx.x];
     uint32_t sums = 0;
@@ -220,7 +197,8 @@ class BucketSort {
     }
     shared_.pairs[threadIdx.x] = pairs;
     if (threadIdx.x == kThreads - 1) shared_.starts[kBins] = start;
-    return __syncthreads_or(last_turn >= tuning::kLongestQueue) || queueing > kThreads * tuning::kMostQueueing;
+    return __syncthreads_or(last_turn >= tuning::kLongestQueue) ||
+           queueing > kThreads * tuning::kMostQueueing;
   }
 
   // A bin's records get as many new bins as there are of them, from the number of its start on.
@@ -233,11 +211,14 @@ class BucketSort {
     // Meanwhile a word is the bin's start, its size less one, and the fraction.
     const auto size_of = [](uint32_t word) { return (word >> kFractionBits & kSlotMask) + 1; };
     const auto has_notes = [&](uint32_t word) { return size_of(word) * sizeof(uint32_t) >= sizeof(Notes); };
-    const auto notes_of = [&](uint32_t word) -> Notes& { return *reinterpret_cast<Notes*>(words_ + bin_of(word)); };
+    const auto notes_of = [&](uint32_t word) -> Notes& {
+      return *reinterpret_cast<Notes*>(words_ + bin_of(word));
+    };
     for_each_record(words, [&](int k, uint32_t slot) {
       const uint32_t start = shared_.starts[bin_of(words[k])], end = shared_.starts[bin_of(words[k]) + 1];
       const bool is_first = (words[k] & kSlotMask) == 0;
-      words[k] = (start << kSlotBits | end - start - 1) << kFractionBits | (words[k] >> kSlotBits & kFractionMask);
+      words[k] =
+          (start << kSlotBits | end - start - 1) << kFractionBits | (words[k] >> kSlotBits & kFractionMask);
       if (is_first && has_notes(words[k])) notes_of(words[k]) = {slot, {}};
     });
     __syncthreads();
@@ -246,7 +227,7 @@ class BucketSort {
     for_each_record(words, [&](int k, uint32_t slot) {
       if (!has_notes(words[k])) return;
       Notes& notes = notes_of(words[k]);
-      distances[k] = distance(job_.rows.rank_of(items_[notes.origin]), items_[slot]);
+      distances[k] = distance(rows_.rank_of(items_[notes.origin]), rows_.rank_of(items_[slot]));
       atomicMax(reinterpret_cast<uint32_t*>(distances[k] < 0 ? &notes.reach.below : &notes.reach.above),
                 __float_as_uint(fabsf(distances[k])));
     });
@@ -262,38 +243,35 @@ class BucketSort {
   }
 
   // A record moves only within its bin, so the writes of a warp are nearly consecutive.
-  __device__ void write(int64_t first) const {
+  template <class Writer>
+  __device__ void write(Writer writer) const {
     for (uint32_t at = threadIdx.x, records = shared_.starts[kBins]; at < records; at += kThreads) {
       const uint32_t word = words_[at], least = word & ~kSlotMask, greatest = word | kSlotMask;
       const uint32_t start = shared_.starts[bin_of(word)], end = shared_.starts[bin_of(word) + 1];
       const Item item = items_[word & kSlotMask];
-      uint32_t slot = start, end_of_ties = start;
+      uint32_t slot = start, end_of_ties = start, address = shared_address(words_ + start);
 #pragma unroll 1
-      for (uint32_t other = start; other < end; ++other)
-        count_if(words_[other] < least, slot), count_if(words_[other] <= greatest, end_of_ties);
+      do {
+        const uint32_t other = shared_at<uint32_t>(address);
+        count_if(other < least, slot), count_if(other <= greatest, end_of_ties);
+      } while ((address += sizeof(uint32_t)) != shared_address(words_ + end));
       if (end_of_ties - slot > 1) {
-        const Rank<Key> rank = job_.rows.rank_of(item);
+        const Rank<Key> rank = rows_.rank_of(item);
 #pragma unroll 1
         for (uint32_t other = start; other < end; ++other) {
           if ((words_[other] ^ word) - 1 < kSlotMask)
-            slot += job_.rows.rank_of(items_[words_[other] & kSlotMask]) < rank;
+            slot += rows_.rank_of(items_[words_[other] & kSlotMask]) < rank;
         }
       }
-      job_.rows.write(first, slot, item);
+      writer(slot, item);
     }
   }
 
-  const BucketJob<Key, Value>& job_;
+  const RecordRows<Key, Value>& rows_;
   Storage& shared_;
   Item* items_;
   uint32_t* words_;
-  uint32_t bucket_, slots_;
+  uint32_t slots_;
 };
-
-template <class Key, class Value>
-__global__ __launch_bounds__(BucketSort<Key, Value>::kThreads,
-                             2) void bucket_sort_kernel(const __grid_constant__ BucketJob<Key, Value> job) {
-  work_through<BucketSort<Key, Value>>(job, job.count);
-}
 
 }  // namespace gpuops::sort

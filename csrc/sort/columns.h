@@ -1,5 +1,5 @@
-// Sorts along a dimension that is not the last. The keys are [slabs, length, stride], and a row is a column of a
-// slab.
+// Sorts along a dimension that is not the last. The keys are [slabs, length, stride], and a row is a column
+// of a slab.
 #pragma once
 
 #include "sort/sort.h"

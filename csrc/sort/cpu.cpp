@@ -65,7 +65,8 @@ void gather(Context&, EvenRows rows, const Index* indices, int64_t item_bytes, c
       int64_t slab_start = begin - begin % slab, column = begin % stride;
       for (int64_t item = begin; item < end; ++item, column = column + 1 < stride ? column + 1 : 0) {
         if (item == slab_start + slab) slab_start = item;
-        const Moved* source = static_cast<const Moved*>(input) + (slab_start + indices[item] * stride + column) * units;
+        const Moved* source =
+            static_cast<const Moved*>(input) + (slab_start + indices[item] * stride + column) * units;
         Moved* target = static_cast<Moved*>(output) + item * units;
         units == 1 ? void(*target = *source) : void(std::copy_n(source, units, target));
       }

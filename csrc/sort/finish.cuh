@@ -6,6 +6,8 @@
 // counts and checked on a sample. A wrong estimate costs only time: a block can sort any tile.
 #pragma once
 
+#include <cmath>
+
 #include "device/search.cuh"
 #include "sort/finish_by_buckets.cuh"
 
@@ -14,8 +16,8 @@ namespace gpuops::sort {
 constexpr int kEstimateThreads = 256;
 
 // By a warp. Going down from the top digit, it estimates the largest group as if digits were independent.
-// Sweeps must go on until that fits a tile. The digits that spread a tile's keys over its buckets must be even,
-// or sweeps must do all.
+// Sweeps must go on until that fits a tile. The digits that spread a tile's keys over its buckets must be
+// even, or sweeps must do all.
 __device__ __forceinline__ int estimate_sweeps(const Schedule& schedule, int64_t row, float length) {
   float group = length;
   int to_sweep = 0;
@@ -47,11 +49,11 @@ struct Coincidences {
   int blocks_per_row, reach;  // A key is compared with the next `reach` of its block.
 
   Coincidences(const EvenRows& rows, uint32_t* cleared) : count(cleared) {
-    const double chance = tuning::kLargestSampledGroup / rows.length;
-    const double pairs = tuning::kCoincidencesOfRow / chance;
-    reach = clamp<double>(pairs / kEstimateThreads, 1, kEstimateThreads / 2);
-    blocks_per_row = max<double>(pairs / (kEstimateThreads * reach), 1);
-    most = min<double>(chance * kEstimateThreads * reach * blocks_per_row * rows.count, UINT32_MAX);
+    const double chance = min(tuning::kLargestSampledGroup / rows.length, 1.0);
+    reach = clamp(0.25 / chance, 1.0, kEstimateThreads / 2.0);  // A key counts once, however many it meets.
+    const double per_block = kEstimateThreads * (1 - std::pow(1 - chance, reach));
+    blocks_per_row = max(tuning::kCoincidencesOfRow / per_block, 1.0);
+    most = min<double>(per_block * blocks_per_row * rows.count, UINT32_MAX);
   }
 
   // By a block. Pairs that share the next digit too would crowd the finish's buckets, and count thrice.
@@ -62,7 +64,8 @@ struct Coincidences {
     __syncthreads();
     Word nearest = ~Word(0);
 #pragma unroll 8
-    for (int i = 1; i <= reach; ++i) nearest = min(nearest, place ^ places[(threadIdx.x + i) % kEstimateThreads]);
+    for (int i = 1; i <= reach; ++i)
+      nearest = min(nearest, place ^ places[(threadIdx.x + i) % kEstimateThreads]);
     const auto sharing = [&](int digits) { return __syncthreads_count(nearest >> digits * kDigitBits == 0); };
     const uint32_t found = sharing(low_digits) + 2 * sharing(low_digits - 1);
     return threadIdx.x == 0 && atomicAdd(count, found) + found > most;
@@ -70,11 +73,15 @@ struct Coincidences {
 };
 
 template <class Key>
-__global__ __launch_bounds__(kEstimateThreads) void estimate_kernel(Keys keys, BitField<Key> field, Schedule schedule,
-                                                                    Coincidences coincidences, int sample_sort_sweeps,
+__global__ __launch_bounds__(kEstimateThreads) void estimate_kernel(Keys keys, BitField<Key> field,
+                                                                    Schedule schedule,
+                                                                    Coincidences coincidences,
+                                                                    int sample_sort_sweeps,
                                                                     Verdict* verdict) {
+  await_earlier_kernels();
   const int64_t row = blockIdx.x / coincidences.blocks_per_row;
-  const Register<Key> place = field(draw_from<Key>(keys, row));
+  const Register<Key> place =
+      field(static_cast<const Key*>(keys.input)[keys.rows.start(row) + draw_index(keys.rows)]);
   if (!verdict->is_for_block(kSweeps)) return;
   int to_sweep = estimate_sweeps(schedule, row, keys.rows.length);
   if (to_sweep < schedule.passes && coincidences.are_too_many(place, schedule.passes - to_sweep))
@@ -102,7 +109,7 @@ struct Finish {
 
   // The bits of a place that are still to be sorted by, or 0 if the sweeps have done all.
   __device__ Register<Key> low_bits() const {
-    const uint64_t left = schedule.left_to_finish();
+    const uint64_t left = *schedule.is_skipped ? 0 : schedule.left_to_finish();
     return left ? ~uint64_t(0) >> (__clzll(left) - (kDigitBits - 1)) : 0;
   }
 };
@@ -110,6 +117,7 @@ struct Finish {
 // Two threads for each cut, which gallop away from it in opposite directions.
 template <class Key, class Value>
 __global__ void cut_kernel(const __grid_constant__ Finish<Key, Value> finish) {
+  await_earlier_kernels();
   const Register<Key> low_bits = finish.low_bits();
   if (low_bits == 0) return;
   for (int64_t i = grid_thread_index(); i < 2 * finish.cut_count(); i += grid_thread_count()) {
@@ -128,6 +136,7 @@ __global__ void cut_kernel(const __grid_constant__ Finish<Key, Value> finish) {
 template <class Key, class Value>
 __global__ __launch_bounds__(tuning::kFinishTile.threads,
                              2) void finish_kernel(const __grid_constant__ Finish<Key, Value> finish) {
+  await_earlier_kernels();
   const Register<Key> low_bits = finish.low_bits();
   if (low_bits == 0) return;
   for (int64_t cut = blockIdx.x; cut < finish.cut_count(); cut += gridDim.x) {
@@ -169,10 +178,11 @@ Finishing choose_finishing(const Keys& keys, bool is_of_use) {
 }
 
 template <class Key>
-void estimate(Context& context, const Keys& keys, const Schedule& schedule, uint32_t* cleared, int sample_sort_sweeps,
-              Verdict* verdict) {
+void estimate(Context& context, const Keys& keys, const Schedule& schedule, uint32_t* cleared,
+              int sample_sort_sweeps, Verdict* verdict) {
   const Coincidences coincidences(keys.rows, cleared);
-  launch<estimate_kernel<Key>>(context, {keys.rows.count * coincidences.blocks_per_row, kEstimateThreads}, keys,
+  launch<estimate_kernel<Key>>(context,
+                               early({keys.rows.count * coincidences.blocks_per_row, kEstimateThreads}), keys,
                                keys.field<Key>(), schedule, coincidences, sample_sort_sweeps, verdict);
 }
 
@@ -188,12 +198,12 @@ void finish(Context& context, const Keys& keys, const SortBuffers<Key, Value>& b
     const Job job{
         buffers,      keys.field<Key>(), schedule, cuts_per_row, context.scratch<typename Job::Cut>(cuts),
         tries_buckets};
-    launch<cut_kernel<Key, Value>>(context, grid_stride_shape(2 * cuts, 64), job);
+    launch<cut_kernel<Key, Value>>(context, early(grid_stride_shape(2 * cuts, 64)), job);
     const int64_t blocks =
         min(cuts, tuning::kFinishBlocksPerMultiprocessor * current_device().multiprocessors);
     launch<finish_kernel<Key, Value>>(
-        context, {blocks, tuning::kFinishTile.threads, sizeof(typename FinishTile<Key, Value>::Storage)},
-        job);
+        context,
+        early({blocks, tuning::kFinishTile.threads, sizeof(typename FinishTile<Key, Value>::Storage)}), job);
   }
 }
 

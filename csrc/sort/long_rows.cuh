@@ -1,6 +1,6 @@
-// Sorts rows that do not fit on chip: by a copy if they are in order, by the sample sort, or else by a count of the
-// digits, a sweep for each from the least significant up, and a finish. All are launched, and the device decides
-// which have anything to do.
+// Sorts rows that do not fit on chip: by a copy if they are in order, by the sample sort, or else by a count
+// of the digits, a sweep for each from the least significant up, and a finish. All are launched, and the
+// device decides which have anything to do.
 #pragma once
 
 #include "sort/finish.cuh"
@@ -24,7 +24,8 @@ struct SweepWords {
   SweepWords(Context& context, int64_t rows, int passes, int64_t tiles, bool has_table) {
     const int64_t count_words = rows * passes * kRadix, look_back_words = tiles * kRadix;
     const int64_t bytes = sizeof(Header) + (count_words + look_back_words) * sizeof(uint64_t);
-    header = reinterpret_cast<Header*>(cleared_scratch<char>(context, bytes + has_table * (tiles + 1) * sizeof(RowTile)));
+    header = reinterpret_cast<Header*>(
+        cleared_scratch<char>(context, bytes + has_table * (tiles + 1) * sizeof(RowTile)));
     counts = reinterpret_cast<uint64_t*>(header + 1);
     look_back = counts + count_words;
     table = has_table ? reinterpret_cast<RowTile*>(look_back + look_back_words) : nullptr;
@@ -48,7 +49,8 @@ class LongRows {
       if (!list) sample_sort_ = cost_of_sample_sort<Key>(keys, payload);
     }
     // The sample sort moves indices anyway. So where they are wanted, it beats even two sweeps and a finish.
-    const bool is_outdone = tries_sample_sort() && (sample_sort_.sweeps == 0 || (payload.output && !payload.input));
+    const bool is_outdone =
+        tries_sample_sort() && (sample_sort_.sweeps == 0 || (payload.output && !payload.input));
     finishing_ = choose_finishing<Key, Value>(keys, !list && !is_outdone);
     schedule_ = {{passes_, words_.counts, &words_.header->varying, &verdict_->ways},
                  finishing_ == Finishing::kNever ? nullptr : &words_.header->to_sweep};
@@ -63,7 +65,8 @@ class LongRows {
     }
     // The sample sort's rooms are the sweeps' spare buffers too.
     const int64_t spare = passes_ > 1 ? round_up(keys_.rows.elements(), kSharedAlignment) : 0;
-    char* memory = context_.scratch<char>(max<int64_t>(sample_sort_.room_bytes, spare * (sizeof(Key) + kValueBytes<Value>)));
+    char* memory = context_.scratch<char>(
+        max<int64_t>(sample_sort_.room_bytes, spare * (sizeof(Key) + kValueBytes<Value>)));
     if constexpr (sizeof(Key) >= 4) {
       if (tries_sample_sort()) sample_sort<Key>(context_, keys_, payload_, memory, verdict_);
     }
@@ -88,34 +91,37 @@ class LongRows {
     const bool tries_copy = !list_ && prefers("sort.order.checked", is_costly);
     if (!tries_copy) settle_for("sort.order.unchecked");
     if (!tries_copy && !keys_.needed && sample_sort_sweeps == kNeverCheaper) return;
-    launch<verdict_kernel<Key>>(context_, {1, kVerdictThreads}, keys_, keys_.field<Key>(), tries_copy,
+    launch<verdict_kernel<Key>>(context_, early({1, kVerdictThreads}), keys_, keys_.field<Key>(), tries_copy,
                                 sample_sort_sweeps, verdict_);
     if (tries_copy) copy_if_presorted<Key>(context_, keys_, payload_, verdict_);
   }
 
   void count() const {
     if (!list_) return count_digits(context_, input(), keys_.rows, keys_.field<Key>(), schedule_);
-    launch<cut_segments_kernel>(context_, grid_stride_shape(list_->most * kWarpSize), *list_, Tile::kSize, tiles_.table,
-                                &words_.header->listed_tiles);
+    launch<cut_segments_kernel>(context_, grid_stride_shape(list_->most * kWarpSize), *list_, Tile::kSize,
+                                tiles_.table, &words_.header->listed_tiles, verdict_);
     const int bytes = LaneCounters<>::bytes_for(sizeof(Key) * kRadix, kTileCountCopies);
     launch<count_tiles_kernel<Key>>(
-        context_, {current_device().resident_blocks(kTileCountThreads, bytes), kTileCountThreads, bytes}, input(), tiles_,
-        Tile::kSize, keys_.field<Key>(), schedule_);
+        context_, {current_device().resident_blocks(kTileCountThreads, bytes), kTileCountThreads, bytes},
+        input(), tiles_, Tile::kSize, keys_.field<Key>(), schedule_);
   }
 
   void sweep(const SortBuffers<Key, Value>& buffers, int index) const {
     constexpr int kBytes = sizeof(typename Tile::Storage);
-    const int shift = index * kDigitBits, turns = knob("TURNS", 1 << 30);
-    const Pass<Key, Value> pass{.buffers = buffers,
-                                .digit = keys_.field<Key>(shift, min(keys_.bits() - shift, kDigitBits)),
-                                .index = index,
-                                .tiles = tiles_,
-                                .schedule = schedule_,
-                                .tiles_per_block = turns,
-                                .tickets = words_.header->tickets,
-                                .look_back = words_.look_back};
-    const int64_t blocks = max<int64_t>(ceil_div<int64_t>(tiles_.most, turns), min(current_device().resident_blocks(Tile::kThreads, kBytes), tiles_.most));
-    launch<sweep_kernel<Tile, Pass<Key, Value>>>(context_, {blocks, Tile::kThreads, kBytes}, pass);
+    const int shift = index * kDigitBits;
+    const Pass<Key, Value> pass{
+        .buffers = buffers,
+        .digit = keys_.field<Key>(shift, min(keys_.bits() - shift, kDigitBits)),
+        .index = index,
+        .tiles = tiles_,
+        .schedule = schedule_,
+        .is_unlikely = list_ || keys_.needed || (tries_sample_sort() && finishing_ == Finishing::kNever),
+        .tickets = words_.header->tickets,
+        .look_back = words_.look_back};
+    const LaunchShape shape{tiles_.most, Tile::kThreads, kBytes};
+    const bool may_be_brief =
+        pass.is_unlikely || passes_ > 4 || tiles_.most <= 2 * current_device().multiprocessors;
+    launch<sweep_kernel<Tile, Pass<Key, Value>>>(context_, may_be_brief ? early(shape) : shape, pass);
   }
 
   Context& context_;

@@ -35,7 +35,8 @@ template <class Key>
 struct BlockLayout {
   int warps, keys_per_lane;
 
-  GPUOPS_HD BlockLayout(int length, int warps) : warps(warps), keys_per_lane(ceil_div(length, warps * kWarpSize)) {}
+  GPUOPS_HD BlockLayout(int length, int warps)
+      : warps(warps), keys_per_lane(ceil_div(length, warps * kWarpSize)) {}
 
   GPUOPS_HD int size() const { return warps * kWarpSize * keys_per_lane; }
   int bytes() const { return warps * sizeof(DigitCounters) + 2 * size() * (sizeof(Key) + sizeof(uint16_t)); }
@@ -105,8 +106,8 @@ __device__ __forceinline__ void sort_by_block(const KeyArrays<Key>& arrays, cons
 #pragma unroll 4
   for (int slot = threadIdx.x; slot < length; slot += blockDim.x) {
     const int position = positions[from + slot];
-    arrays.write(keys[position * row.stride], row.start + position * row.stride, row.start + slot * row.stride,
-                 row.first_index + position);
+    arrays.write(keys[position * row.stride], row.start + position * row.stride,
+                 row.start + slot * row.stride, row.first_index + position);
   }
 }
 
@@ -114,15 +115,17 @@ template <bool kHasManyWarps>
 constexpr int kMostThreads = kHasManyWarps ? 1024 : tuning::kMostWarpsScannedByOne * kWarpSize;
 
 template <class Key, bool kHasManyWarps>
-__global__ __launch_bounds__(kMostThreads<kHasManyWarps>) void short_rows_kernel(KeyArrays<Key> arrays, int length,
+__global__ __launch_bounds__(kMostThreads<kHasManyWarps>) void short_rows_kernel(KeyArrays<Key> arrays,
+                                                                                 int length,
                                                                                  uint32_t stride) {
   const uint32_t column = blockIdx.x % stride;
-  sort_by_block<Key, kHasManyWarps>(arrays, {int64_t(blockIdx.x - column) * length + column, stride, 0, length});
+  sort_by_block<Key, kHasManyWarps>(arrays,
+                                    {int64_t(blockIdx.x - column) * length + column, stride, 0, length});
 }
 
 template <class Key, bool kHasManyWarps>
 __global__ __launch_bounds__(kMostThreads<kHasManyWarps>, 1) void short_segments_kernel(KeyArrays<Key> arrays,
-                                                                                     SegmentList list) {
+                                                                                        SegmentList list) {
   for (uint32_t i = blockIdx.x, count = list.size(); i < count; i += gridDim.x) {
     const auto [start, length] = list.entries[i];
     sort_by_block<Key, kHasManyWarps>(arrays, {start, 1, start, int(length)});
@@ -156,11 +159,14 @@ int longest_short_row(int key_bytes) {
 bool sort_short_rows(Context& context, const Keys& keys, int64_t stride, const Payload& payload) {
   if (keys.rows.length > longest_short_row(width_of(keys.dtype)) || keys.rows.count > INT32_MAX) return false;
   // A strided key costs a whole sector, which matters less than three more launches only to a small input.
-  if (!prefers("sort.short_rows", stride == 1 || keys.rows.elements() <= (int64_t(1) << knob("STRIDED", 18))))
-    return false;
+  const bool is_coalesced = stride == 1 || keys.rows.elements() <= tuning::kMostStridedKeys;
+  const bool is_lone = keys.rows.length > tuning::kLongestLoneShortRow &&
+                       keys.rows.count < current_device().multiprocessors / 4;
+  if (!prefers("sort.short_rows", is_coalesced && !is_lone)) return false;
   const int length = keys.rows.length;
   const bool are_many = keys.rows.count > current_device().multiprocessors;
-  const int warps = warps_for(length, are_many ? tuning::kKeysPerLaneOfManyRows : tuning::kKeysPerLaneOfFewRows);
+  const int warps =
+      warps_for(length, are_many ? tuning::kKeysPerLaneOfManyRows : tuning::kKeysPerLaneOfFewRows);
   visit_width(width_of(keys.dtype), [&]<class Key>(Key) {
     visit_flag(warps > tuning::kMostWarpsScannedByOne, [&](auto has_many_warps) {
       launch<short_rows_kernel<Key, has_many_warps>>(
@@ -174,7 +180,7 @@ bool sort_short_rows(Context& context, const Keys& keys, int64_t stride, const P
 void sort_short_segments(Context& context, const Keys& keys, const SegmentList& list, int longest,
                          const Payload& payload) {
   // Most are far shorter than the longest.
-  const int warps = warps_for(longest, knob("KPL", 16));
+  const int warps = warps_for(longest, tuning::kKeysPerLaneOfSegments);
   visit_width(width_of(keys.dtype), [&]<class Key>(Key) {
     const int threads = warps * kWarpSize, bytes = BlockLayout<Key>(longest, warps).bytes();
     const int64_t blocks = min(list.most, 4 * current_device().resident_blocks(threads, bytes));

@@ -151,11 +151,17 @@ Boxes boxes_for(const EvenRows& rows, int64_t stride) {
   // Columns that end on a sector's boundary, where there are enough.
   constexpr int kSector = 8;
   const int fitting = kWordsOfWarp / rows.length;
-  const int columns = min<int64_t>(stride <= fitting || fitting < kSector ? fitting : fitting & -kSector, stride);
+  const int columns =
+      min<int64_t>(stride <= fitting || fitting < kSector ? fitting : fitting & -kSector, stride);
   const int slabs_in_tile = columns == stride ? fitting / columns : 1;
   const int64_t slabs = rows.count / stride, per_slab = ceil_div(stride, columns);
-  return {slabs, stride, per_slab, ceil_div(slabs, slabs_in_tile) * per_slab, uint32_t(rows.length),
-          uint32_t(columns), uint32_t(slabs_in_tile)};
+  return {slabs,
+          stride,
+          per_slab,
+          ceil_div(slabs, slabs_in_tile) * per_slab,
+          uint32_t(rows.length),
+          uint32_t(columns),
+          uint32_t(slabs_in_tile)};
 }
 
 }  // namespace
@@ -163,19 +169,21 @@ Boxes boxes_for(const EvenRows& rows, int64_t stride) {
 bool sort_packed_rows(Context& context, const Keys& keys, int64_t stride, const Payload& payload) {
   if (keys.rows.length > kLongestPackedRow) return false;
   const Boxes boxes = boxes_for(keys.rows, stride);
-  const bool fills_gpu = boxes.count >= knob("PACK", 4) * current_device().multiprocessors;
-  const bool is_coalesced = boxes.columns_in_tile >= min<int64_t>(stride, knob("COLS", 4));
-  if (!prefers("sort.packed_rows", fills_gpu && is_coalesced)) return false;
+  const bool fills_gpu = boxes.count >= tuning::kTilesToFillMultiprocessor * current_device().multiprocessors;
+  const bool is_coalesced = boxes.columns_in_tile >= min<int64_t>(stride, tuning::kLeastPackedColumns);
+  if (!prefers("sort.packed_rows", (fills_gpu || stride > 1) && is_coalesced)) return false;
   visit_width(width_of(keys.dtype), [&]<class Key>(Key) {
     visit_flag(stride > 1, [&](auto is_strided) {
-      launch<packed_rows_kernel<Key, is_strided>>(context, {ceil_div(boxes.count, kWarps), kThreads, kSharedBytes<Key>},
-                                                  KeyArrays<Key>(keys, payload), boxes);
+      launch<packed_rows_kernel<Key, is_strided>>(
+          context, {ceil_div(boxes.count, kWarps), kThreads, kSharedBytes<Key>},
+          KeyArrays<Key>(keys, payload), boxes);
     });
   });
   return true;
 }
 
-void sort_packed_segments(Context& context, const Keys& keys, const SegmentHeads& heads, const Payload& payload) {
+void sort_packed_segments(Context& context, const Keys& keys, const SegmentHeads& heads,
+                          const Payload& payload) {
   const int64_t blocks = ceil_div(keys.rows.length, kWarps * tuning::kSegmentWindow);
   visit_width(width_of(keys.dtype), [&]<class Key>(Key) {
     launch<packed_segments_kernel<Key>>(context, {blocks, kThreads, kSharedBytes<Key>},

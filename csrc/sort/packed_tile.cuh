@@ -1,8 +1,9 @@
 // A warp's stable sort of a tile of whole rows, up to 1,024 keys in all.
 //
 // The network sorts one word for each key: a digest above the key's position in the tile. A row has 4,096
-// digests for each of its keys, in a range of its own, and they rise with the order. So one run of the network
-// sorts all the rows, but for the few keys that differ and yet share a digest. Those are mended afterwards.
+// digests for each of its keys, in a range of its own, and they rise with the order. So one run of the
+// network sorts all the rows, but for the few keys that differ and yet share a digest. Those are mended
+// afterwards.
 #pragma once
 
 #include "sort/sort.h"
@@ -31,8 +32,8 @@ class PackedTile {
 
   __device__ PackedTile(Storage& shared, const BitField<Key>& field) : shared_(shared), field_(field) {}
 
-  // `read(position)` gives a key. All lanes call `slots_of(k, position)` together, for position 32 k + lane. A
-  // row's positions must rise along it.
+  // `read(position)` gives a key. All lanes call `slots_of(k, position)` together, for position 32 k + lane.
+  // A row's positions must rise along it.
   template <class Read, class SlotsOf>
   __device__ void sort(int size, Read read, SlotsOf slots_of) const {
     Word places[kWordsOfLane], least = ~Word(0), greatest = 0;
@@ -99,7 +100,8 @@ class PackedTile {
         exchanged |= uint32_t(put_in_order(word_at(slot), word_at(slot + 1))) << k;
       }
       __syncwarp();
-      const uint32_t before = shuffle(exchanged, lane_index() - 1), after = shuffle(exchanged, lane_index() + 1);
+      const uint32_t before = shuffle(exchanged, lane_index() - 1),
+                     after = shuffle(exchanged, lane_index() + 1);
       const uint32_t disturbed = exchanged << 1 | before >> 31 | exchanged >> 1 | after << 31;
       in_doubt = (in_doubt & ~turn | disturbed) & alike;
     }

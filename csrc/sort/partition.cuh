@@ -9,6 +9,7 @@
 
 #include "device/atomic.cuh"
 #include "device/bulk_copy.cuh"
+#include "device/counting.cuh"
 #include "sort/records.cuh"
 #include "sort/tuning.h"
 #include "sort/verdict.cuh"
@@ -20,9 +21,8 @@ struct Partition {
   RecordRows<Key, Value> rows;
   Buckets<Record<Key, Value>> from, to;  // Without `from`, the parts are the rows.
   const Rank<Key>* splitters;            // Bucket b starts at splitters[b * splitter_step].
-  uint32_t splitter_step, first_part, tiles_per_part, tiles;
+  uint32_t splitter_step, first_part, tiles_per_part;
   Verdict* verdict;
-  uint32_t ahead;
 };
 
 template <class Key, class Value>
@@ -39,7 +39,7 @@ class PartitionTile {
   struct Storage {
     Item staged[kSize + kWays * (Item::kMultiple - 1)];
     Rank<Key> tree[kWays];
-    Key tree_of_places[kWays];
+    Key narrow_tree[kWays];  // Of the places alone, or of the indices alone.
     uint32_t slots[kWays];
   };
 
@@ -56,24 +56,31 @@ class PartitionTile {
                     : job_.rows.prefetch(job_.rows.start(part_) + first_, min(size_, kSize));
   }
 
-  template <class WhileLoading>
-  __device__ void run(WhileLoading while_loading) const {
-    if (size_ <= 0) return while_loading(), __syncthreads();
+  __device__ void run() const {
+    if (size_ <= 0) return;
     Item items[kItems];
     load(items);
-    while_loading();
     uint32_t bucket_pairs[kItems / 2];
-    if (plant_tree())
-      classify(items, bucket_pairs, [&](const Rank<Key>& rank, int node) { return rank < shared_.tree[node]; });
-    else
-      classify(items, bucket_pairs,
-               [&](const Rank<Key>& rank, int node) { return rank.place < shared_.tree_of_places[node]; });
-    await_bulk_copies();  // Of the tile before.
+    const Search search = plant_tree();
+    if (search == Search::kByPlace) {
+      classify(items, bucket_pairs, [](const Rank<Key>& rank) { return rank.place; }, shared_.narrow_tree);
+    } else if (kHasSearchByIndex && search == Search::kByIndex) {
+      const auto number_of = [place = shared_.tree[1].place](const Rank<Key>& rank) -> Key {
+        return rank.place < place ? 0 : rank.place > place ? UINT32_MAX : rank.index + 1;
+      };
+      classify(items, bucket_pairs, number_of, shared_.narrow_tree);
+    } else {
+      classify(items, bucket_pairs, [](const Rank<Key>& rank) { return rank; }, shared_.tree);
+    }
     __syncthreads();
     write(items, bucket_pairs);
   }
 
  private:
+  // Reading the tree is most of the work, and whole ranks are twice as wide.
+  enum class Search { kByPlace, kByIndex, kByRank };
+  static constexpr bool kHasSearchByIndex = sizeof(Key) == 4;  // Wider keys leave it no registers.
+
   __device__ int depth() const { return 32 - __clz(job_.to.ways - 1); }
 
   __device__ void load(Item (&items)[kItems]) const {
@@ -86,45 +93,67 @@ class PartitionTile {
     };
     const uint32_t mine = first_ + threadIdx.x;
     if (job_.from.rooms)
-      load_by([source = job_.from.room(part_) + mine](int offset) { return Item::streamed_from(source + offset); });
+      load_by([source = job_.from.room(part_) + mine](int offset) {
+        return Item::streamed_from(source + offset);
+      });
     else
-      load_by([&, start = job_.rows.start(part_)](int offset) { return job_.rows.read(start, mine + offset); });
+      load_by(
+          [&, start = job_.rows.start(part_)](int offset) { return job_.rows.read(start, mine + offset); });
   }
 
-  // Returns whether any splitter divides the copies of a key. If none does, places alone decide.
-  __device__ bool plant_tree() const {
-    const int node = threadIdx.x;
-    Rank<Key> splitter{0, ~Key(0)};
-    if (node > 0 && node >> depth() == 0) {
-      const int level = 31 - __clz(node), way = (2 * (node - (1 << level)) + 1) << (depth() - 1 - level);
-      if (way < job_.to.ways) splitter = job_.splitters[(part_ * job_.to.ways + way) * job_.splitter_step];
-      // The tree is filled up with splitters that only the very last place reaches.
-      shared_.tree[node] = way < job_.to.ways ? splitter : Rank<Key>{UINT32_MAX, ~Key(0)};
-      shared_.tree_of_places[node] = splitter.place;
-    }
+  __device__ Search plant_tree() const {
+    const int node = threadIdx.x, level = 31 - __clz(node);
+    const bool is_node = node > 0 && level < depth();
+    const int way = is_node ? (2 * (node - (1 << level)) + 1) << (depth() - 1 - level) : kWays;
+    const bool is_splitter = way < job_.to.ways;
+    // The tree is filled up with ranks that no record reaches.
+    Rank<Key> splitter{UINT32_MAX, ~Key(0)};
+    if (is_splitter) splitter = job_.splitters[(part_ * job_.to.ways + way) * job_.splitter_step];
+
+    // The indices in a row's tile are consecutive, and so nearly always all on one side of a splitter's.
+    const bool is_in_row = !job_.from.rooms;
+    const bool is_before = splitter.index <= (is_in_row ? first_ : 0);
+    const bool is_after = is_in_row && splitter.index >= first_ + kSize && splitter.place != ~Key(0);
+    if (is_node) shared_.tree[node] = splitter, shared_.narrow_tree[node] = splitter.place + is_after;
     if (node < kWays) shared_.slots[node] = 0;
-    return __syncthreads_or(splitter.index != 0);
+    if (__syncthreads_and(!is_splitter || is_before || is_after)) return Search::kByPlace;
+
+    if (!kHasSearchByIndex) return Search::kByRank;
+    if (is_node) shared_.narrow_tree[node] = is_splitter ? splitter.index + 1 : UINT32_MAX;
+    return __syncthreads_and(!is_splitter || splitter.place == shared_.tree[1].place) ? Search::kByIndex
+                                                                                      : Search::kByRank;
   }
 
-  template <class GoesLeft>
-  __device__ void classify(const Item (&items)[kItems], uint32_t (&bucket_pairs)[kItems / 2],
-                           GoesLeft goes_left) const {
-    constexpr int kAtOnce = 4;  // Searches in flight.
+  // The tree holds what `number_of` makes of a rank.
+  template <class NumberOf, class Number>
+  __device__ void classify(Item (&items)[kItems], uint32_t (&bucket_pairs)[kItems / 2], NumberOf number_of,
+                           const Number* tree) const {
+    constexpr uint32_t kNodeBytes = sizeof(Number);
+    constexpr int kAtOnce = sizeof(Item) > 16 ? 2 : 4;  // Searches in flight.
+    constexpr int kLevelsAtOnce = sizeof(Key) == 4 ? 2 : 1;
     static_assert(kItems % kAtOnce == 0);
+    // Or all ranks would be worked out before the choice of search, and spill.
+#pragma unroll
+    for (Item& item : items) item.hide();
 #pragma unroll
     for (int first = 0; first < kItems; first += kAtOnce) {
-      Rank<Key> ranks[kAtOnce];
-      uint32_t nodes[kAtOnce];
+      Number numbers[kAtOnce];
+      uint32_t nodes[kAtOnce];  // As offsets in bytes.
 #pragma unroll
-      for (int i = 0; i < kAtOnce; ++i) ranks[i] = job_.rows.rank_of(items[first + i]), nodes[i] = 1;
-#pragma unroll 2
+      for (int i = 0; i < kAtOnce; ++i)
+        numbers[i] = number_of(job_.rows.rank_of(items[first + i])), nodes[i] = kNodeBytes;
+#pragma unroll kLevelsAtOnce
       for (int level = depth(); level > 0; --level) {
 #pragma unroll
-        for (int i = 0; i < kAtOnce; ++i) nodes[i] = 2 * nodes[i] + !goes_left(ranks[i], nodes[i]);
+        for (int i = 0; i < kAtOnce; ++i) {
+          const Number splitter =
+              *reinterpret_cast<const Number*>(reinterpret_cast<const char*>(tree) + nodes[i]);
+          count_if(!(numbers[i] < splitter), nodes[i] *= 2, kNodeBytes);
+        }
       }
 #pragma unroll
       for (int i = 0; i < kAtOnce; ++i) {
-        const uint32_t bucket = min(nodes[i] - (1 << depth()), job_.to.ways - 1);
+        const uint32_t bucket = min(nodes[i] / kNodeBytes - (1 << depth()), job_.to.ways - 1);
         if (!items[first + i].is_padding()) atomicAdd(&shared_.slots[bucket], 1);
         uint32_t& pair = bucket_pairs[(first + i) / 2];
         pair = i % 2 ? pair | bucket << 16 : bucket;
@@ -132,25 +161,45 @@ class PartitionTile {
     }
   }
 
+  // Atomics on one counter are served one by one. A bucket that two neighbouring lanes share is likely the
+  // commonest, and one lane claims the slots for all that have it.
+  __device__ uint32_t claim_together(uint32_t bucket, bool is_record) const {
+    if (!is_record) bucket = kWays + lane_index();
+    const int leader = __ffs(__ballot_sync(kAllLanes, bucket == shuffle_xor(bucket, 1)) | 1u << 31) - 1;
+    const bool is_pooled = bucket == shuffle(bucket, leader);
+    const uint32_t pooled = __ballot_sync(kAllLanes, is_pooled);
+    const bool claims = is_record && (!is_pooled || lane_index() == leader);
+    const uint32_t slot = claims ? atomicAdd(&shared_.slots[bucket], is_pooled ? __popc(pooled) : 1) : 0;
+    const uint32_t of_leader = shuffle(slot, leader);
+    return is_pooled ? of_leader + __popc(pooled & lanes_below()) : slot;
+  }
+
   __device__ void write(const Item (&items)[kItems], const uint32_t (&bucket_pairs)[kItems / 2]) const {
     const uint32_t way = threadIdx.x, bucket = part_ * job_.to.ways + way;
     const uint32_t records = way < kWays ? shared_.slots[way] : 0, slots = round_up(records, Item::kMultiple);
     uint32_t in_room = 0;
     if (records > 0)
-      in_room = atomic_add(reinterpret_cast<uint64_t*>(job_.to.fills + bucket), uint64_t(records) << 32 | slots);
+      in_room =
+          atomic_add(reinterpret_cast<uint64_t*>(job_.to.fills + bucket), uint64_t(records) << 32 | slots);
     const uint32_t in_tile = block_sum_before<kThreads>(slots);
     if (way < kWays) shared_.slots[way] = in_tile;
     for (uint32_t i = records; i < slots; ++i) shared_.staged[in_tile + i] = Item::padding();
-    __syncthreads();
+    visit_flag(__syncthreads_or(records > kSize * tuning::kLeastCrowdedShare), [&](auto is_crowded) {
 #pragma unroll
-    for (int k = 0; k < kItems; ++k) {
-      if (items[k].is_padding()) continue;
-      shared_.staged[atomicAdd(&shared_.slots[uint16_t(bucket_pairs[k / 2] >> k % 2 * 16)], 1)] = items[k];
-    }
+      for (int k = 0; k < kItems; ++k) {
+        const uint32_t own = uint16_t(bucket_pairs[k / 2] >> k % 2 * 16);
+        const bool is_record = !items[k].is_padding();
+        const uint32_t slot = is_crowded  ? claim_together(own, is_record)
+                              : is_record ? atomicAdd(&shared_.slots[own], 1)
+                                          : 0;
+        if (is_record) shared_.staged[slot] = items[k];
+      }
+    });
     sync_before_bulk_copies();
     const bool fits = in_room + slots <= job_.to.capacity;
     if (!fits) job_.verdict->give_up(kSampleSort);
-    start_bulk_copy(job_.to.room(bucket) + in_room, shared_.staged + in_tile, fits ? slots * sizeof(Item) : 0);
+    start_bulk_copy(job_.to.room(bucket) + in_room, shared_.staged + in_tile,
+                    fits ? slots * sizeof(Item) : 0);
   }
 
   const Partition<Key, Value>& job_;
@@ -162,7 +211,13 @@ class PartitionTile {
 template <class Key, class Value>
 __global__ __launch_bounds__(PartitionTile<Key, Value>::kThreads,
                              2) void partition_kernel(const __grid_constant__ Partition<Key, Value> job) {
-  work_through<PartitionTile<Key, Value>>(job, job.tiles);
+  using Tile = PartitionTile<Key, Value>;
+  await_turn_in_chain();
+  if (!job.verdict->is_for_block(kSampleSort)) return;
+  if (const uint32_t ahead = blockIdx.x + tuning::kPrefetchedAhead;
+      threadIdx.x == Tile::kThreads - 1 && ahead < gridDim.x)
+    Tile(job, ahead).prefetch();
+  Tile(job, blockIdx.x).run();
   await_bulk_copies();
 }
 

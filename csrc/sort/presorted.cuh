@@ -1,4 +1,5 @@
-// Rows that are in order already are only copied. In any others, the first tiles nearly always show a fall.
+// Rows that a sample finds in order are copied, and checked on the way. At the first fall, another method
+// takes over and writes the output afresh.
 #pragma once
 
 #include "device/launch.cuh"
@@ -7,59 +8,41 @@
 
 namespace gpuops::sort {
 
-class PresortedTiles {
- public:
-  static constexpr int kThreads = 256, kKeys = 16, kSize = kThreads * kKeys;
+constexpr int kCopyThreads = 256, kCopiedPerThread = 8, kCopyTile = kCopyThreads * kCopiedPerThread;
 
-  explicit PresortedTiles(const EvenRows& rows) : rows_(rows), per_row_(ceil_div(rows.length, kSize)) {}
-
-  LaunchShape shape() const { return {min(rows_.count * per_row_, current_device().resident_blocks(kThreads, 0)), kThreads}; }
-
-  // Calls `visit(start, index, left)` for this thread's first key in each of the block's tiles. Its others follow
-  // kThreads apart, and the row has `left` keys from there on.
-  template <class Visit>
-  __device__ void for_each(const Verdict& verdict, Visit visit) const {
-    for (int64_t tile = blockIdx.x; tile < rows_.count * per_row_ && verdict.is_for(kCopy); tile += gridDim.x) {
-      const int64_t row = tile / per_row_, index = (tile - row * per_row_) * kSize + threadIdx.x;
-      if (index < rows_.length) visit(rows_.start(row) + index, index, int(min(rows_.length - index, kSize + 1)));
-    }
-  }
-
- private:
-  EvenRows rows_;
-  int64_t per_row_;
-};
-
+// From the end, where new keys are most often added to sorted ones.
 template <class Key>
-__global__ void check_order_kernel(KeyArrays<Key> arrays, PresortedTiles tiles, Verdict* verdict) {
-  tiles.for_each(*verdict, [&](int64_t start, int64_t, int left) {
-    const auto place_at = [&](int i) { return arrays.field((arrays.input + start)[min(i, left - 1)]); };
+__global__ __launch_bounds__(kCopyThreads) void presorted_kernel(KeyArrays<Key> arrays, EvenRows rows,
+                                                                 int64_t tiles_per_row, Verdict* verdict) {
+  await_turn_in_chain();
+  for (int64_t tile = rows.count * tiles_per_row - 1 - blockIdx.x; tile >= 0; tile -= gridDim.x) {
+    const uint32_t ways = load_relaxed(&verdict->ways);
+    if ((ways & -ways) != kCopy) return;
+    const int64_t row = tile / tiles_per_row, index = (tile - row * tiles_per_row) * kCopyTile + threadIdx.x;
+    const int64_t start = rows.start(row) + index;
+    const int last = min(rows.length - 1 - index, kCopyTile);
+    Key keys[kCopiedPerThread];
     bool falls = false;
 #pragma unroll
-    for (int i = 0; i < tiles.kSize; i += tiles.kThreads) falls |= place_at(i) > place_at(i + 1);
-    if (falls) verdict->give_up(kCopy);
-  });
-}
-
-template <class Key>
-__global__ void copy_rows_kernel(KeyArrays<Key> arrays, PresortedTiles tiles, const Verdict* verdict) {
-  tiles.for_each(*verdict, [&](int64_t start, int64_t index, int left) {
-    Key keys[PresortedTiles::kKeys];
-#pragma unroll
-    for (int k = 0; k < tiles.kKeys; ++k) keys[k] = (arrays.input + start)[min(k * tiles.kThreads, left - 1)];
-#pragma unroll
-    for (int k = 0; k < tiles.kKeys; ++k) {
-      if (const int i = k * tiles.kThreads; i < left) arrays.write(keys[k], start + i, start + i, index + i);
+    for (int k = 0; k < kCopiedPerThread; ++k) {
+      keys[k] = (arrays.input + start)[min(k * kCopyThreads, last)];
+      falls |= arrays.field(keys[k]) > arrays.field((arrays.input + start)[min(k * kCopyThreads + 1, last)]);
     }
-  });
+    if (falls) return verdict->give_up(kCopy);
+#pragma unroll
+    for (int k = 0; k < kCopiedPerThread; ++k) {
+      if (const int i = k * kCopyThreads; i <= last) arrays.write(keys[k], start + i, start + i, index + i);
+    }
+  }
 }
 
 template <class Key>
 void copy_if_presorted(Context& context, const Keys& keys, const Payload& payload, Verdict* verdict) {
-  const KeyArrays<Key> arrays(keys, payload);
-  const PresortedTiles tiles(keys.rows);
-  launch<check_order_kernel<Key>>(context, tiles.shape(), arrays, tiles, verdict);
-  launch<copy_rows_kernel<Key>>(context, tiles.shape(), arrays, tiles, verdict);
+  const int64_t tiles_per_row = ceil_div(keys.rows.length, kCopyTile);
+  const int64_t blocks =
+      min(keys.rows.count * tiles_per_row, current_device().resident_blocks(kCopyThreads, 0) / 2);
+  launch<presorted_kernel<Key>>(context, early({blocks, kCopyThreads}), KeyArrays<Key>(keys, payload),
+                                keys.rows, tiles_per_row, verdict);
 }
 
 }  // namespace gpuops::sort

@@ -24,7 +24,8 @@ class Record {
     Record record;
     __builtin_memcpy(record.words_, &key, sizeof(Key));
     record.words_[kKeyWords] = index;
-    if constexpr (kValueBytes<Value> > 0) __builtin_memcpy(record.words_ + kKeyWords + 1, &value, sizeof(Value));
+    if constexpr (kValueBytes<Value> > 0)
+      __builtin_memcpy(record.words_ + kKeyWords + 1, &value, sizeof(Value));
     return record;
   }
 
@@ -32,7 +33,8 @@ class Record {
 
   // For a record that is read only once, and so need not stay in L2.
   __device__ static Record streamed_from(const Record* source) {
-    using Piece = std::conditional_t<kAlignment == 16, uint4, std::conditional_t<kAlignment == 8, uint2, uint32_t>>;
+    using Piece =
+        std::conditional_t<kAlignment == 16, uint4, std::conditional_t<kAlignment == 8, uint2, uint32_t>>;
     Record record;
 #pragma unroll
     for (int i = 0; i < sizeof(Record) / sizeof(Piece); ++i) {
@@ -41,6 +43,9 @@ class Record {
     }
     return record;
   }
+
+  // From the compiler, which then cannot reuse what it has worked out of the key.
+  __device__ void hide() { keep_in_register(words_[kKeyWords - 1]); }
 
   __device__ bool is_padding() const { return index() == UINT32_MAX; }
 
@@ -103,14 +108,25 @@ struct RecordRows : EvenRows {
     if (kValueBytes<Value> > 0) prefetch_to_l2(values + first, size);
   }
 
-  __device__ void write(int64_t first, uint32_t slot, const Record<Key, Value>& record) const {
-    __stcs(sorted_keys + first + slot, record.key());
-    if constexpr (kValueBytes<Value> > 0) {
-      __stcs(static_cast<Value*>(payload.output) + first + slot, record.value());
-    } else {
-      if (payload.width == 8) __stcs(static_cast<uint64_t*>(payload.output) + first + slot, uint64_t(record.index()));
-      if (payload.width == 4) __stcs(static_cast<uint32_t*>(payload.output) + first + slot, record.index());
+  // Calls `visit` with a `write(slot, record)` for the output from `first` on.
+  template <class Visit>
+  __device__ void visit_writer(int64_t first, Visit visit) const {
+    const auto with = [&]<class Written>(Written* output) {
+      visit([key_output = sorted_keys + first, output = output + first](uint32_t slot,
+                                                                        const Record<Key, Value>& record) {
+        __stcs(key_output + slot, record.key());
+        if constexpr (kValueBytes<Value> > 0) {
+          __stcs(output + slot, record.value());
+        } else if constexpr (kValueBytes<Written> > 0) {
+          __stcs(output + slot, Written(record.index()));
+        }
+      });
+    };
+    if constexpr (kValueBytes<Value> == 0) {
+      if (payload.width == 8) return with(static_cast<uint64_t*>(payload.output));
+      if (payload.width == 4) return with(static_cast<uint32_t*>(payload.output));
     }
+    with(static_cast<Value*>(payload.output));
   }
 };
 
@@ -122,23 +138,6 @@ __device__ __forceinline__ uint32_t block_sum_before(uint32_t count) {
   if (lane_index() == 0) of_warps[warp_index()] = in_warp.total;
   __syncthreads();
   return in_warp.before + warp_sum(lane_index() < warp_index() ? of_warps[lane_index()] : 0);
-}
-
-// Shares `count` pieces of work among blocks, by ticket. So few blocks will do, and few have to leave when the
-// verdict is for another method. `Piece(job, number)` has `prefetch()` and `run(while_loading)`, and in the
-// latter a barrier must follow the call.
-template <class Piece, class Job>
-__device__ __forceinline__ void work_through(const Job& job, uint32_t count) {
-  if (job.verdict && !job.verdict->is_for_block(kSampleSort)) return;
-  __shared__ uint32_t next[2];
-  for (uint32_t number = blockIdx.x, turn = 0; number < count; number = next[turn], turn ^= 1) {
-    Piece(job, number).run([&] {
-      if (threadIdx.x != blockDim.x - 1) return;
-      const uint32_t taken = gridDim.x < count ? gridDim.x + atomicInc(&job.verdict->ticket, count - 1) : count;
-      if (number + job.ahead < count) Piece(job, number + job.ahead).prefetch();
-      next[turn] = taken;
-    });
-  }
 }
 
 // How full a bucket is. One atomic adds to both numbers.

@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "device/launch.cuh"
-#include "sort/bucket_sort.cuh"
+#include "sort/bucket_kernels.cuh"
 #include "sort/partition.cuh"
 #include "sort/strategies.cuh"
 
@@ -28,6 +28,7 @@ struct Sample {
 template <class Key>
 __global__ void draw_kernel(Sample sample, const Key* keys, Key* drawn, Fill* fills, uint32_t fill_count,
                             const Verdict* verdict) {
+  await_turn_in_chain();
   if (!verdict->is_for(kSampleSort)) return;
   for (int64_t i = grid_thread_index(); i < sample.rows.count * sample.size; i += grid_thread_count()) {
     const uint32_t row = uint32_t(i) / sample.size;
@@ -36,10 +37,12 @@ __global__ void draw_kernel(Sample sample, const Key* keys, Key* drawn, Fill* fi
   }
 }
 
-// A splitter keeps its index only where its key has many copies. Elsewhere partitions need not compare indices.
+// A splitter keeps its index only where its key has many copies. Elsewhere partitions need not compare
+// indices.
 template <class Key>
 __global__ void splitters_kernel(Sample sample, BitField<Key> field, const Key* sorted, const uint32_t* order,
                                  Rank<Key>* splitters, const Verdict* verdict) {
+  await_turn_in_chain();
   if (!verdict->is_for(kSampleSort)) return;
   const uint32_t per_row = sample.size / tuning::kSamplesPerBucket;
   for (int64_t i = grid_thread_index(); i < sample.rows.count * per_row; i += grid_thread_count()) {
@@ -55,13 +58,14 @@ template <class Key, class Value>
 class SampleSort {
   using Item = Record<Key, Value>;
   using Tile = PartitionTile<Key, Value>;
-  using Bucket = BucketSort<Key, Value>;
+  using Bucket = LargeBucketSort<Key, Value>;
 
  public:
   static uint32_t capacity() {
     const Device& device = current_device();
     const int beside_another = Bucket::capacity_in(device.shared_for_each_of(2));
-    return beside_another >= tuning::kLeastInBucket ? beside_another : Bucket::capacity_in(device.shared_per_block);
+    return beside_another >= tuning::kLeastInBucket ? beside_another
+                                                    : Bucket::capacity_in(device.shared_per_block);
   }
 
   static bool can_sort(const EvenRows& rows) {
@@ -100,12 +104,12 @@ class SampleSort {
 
   void run(Context& context, const Keys& keys, const Payload& payload, void* rooms, Verdict* verdict) const {
     const RecordRows<Key, Value> rows(keys, payload);
-    Buckets<Item> parts{}, buckets{.ways = ways_, .capacity = capacity()};
+    Buckets<Item> parts{.ways = 1}, buckets{.ways = ways_, .capacity = capacity()};
     const auto finish = [&](uint32_t count) {
       const int bytes = Bucket::bytes_for(buckets.capacity);
-      const int64_t blocks = verdict ? min<int64_t>(count, resident_blocks(knob("FW", 1))) : count;
-      launch<bucket_sort_kernel<Key, Value>>(context, {blocks, Bucket::kThreads, bytes},
-                                             BucketJob<Key, Value>{rows, parts, buckets, count, verdict, uint32_t(knob("FA", 160))});
+      const int64_t blocks = verdict ? min<int64_t>(count, 2 * current_device().multiprocessors) : count;
+      launch<bucket_sort_kernel<Key, Value>>(context, early({blocks, Bucket::kThreads, bytes}),
+                                             BucketJob<Key, Value>{rows, parts, buckets, count, verdict});
     };
     if (partitions() == 0) return finish(rows_.count);
 
@@ -113,11 +117,12 @@ class SampleSort {
     buckets.rooms = static_cast<Item*>(rooms);
     buckets.fills = context.scratch<Fill>(fill_count);
     const Rank<Key>* splitters = choose_splitters(context, keys, buckets.fills, fill_count, rooms, verdict);
-    const auto partition = [&](Buckets<Item> from, Buckets<Item> to, uint32_t step, uint32_t first, uint32_t count) {
+    const auto partition = [&](Buckets<Item> from, Buckets<Item> to, uint32_t step, uint32_t first,
+                               uint32_t count) {
       const uint32_t per_part = ceil_div<int64_t>(from.rooms ? from.capacity : rows_.length, Tile::kSize);
       launch<partition_kernel<Key, Value>>(
-          context, {min<int64_t>(count * per_part, resident_blocks(knob("PW",1))), Tile::kThreads, sizeof(typename Tile::Storage)},
-          Partition<Key, Value>{rows, from, to, splitters, step, first, per_part, count * per_part, verdict, uint32_t(knob("PA", 160))});
+          context, early({count * per_part, Tile::kThreads, sizeof(typename Tile::Storage)}),
+          Partition<Key, Value>{rows, from, to, splitters, step, first, per_part, verdict});
     };
     if (partitions() == 2) {
       parts = {buckets.rooms + lead(), buckets.fills + part_count * ways_, 0, part_ways_, part_capacity_};
@@ -139,34 +144,38 @@ class SampleSort {
     return capacity() / 2 * (Item::kMultiple > 2 ? tuning::kShareBesidePadding : 1);
   }
 
-  // Blocks loop over the work, so that few have to leave when the verdict is for the sweeps.
-  static int64_t resident_blocks(int waves) { return waves * 2 * current_device().multiprocessors; }
-
   int64_t parts() const { return rows_.count * part_ways_; }
   int64_t rooms_of_part() const { return int64_t(ways_) * capacity(); }
 
   // The slots in front of the first partition's rooms, where the first batch goes.
   int64_t lead() const {
-    const int64_t wanted = int64_t(knob("LEAD", 192) << 20) / sizeof(Item) * (partitions() == 1 ? 3 : 1);
+    const int64_t most = tuning::kFirstBatchBytes / sizeof(Item);
+    // With rooms for all of them, wide records would take more memory than a sort by digits.
+    const int64_t wanted = partitions() == 1  ? 2 * most
+                           : sizeof(Item) > 8 ? min(most, rows_.elements())
+                                              : most;
     return clamp(wanted / rooms_of_part(), 1, parts()) * rooms_of_part();
   }
 
   Sample sample() const { return {rows_, part_ways_ * ways_ * tuning::kSamplesPerBucket}; }
-  SampleSort<Key, NoValue> of_sample() const { return SampleSort<Key, NoValue>({rows_.count, sample().size}); }
+  SampleSort<Key, NoValue> of_sample() const {
+    return SampleSort<Key, NoValue>({rows_.count, sample().size});
+  }
 
-  const Rank<Key>* choose_splitters(Context& context, Keys keys, Fill* fills, uint32_t fill_count, void* rooms,
-                                    Verdict* verdict) const {
+  const Rank<Key>* choose_splitters(Context& context, Keys keys, Fill* fills, uint32_t fill_count,
+                                    void* rooms, Verdict* verdict) const {
     const Key* input = static_cast<const Key*>(keys.input);
     keys.rows.length = sample().size;
     const int64_t count = keys.rows.elements(), splitter_count = count / tuning::kSamplesPerBucket;
     Key *drawn = context.scratch<Key>(2 * count), *sorted = drawn + count;
     uint32_t* order = context.scratch<uint32_t>(count);
     Rank<Key>* splitters = context.scratch<Rank<Key>>(splitter_count);
-    launch<draw_kernel<Key>>(context, grid_stride_shape(count), sample(), input, drawn, fills, fill_count, verdict);
+    launch<draw_kernel<Key>>(context, early(grid_stride_shape(count)), sample(), input, drawn, fills,
+                             fill_count, verdict);
     keys.input = drawn, keys.output = sorted;
     of_sample().run(context, keys, {nullptr, order, sizeof(uint32_t)}, rooms, verdict);
-    launch<splitters_kernel<Key>>(context, grid_stride_shape(splitter_count), sample(), keys.field<Key>(), sorted,
-                                  order, splitters, verdict);
+    launch<splitters_kernel<Key>>(context, early(grid_stride_shape(splitter_count)), sample(),
+                                  keys.field<Key>(), sorted, order, splitters, verdict);
     return splitters;
   }
 
@@ -186,14 +195,15 @@ template <class Key>
 SampleSortCost cost_of_sample_sort(const Keys& keys, const Payload& payload) {
   return visit_sample_sort<Key>(payload, [&]<class Sort>(std::type_identity<Sort>) -> SampleSortCost {
     if (!Sort::can_sort(keys.rows)) return {};
-    // Beside a 32-bit key, an index that nobody wants costs more than the pass that it saves.
-    const bool has_indices = payload.output && !payload.input;
-    const bool is_worth_trying = (has_indices || sizeof(Key) == 8) && keys.bits() > 2 * kDigitBits &&
-                                 keys.rows.elements() >= (int64_t(1) << knob("LEAST", sizeof(Key) == 8 ? 17 : 23));
+    const bool has_indices = payload.output && !payload.input, is_wide = keys.bits() > 32;
+    const int sweeps = has_indices ? tuning::kSweepsWithIndices : tuning::kSweepsWithoutIndices;
+    const int least = !has_indices ? tuning::kLeastWithoutIndices
+                      : is_wide    ? tuning::kLeastWideSampleSorted
+                                   : tuning::kLeastSampleSorted;
+    const bool is_worth_trying = ceil_div(keys.bits(), kDigitBits) >= sweeps && keys.rows.elements() >= least;
     const bool is_guessed = prefers("sort.long.sampled_if_wide", is_worth_trying);
     if (!is_guessed && !prefers("sort.long.sampled", false)) return {};
-    const Sort sort(keys.rows);
-    return {is_guessed ? sort.partitions() + (has_indices ? 1 : 2) + knob("DIG", 0) : 0, sort.room_bytes()};
+    return {is_guessed ? sweeps : 0, Sort(keys.rows).room_bytes()};
   });
 }
 
@@ -208,11 +218,26 @@ template <class Key>
 bool sort_rows_as_buckets(Context& context, const Keys& keys, const Payload& payload) {
   return visit_sample_sort<Key>(payload, [&]<class Sort>(std::type_identity<Sort>) {
     if (keys.rows.length > Sort::capacity() || keys.rows.count > INT32_MAX) return false;
-    if (!prefers("sort.interpolated_rows", keys.rows.length >= knob("INTERP", sizeof(Key) == 8 ? 1025 : 4096) && keys.bits() > 2 * kDigitBits))
+    if (!prefers("sort.interpolated_rows",
+                 (sizeof(Key) == 8 ? keys.rows.length > kLongestPackedRow
+                                   : keys.rows.length >= tuning::kLeastInterpolatedRow) &&
+                     keys.bits() > 2 * kDigitBits))
       return false;
     Sort(keys.rows).run(context, keys, payload, nullptr, nullptr);
     return true;
   });
+}
+
+template <class Key>
+bool sort_segments_as_buckets(Context& context, const Keys& keys, const SegmentList& list,
+                              const Payload& payload) {
+  using Bucket = SmallBucketSort<Key>;
+  if (keys.rows.length > INT32_MAX || !prefers("sort.segments.interpolated", true)) return false;
+  const int bytes = Bucket::bytes_for(tuning::kSmallBucket.records);
+  const int64_t blocks = min(list.most, 4 * current_device().resident_blocks(Bucket::kThreads, bytes));
+  launch<segment_buckets_kernel<Key>>(context, {blocks, Bucket::kThreads, bytes},
+                                      RecordRows<Key, NoValue>(keys, payload), list);
+  return true;
 }
 
 }  // namespace gpuops::sort

@@ -1,5 +1,6 @@
-// Sorts ragged rows. One kernel looks at the offsets, and each segment then goes to the method for its length:
-// warps for those that can be packed, a block for each that fits on chip, and sweeps for the rest together.
+// Sorts ragged rows. One kernel looks at the offsets, and each segment then goes to the method for its
+// length: warps for those that can be packed, a block for each that fits on chip, and sweeps for the rest
+// together.
 #include "device/atomic.cuh"
 #include "device/launch.cuh"
 #include "sort/strategies.cuh"
@@ -29,7 +30,8 @@ __global__ void plan_kernel(Segments segments, const __grid_constant__ Plan plan
     if (length < plan.shortest[0]) continue;
     const SegmentList& list = plan.lists[(length >= plan.shortest[1]) + (length >= plan.shortest[2])];
     // Only segments that overlap can overfill a list.
-    if (const uint32_t entry = atomicAdd(list.count, 1); entry < list.most) list.entries[entry] = {start, length};
+    if (const uint32_t entry = atomicAdd(list.count, 1); entry < list.most)
+      list.entries[entry] = {start, length};
   }
 }
 
@@ -37,7 +39,8 @@ __global__ void plan_kernel(Segments segments, const __grid_constant__ Plan plan
 
 void sort_segments(Context& context, const Keys& keys, const Segments& segments, const Payload& payload) {
   const int longest_short = longest_short_row(width_of(keys.dtype));
-  Plan plan{.shortest = {kLongestPackedRow + 1, min(longest_short, knob("SMALL", 2048)) + 1, longest_short + 1}};
+  Plan plan{.shortest = {kLongestPackedRow + 1, min(longest_short, tuning::kSmallBucket.records) + 1,
+                         longest_short + 1}};
 
   // One allocation, so that one launch clears it. Warps read a tile's worth of bits beyond the end.
   struct Header {
@@ -45,19 +48,29 @@ void sort_segments(Context& context, const Keys& keys, const Segments& segments,
     uint32_t are_falling, counts[kLists];
   };
   const int64_t head_words = (segments.elements + kLongestPackedRow) / 32 + 2;
-  auto* header = reinterpret_cast<Header*>(cleared_scratch<uint32_t>(context, sizeof(Header) / 4 + head_words));
+  auto* header =
+      reinterpret_cast<Header*>(cleared_scratch<uint32_t>(context, sizeof(Header) / 4 + head_words));
   plan.heads = {reinterpret_cast<uint32_t*>(header + 1), header->bounds, &header->are_falling};
   for (int i = 0; i < kLists; ++i) {
     const int64_t most = min(segments.count, segments.elements / plan.shortest[i]);
-    plan.lists[i] = {context.scratch<SegmentList::Entry>(most), header->counts + i, &header->are_falling, most};
+    plan.lists[i] = {context.scratch<SegmentList::Entry>(most), header->counts + i, &header->are_falling,
+                     most};
   }
   launch<plan_kernel>(context, grid_stride_shape(segments.count + 1), segments, plan);
 
   // Sweeps come first, since between passes they keep narrow indices in any part of the output.
   if (plan.lists[2].most > 0) {
-    visit_width(width_of(keys.dtype), [&]<class Key>(Key) { sort_long_rows<Key>(context, keys, plan.lists + 2, payload); });
+    visit_width(width_of(keys.dtype),
+                [&]<class Key>(Key) { sort_long_rows<Key>(context, keys, plan.lists + 2, payload); });
   }
-  for (int i : {1, 0}) sort_short_segments(context, keys, plan.lists[i], plan.shortest[i + 1] - 1, payload);
+  sort_short_segments(context, keys, plan.lists[1], longest_short, payload);
+  visit_width(width_of(keys.dtype), [&]<class Key>(Key) {
+    if constexpr (sizeof(Key) >= 4) {
+      if (sort_segments_as_buckets<Key>(context, keys, plan.lists[0], payload)) return;
+    }
+    settle_for("sort.segments.by_digits");
+    sort_short_segments(context, keys, plan.lists[0], plan.shortest[1] - 1, payload);
+  });
   sort_packed_segments(context, keys, plan.heads, payload);
 }
 

@@ -42,7 +42,8 @@ struct Payload {
 // There is at least one key.
 void sort_rows(Context&, const Keys&, const Payload&);
 
-// output[row][i] = input[row][indices[row][i]], for items of `item_bytes`. With a stride, rows are columns.h's.
+// output[row][i] = input[row][indices[row][i]], for items of `item_bytes`. With a stride, rows are
+// columns.h's.
 template <class Index>
 void gather(Context&, EvenRows rows, const Index* indices, int64_t item_bytes, const void* input,
             void* output, int64_t stride = 1);

@@ -26,8 +26,8 @@ struct SegmentList {
 constexpr int kLongestPackedRow = 1024;
 bool sort_packed_rows(Context&, const Keys&, int64_t stride, const Payload&);
 
-// Sorts the segments up to that length, and copies the keys outside `[bounds[0], bounds[1])`. Bit i of `heads`
-// says that a segment starts at i, or the last one ends there.
+// Sorts the segments up to that length, and copies the keys outside `[bounds[0], bounds[1])`. Bit i of
+// `heads` says that a segment starts at i, or the last one ends there.
 struct SegmentHeads {
   uint32_t* words;
   int64_t* bounds;
@@ -46,6 +46,8 @@ void sort_short_segments(Context&, const Keys&, const SegmentList&, int longest,
 // sample_sort.cuh: its last step alone, for rows that fit a bucket.
 template <class Key>
 bool sort_rows_as_buckets(Context&, const Keys&, const Payload&);
+template <class Key>
+bool sort_segments_as_buckets(Context&, const Keys&, const SegmentList&, const Payload&);
 
 // What the sample sort costs, if it may win. It runs if the verdict is for it.
 struct SampleSortCost {

@@ -20,7 +20,8 @@ struct Pass {
   int index;
   SweepTiles tiles;
   Schedule schedule;
-  int tiles_per_block;
+  // Then a block asks whether it is needed before it takes a ticket, and otherwise meanwhile.
+  bool is_unlikely;
   uint32_t* tickets;  // One for each pass.
   uint64_t* look_back;
 };
@@ -35,41 +36,36 @@ class SweepTile {
     DigitCounters of_warp[kThreads / kWarpSize];
     int64_t shift[kRadix];  // From a slot in the tile to a position in the output.
     uint32_t warp_totals[kRadix / kWarpSize];
-    uint32_t ticket, padding_end, turns_left;
+    uint32_t ticket, padding_end;
     RowTile tile;
-    Route route;
     BitField<Key> digit;
     Value values[kValueBytes<Value> ? kSize : 1];
     Key keys[kSize];
   };
 
-  // Blocks loop over the tiles, so that few have to leave when a pass is skipped.
   __device__ static void run(const Pass<Key, Value>& pass) {
+    await_earlier_kernels();
+    if (pass.is_unlikely &&
+        (load_resident(pass.schedule.is_skipped) || Route(pass.schedule, pass.index).is_skipped))
+      return;
     Storage& shared = *dynamic_shared<Storage>();
+    const uint32_t ticket = threadIdx.x == 0 ? take_ticket(pass.tickets + pass.index) : 0;
     const Route route(pass.schedule, pass.index);
     if (route.is_skipped) return;
-    const auto take = [&] { return threadIdx.x == 0 ? take_ticket(pass.tickets + pass.index) : 0; };
-    uint32_t ticket = take();
-    if (threadIdx.x == 0) shared.route = route, shared.digit = pass.digit, shared.turns_left = pass.tiles_per_block;
-    while (true) {
-      if (threadIdx.x == 0) shared.ticket = ticket, shared.tile = pass.tiles.at(ticket, kSize), --shared.turns_left;
-      clear_by_warp(shared.of_warp[warp_index()]);
-      __syncthreads();
-      if (shared.tile.size == 0) return;
+    clear_by_warp(shared.of_warp[warp_index()]);
+    if (threadIdx.x == 0)
+      shared.ticket = ticket, shared.tile = pass.tiles.at(ticket, kSize), shared.digit = pass.digit;
+    __syncthreads();
+    if (shared.tile.size == 0) return;
 
-      const SweepTile tile(pass, shared);
-      Register<Key> keys[kKeys];
-      tile.load(keys);
-      tile.count(keys);
-      const Run run = tile.lay_out_runs();
-      tile.stage(keys);
-      const uint32_t padding = kSize - tile.size();
-      const bool goes_on = shared.turns_left > 0;
-      tile.place(run);
-      if (goes_on) ticket = take();  // It arrives while this tile is written.
-      tile.write(padding);
-      if (!goes_on) return;
-    }
+    const SweepTile tile(pass, shared, route);
+    Register<Key> keys[kKeys];
+    tile.load(keys);
+    tile.count(keys);
+    const Run run = tile.lay_out_runs();
+    tile.stage(keys);
+    tile.place(run);
+    tile.write(kSize - tile.size());
   }
 
  private:
@@ -81,8 +77,8 @@ class SweepTile {
     uint32_t first_slot, count;
   };
 
-  __device__ SweepTile(const Pass<Key, Value>& pass, Storage& shared)
-      : pass_(pass), buffers_(pass.buffers), shared_(shared), route_(shared.route) {}
+  __device__ SweepTile(const Pass<Key, Value>& pass, Storage& shared, Route route)
+      : pass_(pass), buffers_(pass.buffers), shared_(shared), route_(route) {}
 
   // Read where they are needed: with a tile in registers, there is no room to keep them.
   __device__ uint32_t earlier_tiles() const { return shared_.tile.earlier; }
@@ -225,7 +221,7 @@ class SweepTile {
   const Pass<Key, Value>& pass_;
   const SortBuffers<Key, Value>& buffers_;
   Storage& shared_;
-  const Route& route_;
+  Route route_;
 };
 
 template <class Tile, class Pass>

@@ -18,7 +18,9 @@ struct SweepTiles {
   RowTile* table = nullptr;  // Cleared, and with one more entry than there can be tiles.
 
   SweepTiles(const EvenRows& rows, const SegmentList* list, int tile_size)
-      : rows(rows), per_row(ceil_div(rows.length, tile_size)), most(list ? per_row + list->most : per_row * rows.count) {}
+      : rows(rows),
+        per_row(ceil_div(rows.length, tile_size)),
+        most(list ? per_row + list->most : per_row * rows.count) {}
 
   __device__ RowTile at(uint32_t number, int tile_size) const {
     if (table) return table[min(number, most)];
@@ -30,14 +32,18 @@ struct SweepTiles {
 };
 
 // A warp for each segment.
-static __global__ void cut_segments_kernel(SegmentList list, int tile_size, RowTile* table, uint32_t* tiles) {
-  for (int64_t row = grid_thread_index() / kWarpSize; row < list.size(); row += grid_thread_count() / kWarpSize) {
+static __global__ void cut_segments_kernel(SegmentList list, int tile_size, RowTile* table, uint32_t* tiles,
+                                           Verdict* verdict) {
+  if (grid_thread_index() == 0 && list.size() == 0) verdict->open(kNotAtAll);
+  for (int64_t row = grid_thread_index() / kWarpSize; row < list.size();
+       row += grid_thread_count() / kWarpSize) {
     const auto [start, length] = list.entries[row];
     const uint32_t count = ceil_div(length, tile_size);
     const uint32_t first = shuffle(lane_index() == 0 ? atomicAdd(tiles, count) : 0, 0);
     for (uint32_t i = lane_index(); i < count; i += kWarpSize) {
       const int64_t in_row = int64_t(i) * tile_size;
-      table[first + i] = {start + in_row, start + in_row, uint32_t(row), i, int(min(length - in_row, tile_size))};
+      table[first + i] = {start + in_row, start + in_row, uint32_t(row), i,
+                          int(min(length - in_row, tile_size))};
     }
   }
 }
@@ -57,7 +63,8 @@ __global__ __launch_bounds__(kTileCountThreads) void count_tiles_kernel(const Ke
     counters.clear();
     __syncthreads();
 #pragma unroll 8
-    for (int i = threadIdx.x; i < tile.size; i += kTileCountThreads) count_digits_of<Key>(field(mine[i]), counters);
+    for (int i = threadIdx.x; i < tile.size; i += kTileCountThreads)
+      count_digits_of<Key>(field(mine[i]), counters);
     publish_digit_counts(counters, tile.row, field(mine[-int64_t(tile.earlier) * tile_size]), digits);
   }
 }

@@ -1,11 +1,8 @@
 // Tile shapes and thresholds of the CUDA sorts.
 #pragma once
 
-#include <cstdlib>
-#include <string>
 #include "core/common.h"
 
-inline int knob(const char* n, int d) { const char* v = getenv((std::string("K_") + n).c_str()); return v ? atoi(v) : d; }
 namespace gpuops::sort {
 
 // Set aside for a kernel's small __shared__ variables, beside its dynamic shared memory.
@@ -61,23 +58,31 @@ constexpr float kLargestExpectedGroup = 0.85f * kFinishTile.size();
 constexpr float kMostExpectedInBucket = 8;
 constexpr int kMostKeysInBucket = 128;
 
-// A row's sample is large enough for groups of this size to give so many pairs, and then tells them from groups
-// that fit.
-constexpr double kLargestSampledGroup = 1.4 * kFinishTile.size();
-constexpr int kCoincidencesOfRow = 64;
+// A row's sample is large enough for groups of this size to give so many pairs, and then tells them from
+// groups that fit.
+constexpr double kLargestSampledGroup = 0.97 * kFinishTile.size();
+constexpr int kCoincidencesOfRow = 256;
 
-// From here on, three more launches to look for rows that are in order already cost under 2%.
+// From here on, two more launches to look for rows that are in order already cost under 2%.
 constexpr int kLeastKeysToCheck = 1 << 24;
 
 // The sample sort. As with sweeps, two blocks share a multiprocessor.
-constexpr TileShape partition_tile(int record_bytes) { return {512, record_bytes <= 8 ? 16 : record_bytes <= 12 ? 12 : 8}; }
+constexpr TileShape partition_tile(int record_bytes) {
+  return {512, record_bytes <= 8 ? 16 : record_bytes <= 12 ? 12 : 8};
+}
 constexpr int kMostWays = 512;
 
-#ifndef FT
-#define FT 1024
-#endif
-constexpr int kBucketThreads = FT;
-constexpr int most_in_bucket(int record_bytes) { return record_bytes <= 8 ? 8192 : record_bytes <= 12 ? 6144 : 4096; }
+struct BucketShape {
+  int threads, bins, records;
+};
+
+// Every warp has some fixed work for each bucket, which costs 1,024 threads more than they hide.
+constexpr BucketShape large_bucket(int record_bytes) {
+  return {512, 8192, record_bytes <= 8 ? 8192 : record_bytes <= 12 ? 6144 : 4096};
+}
+
+// For ragged rows that are a little too long for a warp.
+constexpr BucketShape kSmallBucket{256, 4096, 2048};
 
 // Where two blocks would leave each a smaller bucket than this, one takes the whole multiprocessor.
 constexpr int kLeastInBucket = 4096;
@@ -86,17 +91,40 @@ constexpr int kLeastInBucket = 4096;
 constexpr int kSamplesPerBucket = 64;
 constexpr float kShareBesidePadding = 0.92f;
 
-// The first of two partitions has far more samples for each bucket, and rooms of the mean and this many standard
-// deviations.
+// The first of two partitions has far more samples for each bucket, and rooms of the mean and this many
+// standard deviations.
 constexpr int kSpreadsOfRoom = 7;
 
 // A splitter divides the copies of its key if this many come before it in the sample.
 constexpr int kCopiesInSample = 4;
 
+// Closing the gap between the halves of a key pays only if it is most of the low half.
+constexpr int64_t kWidestLowHalves = 1 << 29;
+
+// A warp pools its additions to one bucket's counter if some bucket gets this share of a tile.
+constexpr float kLeastCrowdedShare = 0.125f;
+
+// The sample sort beats this many sweeps. Its records carry an index, whether or not that is wanted.
+constexpr int kSweepsWithIndices = 4, kSweepsWithoutIndices = 7;
+
+// From this many keys on, it repays its further launches: against eight sweeps with indices, or against less.
+constexpr int kLeastWideSampleSorted = 1 << 21, kLeastSampleSorted = 1 << 22;
+constexpr int kLeastWithoutIndices = 1 << 23;
+
+// A shorter row of 32-bit keys leaves too much of a bucket's block idle.
+constexpr int kLeastInterpolatedRow = 3000;
+
+// A block asks L2 for the tile or bucket this far ahead: somewhat over half of those that run at once.
+constexpr int kPrefetchedAhead = 160;
+
+// Rooms for the first batch of buckets, at most. With less, more launches go to small batches.
+constexpr int64_t kFirstBatchBytes = 320 << 20;
+
 // Buckets and samples are numbered in 32 bits.
 constexpr int64_t kMostSampleSorted = int64_t(1) << 34;
 
-// A bucket is interpolated again if one record finds a long queue in its bin, or this share of threads a short one.
+// A bucket is interpolated again if one record finds a long queue in its bin, or this share of threads a
+// short one.
 constexpr int kShortQueue = 3, kLongestQueue = 24;
 constexpr float kMostQueueing = 0.6f;
 
@@ -106,12 +134,22 @@ constexpr int kMostExchangeRounds = 16;
 // A warp takes the ragged rows that start among this many elements. The rest of its tile is for the last one.
 constexpr int kSegmentWindow = 928;
 
+// With fewer of a warp's tiles than this, a thread for each key is quicker.
+constexpr int kTilesToFillMultiprocessor = 2;
+
+// Columns are sorted in place if a tile has this many side by side, or if there are few keys in all.
+constexpr int kLeastPackedColumns = 4, kMostStridedKeys = 1 << 18;
+
+// A block takes longer over a row beyond this length than sweeps do, which shows if there are few rows.
+constexpr int kLongestLoneShortRow = 12288;
+
 // Up to this length, comparing all pairs of keys costs less than four passes over 256 counters.
 constexpr int kLongestTinyRow = 96;
 
 // On chip, each further warp adds 256 counters to a pass. Many rows amortise them; few need the parallelism.
 constexpr int kKeysPerLaneOfManyRows = 8;
 constexpr int kKeysPerLaneOfFewRows = 4;
+constexpr int kKeysPerLaneOfSegments = 32;
 // With more, waiting for one warp to go through all their counters costs more than the barriers of a scan.
 constexpr int kMostWarpsScannedByOne = 16;
 

@@ -51,8 +51,10 @@ __device__ __forceinline__ void sort_in_warp(uint32_t (&words)[kWordsOfLane]) {
 #pragma unroll
     for (int k = 0; k < kWordsOfLane / 2; ++k) {
       uint32_t &first = words[k], &last = words[kWordsOfLane - 1 - k];
-      const uint32_t their_first = shuffle_xor(first, 2 * half - 1), their_last = shuffle_xor(last, 2 * half - 1);
-      first = keep(lane_index() & half, first, their_last), last = keep(lane_index() & half, last, their_first);
+      const uint32_t their_first = shuffle_xor(first, 2 * half - 1),
+                     their_last = shuffle_xor(last, 2 * half - 1);
+      first = keep(lane_index() & half, first, their_last),
+      last = keep(lane_index() & half, last, their_first);
     }
 #pragma unroll 1
     for (int lanes = half / 2; lanes > 0; lanes /= 2) {

@@ -18,6 +18,57 @@ int64_t next_mark(const Marks& marks, int64_t position, int64_t length) {
   return bits ? 32 * word + std::countr_zero(bits) : length;
 }
 
+// The offsets of a group's marks. Returns their number.
+int list_marks(const Marks& marks, int64_t group, int* offsets) {
+  int count = 0;
+  for (int word = 0; word < Marks::kGroupWords; ++word) {
+    uint32_t bits = marks.words[group * Marks::kGroupWords + word];
+    if (bits == UINT32_MAX) {
+      for (int i = 0; i < 32; ++i) offsets[count + i] = 32 * word + i;
+      count += 32;
+      continue;
+    }
+    for (; bits; bits &= bits - 1) offsets[count++] = 32 * word + std::countr_zero(bits);
+  }
+  return count;
+}
+
+template <class Bits>
+void write_heads(const Keys& keys, Order order, const Marks& marks, Results results, int64_t group) {
+  int heads[Marks::kGroupSize];
+  const int64_t first = group * Marks::kGroupSize, start = marks.starts[group];
+  const int count = list_marks(marks, group, heads), rows = clamp(results.size - start, 0, count);
+  if (rows == 0) return;
+  if (results.values) {
+    const Bits* from = static_cast<const Bits*>(keys.data) + first;
+    Bits* to = static_cast<Bits*>(results.values) + start;
+    const bool is_copy = heads[rows - 1] == rows - 1;
+    is_copy ? std::copy_n(from, rows, to)
+            : std::transform(heads, heads + rows, to, [=](int head) { return from[head]; });
+  }
+  if (results.counts) {
+    for (int i = 0; i + 1 < rows; ++i) results.counts[start + i] = heads[i + 1] - heads[i];
+    const int64_t last = first + heads[rows - 1];
+    results.counts[start + rows - 1] = next_mark(marks, last, keys.length) - last;
+  }
+  for (int i = 0; results.index && i < rows; ++i) results.index[start + i] = order[first + heads[i]];
+}
+
+void write_inverse(int64_t length, Order order, const Marks& marks, int64_t* inverse, int64_t group) {
+  constexpr int kAhead = 32;  // Scattered stores would otherwise miss the cache one at a time.
+  const int64_t begin = group * Marks::kGroupSize, end = min(begin + Marks::kGroupSize, length);
+  int64_t rank = marks.starts[group] - 1;
+  visit_flag(order.data, [&](auto is_scattered) {
+    for (int64_t first = begin; first < end; first += 32) {
+      uint32_t bits = marks.words[first / 32];
+      for (int64_t i = first, stop = min(first + 32, end); i < stop; ++i, bits >>= 1) {
+        if (is_scattered && i + kAhead < end) __builtin_prefetch(inverse + order[i + kAhead], 1);
+        inverse[is_scattered ? order[i] : i] = rank += bits & 1;
+      }
+    }
+  });
+}
+
 }  // namespace
 
 void* cleared_bytes(Context& context, int64_t bytes) {
@@ -26,7 +77,7 @@ void* cleared_bytes(Context& context, int64_t bytes) {
   return data;
 }
 
-const int64_t* count_marks(Context& context, const Marks& marks, int64_t* total) {
+const int64_t* count_marks(Context& context, const Marks& marks, CountTarget total) {
   int64_t* starts = context.scratch<int64_t>(marks.groups);
   parallel_each(marks.groups, Marks::kGroupWords, [=](int64_t group) {
     int count = 0;
@@ -34,8 +85,9 @@ const int64_t* count_marks(Context& context, const Marks& marks, int64_t* total)
       count += std::popcount(marks.words[group * Marks::kGroupWords + i]);
     starts[group] = count;
   });
-  *total = 0;
-  for (int64_t group = 0; group < marks.groups; ++group) *total += std::exchange(starts[group], *total);
+  int64_t sum = 0;
+  for (int64_t group = 0; group < marks.groups; ++group) sum += std::exchange(starts[group], sum);
+  total.set(sum);
   return starts;
 }
 
@@ -50,21 +102,10 @@ void mark_heads(Context&, Needed, const Keys& untyped, const Marks& marks) {
 
 void write_runs(Context&, Needed, const Keys& keys, Order order, const Marks& marks, const Results& results) {
   visit_width(width_of(keys.dtype), [&]<class Bits>(Bits) {
-    for_each_mark(marks, results.size, [=](int64_t head, int64_t rank) {
-      if (results.values)
-        static_cast<Bits*>(results.values)[rank] = static_cast<const Bits*>(keys.data)[head];
-      if (results.counts) results.counts[rank] = next_mark(marks, head, keys.length) - head;
-      if (results.index) results.index[rank] = order[head];
+    parallel_each(marks.groups, Marks::kGroupSize, [&](int64_t group) {
+      write_heads<Bits>(keys, order, marks, results, group);
+      if (results.inverse) write_inverse(keys.length, order, marks, results.inverse, group);
     });
-  });
-  parallel_each(results.inverse ? marks.groups : 0, Marks::kGroupSize, [=](int64_t group) {
-    constexpr int kAhead = 32;  // Scattered stores would otherwise miss the cache one at a time.
-    int64_t rank = marks.starts[group] - 1;
-    const int64_t begin = group * Marks::kGroupSize, end = min(begin + Marks::kGroupSize, keys.length);
-    for (int64_t i = begin; i < end; ++i) {
-      if (order.data && i + kAhead < end) __builtin_prefetch(results.inverse + order[i + kAhead], 1);
-      results.inverse[order[i]] = rank += marks.words[uint64_t(i) / 32] >> uint64_t(i) % 32 & 1;
-    }
   });
 }
 

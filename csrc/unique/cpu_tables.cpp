@@ -117,7 +117,8 @@ bool insert_all(const KeysOf<Word> keys, const Plan plan, const HashTable table)
 
 }  // namespace
 
-Plan* survey(Context& context, const Keys& keys, const Limits& limits, Needed must_sort) {
+Plan* survey(Context& context, const Keys& keys, const Limits& limits, Needed must_sort,
+             Mailbox<Plan>* for_host) {
   const int parts = threads_for(keys.length);
   std::vector<Survey> surveys(parts);
   visit_width(width_of(keys.dtype), [&]<class Bits>(Bits) {
@@ -135,10 +136,11 @@ Plan* survey(Context& context, const Keys& keys, const Limits& limits, Needed mu
   for (const uint32_t hash : whole.sketch) gaps += Survey::gap_to_top(hash);
   Plan* plan = context.scratch<Plan>(1);
   *plan = make_plan(whole, gaps, limits, is_float(keys.dtype) && !keys.equal_nan, must_sort && *must_sort);
+  if (for_host) for_host->post(*plan);
   return plan;
 }
 
-Plan read_plan(Context&, const Plan* plan) { return *plan; }
+void post_plan(Context&, const Plan* plan, Mailbox<Plan>* mailbox) { mailbox->post(*plan); }
 
 void mark_present(Context&, const Keys& keys, const Plan* plan, const Marks& marks) {
   visit_width(width_of(keys.dtype), [&]<class Bits>(Bits) {

@@ -19,8 +19,7 @@ struct Wanted {
 // Finds the distinct keys, or the runs, and then writes the results, whose size may have waited for that.
 class Finder {
  public:
-  Finder(Call& call, const Tensor& input, const Slices& slices, Wanted wanted, Size size,
-         const ResultCount& count)
+  Finder(Call& call, const Tensor& input, const Slices& slices, Wanted wanted, Size size, ResultCount& count)
       : call_(call),
         slices_(slices),
         wanted_(wanted),
@@ -30,10 +29,11 @@ class Finder {
         may_wait_(!size || input.is_cpu()) {}
 
   void find_runs() {
+    if (takes_one_pass()) return;
     marks_ = marks_for(slices_.length, false);
     are_elements() ? mark_heads(call_, nullptr, keys(), marks_)
                    : mark_slice_heads(call_, nullptr, slices_, nullptr, {}, marks_);
-    marks_.starts = count_marks(call_, marks_, count_.data());
+    marks_.starts = count_marks(call_, marks_, count_.target());
   }
 
   void find_distinct() {
@@ -42,29 +42,51 @@ class Finder {
     if (!prefers("unique.sort", slices_.length < least_surveyed)) choose_method();
     if (known_.is_hashed) hash_keys();
     if (!known_.is_direct && !known_.is_sorted) return;
+    if (!known_.is_direct && !needs_order() && !needs_sort() && takes_one_pass()) return sort();
 
     marks_ = marks_for(max(known_.range, known_.is_sorted ? slices_.length : 0),
                        known_.is_direct || known_.is_hashed);
     if (known_.is_direct) mark_present(call_, keys(), plan_, marks_);
     if (known_.is_sorted) sort_and_mark();
-    marks_.starts = count_marks(call_, marks_, count_.data());
+    marks_.starts = count_marks(call_, marks_, count_.target());
   }
 
-  int64_t rows() const { return !size_ && known_.is_hashed ? known_.distinct : count_.rows(); }
+  // Enough for the results. Where they are counted only as they are written, it may be more.
+  int64_t rows() const {
+    return size_              ? *size_
+           : is_one_pass_     ? slices_.length
+           : known_.is_hashed ? known_.distinct
+                              : count_.rows();
+  }
 
-  void write(const Results& results) {
+  // Returns the number of rows to keep.
+  int64_t write(const Results& results) {
+#ifdef GPUOPS_CUDA
+    if (is_one_pass_)
+      return write_runs_in_one_pass(call_, sorted_keys(), results, count_.target()), count_.rows();
+#endif
     if (known_.is_direct) write_present(call_, keys(), plan_, marks_, results);
     if (known_.is_hashed) {
       write_hashed(call_, keys(), plan_, table_, sorted_found_.const_data_ptr(), sorted_found_.numel(),
                    results);
     }
     if (known_.is_sorted) write_runs(call_, needs_sort(), sorted_keys(), order(), marks_, results);
+    keys_ = sorted_ = order_ = Tensor();  // Gathered slices may take their memory.
+    return results.size;
   }
 
  private:
   bool are_elements() const { return slices_.columns() == 1; }
   bool has_tallies() const { return wanted_.inverse || wanted_.counts || wanted_.index; }
+  bool needs_order() const { return wanted_.inverse || wanted_.index; }
   Needed needs_sort() const { return plan_ && !may_wait_ ? &plan_->is_sorted : nullptr; }
+
+  bool takes_one_pass() {
+    is_one_pass_ = !keys_.is_cpu() && are_elements() && slices_.length <= INT32_MAX &&
+                   prefers("unique.runs.in_one_pass", true);
+    if (!is_one_pass_) settle_for("unique.runs.by_marks");
+    return is_one_pass_;
+  }
 
   Keys keys_in(const Tensor& tensor) const {
     return {tensor.const_data_ptr(), has_ties_ ? DType::kUInt64 : slices_.dtype, slices_.length,
@@ -97,19 +119,23 @@ class Finder {
 
   void choose_method() {
     const int64_t length = slices_.length, width = keys_.element_size();
-    Limits limits{tuning::widest_range(length), tuning::most_hashed(length)};
+    const bool is_tallied = wanted_.counts || wanted_.index;
+    Limits limits{tuning::widest_range(length),
+                  tuning::most_hashed(length, is_tallied || keys_.is_cpu(), needs_order() || keys_.is_cpu())};
     if (width > 2 && prefers("unique.hash_table", false)) {
       limits = {0, clamp(2 * length, tuning::kLeastHashedForSize, 1 << 28)};
     } else {
       settle_for("unique.any_table");
     }
+    if (is_tallied && !keys_.is_cpu()) limits.distinct_in_range = tuning::most_tallied(length, needs_order());
     if (width <= 2) limits = {1 << 8 * width, 0};
     if (!may_wait_)
       limits.distinct = min(limits.distinct, tuning::room_for(max(*size_, tuning::kLeastHashedForSize)));
     limits.slots = tuning::slots_for(limits.distinct);
 
-    plan_ = survey(call_, keys(), limits, has_ties_);
-    known_ = may_wait_ ? read_plan(call_, plan_)
+    std::optional<Inbox<Plan>> inbox;
+    plan_ = survey(call_, keys(), limits, has_ties_, may_wait_ ? inbox.emplace(call_).mailbox() : nullptr);
+    known_ = may_wait_ ? inbox->await()
                        : Plan{.is_direct = limits.range > 0,
                               .is_hashed = limits.distinct > 0,
                               .is_sorted = width > 2 || (is_float(slices_.dtype) && !slices_.equal_nan),
@@ -128,7 +154,11 @@ class Finder {
               has_tallies() ? call_.scratch<uint32_t>(slices_.length) : nullptr,
               has_tallies() ? call_.scratch<uint32_t>(known_.slots + 1) : nullptr};
     fill_table(call_, keys(), plan_, table_);
-    if (may_wait_) known_ = read_plan(call_, plan_);
+    if (may_wait_) {
+      Inbox<Plan> inbox(call_);
+      post_plan(call_, plan_, inbox.mailbox());
+      known_ = inbox.await();
+    }
     if (!known_.is_hashed) return;
     const Tensor found = view_of(table_.found, may_wait_ ? known_.distinct : capacity_,
                                  width == 8 ? at::kUInt64 : at::kUInt32);
@@ -136,21 +166,31 @@ class Finder {
                               : std::get<0>(sort_if(found, &plan_->is_hashed, at::kInt));
   }
 
-  std::tuple<Tensor, Tensor> sort_if(const Tensor& keys, Needed needed, at::ScalarType index_type) const {
-    return needed ? operators::sort_if(keys, view_of(needed, {}, at::kInt), index_type)
-                  : operators::radix_sort(keys, 0, false, 0, {}, index_type);
+  // Integers need not be sorted by the bits in which all agree.
+  Size end_bit() const {
+    return plan_ && may_wait_ && at::isIntegralType(keys_.scalar_type(), false) ? Size(known_.varying_bits)
+                                                                                : Size();
   }
 
-  void sort_and_mark() {
+  std::tuple<Tensor, Tensor> sort_if(const Tensor& keys, Needed needed, at::ScalarType index_type) const {
+    return needed ? operators::sort_if(keys, view_of(needed, {}, at::kInt), index_type)
+                  : operators::radix_sort(keys, 0, false, 0, end_bit(), index_type);
+  }
+
+  void sort() {
     const Tensor flat = keys_.view(-1);
-    if (wanted_.inverse || wanted_.index || needs_sort()) {
+    if (needs_order() || needs_sort()) {
       std::tie(sorted_, order_) =
           sort_if(flat, needs_sort(), flat.numel() <= INT32_MAX ? at::kInt : at::kLong);
     } else {
-      sorted_ = operators::radix_sort_keys(flat);
+      sorted_ = operators::radix_sort_keys(flat, 0, false, 0, end_bit());
     }
+  }
+
+  void sort_and_mark() {
+    sort();
     mark_heads(call_, needs_sort(), sorted_keys(), marks_);
-    if (!has_ties_) return;
+    if (!has_ties_ || (plan_ && may_wait_ && !known_.must_sort)) return;
     break_ties(call_, has_ties_, slices_, sorted_.const_data_ptr<uint64_t>(), order());
     mark_slice_heads(call_, has_ties_, slices_, sorted_.const_data_ptr<uint64_t>(), order(), marks_);
   }
@@ -159,10 +199,11 @@ class Finder {
   const Slices& slices_;
   const Wanted wanted_;
   const Size size_;
-  const ResultCount& count_;
+  ResultCount& count_;
   Tensor keys_;  // The elements, or the packed slices.
   const bool may_wait_;
 
+  bool is_one_pass_ = false;
   int32_t* has_ties_ = nullptr;
   Plan* plan_ = nullptr;
   Plan known_{.is_sorted = 1};  // The plan, or if that is out of reach, all that it may come to.
@@ -182,6 +223,15 @@ Slices slices_of(const Tensor& elements, DType dtype, const Shape& shape, int64_
           equal_nan};
 }
 
+// All other dimensions have size 1. The memory of a few rows more is not worth a copy.
+void keep_first(int64_t rows, Tensor& result, int64_t dim = 0) {
+  const int64_t room = result.size(dim);
+  Shape shape(result.sizes());
+  shape[dim] = rows;
+  result.unsafeGetTensorImpl()->set_sizes_contiguous(shape);
+  if (room >= tuning::kLeastShrunkRows && rows <= room / tuning::kLeastShrinkage) result = result.clone();
+}
+
 template <bool kIsConsecutive>
 Tensors find(const Tensor& input, Size dim, bool return_inverse, bool return_counts, bool return_index,
              bool equal_nan, Size size, const at::Scalar& fill) {
@@ -189,7 +239,7 @@ Tensors find(const Tensor& input, Size dim, bool return_inverse, bool return_cou
   const DType dtype = call.real_dtype("input", input);
   const int64_t along = dim ? call.wrap_dim(*dim, input.dim()) : 0;
   const FillPattern padding = fill_pattern(call, fill, input.scalar_type());
-  const ResultCount count(call, size);
+  ResultCount count(call, size);
   count.require_may_wait();
 
   Shape shape = dim && input.dim() > 0 ? Shape(input.sizes()) : Shape{input.numel()};
@@ -207,7 +257,7 @@ Tensors find(const Tensor& input, Size dim, bool return_inverse, bool return_cou
   }
 
   const int64_t rows = shape[along] = length ? finder.rows() : size.value_or(0);
-  Tensor values = call.empty(shape, input.scalar_type());
+  Tensor values = is_gathered ? Tensor() : call.empty(shape, input.scalar_type());
   Tensor inverse = call.empty(!wanted.inverse ? Shape{0}
                               : dim           ? Shape{length}
                                               : Shape(input.sizes()),
@@ -223,8 +273,13 @@ Tensors find(const Tensor& input, Size dim, bool return_inverse, bool return_cou
                         data(index),
                         rows,
                         count.data()};
-  if (length > 0) finder.write(results);
+  if (const int64_t kept = length ? finder.write(results) : rows; kept < rows) {
+    keep_first(kept, values, along);
+    if (wanted.counts) keep_first(kept, counts);
+    if (wanted.index) keep_first(kept, index);
+  }
   if (size) pad_results(call, results, width_of(dtype), padding);
+  if (is_gathered) values = call.empty(shape, input.scalar_type());
   if (is_gathered && values.numel() > 0)
     gather_slices(call, slices, results.index, {values.mutable_data_ptr(), rows, padding});
   if (wanted.index && !return_index) index = call.empty(0, at::kLong);

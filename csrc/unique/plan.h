@@ -33,7 +33,13 @@ struct KeysOf {
 
   GPUOPS_HD Word place(int64_t position) const { return order(data[position]); }
   GPUOPS_HD bool stands_alone(Word place) const { return is_nan_alone && place == kPlaceOfNan; }
-  GPUOPS_HD bool differ(Bits a, Bits b) const { return (order(a) != order(b)) | stands_alone(order(b)); }
+
+  // Whether their places do, or they are NaNs that stand alone.
+  GPUOPS_HD bool differ(Word a, Word b) const {
+    const Word of_a = a & ~order.sign, of_b = b & ~order.sign;
+    return of_b > order.infinity ? (of_a <= order.infinity) | is_nan_alone : (a != b) & ((of_a | of_b) != 0);
+  }
+
   // Whether keys differ exactly if their bits do.
   GPUOPS_HD bool are_plain_integers() const { return order.infinity == order.kAllBits; }
 };
@@ -56,6 +62,14 @@ GPUOPS_HD uint32_t hash(uint64_t key) {
   return (key ^ key >> 33) * 0xc4ceb9fe1a85ec53 >> 32;
 }
 
+GPUOPS_HD int bit_width(uint64_t word) {
+#ifdef __CUDA_ARCH__
+  return 64 - __clzll(word);
+#else
+  return word ? 64 - __builtin_clzll(word) : 0;
+#endif
+}
+
 // The least of each of these, inverted: so 0 is neutral, and all merge by their maximum.
 enum Least { kPlace, kInvertedPlace, kPositionOfZero, kPositionOfNan, kLeasts };
 
@@ -74,6 +88,7 @@ struct Survey {
 // The most that the tables may hold. 0 rules one out.
 struct Limits {
   int64_t range, distinct;
+  int64_t distinct_in_range = INT64_MAX;
   uint32_t slots;
 };
 
@@ -82,6 +97,8 @@ struct Plan {
   uint32_t slots, distinct;  // Of the hash table.
   int64_t range;             // Of the direct table.
   uint64_t least;
+  bool must_sort;
+  int varying_bits;  // All places agree above these.
   int64_t first_zero, first_nan;
 
   GPUOPS_HD void give_up_hashing() { is_hashed = 0, is_sorted = 1; }
@@ -105,9 +122,11 @@ GPUOPS_HD Plan make_plan(const Survey& survey, float gaps, const Limits& limits,
             .first_zero = int64_t(survey.least(kPositionOfZero)),
             .first_nan = int64_t(survey.least(kPositionOfNan))};
   const uint64_t span = ~survey.least(kInvertedPlace) - plan.least;
+  plan.varying_bits = bit_width(plan.least ^ (plan.least + span));
   const float estimate = 0x1p32f * Survey::kBins * Survey::kBins / gaps;
   must_sort |= is_nan_alone && plan.first_nan >= 0;
-  if (!must_sort && span < uint64_t(limits.range)) {
+  plan.must_sort = must_sort;
+  if (!must_sort && span < uint64_t(limits.range) && estimate <= limits.distinct_in_range) {
     plan.is_direct = 1, plan.range = span + 1;
   } else if (!must_sort && estimate <= limits.distinct) {
     plan.is_hashed = 1, plan.slots = min(tuning::slots_for(estimate), limits.slots), plan.distinct = 1;

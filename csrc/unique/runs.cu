@@ -22,12 +22,17 @@ __global__ __launch_bounds__(kThreads) void heads_kernel(Needed needed, KeysOf<B
   for (int64_t chunk = grid_thread_index() / kWarpSize * kChunk; chunk < marks.groups * Marks::kGroupSize;
        chunk += grid_thread_count() / kWarpSize * kChunk) {
     if (chunk == 0 || chunk + kChunk > keys.length || !is_aligned(keys.data, kVectorBytes)) {
-#pragma unroll 8
-      for (int offset = lane_index(); offset < kChunk; offset += kWarpSize) {
-        const int64_t i = chunk + offset, inside = min(i, keys.length - 1);
-        const bool differs = keys.differ(keys.data[max(inside - 1, 0)], keys.data[inside]);
-        const uint32_t word = __ballot_sync(kAllLanes, i == 0 || (i < keys.length && differs));
-        if (lane_index() == 0) marks.words[uint64_t(i) / 32] = word;
+      constexpr int kAtOnce = min(kChunk / kWarpSize, 16);
+      for (int64_t first = chunk; first < chunk + kChunk; first += kAtOnce * kWarpSize) {
+        uint32_t own = 0;
+#pragma unroll
+        for (int k = 0; k < kAtOnce; ++k) {
+          const int64_t i = first + k * kWarpSize + lane_index(), inside = min(i, keys.length - 1);
+          const bool differs = keys.differ(keys.data[max(inside - 1, 0)], keys.data[inside]);
+          const uint32_t word = __ballot_sync(kAllLanes, (i == 0) | ((i < keys.length) & differs));
+          if (lane_index() == k) own = word;
+        }
+        if (lane_index() < kAtOnce) marks.words[uint64_t(first) / 32 + lane_index()] = own;
       }
       continue;
     }
@@ -128,8 +133,7 @@ struct Windows {
   };
 
   int shift;
-  uint32_t* used;
-  Entry* entries;
+  uint32_t *used, *positions, *ranks;
 };
 
 __global__ __launch_bounds__(kThreads) void deal_kernel(Needed needed, int64_t length, const int32_t* order,
@@ -169,7 +173,8 @@ __global__ __launch_bounds__(kThreads) void deal_kernel(Needed needed, int64_t l
 #pragma unroll 4
     for (uint32_t i = threadIdx.x; i < size; i += kThreads) {
       const Windows::Entry entry = staged[i];
-      windows.entries[shifts[entry.position >> windows.shift] + i] = entry;
+      const uint32_t place = shifts[entry.position >> windows.shift] + i;
+      windows.positions[place] = entry.position, windows.ranks[place] = entry.rank;
     }
   }
 }
@@ -177,15 +182,15 @@ __global__ __launch_bounds__(kThreads) void deal_kernel(Needed needed, int64_t l
 // Blocks start in order, so only a few windows are open at a time.
 constexpr int kEntriesPerThread = 8;
 
-__global__ __launch_bounds__(kThreads) void invert_kernel(Needed needed, int64_t length,
-                                                          const Windows::Entry* entries, int64_t* inverse) {
+__global__ __launch_bounds__(kThreads) void invert_kernel(Needed needed, int64_t length, Windows windows,
+                                                          int64_t* inverse) {
   if (needed && !*needed) return;
   const int64_t first = int64_t(blockIdx.x) * kThreads * kEntriesPerThread + threadIdx.x;
   Windows::Entry loaded[kEntriesPerThread];
 #pragma unroll
   for (int k = 0; k < kEntriesPerThread; ++k) {
-    const auto* word = reinterpret_cast<const uint64_t*>(entries + min(first + k * kThreads, length - 1));
-    loaded[k] = bit_cast<Windows::Entry>(__ldcs(word));
+    const int64_t i = min(first + k * kThreads, length - 1);
+    loaded[k] = {__ldcs(windows.positions + i), __ldcs(windows.ranks + i)};
   }
 #pragma unroll
   for (int k = 0; k < kEntriesPerThread; ++k) {
@@ -193,15 +198,21 @@ __global__ __launch_bounds__(kThreads) void invert_kernel(Needed needed, int64_t
   }
 }
 
-void invert_by_windows(Context& context, Needed needed, int64_t length, Order order, const Marks& marks,
+// The sorted keys have served, and their memory holds as much of the windows as it can.
+void invert_by_windows(Context& context, Needed needed, const Keys& sorted, Order order, const Marks& marks,
                        int64_t* inverse) {
+  const int64_t length = sorted.length;
+  const auto array = [&](int number) {
+    const bool fits = (number + 1) * int(sizeof(uint32_t)) <= width_of(sorted.dtype);
+    return fits ? static_cast<uint32_t*>(const_cast<void*>(sorted.data)) + number * length
+                : context.scratch<uint32_t>(length);
+  };
   const Windows windows{int(std::bit_width(uint64_t(length - 1) / Windows::kCount)),
-                        cleared_scratch<uint32_t>(context, Windows::kCount),
-                        context.scratch<Windows::Entry>(length)};
+                        cleared_scratch<uint32_t>(context, Windows::kCount), array(0), array(1)};
   launch<deal_kernel>(context, MarkGroup::shape(marks), needed, length,
                       static_cast<const int32_t*>(order.data), marks, windows);
   launch<invert_kernel>(context, {ceil_div(length, kThreads * kEntriesPerThread), kThreads}, needed, length,
-                        windows.entries, inverse);
+                        windows, inverse);
 }
 
 template <class Bits>
@@ -214,7 +225,7 @@ __global__ void pad_kernel(Results results, FillPattern fill) {
 
 }  // namespace
 
-const int64_t* count_marks(Context& context, const Marks& marks, int64_t* total) {
+const int64_t* count_marks(Context& context, const Marks& marks, CountTarget total) {
   static_assert(ItemGroups<uint32_t>::kSize == Marks::kGroupWords);
   const ItemGroups<uint32_t> groups(marks.words, marks.groups * Marks::kGroupWords);
   return find_offsets<uint32_t, uint64_t>(context, groups, CountMarks{}, total).starts;
@@ -230,18 +241,16 @@ void mark_heads(Context& context, Needed needed, const Keys& keys, const Marks& 
 
 void write_runs(Context& context, Needed needed, const Keys& keys, Order order, const Marks& marks,
                 const Results& results) {
+  const bool has_windows = results.inverse && order.data && !order.is_wide &&
+                           prefers("unique.inverse.by_windows", keys.length > tuning::kMostScatteredAtOnce);
+  if (results.inverse && !has_windows) settle_for("unique.inverse.at_once");
   Results rest = results;
-  if (results.inverse && order.data && !order.is_wide &&
-      prefers("unique.inverse.by_windows", keys.length > tuning::kMostScatteredAtOnce)) {
-    invert_by_windows(context, needed, keys.length, order, marks, results.inverse);
-    rest.inverse = nullptr;
-  } else if (results.inverse) {
-    settle_for("unique.inverse.at_once");
-  }
+  if (has_windows) rest.inverse = nullptr;
   visit_width(width_of(keys.dtype), [&]<class Bits>(Bits) {
     launch<runs_kernel<Bits>>(context, MarkGroup::shape(marks), needed, static_cast<const Bits*>(keys.data),
                               keys.length, order, marks, rest);
   });
+  if (has_windows) invert_by_windows(context, needed, keys, order, marks, results.inverse);
 }
 
 void pad_results(Context& context, const Results& results, int width, FillPattern fill) {

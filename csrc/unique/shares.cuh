@@ -25,11 +25,13 @@ struct Shares {
   __device__ int64_t first() const { return int64_t(blockIdx.x) * per_block; }
 
   // Calls `visit(offset, look_up(load(position)))` for this thread's part of the block's share. All of a
-  // batch's loads start before any look-up, and those before any visit. It stops early unless `goes_on()`.
+  // batch's loads start before any look-up, and those before any visit. A warp stops early unless
+  // `goes_on()`.
   template <class Load, class LookUp, class Visit, class GoesOn>
   __device__ __forceinline__ void for_each(Load load, LookUp look_up, Visit visit, GoesOn goes_on) const {
     const uint32_t size = min(length - first(), per_block);
-    for (uint32_t offset = threadIdx.x; offset < size && goes_on(); offset += kBatch * kThreads) {
+    for (uint32_t offset = threadIdx.x; offset - lane_index() < size && goes_on();
+         offset += kBatch * kThreads) {
       decltype(load(0)) loaded[kBatch];
       decltype(look_up(loaded[0])) found[kBatch];
 #pragma unroll
@@ -39,6 +41,7 @@ struct Shares {
 #pragma unroll
       for (int k = 0; k < kBatch; ++k) {
         if (offset + k * kThreads < size) visit(offset + k * kThreads, found[k]);
+        __syncwarp();  // Lanes that part in a visit would stay apart, and their loads with them.
       }
     }
   }

@@ -8,14 +8,6 @@ namespace gpuops::unique {
 // A column that varies takes a bit at least, so later ones would seldom fit.
 constexpr int kMostPackedColumns = 64;
 
-GPUOPS_HD int bit_width(uint64_t word) {
-#ifdef __CUDA_ARCH__
-  return 64 - __clzll(word);
-#else
-  return word ? 64 - __builtin_clzll(word) : 0;
-#endif
-}
-
 // What is known of the places in a column. Cleared, it has seen nothing.
 struct ColumnRange {
   uint64_t inverted_least, greatest;

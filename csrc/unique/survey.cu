@@ -12,7 +12,7 @@ static_assert(Shares::kThreads >= Survey::kBins);
 
 template <class Bits>
 GPUOPS_SHARES_KERNEL void survey_kernel(Shares shares, KeysOf<Bits> keys, Limits limits, Needed must_sort,
-                                        Survey* survey, Plan* plan) {
+                                        Survey* survey, Plan* plan, Mailbox<Plan>* for_host) {
   using Word = Register<Bits>;
   __shared__ uint32_t sketch[Survey::kBins];
   const bool has_bin = threadIdx.x < Survey::kBins;
@@ -56,30 +56,31 @@ GPUOPS_SHARES_KERNEL void survey_kernel(Shares shares, KeysOf<Bits> keys, Limits
   __threadfence();
   const float gap = has_bin ? Survey::gap_to_top(load_relaxed(survey->sketch + threadIdx.x)) : 0;
   const float gaps = block_reduce(gap, 0.0f, [](float value) { return warp_sum(value); });
-  if (threadIdx.x == 0) *plan = make_plan(*survey, gaps, limits, keys.is_nan_alone, must_sort && *must_sort);
+  if (threadIdx.x != 0) return;
+  *plan = make_plan(*survey, gaps, limits, keys.is_nan_alone, must_sort && *must_sort);
+  if (for_host) for_host->post(*plan);
 }
+
+__global__ void post_kernel(const Plan* plan, Mailbox<Plan>* mailbox) { mailbox->post(*plan); }
 
 }  // namespace
 
 void* cleared_bytes(Context& context, int64_t bytes) { return cleared_scratch<char>(context, bytes); }
 
-Plan* survey(Context& context, const Keys& keys, const Limits& limits, Needed must_sort) {
+Plan* survey(Context& context, const Keys& keys, const Limits& limits, Needed must_sort,
+             Mailbox<Plan>* for_host) {
   Survey* survey = cleared_scratch<Survey>(context, 1);
   Plan* plan = context.scratch<Plan>(1);
   const Shares shares(keys.length);
   visit_width(width_of(keys.dtype), [&]<class Bits>(Bits) {
     launch<survey_kernel<Bits>>(context, shares.shape(), shares, KeysOf<Bits>(keys), limits, must_sort,
-                                survey, plan);
+                                survey, plan, for_host);
   });
   return plan;
 }
 
-Plan read_plan(Context& context, const Plan* on_device) {
-  Plan plan;
-  const auto stream = static_cast<cudaStream_t>(context.stream);
-  check_cuda(cudaMemcpyAsync(&plan, on_device, sizeof(Plan), cudaMemcpyDeviceToHost, stream));
-  check_cuda(cudaStreamSynchronize(stream));
-  return plan;
+void post_plan(Context& context, const Plan* plan, Mailbox<Plan>* mailbox) {
+  launch<post_kernel>(context, {1, 1}, plan, mailbox);
 }
 
 }  // namespace gpuops::unique

@@ -6,19 +6,27 @@
 namespace gpuops::unique {
 namespace {
 
-// A block's own counts and first positions. A slot belongs to the first rank that reaches it, which a
-// frequent key's most likely is, so that its atomics stay on the chip.
-struct HotRanks {
+// Slots for a block's own copies of words in global memory. Each belongs to the first number that reaches it,
+// which a frequent key's most likely is, so that its atomics stay on the chip.
+struct HotSlots {
   static constexpr int kSlots = 4096;
   static constexpr uint32_t kFree = UINT32_MAX;
 
-  uint32_t owners[kSlots], counts[kSlots], firsts[kSlots];
+  uint32_t owners[kSlots];
 
-  __device__ bool claims(uint32_t rank) {
-    uint32_t owner = *static_cast<volatile uint32_t*>(owners + rank % kSlots);
-    if (owner == kFree) owner = atomicCAS(owners + rank % kSlots, kFree, rank);
-    return owner == rank || owner == kFree;
+  __device__ bool claims(uint32_t number) {
+    uint32_t owner = *static_cast<volatile uint32_t*>(owners + number % kSlots);
+    if (owner == kFree) owner = atomicCAS(owners + number % kSlots, kFree, number);
+    return owner == number || owner == kFree;
   }
+};
+
+struct HotRanks : HotSlots {
+  uint32_t counts[kSlots], firsts[kSlots];
+};
+
+struct HotMarks : HotSlots {
+  uint32_t words[kSlots];
 };
 
 // Fills in the inverse, the counts and the first positions, given each key's rank.
@@ -72,6 +80,10 @@ __device__ void start_row(const Results& results, int64_t rank, const Plan& plan
 template <class Bits>
 GPUOPS_SHARES_KERNEL void mark_kernel(Shares shares, KeysOf<Bits> keys, const Plan* plan, uint32_t* words) {
   if (!plan->is_direct) return;
+  __shared__ HotMarks hot;
+  for (int slot = threadIdx.x; slot < hot.kSlots; slot += Shares::kThreads)
+    hot.owners[slot] = hot.kFree, hot.words[slot] = 0;
+  __syncthreads();
   const Register<Bits> least = plan->least;
   struct Seen {
     uint32_t distance, word;
@@ -82,10 +94,16 @@ GPUOPS_SHARES_KERNEL void mark_kernel(Shares shares, KeysOf<Bits> keys, const Pl
                     return Seen{distance, words[distance / 32]};
                   },
                   [&](uint32_t, Seen seen) {
-                    const uint32_t bit = 1u << seen.distance % 32;
-                    if (!(seen.word & bit) && Peers(seen.distance).is_leader())
-                      atomicOr(words + seen.distance / 32, bit);
+                    const uint32_t number = seen.distance / 32, bit = 1u << seen.distance % 32;
+                    if (seen.word & bit) return;
+                    if (!hot.claims(number)) return void(atomicOr(words + number, bit));
+                    uint32_t* own = hot.words + number % hot.kSlots;
+                    if (!(*static_cast<volatile uint32_t*>(own) & bit)) atomicOr(own, bit);
                   });
+  __syncthreads();
+  for (int slot = threadIdx.x; slot < hot.kSlots; slot += Shares::kThreads) {
+    if (hot.words[slot]) atomicOr(words + hot.owners[slot], hot.words[slot]);
+  }
 }
 
 template <class Bits>
@@ -161,7 +179,7 @@ GPUOPS_SHARES_KERNEL void insert_kernel(Shares shares, KeysOf<Word> keys, Plan* 
   // The flag is read a batch ahead, so that nothing waits for it.
   uint32_t is_hashed = plan.is_hashed;
   const auto goes_on = [&] {
-    const bool was_hashed = is_hashed;
+    const bool was_hashed = __all_sync(kAllLanes, is_hashed);
     is_hashed = load_relaxed(reinterpret_cast<const uint32_t*>(&shared_plan->is_hashed));
     return was_hashed;
   };

@@ -10,10 +10,23 @@ constexpr int64_t kLeastSurveyedOnCpu = 1 << 9;
 constexpr int64_t kLeastSurveyedOnGpu = 1 << 14;
 
 // A direct table's marks take at most 4 bytes a key, and stay in L2.
-constexpr int64_t widest_range(int64_t keys) { return clamp(32 * keys, 1 << 16, 1 << 27); }
+constexpr int64_t widest_range(int64_t keys) { return clamp(32 * keys, 1 << 16, 1 << 28); }
 
-// With more distinct keys, a hash table saves too little of the sort, or leaves L2.
-constexpr int64_t most_hashed(int64_t keys) { return min(keys / 4, 3 << 20); }
+// With more distinct keys, a hash table saves too little of the sort, or leaves L2. Tallies take room there
+// too.
+constexpr int64_t most_hashed(int64_t keys, bool is_tallied, bool needs_order = true) {
+  return min(keys / (is_tallied && !needs_order ? 8 : 4), is_tallied ? 3 << 20 : 8 << 20);
+}
+
+// With more tallies than this, a GPU sorts sooner than it adds to them. Without indices it sorts sooner
+// still.
+constexpr int64_t most_tallied(int64_t keys, bool needs_order) {
+  return needs_order ? 1 << 24 : max(most_hashed(keys, true), 1 << 20);
+}
+
+// Results that were given room for every key are copied, if that frees all but one part in this many.
+constexpr int kLeastShrinkage = 16;
+constexpr int64_t kLeastShrunkRows = 1 << 16;
 
 // With a `size`, the sort of the distinct keys has a fixed length, which need not be much above it.
 constexpr int64_t kLeastHashedForSize = 2048;

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "core/context.h"
+#include "core/mailbox.h"
 #include "core/padded_output.h"
 #include "unique/plan.h"
 
@@ -86,9 +87,9 @@ struct HashTable {
 };
 
 void* cleared_bytes(Context&, int64_t bytes);
-Plan* survey(Context&, const Keys&, const Limits&, Needed must_sort);
-Plan read_plan(Context&, const Plan*);
-const int64_t* count_marks(Context&, const Marks&, int64_t* total);
+Plan* survey(Context&, const Keys&, const Limits&, Needed must_sort, Mailbox<Plan>* for_host);
+void post_plan(Context&, const Plan*, Mailbox<Plan>*);
+const int64_t* count_marks(Context&, const Marks&, CountTarget total);
 
 void mark_present(Context&, const Keys&, const Plan*, const Marks&);
 void write_present(Context&, const Keys&, const Plan*, const Marks&, const Results&);
@@ -100,7 +101,11 @@ void write_hashed(Context&, const Keys&, const Plan*, const HashTable&, const vo
                   const Results&);
 
 void mark_heads(Context&, Needed, const Keys&, const Marks&);
+// With an order, the keys are a sorted copy, and are overwritten.
 void write_runs(Context&, Needed, const Keys&, Order, const Marks&, const Results&);
+
+// On CUDA, for fewer than 2^31 keys that have not moved or whose order is not needed. It needs no marks.
+void write_runs_in_one_pass(Context&, const Keys&, const Results&, CountTarget);
 
 // Makes a uint64 of the leading bits of each slice, which sorts as the slices do. Sets `has_ties` unless
 // slices with equal keys are sure to be equal.

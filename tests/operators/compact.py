@@ -51,6 +51,7 @@ ENTRIES = [
             "padded": lambda n: {"input": values(n), "op": "gt", "value": torch.rand(()), "size": 2 * n * n},
         },
         bad_arguments=[("value", [zeros(2)], "a number or a 0-dim tensor")],
+        without_gradient=("value",),
         on_host={"on_host": ("value",)},
     ),
     Entry(

@@ -69,7 +69,7 @@ ENTRIES = [
         },
         bad_arguments=[("bins", [0, ABSURD], "from 1 to"), ("max", [zeros(4)], "broadcast to")],
         without_gradient=("input", "min", "max"),
-        on_host={"on the host": ("min",)},
+        on_host={"on the host": ("min", "max")},
     ),
     Entry(
         "update_histogram",

@@ -17,7 +17,7 @@ ENTRIES = [
         },
         bad_arguments=[
             ("size", [-1], "at least 0"),
-            ("dim", [3, -4], "in [-3, 2]"),
+            ("dim", [3, -4], r"in \[-3, 2\]"),
             ("input", [torch.zeros(3, dtype=torch.complex64)], "float32 or float64"),
         ],
     )

@@ -1,4 +1,4 @@
-"""The program that prints each visible GPU's compute capability. It asks the driver, since torch loads slowly."""
+"""A program that prints each visible GPU's compute capability. It asks the driver: torch loads slowly."""
 
 import ctypes
 

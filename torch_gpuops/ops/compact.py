@@ -10,10 +10,11 @@ from typing import Any, Literal, overload
 
 import torch
 from torch import Tensor
-from torch.compiler import is_compiling, is_exporting
+from torch.compiler import is_exporting
 
 from .._arguments import REAL_DTYPES, require, require_dtype
-from .._counted import fake_count, fake_rows, require_fill
+from .._bounds import as_tensor, need_tensors
+from .._counted import fake_count, fake_rows, held_fill, require_fill
 from .._dimensions import Flattened
 from .._registry import Operator
 
@@ -43,9 +44,13 @@ _compact_if_tensor = Operator(
     "-> (Tensor, Tensor)",
     _FLAT,
     may_be_on_host=("value",),
+    differentiable=("input",),
 )
 _nonzero = Operator(
-    "compact", "nonzero(Tensor input, *, SymInt? size=None, int fill=-1) -> (Tensor, Tensor)", _FLAT
+    "compact",
+    "nonzero(Tensor input, *, SymInt? size=None, int fill=-1) -> (Tensor, Tensor)",
+    _FLAT,
+    differentiable=(),
 )
 _compact_indices = Operator(
     "compact", "compact_indices(Tensor mask, *, SymInt? size=None, int fill=-1) -> (Tensor, Tensor)", _FLAT
@@ -81,7 +86,9 @@ def compact(
     if not isinstance(mask, Tensor):
         mask = torch.as_tensor(mask, device=(input if isinstance(input, Tensor) else input[0]).device)
     if isinstance(input, Tensor):
-        return _compact.call(input, mask, size=size, fill=fill)
+        return _compact.call(input, mask, size=size, fill=held_fill("compact", fill, input))
+    for one in input:
+        held_fill("compact", fill, one)
     if is_exporting() and input:  # AOTInductor cannot call an operator that returns a list beside a tensor.
         first, count = _compact.call(input[0], mask, size=size, fill=fill)
         others = [_compact.call(other, mask, size=first.shape[0], fill=fill)[0] for other in input[1:]]
@@ -141,18 +148,18 @@ def compact_if(
         size: As in `compact`, and so is `fill`.
         stable: False is faster, and returns the elements in any order, except in deterministic mode.
     """
-    value = _as_argument(value)
+    value = _as_argument(value, input)
     operator = _compact_if_tensor if isinstance(value, Tensor) else _compact_if
-    return operator.call(input, op, value, size=size, fill=fill, stable=stable)
+    return operator.call(
+        input, op, value, size=size, fill=held_fill("compact_if", fill, input), stable=stable
+    )
 
 
-def _as_argument(value: Any) -> Any:
-    if type(value) is int:
-        return value
-    if type(value) is float:
-        # A compiled graph would be made again for each float, or would keep an old one.
-        return torch.tensor(value, dtype=torch.float64) if is_compiling() else value
-    return torch.as_tensor(value) if hasattr(value, "dtype") else value
+def _as_argument(value: Any, input: Tensor) -> Any:
+    if type(value) in (int, float):
+        return as_tensor(value, input) if type(value) is float and need_tensors(value, None) else value
+    is_numpys = hasattr(value, "dtype") and not isinstance(value, Tensor)
+    return torch.as_tensor(value, device="cpu") if is_numpys else value
 
 
 def _fake_kept_if(

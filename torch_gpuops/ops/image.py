@@ -47,6 +47,7 @@ _remove_red_eye = Operator(
     "remove_red_eye(Tensor image, Tensor template, int candidates=40, int radius=9, float min_score=0.1) "
     "-> Tensor",
     _IMAGE,
+    differentiable=("image",),
     template=Shared(),
 )
 

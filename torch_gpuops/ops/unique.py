@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .._arguments import REAL_DTYPES, require_dtype, wrap_dim
-from .._counted import fake_count, fake_rows, require_fill
+from .._counted import fake_count, fake_rows, held_fill, require_fill
 from .._dimensions import Flattened
 from .._registry import Operator
 
@@ -103,7 +103,7 @@ def _find(
         return_index=has_index,
         equal_nan=equal_nan,
         size=size,
-        fill=fill,
+        fill=held_fill(operator.name, fill, input),
     )
     return Unique(
         values,
