@@ -14,7 +14,7 @@ CUDA_TOOLS = ["memcheck", "synccheck", "initcheck", "racecheck"]
 SUITES = ["histogram", "entropy", "scan", "compact", "sort", "image", "image_filters", "image_tones"]
 SUITES += ["track_finder", "bad_input", "methods", "primitives"]
 SUITES += ["select", "select_quantile", "select_top_p", "select_methods"]
-SUITES += ["sort_groups", "sort_ragged", "unique"]
+SUITES += ["sort_forced", "sort_groups", "sort_ragged", "ragged_scan", "unique"]
 LEFT_OUT = [
     *("absurd", "past_int64"),  # These ask for petabytes on purpose, which the sanitizers report.
     *("graph_replays", "one_cuda_graph"),  # Capture needs the caching allocator.

@@ -85,5 +85,5 @@ def _as_tensor(value: Any, device: torch.device) -> Any:
             torch.tensor(value, dtype=torch.float64, device=device) if tensor.is_floating_point() else tensor
         )
     if hasattr(value, "ndim") and hasattr(value, "copy"):  # An array, perhaps read-only or reversed.
-        return torch.as_tensor(value.copy(), device=device)
+        return torch.as_tensor(value.copy(), device="cpu").to(device)
     return value

@@ -46,12 +46,6 @@ __device__ __forceinline__ uint32_t load_resident(const uint32_t* address) {
   return word;
 }
 
-__device__ __forceinline__ uint64_t load_resident(const uint64_t* address) {
-  uint64_t word;
-  asm volatile("ld.global.L1::evict_last.u64 %0, [%1];" : "=l"(word) : "l"(address));
-  return word;
-}
-
 // Comes before all that a kernel does, if it is launched `early`.
 __device__ __forceinline__ void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900

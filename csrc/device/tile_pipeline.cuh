@@ -44,6 +44,13 @@ constexpr int kWorkerLanes = std::bit_ceil(unsigned(kMostWorkers));
 // tiles sooner than a second launch would start.
 constexpr int kMostTilesAlone = 4;
 
+// A job that writes several times what it reads takes longer over a tile, and names that `kExpansion`.
+template <class Job>
+constexpr int most_tiles_alone() {
+  if constexpr (requires { Job::kExpansion; }) return max(kMostTilesAlone / Job::kExpansion, 1);
+  return kMostTilesAlone;
+}
+
 // The prefix warp's arithmetic. Lane i speaks for worker i, and spare lanes have empty totals.
 template <class Total, class Carry>
 struct AddedCarries {
@@ -238,7 +245,7 @@ void run_pipeline(Context& context, const Job& job, int64_t rows, int64_t length
   const Tiling<typename Job::Element> tiling(rows, length, phase, workers);
   const int resident = kBlocksPerMultiprocessor * device.multiprocessors;
   const bool is_alone =
-      prefers("pipeline.block_per_row", tiling.tiles_per_row <= kMostTilesAlone && rows <= resident);
+      prefers("pipeline.block_per_row", tiling.tiles_per_row <= most_tiles_alone<Job>() && rows <= resident);
   if (!is_alone) settle_for("pipeline.tickets");
   const int64_t blocks = is_alone ? rows : min(tiling.tiles, resident);
   const int word_count = 1 + tiling.tiles * TilesOf<Job>::kWordsPerTile;

@@ -1,7 +1,7 @@
 // Chooses how the GPU reads the samples, and holds the kernels that only touch outputs.
 #include <bit>
 
-#include "device/launch.cuh"
+#include "device/upload.cuh"
 #include "histogram/strategies.cuh"
 
 namespace gpuops::histogram {
@@ -47,7 +47,11 @@ const SharedExtremes* find_extremes(Context& context, const Samples& samples) {
 }
 
 void write_ranges(Context& context, int64_t rows, const HeldBounds& bounds, Range* ranges) {
-  launch<ranges_kernel>(context, grid_stride_shape(rows), rows, bounds, ranges);
+  HeldBounds uploaded = bounds;
+  for (HeldBound* bound : {&uploaded.low, &uploaded.high}) {
+    if (bound->is_on_host) bound->data = upload(context, bound->data, rows * width_of(bound->dtype));
+  }
+  launch<ranges_kernel>(context, grid_stride_shape(rows), rows, uploaded, ranges);
 }
 
 void count(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {

@@ -15,10 +15,11 @@ struct Samples : StridedRows {
 // A bound that came in a tensor.
 struct HeldBound {
   bool is_given = false;
-  double number = 0;           // If the tensor was on the host.
+  double number = 0;           // If the tensor was one value on the host.
   const void* data = nullptr;  // Otherwise.
   DType dtype{};
   int64_t stride = 0;
+  bool is_on_host = false;  // Then a GPU gets a copy of `data`.
 
   GPUOPS_HD double of_row(int64_t row) const {
     return data ? read_as<double>(dtype, data, row * stride) : number;

@@ -47,9 +47,13 @@ HeldBound held_bound(const Call& call, const char* argument, const OptionalTenso
   for (int64_t dim = 0; dim < held.dim(); ++dim) is_shared &= held.size(dim) == 1 || held.stride(dim) == 0;
   if (is_shared && held.is_cpu())
     return {.is_given = true, .number = read_as<double>(dtype, held.const_data_ptr(), 0)};
-  call.require_same_device(argument, held);
+  if (!held.is_cpu()) call.require_same_device(argument, held);
   if (!is_shared) held = held.contiguous();
-  return {.is_given = true, .data = held.const_data_ptr(), .dtype = dtype, .stride = is_shared ? 0 : 1};
+  return {.is_given = true,
+          .data = held.const_data_ptr(),
+          .dtype = dtype,
+          .stride = is_shared ? 0 : 1,
+          .is_on_host = held.is_cpu()};
 }
 
 Binning even_bins(Call& call, const Inputs& inputs, int64_t bins, const OptionalTensor& min,

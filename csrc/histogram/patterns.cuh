@@ -29,15 +29,20 @@ struct PatternTally {
   static constexpr int kChannels = 1;
   using Beside = NoMask;
 
-  const Binning& binning;
-  int64_t row;
   int reach;
   int64_t* counts;
 
-  __device__ PatternTally(const Binning& binning, int64_t row, int reach, int64_t* counts)
-      : binning(binning), row(row), reach(reach), counts(counts) {}
+  // The bins stay in shared memory. In registers they would crowd the loop's pointers out.
+  static constexpr int kBytesOfBins = round_up<int>(sizeof(Bins), kSharedAlignment);
 
-  __device__ static uint32_t* patterns() { return dynamic_shared<uint32_t>(); }
+  __device__ PatternTally(const Binning& binning, int64_t row, int reach, int64_t* counts)
+      : reach(reach), counts(counts) {
+    if (threadIdx.x == 0) *dynamic_shared<Bins>() = binning.of_row<Bins>(row);
+  }
+
+  __device__ static uint32_t* patterns() {
+    return reinterpret_cast<uint32_t*>(dynamic_shared<char>() + kBytesOfBins);
+  }
   __device__ bool is_in_reach(int bits) const { return (bits & (kHalfSign - 1)) < reach; }
   __device__ static int bin_of(const Bins& bins, uint16_t bits) {
     return bins(typename Bins::Value(bit_cast<T>(bits)));
@@ -86,7 +91,7 @@ struct PatternTally {
   }
 
   __device__ __noinline__ static void repair(PatternTally tally, int bits, uint32_t before) {
-    const Bins bins = tally.binning.template of_row<Bins>(tally.row);
+    const Bins& bins = *dynamic_shared<Bins>();
     repair_wrap(tally.counts, bin_of(bins, bits), bits < kHalfSign ? bin_of(bins, bits + kHalfSign) : kNoBin,
                 before);
   }
@@ -100,7 +105,7 @@ struct PatternTally {
   // consecutive patterns and merges them, and so does a warp that ends in one bin.
   __device__ void flush(DType) const {
     const int share = ceil_div(2 * kHalfSign, blockDim.x) | 1;  // Odd, so that lanes fall in different banks.
-    const Bins bins = binning.of_row<Bins>(row);
+    const Bins bins = *dynamic_shared<Bins>();
     int bin = kNoBin;
     uint32_t pending = 0;
     const auto settle = [&] {
@@ -126,9 +131,11 @@ struct PatternTally {
 template <class T, class Bins>
 bool stream_patterns(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
   if constexpr (kIsHalfFloat<T>) {
-    const int reach = min(current_device().shared_per_block / kVectorBytes * 4 - kHalfSign, kHalfSign);
+    constexpr int kBytesOfBins = PatternTally<T, Bins>::kBytesOfBins;
+    const int reach =
+        min((current_device().shared_per_block - kBytesOfBins) / kVectorBytes * 4 - kHalfSign, kHalfSign);
     if (reach < 0 || samples.mask.data) return false;
-    const int bytes = LaneCounters<>::bytes_for(kHalfSign + reach, 1);
+    const int bytes = kBytesOfBins + LaneCounters<>::bytes_for(kHalfSign + reach, 1);
     const StreamPlan plan(samples, 1, bytes);
     const bool repays = repays_streaming(samples) && plan.samples_per_table >= tuning::kLeastPatternSamples &&
                         reach > T(tuning::kLeastPatternReach).bits;

@@ -91,6 +91,7 @@ struct ScanJob {
   using Out = typename Types::Out;
   using Base = typename Types::Base;
   using Partial = typename Types::Total;
+  static constexpr int kExpansion = sizeof(Out) / sizeof(Element);
   using Walk = WarpWalk<Base, Partial, kIsRagged>;
 
   using Staged = std::conditional_t<kIsRagged, RaggedChunk<Element>, EvenChunk<Element>>;

@@ -109,19 +109,15 @@ class LongRows {
   void sweep(const SortBuffers<Key, Value>& buffers, int index) const {
     constexpr int kBytes = sizeof(typename Tile::Storage);
     const int shift = index * kDigitBits;
-    const Pass<Key, Value> pass{
-        .buffers = buffers,
-        .digit = keys_.field<Key>(shift, min(keys_.bits() - shift, kDigitBits)),
-        .index = index,
-        .tiles = tiles_,
-        .schedule = schedule_,
-        .is_unlikely = list_ || keys_.needed || (tries_sample_sort() && finishing_ == Finishing::kNever),
-        .tickets = words_.header->tickets,
-        .look_back = words_.look_back};
-    const LaunchShape shape{tiles_.most, Tile::kThreads, kBytes};
-    const bool may_be_brief =
-        pass.is_unlikely || passes_ > 4 || tiles_.most <= 2 * current_device().multiprocessors;
-    launch<sweep_kernel<Tile, Pass<Key, Value>>>(context_, may_be_brief ? early(shape) : shape, pass);
+    const Pass<Key, Value> pass{.buffers = buffers,
+                                .digit = keys_.field<Key>(shift, min(keys_.bits() - shift, kDigitBits)),
+                                .index = index,
+                                .tiles = tiles_,
+                                .schedule = schedule_,
+                                .tickets = words_.header->tickets,
+                                .look_back = words_.look_back};
+    launch<sweep_kernel<Tile, Pass<Key, Value>>>(context_, early({tiles_.most, Tile::kThreads, kBytes}),
+                                                 pass);
   }
 
   Context& context_;

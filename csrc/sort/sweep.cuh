@@ -20,8 +20,6 @@ struct Pass {
   int index;
   SweepTiles tiles;
   Schedule schedule;
-  // Then a block asks whether it is needed before it takes a ticket, and otherwise meanwhile.
-  bool is_unlikely;
   uint32_t* tickets;  // One for each pass.
   uint64_t* look_back;
 };
@@ -37,7 +35,6 @@ class SweepTile {
     int64_t shift[kRadix];  // From a slot in the tile to a position in the output.
     uint32_t warp_totals[kRadix / kWarpSize];
     uint32_t ticket, padding_end;
-    RowTile tile;
     BitField<Key> digit;
     Value values[kValueBytes<Value> ? kSize : 1];
     Key keys[kSize];
@@ -45,20 +42,15 @@ class SweepTile {
 
   __device__ static void run(const Pass<Key, Value>& pass) {
     await_earlier_kernels();
-    if (pass.is_unlikely &&
-        (load_resident(pass.schedule.is_skipped) || Route(pass.schedule, pass.index).is_skipped))
-      return;
-    Storage& shared = *dynamic_shared<Storage>();
-    const uint32_t ticket = threadIdx.x == 0 ? take_ticket(pass.tickets + pass.index) : 0;
     const Route route(pass.schedule, pass.index);
     if (route.is_skipped) return;
+    Storage& shared = *dynamic_shared<Storage>();
+    if (threadIdx.x == 0) shared.ticket = take_ticket(pass.tickets + pass.index), shared.digit = pass.digit;
     clear_by_warp(shared.of_warp[warp_index()]);
-    if (threadIdx.x == 0)
-      shared.ticket = ticket, shared.tile = pass.tiles.at(ticket, kSize), shared.digit = pass.digit;
     __syncthreads();
-    if (shared.tile.size == 0) return;
 
     const SweepTile tile(pass, shared, route);
+    if (tile.size() == 0) return;
     Register<Key> keys[kKeys];
     tile.load(keys);
     tile.count(keys);
@@ -78,12 +70,15 @@ class SweepTile {
   };
 
   __device__ SweepTile(const Pass<Key, Value>& pass, Storage& shared, Route route)
-      : pass_(pass), buffers_(pass.buffers), shared_(shared), route_(route) {}
+      : pass_(pass),
+        buffers_(pass.buffers),
+        shared_(shared),
+        route_(route),
+        tile_(pass.tiles.at(shared.ticket, kSize)) {}
 
-  // Read where they are needed: with a tile in registers, there is no room to keep them.
-  __device__ uint32_t earlier_tiles() const { return shared_.tile.earlier; }
-  __device__ int64_t start() const { return shared_.tile.start; }
-  __device__ int size() const { return shared_.tile.size; }
+  __device__ uint32_t earlier_tiles() const { return tile_.earlier; }
+  __device__ int64_t start() const { return tile_.start; }
+  __device__ int size() const { return tile_.size; }
   __device__ LookBack look_back() const { return {pass_.look_back, shared_.ticket, pass_.index}; }
 
   // A warp has consecutive keys, 32 at a time. This is the first of this thread's.
@@ -147,12 +142,14 @@ class SweepTile {
 
   // Where this thread's digit starts in the whole output.
   __device__ uint64_t begin_of_digit() const {
-    const uint64_t* counts = pass_.schedule.of(shared_.tile.row, pass_.index);
+    // Only a row's first tile comes here. Finding it again leaves registers to all the others.
+    const auto tile = [&] { return pass_.tiles.at(shared_.ticket, kSize); };
+    const uint64_t* counts = pass_.schedule.of(tile().row, pass_.index);
     uint64_t in_earlier_warps = 0;
 #pragma unroll 1
     for (int digit = threadIdx.x - kWarpSize; digit >= 0; digit -= kWarpSize)
       in_earlier_warps += counts[digit];
-    return start() + warp_sum(in_earlier_warps) + warp_prefix(counts[threadIdx.x]).before;
+    return tile().start + warp_sum(in_earlier_warps) + warp_prefix(counts[threadIdx.x]).before;
   }
 
   // Values go straight from global memory to their slots, and arrive during the look-back.
@@ -163,7 +160,7 @@ class SweepTile {
     const Value* values = buffers_.values.source(route_);
     const int copied = values ? size() - first_key() : 0;
     const Value* mine = values + start() + first_key();
-    const int64_t index = shared_.tile.first_index + first_key();
+    const int64_t index = tile_.first_index + first_key();
 #pragma unroll
     for (int k = 0; k < kKeys; ++k) {
       const uint32_t slot = claim_slot(next_slots, digit_of(digit, keys[k]));
@@ -221,7 +218,9 @@ class SweepTile {
   const Pass<Key, Value>& pass_;
   const SortBuffers<Key, Value>& buffers_;
   Storage& shared_;
+  // The same for all threads, and so in uniform registers: the tile leaves no room in the others.
   Route route_;
+  RowTile tile_;
 };
 
 template <class Tile, class Pass>

@@ -40,6 +40,7 @@ struct RunsJob {
   using Total = Heads;
   using Carry = Heads;
   using Carries = pipeline::AddedCarries<Heads, Heads>;
+  static constexpr int kExpansion = sizeof(int64_t) / sizeof(Bits);
 
   KeysOf<Bits> input;
   Results results;
