@@ -84,6 +84,6 @@ def _as_tensor(value: Any, device: torch.device) -> Any:
         return (
             torch.tensor(value, dtype=torch.float64, device=device) if tensor.is_floating_point() else tensor
         )
-    if hasattr(value, "ndim") and hasattr(value, "copy"):  # An array, perhaps read-only or reversed.
-        return torch.as_tensor(value.copy(), device="cpu").to(device)
+    if hasattr(value, "ndim"):  # An array, perhaps read-only or reversed. Dynamo's admits to no `copy`.
+        return torch.as_tensor(value.copy() if hasattr(value, "copy") else value, device="cpu").to(device)
     return value

@@ -37,7 +37,7 @@ ENTRIES = [
                 "dim": (1, 2), "mask": coin_flips(n, 1)},
         },
         bad_arguments=[("bins", [0, ABSURD], "from 1 to"), ("min", [zeros(4), zeros(3, 3)], "broadcast to")],
-        on_host={"on the host": ("max",)},
+        on_host={"on the host": ("min", "max")},
     ),
     Entry(
         "histogram.edges",

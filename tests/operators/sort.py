@@ -63,7 +63,7 @@ ENTRIES = [
     Entry(
         "lexsort",
         samples={
-            "one word": lambda n: {"keys": [values(n).flatten(), ids(n, torch.int16).flatten()]},
+            "one word": lambda n: {"keys": [values(n).flatten(), ids(n, torch.int8).flatten()]},
             "two words": lambda n: {
                 "keys": [ids(n).flatten(), photo(n).flatten(), ids(n, torch.int32).flatten()],
                 "descending": [True, False, True]},
@@ -78,7 +78,7 @@ ENTRIES = [
         "group_by",
         samples={
             "routing": lambda n: {"ids": ids(n), "size": 18},
-            "int32": lambda n: {"ids": ids(n, torch.int16), "size": 2000, "index_dtype": torch.int32},
+            "int32": lambda n: {"ids": ids(n, torch.int8), "size": 2000, "index_dtype": torch.int32},
         },
         bad_arguments=[
             ("ids", [zeros(3)], "an integer type"),
