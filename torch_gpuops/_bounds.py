@@ -9,7 +9,7 @@ from torch.compiler import is_compiling, is_dynamo_compiling
 
 Bound = float | Tensor | None
 _PLAIN = (float, int, type(None))  # Asking whether something is a tensor takes longer.
-_NUMBER = (float, int, torch.SymFloat, torch.SymInt, Real)
+_NUMBER: tuple[type[Any], ...] = (float, int, torch.SymFloat, torch.SymInt, Real)
 
 
 def are_edges(bins: Any) -> bool:
@@ -18,7 +18,7 @@ def are_edges(bins: Any) -> bool:
     return isinstance(bins, Tensor | list | tuple) or getattr(bins, "ndim", 0) > 0
 
 
-def need_tensors(min: Bound, max: Bound) -> bool:
+def need_tensors(min: Any, max: Any) -> bool:
     """Numbers that change from call to call become inputs of a compiled graph only as tensors."""
     if is_dynamo_compiling():
         from torch.fx.experimental.symbolic_shapes import has_static_value

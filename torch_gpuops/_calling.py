@@ -74,7 +74,11 @@ def caller_of(
         "    if not _is_refusal(_error): raise",
         f"return _call_or_explain(_name, _converted, {by_name})",
     ]
-    scope = _HELPERS | {"_name": name, "_converted": converted, "_unwrapped": unwrapped(overload)}
+    scope: dict[str, Any] = _HELPERS | {
+        "_name": name,
+        "_converted": converted,
+        "_unwrapped": unwrapped(overload),
+    }
     scope |= {f"_{argument.name}": argument.default_value for argument in arguments}
     source = "\n".join([f"def call({', '.join(parameters)}):", *_indented(body)])
     exec(compile(source, f"<call of {overload}>", "exec"), scope)

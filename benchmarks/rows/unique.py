@@ -82,7 +82,9 @@ def _runs() -> Iterator[Case]:
             return int(result[2]) == size and same_bits([result[0][:size], result[1][:size].long()], expected)
 
         case.peers["CUB"] = Peer(partial(native().cub_run_lengths, values), is_right)
-        case = replace(case, ours=partial(case.ours, size=size), read=values.nbytes)
+        case = replace(
+            case, ours=partial(unique_consecutive, values, return_counts=True, size=size), read=values.nbytes
+        )
         yield replace(case, must=Target(1.3, "CUB"), goal=Target(0.9, "floor")) if length > 16 else case
 
 
