@@ -14,7 +14,7 @@ from .tables import NOT_MEASURED, by_series, number, speed_ups_of, times_ms
 
 _OURS, _TORCH, _OTHER = "#111111", "#e8590c", "#1c7ed6"
 # Of each row the first case is shown, whether or not it is the best.
-_HEADLINE_ROWS = ("H1", "H2", "H4", "E1", "C1", "C3", "P1", "S1", "S3", "S5", "K1", "K10", "I1", "I3")
+_HEADLINE_ROWS = ("H1", "H2", "H4", "E1", "C1", "C3", "P1", "S1", "S3", "S5", "U1", "K1", "K10", "I1", "I3")
 _THROUGHPUT_SERIES = (
     "histogram, uint8",
     "histogram, float32",
@@ -44,9 +44,12 @@ def headline(results: list[Result], hardware: str, path: Path) -> str:
     axes = figure.subplots()
     for place, result in enumerate(chosen):
         ratios = sorted(speed_ups_of(result).items(), key=lambda peer: not peer[0].startswith("torch"))
+        step = 0.8 / max(len(ratios), 2)
         for index, (name, ratio) in enumerate(ratios):
             color = _TORCH if name.startswith("torch") else _OTHER
-            bar = axes.barh(place + 0.4 * (index - (len(ratios) - 1) / 2), ratio - 1, 0.36, 1, color=color)
+            bar = axes.barh(
+                place + step * (index - (len(ratios) - 1) / 2), ratio - 1, 0.9 * step, 1, color=color
+            )
             axes.bar_label(bar, [f"{number(ratio)}x {name}"], padding=3, fontsize=8)
     axes.set_yticks(range(len(chosen)), [result["work"] for result in chosen], fontsize=8)
     axes.invert_yaxis()
