@@ -271,3 +271,22 @@ def test_forked_and_spawned_workers_share_one_build_in_a_cold_cache(tmp_path):
     child = run_python(LOADERS, TORCH_GPUOPS_CACHE=str(tmp_path), TORCH_GPUOPS_CXXFLAGS="-O0")
     assert child.stdout == "[True, True, True]\n", child.stderr
     assert child.stderr.count("torch_gpuops: building") == 1
+
+
+@pytest.mark.parametrize("built_on", ["meta", "cpu"])
+@pytest.mark.parametrize(
+    "make",
+    [
+        transforms.RemoveRedEye,
+        lambda: transforms.RemoveRedEye(EYE),
+        lambda: transforms.LocalEntropy(footprint=skimage.morphology.disk(2)),
+    ],
+    ids=["drawn eye", "given eye", "footprint"],
+)
+def test_settings_outlive_the_meta_device(device, make, built_on):
+    with torch.device(built_on):
+        model = nn.Sequential(make())
+    model.to("meta").to_empty(device=device).load_state_dict({})
+    (setting,), (expected,) = model.buffers(), make().buffers()
+    assert setting.device.type == device
+    assert_same_bits(setting, expected)

@@ -4,8 +4,9 @@ Each takes tensors, `tv_tensors` images and videos, and PIL images, and returns 
 Masks, boxes and labels pass through.
 """
 
+import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,11 @@ def _is_image(value: Any) -> bool:
     return isinstance(value, (Tensor, PIL.Image.Image))
 
 
+def _with_values() -> contextlib.AbstractContextManager[Any]:
+    """Settings are in no `state_dict`, so they need their values even in a model built on the meta device."""
+    return torch.device("cpu") if torch.get_default_device().type == "meta" else contextlib.nullcontext()
+
+
 class _ImageTransform(v2.Transform):
     """Unwraps each image of a sample for `_on_tensor`, and wraps the result again."""
 
@@ -55,6 +61,17 @@ class _ImageTransform(v2.Transform):
         if isinstance(inpt, tv_tensors.TVTensor):
             return tv_tensors.wrap(self._on_tensor(inpt.as_subclass(Tensor), **params), like=inpt)
         return self._on_tensor(inpt, **params)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
+        """Settings follow `to`, but keep their values through `to_empty` and the meta device."""
+
+        def keeping_values(tensor: Tensor) -> Tensor:
+            moved = fn(tensor)
+            if not any(tensor is getattr(self, name, None) for name in ("footprint", "template")):
+                return moved
+            return tensor if moved.is_meta else tensor.to(moved.device, moved.dtype)
+
+        return super()._apply(keeping_values, recurse)
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
         raise NotImplementedError
@@ -141,7 +158,8 @@ class LocalEntropy(_ImageTransform):
         normalize: bool = False,
     ) -> None:
         super().__init__()
-        inside = None if footprint is None else torch.as_tensor(footprint) != 0
+        with _with_values():
+            inside = None if footprint is None else torch.as_tensor(footprint) != 0
         sizes = [kernel_size] * 2 if isinstance(kernel_size, int) else list(kernel_size)
         window = sizes if inside is None else list(inside.shape)
         if len(window) != 2:  # A third size would slide across the channels.
@@ -207,9 +225,12 @@ class RemoveRedEye(_ImageTransform):
     ) -> None:
         super().__init__()
         usual_radius, usual_score = 9, 0.1
-        if template is None:
-            template, usual_radius, usual_score = _drawn_red_eye(pupil_radius), pupil_radius, 0.2
-        eye = _from_pil(template)[0] if isinstance(template, PIL.Image.Image) else torch.as_tensor(template)
+        with _with_values():
+            if template is None:
+                template, usual_radius, usual_score = _drawn_red_eye(pupil_radius), pupil_radius, 0.2
+            elif isinstance(template, PIL.Image.Image):
+                template = _from_pil(template)[0]
+            eye = torch.as_tensor(template)
         if eye.dim() != 3 or len(eye) != 3:
             raise ValueError(f"RemoveRedEye: template must have the shape [3, h, w], got {list(eye.shape)}")
         self.register_buffer("template", eye.detach().as_subclass(Tensor).clone(), persistent=False)
