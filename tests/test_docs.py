@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from docs import make_reference
 from tests.processes import ROOT, run_script
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,3 +29,8 @@ def test_links_lead_to_files(page):
 def test_readme_links_to_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_reference_is_current():
+    written = make_reference.PAGE.read_text(encoding="utf-8")
+    assert written == make_reference.reference(), "run `python -m docs.make_reference`"

@@ -33,7 +33,7 @@ _DEVICES = ("cpu", "cuda")
 
 
 def accelerate(
-    devices: str | Iterable[str] = _DEVICES,
+    devices: str | Iterable[str] = ("cpu", "cuda"),
     only: str | Iterable[str] | None = None,
     skip: str | Iterable[str] = (),
 ) -> "Acceleration":
