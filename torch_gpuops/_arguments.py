@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from numbers import Real
 from typing import Any
 
 import torch
@@ -19,6 +20,8 @@ REAL_DTYPES = [
 REALS = REAL_DTYPES, "bool, an integer type, float16, bfloat16, float32 or float64"
 FLOATS = [dtype for dtype in REAL_DTYPES if dtype.is_floating_point], "float16, bfloat16, float32 or float64"
 IDS = [dtype for dtype in REAL_DTYPES if not dtype.is_floating_point], "an integer type or bool"
+# The built-in types come first, because asking an abstract one is slow.
+NUMBER: tuple[type[Any], ...] = (float, int, torch.SymFloat, torch.SymInt, Real)
 
 
 def named_tensors(arguments: Arguments) -> Iterator[tuple[str, torch.Tensor]]:

@@ -1,15 +1,15 @@
 """Which overload of a histogram its bins and bounds ask for."""
 
-from numbers import Real
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.compiler import is_compiling, is_dynamo_compiling
 
+from ._arguments import NUMBER
+
 Bound = float | Tensor | None
 _PLAIN = (float, int, type(None))  # Asking whether something is a tensor takes longer.
-_NUMBER: tuple[type[Any], ...] = (float, int, torch.SymFloat, torch.SymInt, Real)
 
 
 def are_edges(bins: Any) -> bool:
@@ -31,7 +31,7 @@ def need_tensors(min: Any, max: Any) -> bool:
 
 
 def as_tensor(bound: Any, input: Tensor) -> Any:
-    if not isinstance(bound, _NUMBER):
+    if not isinstance(bound, NUMBER):
         return bound
     if is_compiling():  # Only arithmetic makes a float that changes an input of the graph.
         return torch.ones((), dtype=torch.float64, device=input.device) * bound

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_exporting
 
-from .._arguments import REAL_DTYPES, require, require_dtype
+from .._arguments import IDS, REALS, require, require_dtype
 from .._bounds import as_tensor, need_tensors
 from .._counted import fake_count, fake_rows, held_fill, require_fill
 from .._dimensions import Flattened
@@ -20,8 +20,6 @@ from .._registry import Operator
 
 __all__ = ["compact", "compact_if", "compact_indices", "expand_counts", "nonzero"]
 
-_REALS = REAL_DTYPES, "bool, an integer type, float16, bfloat16, float32 or float64"
-_INTEGERS = [dtype for dtype in REAL_DTYPES if not dtype.is_floating_point]
 _COMPARISONS, _BIT_TESTS = ("lt", "le", "gt", "ge", "eq", "ne"), ("any_bits", "no_bits")
 _MOST_DIMS = 64
 _PADDING = "SymInt? size=None, Scalar fill=0"
@@ -166,17 +164,17 @@ def _fake_kept_if(
     input: Tensor, op: str, value: Any, *, size: int | None = None, fill: Any = 0, stable: bool = True
 ) -> tuple[Tensor, Tensor]:
     if isinstance(value, Tensor):
-        require_dtype("compact_if", "value", value.dtype, *_REALS)
+        require_dtype("compact_if", "value", value.dtype, *REALS)
         text = f"value must be a number or a 0-dim tensor, got shape {[*value.shape]}"
         require("compact_if", value.dim() == 0, lambda: text)
     elif isinstance(value, complex):
         raise TypeError(f"gpuops.compact_if: value must be a real number, got {value}")
-    require_dtype("compact_if", "input", input.dtype, *_REALS)
+    require_dtype("compact_if", "input", input.dtype, *REALS)
     known = "lt, le, gt, ge, eq, ne, any_bits or no_bits"
     require("compact_if", op in _COMPARISONS + _BIT_TESTS, lambda: f"op must be {known}, got '{op}'")
     if op in _BIT_TESTS:
         require_dtype(
-            "compact_if", "input", input.dtype, _INTEGERS, "an integer type or bool for a test of bits"
+            "compact_if", "input", input.dtype, IDS[0], "an integer type or bool for a test of bits"
         )
         if (
             value.is_floating_point()
@@ -199,7 +197,7 @@ def nonzero(input: Tensor, *, size: int | None = None, fill: int = -1) -> tuple[
 
 @_nonzero.fake
 def _(input: Tensor, *, size: int | None = None, fill: int = -1) -> tuple[Tensor, Tensor]:
-    require_dtype("nonzero", "input", input.dtype, *_REALS)
+    require_dtype("nonzero", "input", input.dtype, *REALS)
     text = f"input must have at most {_MOST_DIMS} dimensions, got {input.dim()}"
     require("nonzero", input.dim() <= _MOST_DIMS, lambda: text)
     return input.new_empty([fake_rows("nonzero", size), input.dim()], dtype=torch.int64), fake_count(input)
@@ -227,6 +225,6 @@ def expand_counts(counts: Tensor, *, size: int | None = None) -> tuple[Tensor, T
 
 @_expand_counts.fake
 def _(counts: Tensor, *, size: int | None = None) -> tuple[Tensor, Tensor, Tensor]:
-    require_dtype("expand_counts", "counts", counts.dtype, _INTEGERS, "an integer type or bool")
+    require_dtype("expand_counts", "counts", counts.dtype, *IDS)
     owners = counts.new_empty([fake_rows("expand_counts", size)], dtype=torch.int64)
     return owners, torch.empty_like(owners), fake_count(counts)

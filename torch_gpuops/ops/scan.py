@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .._arguments import REAL_DTYPES, require, require_dtype, wrap_dim
+from .._arguments import REAL_DTYPES, REALS, require, require_dtype, wrap_dim
 from .._dimensions import Along, Flattened
 from .._registry import Operator
 
@@ -100,8 +100,7 @@ def _(
 
 def _empty_sums(name: str, input: Tensor, dtype: torch.dtype | None) -> Tensor:
     dtype = dtype or (input.dtype if input.is_floating_point() else torch.int64)
-    real = "bool, an integer type, float16, bfloat16, float32 or float64"
-    require_dtype(name, "input", input.dtype, REAL_DTYPES, real)
-    require_dtype(name, "dtype", dtype, REAL_DTYPES, real)
+    require_dtype(name, "input", input.dtype, *REALS)
+    require_dtype(name, "dtype", dtype, *REALS)
     require_dtype(name, "dtype", dtype, REAL_DTYPES[1:], "an integer or floating-point type")
     return input.new_empty(input.shape, dtype=dtype)

@@ -4,25 +4,31 @@ All four follow `radix_sort`'s order: ties keep their order, -0 ties with +0, an
 """
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any, Literal, cast
 
 import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 
-from .._arguments import REAL_DTYPES, require, require_broadcast, require_dtype, wrap_dim, wrap_dims
+from .._arguments import (
+    FLOATS,
+    NUMBER,
+    REAL_DTYPES,
+    REALS,
+    require,
+    require_broadcast,
+    require_dtype,
+    require_mask,
+    wrap_dim,
+    wrap_dims,
+)
 from .._dimensions import Along, Broadcast, Last, Over, PerRow, Shared
 from .._registry import Operator
 
 __all__ = ["kthvalue", "quantile", "top_k_top_p", "topk"]
 
-# The built-in types come first, because asking an abstract one is slow.
-_NUMBER = (float, int, torch.SymFloat, torch.SymInt, Real)
 _INTERPOLATIONS = ("linear", "lower", "higher", "nearest", "midpoint")
-_REALS = REAL_DTYPES, "bool, an integer type, float16, bfloat16, float32 or float64"
-_FLOATS = [dtype for dtype in REAL_DTYPES if dtype.is_floating_point], "float16, bfloat16, float32 or float64"
-_INTEGERS = [dtype for dtype in REAL_DTYPES if dtype not in (torch.bool, *_FLOATS[0])], "an integer type"
+_INTEGERS = [dtype for dtype in REAL_DTYPES if dtype not in (torch.bool, *FLOATS[0])], "an integer type"
 
 _topk = Operator(
     "select",
@@ -136,7 +142,7 @@ def quantile(
         ignore_nan: Leave NaNs out. Otherwise one makes its row's quantiles NaN.
     """
     if not isinstance(q, Tensor):
-        for level in [q] if isinstance(q, _NUMBER) else q if isinstance(q, list | tuple) else []:
+        for level in [q] if isinstance(q, NUMBER) else q if isinstance(q, list | tuple) else []:
             if not 0 <= level <= 1:
                 raise ValueError(f"gpuops.quantile: q must be from 0 to 1, got {level}")
         q = _as_tensor(q, torch.float64, input)
@@ -147,15 +153,13 @@ def quantile(
 
 @_quantile.fake
 def _(input: Tensor, q: Tensor, dim: Any = None, keepdim: bool = False, **options: Any) -> Tensor:
-    require_dtype("quantile", "input", input.dtype, *_REALS)
+    require_dtype("quantile", "input", input.dtype, *REALS)
     require("quantile", q.dim() <= 1, lambda: f"q must have at most one dimension, got {list(q.shape)}")
-    require_dtype("quantile", "q", q.dtype, *_REALS)
+    require_dtype("quantile", "q", q.dtype, *REALS)
     name = options.get("interpolation", "linear")
     accepted = "'linear', 'lower', 'higher', 'nearest' or 'midpoint'"
     require("quantile", name in _INTERPOLATIONS, lambda: f"interpolation must be {accepted}, got '{name}'")
-    if (mask := options.get("mask")) is not None:
-        require_dtype("quantile", "mask", mask.dtype, [torch.bool], "bool")
-        require_broadcast("quantile", "mask", mask.shape, input.shape)
+    require_mask("quantile", options.get("mask"), input.shape)
     along = wrap_dims("quantile", dim, input.dim())
     require("quantile", len({*along}) == len(along), lambda: f"dim must name each dimension once, got {dim}")
     sizes = [1 if d in along else size for d, size in enumerate(input.shape) if keepdim or d not in along]
@@ -184,8 +188,8 @@ def top_k_top_p(logits: Tensor, k: int | Tensor | None = None, p: float | Tensor
 
 @_top_k_top_p.fake
 def _(logits: Tensor, k: Tensor | None = None, p: Tensor | None = None) -> Tensor:
-    require_dtype("top_k_top_p", "logits", logits.dtype, *_FLOATS)
-    for name, given, dtypes in [("k", k, _INTEGERS), ("p", p, _REALS)]:
+    require_dtype("top_k_top_p", "logits", logits.dtype, *FLOATS)
+    for name, given, dtypes in [("k", k, _INTEGERS), ("p", p, REALS)]:
         if given is not None:
             require_dtype("top_k_top_p", name, given.dtype, *dtypes)
             ends_in_one = given.dim() == max(logits.dim(), 1) and given.shape[-1] == 1
@@ -196,7 +200,7 @@ def _(logits: Tensor, k: Tensor | None = None, p: Tensor | None = None) -> Tenso
 
 def _shape_around(name: str, input: Tensor, dim: int, k: int, least_k: int) -> tuple[Any, Any, Any]:
     """The sizes before `dim`, its length, and the sizes after it, once the arguments are checked."""
-    require_dtype(name, "input", input.dtype, *_REALS)
+    require_dtype(name, "input", input.dtype, *REALS)
     dim = wrap_dim(name, dim, input.dim())
     length = input.shape[dim] if input.dim() else 1
     for holds in (k >= least_k, k <= length):
@@ -212,7 +216,7 @@ def _as_tensor(numbers: Any, dtype: torch.dtype | None, input: Tensor) -> Tensor
         return torch.as_tensor(numbers, dtype=dtype, device="cpu")
     # Only arithmetic makes a float that changes an input of the graph. With `torch.tensor` each value is
     # compiled anew, and with `scalar_tensor` or `full` the graph may keep an old one.
-    if isinstance(numbers, _NUMBER):
+    if isinstance(numbers, NUMBER):
         return torch.ones((), dtype=dtype or torch.int64, device=input.device) * cast(float, numbers)
     if isinstance(numbers, list | tuple) and numbers:
         return torch.stack([_as_tensor(number, dtype, input) for number in numbers])

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._arguments import REAL_DTYPES, require, require_dtype, wrap_dim
+from .._arguments import IDS, REAL_DTYPES, REALS, require, require_dtype, wrap_dim
 from .._dimensions import Along, Flattened, SameShape
 from .._registry import Operator
 
@@ -44,8 +44,7 @@ _group_by = Operator(
 
 
 def _require_real(name: str, keys: Tensor) -> None:
-    in_words = "bool, an integer type, float16, bfloat16, float32 or float64"
-    require_dtype(name, "keys", keys.dtype, REAL_DTYPES, in_words)
+    require_dtype(name, "keys", keys.dtype, *REALS)
 
 
 def _require_flat(name: str, argument: str, tensor: Tensor) -> None:
@@ -246,7 +245,7 @@ def group_by(
 
 @_group_by.fake
 def _(ids: Tensor, size: int, *, index_dtype: torch.dtype | None = None) -> tuple[Tensor, ...]:
-    require_dtype("group_by", "ids", ids.dtype, [torch.bool, *_INTEGERS], "an integer type or bool")
+    require_dtype("group_by", "ids", ids.dtype, *IDS)
     _require_between("group_by", "size", size, 0, _MOST_GROUPS)
     index_dtype = _index_type("group_by", index_dtype, ids.numel())
     return tuple(ids.new_empty([length], dtype=index_dtype) for length in (ids.numel(), size, size + 1))

@@ -5,14 +5,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .._arguments import REAL_DTYPES, require_dtype, wrap_dim
+from .._arguments import REALS, require_dtype, wrap_dim
 from .._counted import fake_count, fake_rows, held_fill, require_fill
 from .._dimensions import Flattened
 from .._registry import Operator
 
 __all__ = ["Unique", "unique", "unique_consecutive"]
 
-_REALS = REAL_DTYPES, "bool, an integer type, float16, bfloat16, float32 or float64"
 _SIGNATURE = (
     "(Tensor input, int? dim=None, *, bool return_inverse=False, bool return_counts=False, "
     "bool return_index=False, bool equal_nan=True, SymInt? size=None, Scalar fill=0) "
@@ -127,7 +126,7 @@ def _register_fake(operator: Operator) -> None:
         fill: Any = 0,
         **options: Any,
     ) -> tuple[Tensor, ...]:
-        require_dtype(operator.name, "input", input.dtype, *_REALS)
+        require_dtype(operator.name, "input", input.dtype, *REALS)
         along = 0 if dim is None else wrap_dim(operator.name, dim, input.dim())
         require_fill(operator.name, fill, input.dtype)
         shape = [input.numel()] if dim is None or input.dim() == 0 else [*input.shape]
