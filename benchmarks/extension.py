@@ -1,8 +1,11 @@
 """Builds native peers: as torch operators, when a run first calls one, or as a plain C library."""
 
+import ctypes
 import functools
+import hashlib
+import os
 import subprocess
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +14,9 @@ import torch
 
 from torch_gpuops import BuildError, load_extension
 from torch_gpuops._jit import toolchain
+from torch_gpuops._jit.includes import read_with_includes
+
+OUT = Path(__file__).parent.parent / "out"
 
 
 @dataclass
@@ -44,9 +50,33 @@ class Extension:
         return self.__dict__[name]
 
 
-def build_plain_library(
-    source: Path, output: Path, flags: Iterable[str], architectures: tuple[str, ...]
-) -> None:
+def plain_library(
+    source: Path,
+    flags: Sequence[str],
+    own_headers: Sequence[Path] = (),
+    released_headers: Sequence[Path] = (),
+    release: str = "",
+    architectures: tuple[str, ...] = (),
+) -> ctypes.CDLL:
+    """Builds a `.cu` once, by default for the GPUs that are here, and keeps the library in `out/`.
+
+    A change to the source, or to what it includes from its own folder or `own_headers`, builds it again.
+    The folders of `released_headers` are too large to read for that, and `release` stands for them.
+    """
+    architectures = architectures or toolchain.default_architectures()
+    files = read_with_includes([source], own_headers, source.parent, [], is_cuda=True)
+    key = hashlib.sha256(repr((files, flags, release, architectures)).encode()).hexdigest()[:16]
+    library = OUT / "libraries" / f"{source.stem}-{key}.so"
+    if not library.exists():
+        library.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = library.with_suffix(f".{os.getpid()}")
+        includes = [f"-I{folder}" for folder in (*own_headers, *released_headers)]
+        _compile(source, unfinished, [*flags, *includes], architectures)
+        unfinished.rename(library)
+    return ctypes.CDLL(str(library))
+
+
+def _compile(source: Path, output: Path, flags: list[str], architectures: tuple[str, ...]) -> None:
     toolkit = toolchain.find_cuda()
     targets = toolchain.gencode_flags(toolkit, architectures)
     # Toolkits from pip and conda keep their libraries in lib, where nvcc may not look.

@@ -280,3 +280,18 @@ def test_the_report_says_how_to_make_missing_results(tmp_path, capsys):
         report(["--results", str(tmp_path), "--docs", str(tmp_path)])
     assert "python -m benchmarks --device cuda --json" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_plain_library_is_built_again_only_if_its_sources_or_flags_change(tmp_path, monkeypatch):
+    builds = []
+    monkeypatch.setattr(extension, "OUT", tmp_path / "out")
+    monkeypatch.setattr(extension, "_compile", lambda _, output, *rest: builds.append(output.touch()))
+    monkeypatch.setattr(extension.ctypes, "CDLL", str)
+    (tmp_path / "peer.cu").write_text('#include "shared.h"')
+
+    def builds_after(header, *flags):
+        (tmp_path / "shared.h").write_text(header)
+        extension.plain_library(tmp_path / "peer.cu", flags, architectures=("sm_90",))
+        return len(builds)
+
+    assert [builds_after("a"), builds_after("a"), builds_after("b"), builds_after("b", "-G")] == [1, 1, 2, 3]

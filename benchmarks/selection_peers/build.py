@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import hashlib
 import os
 import subprocess
 import sys
@@ -13,20 +12,18 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from torch_gpuops import BuildError
-from torch_gpuops._jit import toolchain
 
-from ..extension import build_plain_library
+from ..extension import OUT, plain_library
 
 _HERE = Path(__file__).parent
-_OUT = _HERE.parent.parent / "out"
 _VERSION = "0.7.8"
 _VARIABLE = "GPUOPS_BENCHMARK_FLASHINFER"
 _INCLUDES = tuple(
     f"flashinfer/data/{folder}/"
     for folder in ("include", "cccl/cub", "cccl/libcudacxx/include", "cccl/thrust")
 )
-# Those that FlashInfer builds itself with.
-_FLAGS = ("-std=c++17", "-DNDEBUG", "-use_fast_math", "--expt-relaxed-constexpr")
+_FLASHINFERS_OWN_FLAGS = ("-std=c++17", "-DNDEBUG", "-use_fast_math", "--expt-relaxed-constexpr")
+_FLAGS = (*_FLASHINFERS_OWN_FLAGS, "-Xcompiler=-fvisibility=hidden")
 
 
 @functools.cache
@@ -44,7 +41,7 @@ def libraries() -> dict[str, ctypes.CDLL | None]:
 def _headers() -> Path | None:
     """The folder in which the wheel is unpacked."""
     given = os.environ.get(_VARIABLE)
-    folder = Path(given or _OUT / f"flashinfer-{_VERSION}")
+    folder = Path(given or OUT / f"flashinfer-{_VERSION}")
     if not given and not folder.exists():
         _download(folder)
     if all((folder / include).is_dir() for include in _INCLUDES):
@@ -71,19 +68,8 @@ def _download(folder: Path) -> None:
 
 
 def _library(headers: Path, source: Path) -> ctypes.CDLL | None:
-    architectures = toolchain.default_architectures()
-    inputs = (_VERSION, _FLAGS, architectures, source.read_bytes(), (_HERE / "job.cuh").read_bytes())
-    key = hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]
-    library = _OUT / "selection-peers" / f"{source.stem}-{key}.so"
     try:
-        if not library.exists():
-            library.parent.mkdir(parents=True, exist_ok=True)
-            includes = [f"-I{folder}" for folder in (_HERE, *(headers / include for include in _INCLUDES))]
-            flags = [*_FLAGS, *includes, "-Xcompiler=-fvisibility=hidden"]
-            unfinished = library.with_suffix(f".{os.getpid()}")
-            build_plain_library(source, unfinished, flags, architectures)
-            unfinished.rename(library)
-        return ctypes.CDLL(str(library))
+        return plain_library(source, _FLAGS, [_HERE], [headers / include for include in _INCLUDES], _VERSION)
     except (BuildError, OSError) as error:
         warnings.warn(str(error), stacklevel=2)
         return None
