@@ -1,16 +1,20 @@
 """What a benchmark consists of. The modules in `rows/` define them."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Call = Callable[[], Any]
-Clock = Literal["events", "graph", "brief", "wall"]
+Clock = Literal["events", "graph", "brief", "wall", "alone"]
 """`events` is device time, `graph` is the same under graph replay, and `brief` is the same from a few calls.
-`wall` includes the host's share."""
+`wall` includes the host's share. `alone` is one call on an idle GPU, from its start to its last kernel's end,
+so no launch or wait hides behind another call."""
 
 BEST_OTHER = "best other"
 """The quickest peer that is not torch."""
+ACCELERATED = "torch, accelerated"
+"""The peer that is plain torch under `accelerate`."""
 MUSTS = ("must", "time", "memory")
 """The keys under which a result may have a verdict on something that is required."""
 
@@ -36,11 +40,12 @@ class Target:
 
 @dataclass(frozen=True)
 class Peer:
-    """A peer with a check of its result, or a clock of its own. Any other call may be a peer too."""
+    """A peer with a check of its result, a clock of its own, or a setting to run in. Any call is one too."""
 
     call: Call
     is_right: Callable[[Any], bool] | None = None
     clock: Clock | None = None
+    setting: Callable[[], AbstractContextManager[Any]] = nullcontext
 
     def __call__(self) -> Any:
         return self.call()

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 from . import rows
-from .case import BEST_OTHER, ROWS, Case, Peer, Row, Target
+from .case import BEST_OTHER, ROWS, Call, Case, Peer, Row, Target
 from .timing import CPU_THREADS, median_ms, peak_mib
 
 Result = dict[str, Any]
@@ -31,7 +31,8 @@ def all_rows() -> list[Row]:
             if not (error.name or "").startswith("torch_gpuops"):
                 raise
             warnings.warn(f"the rows of {module.name} are left out: {error}", stacklevel=2)
-    return ROWS
+    # The jobs load `accelerate`, after which even a call that it leaves to torch takes a little longer.
+    return sorted(ROWS, key=lambda row: row.name.startswith("jobs"))
 
 
 @functools.cache
@@ -94,13 +95,22 @@ def _measure_case(case: Case, device: str) -> Result:
         result["left_out"] = left_out
     if device == "cuda":
         calls = {"ours": case.ours} | {library: case.peers[name] for library, name in quickest.items()}
-        result["peak_mib"] = {name: peak_mib(call) for name, call in calls.items()}
+        result["peak_mib"] = {name: _peak_mib_of(_as_peer(call)) for name, call in calls.items()}
         if case.most_mib:
             mib = result["peak_mib"]["ours"]
             result["memory"] = _verdict(_mib(case.most_mib), _mib(mib), mib <= case.most_mib)
         if case.read:
             peers["floor"] = (case.read + case.written) / ceilings()["copy" if case.written else "read"] / 1e6
     return result | _judge(case, result["ours_ms"], peers)
+
+
+def _as_peer(call: Call) -> Peer:
+    return call if isinstance(call, Peer) else Peer(call)
+
+
+def _peak_mib_of(peer: Peer) -> float:
+    with peer.setting():
+        return peak_mib(peer.call)
 
 
 def _mib(amount: float) -> str:
@@ -130,12 +140,13 @@ def _time_peers(case: Case, device: str) -> tuple[dict[str, float], dict[str, st
     """The times of the peers that work, and what is amiss with the others."""
     times, left_out = {}, {}
     for name, call in case.peers.items():
-        peer = call if isinstance(call, Peer) else Peer(call)
+        peer = _as_peer(call)
         try:
-            if peer.is_right and not peer.is_right(peer()):
-                left_out[name] = _WRONG
-            else:
-                times[name] = median_ms(peer.call, device, peer.clock or case.clock)
+            with peer.setting():
+                if peer.is_right and not peer.is_right(peer()):
+                    left_out[name] = _WRONG
+                else:
+                    times[name] = median_ms(peer.call, device, peer.clock or case.clock)
         except Exception as error:
             left_out[name] = _describe(error)
     return times, left_out

@@ -17,6 +17,7 @@ _SLOW_SECONDS = {"cuda": 0.03, "cpu": 0.5}
 _CALLS_IN_GRAPH = 10
 _ALONE_IN_GRAPH_MS = 1
 _BRIEF_CALLS = 3
+_ALONE_BUDGET_MS, _FEWEST_ALONE, _MOST_ALONE = 20, 3, 101
 
 
 class _EventClock:
@@ -57,6 +58,22 @@ def _brief_ms(call: Call) -> float:
     return start.elapsed_time(end) / _BRIEF_CALLS
 
 
+def _alone_ms(call: Call) -> float:
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+
+    def once() -> float:
+        torch.cuda.synchronize()
+        start.record()
+        call()
+        end.record()
+        end.synchronize()
+        return start.elapsed_time(end)
+
+    once()
+    calls = min(max(round(_ALONE_BUDGET_MS / once()), _FEWEST_ALONE), _MOST_ALONE)
+    return statistics.median(once() for _ in range(calls))
+
+
 def _captured(call: Call, times: int) -> Call:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -72,6 +89,8 @@ def median_ms(call: Call, device: str, clock: Clock = "events") -> float:
         return median_ms(_captured(call, times), device) / times
     if device == "cuda" and clock == "brief":
         return _brief_ms(call)
+    if device == "cuda" and clock == "alone":
+        return _alone_ms(call)
     read_clock: Callable[[], float] = time.perf_counter
     if device == "cuda":
         read_clock = _EventClock() if clock == "events" else _synchronized_wall

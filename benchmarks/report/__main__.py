@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 
 from ..runner import Result
-from . import charts, tables
+from . import charts, jobs, tables
 
 _HERE = Path(__file__).parent
 _SECTIONS = {
@@ -22,7 +22,7 @@ _SECTIONS = {
     "Images": r"I\d|template",
     "Track finder": r"T\d",
     "Ten times the data": "growth",
-    "Other": "(?!A1|awkward|kinds|classic).*",
+    "Other": "(?!A1|awkward|kinds|classic|jobs).*",
 }
 
 
@@ -48,6 +48,7 @@ def _write_page(docs: Path, name: str, **parts: str) -> None:
 def write_docs(cuda: Result, cpu: Result, docs: Path) -> None:
     on_gpu, on_cpu = ([result for result in run["results"] if "error" not in result] for run in (cuda, cpu))
     sweep, images = _rows(on_gpu, "A1.*"), docs / "images"
+    whole_jobs = _rows(on_gpu, "jobs-.*")
     images.mkdir(parents=True, exist_ok=True)
     machines = {
         "gpu": f"{cuda['hardware']}, {cuda['software']}",
@@ -60,6 +61,9 @@ def write_docs(cuda: Result, cpu: Result, docs: Path) -> None:
         **{name: f"{speed:,.0f}" for name, speed in cuda["ceilings"].items()},
         headline=charts.headline(on_gpu, cuda["hardware"], images / "headline.png"),
         omissions=tables.omissions(cuda["results"] + cpu["results"]),
+        jobs_summary=jobs.summary(whole_jobs),
+        jobs_tables=jobs.each(whole_jobs),
+        jobs_losses=jobs.losses(whole_jobs),
         gpu_tables=_sections(on_gpu),
         kinds_table=tables.awkward(_rows(on_gpu, "kinds-sort")),
         awkward_table=tables.awkward(_rows(on_gpu, "awkward-.*")),

@@ -32,7 +32,7 @@ def by_series(results: list[Result]) -> dict[str, list[Result]]:
     return series
 
 
-def _table(lines: Iterable[dict[str, str]]) -> str:
+def table(lines: Iterable[dict[str, str]]) -> str:
     """Columns with nothing in them are left out."""
     lines = list(lines)
     if not lines:
@@ -43,7 +43,7 @@ def _table(lines: Iterable[dict[str, str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
-def _ratio(speed_up: float) -> str:
+def ratio(speed_up: float) -> str:
     return f"{number(speed_up)}x" if speed_up >= 1 else f"**{number(speed_up)}x**"
 
 
@@ -53,7 +53,7 @@ def _case(result: Result) -> dict[str, str]:
         "work": result["work"],
         "ours, ms": number(result["ours_ms"]),
         "peers, ms (our speed-up)": "<br>".join(
-            f"{name} {number(peers[name])} ({_ratio(ratio)})" for name, ratio in speed_ups_of(result).items()
+            f"{name} {number(peers[name])} ({ratio(gain)})" for name, gain in speed_ups_of(result).items()
         ),
         "of ceiling": f"{peers['floor'] / result['ours_ms']:.1%}" if "floor" in peers else "",
         "peak MiB": "<br>".join(f"{name} {mib:,.0f}" for name, mib in peaks.items()),
@@ -61,7 +61,7 @@ def _case(result: Result) -> dict[str, str]:
 
 
 def cases(results: list[Result]) -> str:
-    return _table(map(_case, sorted(results, key=_place)))
+    return table(map(_case, sorted(results, key=_place)))
 
 
 def _place(result: Result) -> tuple[bool, str]:
@@ -74,22 +74,22 @@ def awkward(results: list[Result]) -> str:
     lines: dict[str, dict[str, str]] = {}
     for result in results:
         job, kind = result["work"].rsplit("; ", 1)
-        ratios = (f"({_ratio(ratio)})" for ratio in speed_ups_of(result).values())
+        ratios = (f"({ratio(gain)})" for gain in speed_ups_of(result).values())
         lines.setdefault(job, {"work": job})[kind] = " ".join([number(result["ours_ms"]), *ratios])
-    return _table(lines.values())
+    return table(lines.values())
 
 
 def speed_ups(sweep: list[Result]) -> str:
     """Over torch: a line for each series, and a column for each size."""
-    return _table(
+    return table(
         {"work": series}
-        | {f"2^{round(math.log2(point['x']))}": _ratio(speed_ups_of(point)["torch"]) for point in points}
+        | {f"2^{round(math.log2(point['x']))}": ratio(speed_ups_of(point)["torch"]) for point in points}
         for series, points in by_series(sweep).items()
     )
 
 
 def designs(results: list[Result]) -> str:
-    return _table(
+    return table(
         {"input": result["work"]} | {name: number(ms) for name, ms in times_ms(result).items()}
         for result in results
     )
