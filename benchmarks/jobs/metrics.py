@@ -1,6 +1,8 @@
 """The ids of a recommender, and a model's scores."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -69,13 +71,14 @@ def _confusion_matrix(scale: Scale) -> Job:
 def _average_ranks(scale: Scale) -> Job:
     values = torch.randn(scale(2**22)).round(decimals=3) + 0.0
 
-    def ranks(inverse: Tensor, counts: Tensor) -> Tensor:
+    def ranks(unique: Callable[..., Any]) -> Tensor:
+        inverse, counts = unique(values, return_inverse=True, return_counts=True)[1:3]
         return (counts.cumsum(0) - (counts - 1) / 2)[inverse]
 
     return Job(
         "Spearman's average ranks of 2^22 values, with ties",
-        {"unique": lambda: ranks(*values.unique(return_inverse=True, return_counts=True)[1:])},
-        lambda: ranks(*gpuops.unique(values, return_inverse=True, return_counts=True)[1:3]),
+        {"unique": lambda: ranks(torch.unique)},
+        lambda: ranks(gpuops.unique),
     )
 
 
