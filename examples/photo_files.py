@@ -1,27 +1,23 @@
-"""Reads image files as people have them, and writes PNGs.
+"""Reads image files, and writes PNGs, with OpenImageIO.
 
-No one reader gets them all right. Pillow cuts 16-bit color down to 8 bits and has no HDR formats, and OpenCV
-ignores color profiles and has no OpenEXR. A file's first bytes, not its name, say which reader it goes to.
+The functions import it, so that the examples' bundled photos need no reader.
 """
 
 import contextlib
 import io
 import tempfile
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, BinaryIO
 
-import cv2
 import numpy as np
-import PIL.ExifTags
 import PIL.Image
 import PIL.ImageCms
-import PIL.ImageOps
-import tifffile
 import torch
 from torch import Tensor
 
-_TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_PNG_DEPTH_AT = 24
+_CURE = "If it opens in other programs, save it from one as PNG, or as TIFF with no or LZW compression."
 
 
 @dataclass(frozen=True)
@@ -50,106 +46,104 @@ class Photo:
 def read(path: Path) -> Photo:
     """The first image in a file. Raises an exception that names the cause if it cannot be read rightly."""
     with path.open("rb") as file:
-        start = file.read(_PNG_DEPTH_AT + 1)
-    if not start:
-        raise ValueError("the file is empty")
-    if start.startswith(b"v/1\x01"):
-        return Photo.of(_read_exr(path))
-    if start.startswith((b"#?RADIANCE", b"#?RGBE")):
-        return Photo.of(_read_with_opencv(path, "Radiance"))
-    if start.startswith(b"\x89PNG") and start[_PNG_DEPTH_AT:] == b"\x10":
-        return Photo.of(_read_deep_png(path))
-    if start.startswith(_TIFF_MAGIC):
-        return Photo.of(_read_tiff(path))
-    return Photo.of(_read_with_pillow(path))
+        samples, spec, file_format = _decode(file)
+    colors, alpha = _colors_and_alpha(_upright(samples, spec.get("Orientation", 1)), spec)
+    if colors.dtype.kind == "f" and (file_format != "tiff" or (colors < 0).any() or (colors > 1).any()):
+        # Alpha is left out: HDR colors are premultiplied, so they are already the picture over black.
+        return Photo.of(colors.astype(np.float32))
+    colors = _in_srgb(_as_levels(colors), spec, path)
+    if alpha is None or (file_format == "bmp" and not alpha.any()):  # A 32-bit BMP pads with zeros.
+        return Photo.of(colors)
+    alpha = _as_levels(alpha)
+    # A TIFF that does not say is reported as premultiplied, which it cannot be if a color exceeds alpha.
+    if file_format == "tiff" and not spec.get("oiio:UnassociatedAlpha") and (colors <= alpha).all():
+        colors = (colors / alpha.clip(1) * np.iinfo(alpha.dtype).max).round().astype(alpha.dtype)
+    return Photo.of(np.dstack([colors, alpha]))
 
 
 def write_png(path: Path, photo: Photo) -> None:
     """Writes beside `path` and renames, so that nothing is written through a link or left half done."""
-    channels = photo.colors.numpy()[::-1]  # OpenCV's order. torch 2.11 cannot flip uint16.
-    if photo.alpha is not None:
-        channels = np.concatenate([np.broadcast_to(channels, (3, *channels.shape[1:])), photo.alpha.numpy()])
-    _, encoded = cv2.imencode(".png", np.dstack(list(channels)))
+    import OpenImageIO as oiio
+
+    planes = [plane.numpy() for plane in (photo.colors, photo.alpha) if plane is not None]
+    image = oiio.ImageBuf(np.ascontiguousarray(np.concatenate(planes).transpose(1, 2, 0)))
+    image.specmod().attribute("oiio:UnassociatedAlpha", 1)
+    image.specmod().attribute("png:compressionLevel", 1)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
         draft = Path(folder, "draft")
-        draft.write_bytes(encoded.tobytes())
+        with draft.open("wb") as file:
+            if not image.write(_name_of(file), fileformat="png"):
+                raise OSError(image.geterror())
         draft.replace(path)
 
 
-def _read_with_pillow(path: Path) -> np.ndarray:
-    try:
-        opened = PIL.Image.open(path)
-    except PIL.UnidentifiedImageError:
-        raise ValueError("not an image in a format that Pillow, OpenCV or OpenEXR reads here") from None
-    with opened:
-        image = PIL.ImageOps.exif_transpose(opened)
-    if image.mode == "F":
-        return np.asarray(image)
-    if image.mode.startswith("I"):
-        return _as_uint16(np.asarray(image))
-    mode = ("L" if image.mode in ("1", "L", "LA") else "RGB") + ("A" if image.has_transparency_data else "")
-    if (profile := image.info.get("icc_profile")) and image.mode in (mode, "CMYK") and mode[0] == "R":
+def _decode(file: BinaryIO) -> tuple[np.ndarray, Any, str]:
+    """`[H, W, C]` in the file's own dtype, its ImageSpec, and the name of its format."""
+    import OpenImageIO as oiio
+
+    if not file.read(1):
+        raise ValueError("the file is empty")
+    config = oiio.ImageSpec()
+    config.attribute("oiio:UnassociatedAlpha", 1)  # Or transparent pixels would lose their colors.
+    reader = oiio.ImageInput.open(_name_of(file), config)
+    if reader is None:
+        oiio.geterror()  # It names no cause, and would be printed at exit.
+        cause = "it is cut off, or not an image that OpenImageIO reads, which has no AVIF or HEIC"
+        raise ValueError(f"{cause}. {_CURE}")
+    with contextlib.closing(reader):
+        samples, complaints = reader.read_image("unknown"), reader.geterror()
+        # libjpeg only warns of a file that is cut off, as it does of the harmless quirks of some cameras.
+        if samples is None or "Premature end" in complaints:
+            cause = complaints.partition("\n")[0].replace(_name_of(file), file.name)
+            raise ValueError(f"it is cut off or cannot be decoded: {cause}. {_CURE}")
+        return samples, reader.spec(), reader.format_name()
+
+
+def _name_of(file: BinaryIO) -> str:
+    """OpenImageIO takes only names in UTF-8, and those of files from old archives are not."""
+    return f"/dev/fd/{file.fileno()}"
+
+
+def _upright(samples: np.ndarray, exif_orientation: int) -> np.ndarray:
+    if exif_orientation in (5, 6, 7, 8):
+        samples = samples.swapaxes(0, 1)
+    down, right = (-1 if exif_orientation in mirrored else 1 for mirrored in ((3, 4, 7, 8), (2, 3, 6, 7)))
+    return samples[::down, ::right]
+
+
+def _colors_and_alpha(samples: np.ndarray, spec: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    is_grey_targa = "targa:version" in spec and spec.nchannels == 2  # Its channels come as R and G.
+    names = ("Y", "A") if is_grey_targa else spec.channelnames
+    if names[:3] == ("R", "G", "B"):
+        count = 3
+    elif names[0] in ("Y", "R") and "RY" not in names:
+        count = 1
+    else:
+        raise ValueError(f"it needs channels R, G and B, or Y alone, but has {', '.join(names)}")
+    if spec.get("tiff:PhotometricInterpretation") == 0 and samples.itemsize > 1:
+        raise ValueError("its white is 0, which OpenImageIO undoes only in 8 bits. Save it with black as 0.")
+    return samples[..., :count], samples[..., [names.index("A")]] if "A" in names else None
+
+
+def _as_levels(samples: np.ndarray) -> np.ndarray:
+    """uint8 or uint16, from integers that fit, or from fractions in which NaN is black."""
+    if samples.dtype.kind == "f":
+        return (np.nan_to_num(samples.astype(np.float32)).clip(0, 1) * 65535).round().astype(np.uint16)
+    least, greatest = int(samples.min()), int(samples.max())
+    if least < 0 or greatest > 65535:
+        raise ValueError(f"integers must be from 0 to 65535, but these are {least} to {greatest}")
+    return samples.astype(np.uint8 if samples.itemsize == 1 else np.uint16, copy=False)
+
+
+def _in_srgb(colors: np.ndarray, spec: Any, path: Path) -> np.ndarray:
+    """Applies the color profile of an 8-bit RGB file."""
+    profile = spec.getattribute("ICCProfile")
+    if (spec.get("jpeg:ColorSpace") or spec.get("tiff:ColorSpace")) in ("CMYK", "YCbCrK", "CIELAB"):
+        advice = "CMYK and Lab become RGB by formula, with no color profile. For true colors, save it as RGB."
+        warnings.warn(f"{path}: {advice}", stacklevel=3)
+    elif profile is not None and colors.dtype == np.uint8 and colors.shape[2] == 3:
         with contextlib.suppress(PIL.ImageCms.PyCMSError):  # Viewers ignore a broken profile too.
-            srgb = PIL.ImageCms.createProfile("sRGB")
-            return np.asarray(
-                PIL.ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode=mode)
-            )
-    return np.asarray(image.convert(mode))
-
-
-def _read_with_opencv(path: Path, kind: str) -> np.ndarray:
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None:
-        raise ValueError(f"this {kind} file is cut off, damaged, or of a variant that OpenCV does not read")
-    return pixels if pixels.ndim == 2 else pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
-
-
-def _read_deep_png(path: Path) -> np.ndarray:
-    pixels = _read_with_opencv(path, "16-bit PNG")
-    with PIL.Image.open(path) as image:
-        orientation = image.getexif().get(PIL.ExifTags.Base.Orientation)
-    if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(0, 1)
-    return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
-
-
-def _read_tiff(path: Path) -> np.ndarray:
-    # tifffile lacks the common LZW codec, so it only tells us which files OpenCV would scramble.
-    with tifffile.TiffFile(path) as file:
-        if not file.pages:
-            raise ValueError("this TIFF file is cut off or damaged")
-        page = file.pages.first
-    if page.dtype is None or page.dtype.itemsize == 1:
-        return _read_with_pillow(path)
-    kind = tifffile.PHOTOMETRIC(page.photometric).name, page.samplesperpixel, page.axes
-    if kind not in (("MINISBLACK", 1, "YX"), ("RGB", 3, "YXS"), ("RGB", 4, "YXS")):
-        raise ValueError(f"a TIFF of {page.dtype} must be grey or interleaved RGB(A), but this one is {kind}")
-    pixels = _read_with_opencv(path, f"{page.dtype} TIFF")
-    if pixels.dtype.kind != "f":
-        return _as_uint16(pixels)
-    if 0 <= pixels.min() <= pixels.max() <= 1:
-        return (pixels * 65535).round().astype(np.uint16)
-    return np.atleast_3d(pixels)[..., :3].astype(np.float32)
-
-
-def _as_uint16(pixels: np.ndarray) -> np.ndarray:
-    if not 0 <= pixels.min() <= pixels.max() <= 65535:
-        raise ValueError(f"integers must be from 0 to 65535, but these are {pixels.min()} to {pixels.max()}")
-    return pixels.astype(np.uint16)
-
-
-def _read_exr(path: Path) -> np.ndarray:
-    """Alpha is left out: OpenEXR's colors are premultiplied, so they are already the picture over black."""
-    try:
-        import OpenEXR
-    except ImportError:
-        raise ValueError("reading .exr files needs `pip install OpenEXR`") from None
-    parts = OpenEXR.File(str(path), separate_channels=True).parts
-    if not parts:
-        raise ValueError("this OpenEXR file is cut off or damaged")
-    channels = parts[0].channels
-    for names in ("RGB", "Y"):
-        if channels.keys() >= set(names) and "RY" not in channels:
-            return np.dstack([channels[name].pixels for name in names]).astype(np.float32)
-    raise ValueError(f"an OpenEXR file needs channels R, G and B, or Y alone, but has {', '.join(channels)}")
+            source, srgb = io.BytesIO(profile.tobytes()), PIL.ImageCms.createProfile("sRGB")
+            return np.asarray(PIL.ImageCms.profileToProfile(PIL.Image.fromarray(colors), source, srgb))
+    return colors

@@ -16,6 +16,7 @@ from examples import (
     compare,
     confusion_matrix,
     moe_routing,
+    photo_lab,
     point_cloud,
     quickstart,
     texture_mask,
@@ -42,16 +43,17 @@ def test_quickstart_finds_the_most_textured_pixels(device):
     np.testing.assert_array_equal(ranked, np.argsort(-entropy.ravel(), stable=True)[: is_textured.sum()])
 
 
-def test_quickstart_runs_as_a_script(device, tmp_path):
-    PIL.Image.fromarray(CROP).save(tmp_path / "my photo.jpg")
-    arguments = ROOT / "examples/quickstart.py", "my photo.jpg", "--device", device
-    output, _ = finish(start_python(*arguments, cwd=tmp_path, PYTHONPATH=ROOT))
+def test_quickstart_runs_as_a_script_with_no_reader(device, tmp_path):
+    (tmp_path / "OpenImageIO.py").write_text("raise ImportError")
+    arguments = ROOT / "examples/quickstart.py", "--device", device
+    output, _ = finish(start_python(*arguments, cwd=tmp_path, PYTHONPATH=f"{tmp_path}:{ROOT}"))
     assert np.asarray(PIL.Image.open(tmp_path / "out/quickstart.png")).std() > 30
     for name in ("histogram", "local_entropy", "compact", "radix_sort"):
         assert len(numbers_after(name, output)) == 3
 
 
 def test_quickstart_takes_a_flat_grey_16_bit_photo(tmp_path):
+    pytest.importorskip("OpenImageIO")
     PIL.Image.fromarray(np.full((3, 5), 0x8100, np.uint16)).save(tmp_path / "flat.png")
     rgb = quickstart.load(tmp_path / "flat.png")
     assert rgb.shape == (3, 3, 5) and (rgb == 0x81).all()
@@ -60,11 +62,20 @@ def test_quickstart_takes_a_flat_grey_16_bit_photo(tmp_path):
 
 @pytest.mark.parametrize("name, message", [("missing.png", "cannot read"), ("photo.png", "would replace")])
 def test_quickstart_refuses_clearly_and_keeps_the_photo(name, message, tmp_path, capsys):
+    pytest.importorskip("OpenImageIO")
     PIL.Image.fromarray(CROP).save(tmp_path / "photo.png")
     with pytest.raises(SystemExit):
         quickstart.main([str(tmp_path / name), "--out", str(tmp_path / "photo.png")])
     assert message in capsys.readouterr().err
     np.testing.assert_array_equal(PIL.Image.open(tmp_path / "photo.png"), CROP)
+
+
+@pytest.mark.parametrize("name", photo_lab.TRANSFORMS)
+def test_each_effect_of_the_photo_lab_changes_its_bundled_photo(device, name):
+    make, defaults = photo_lab.TRANSFORMS[name]
+    pair = photo_lab.apply(make(**defaults).to(device), photo_lab.bundled_photo(name), device)
+    before, after = photo_lab.side_by_side(*pair).colors.float().chunk(2, -1)
+    assert (before - after).abs().max() > 50 and after.std() > 20
 
 
 def test_calibration_by_histogram_beats_the_maximum(device, capsys):

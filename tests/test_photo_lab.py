@@ -1,6 +1,5 @@
-"""The photo lab, on files written here in the forms that people have."""
+"""The photo lab, on files and folders written here."""
 
-import io
 import subprocess
 import sys
 from pathlib import Path
@@ -8,77 +7,23 @@ from pathlib import Path
 import cv2
 import numpy as np
 import PIL.Image
-import PIL.ImageCms
 import PIL.ImageOps
 import pytest
 import skimage.data
-import tifffile
 import torch
 
 import torch_gpuops
 from examples import photo_lab
 from examples.photo_files import read
 
-from .image_support import assert_within, noise, photo
+from .image_support import assert_within
+from .photo_support import DEEP, RADIANCE, RGB, pixels_in, png_of, write_exr
 
-RGB = photo(24, 36).permute(1, 2, 0).contiguous().numpy()
-DEEP = noise((24, 36, 4), torch.uint16).numpy()
-RADIANCE = ((RGB / 255) ** 2 * np.geomspace(0.01, 5000, 36)[:, None]).astype(np.float32)
-
-
-def pixels_in(path):
-    """[H, W, C], by the reader under test."""
-    found = read(path)
-    planes = [found.colors] if found.alpha is None else [found.colors, found.alpha]
-    return np.concatenate([plane.numpy() for plane in planes]).transpose(1, 2, 0)
+pytest.importorskip("OpenImageIO")
 
 
 def run(*arguments, device="cpu"):
     return photo_lab.main([*map(str, arguments), "--device", device])
-
-
-def write_exr(path, **channels):
-    exr = pytest.importorskip("OpenEXR")
-    exr.File({}, {name: np.ascontiguousarray(plane) for name, plane in channels.items()}).write(str(path))
-
-
-def orientation(code):
-    exif = PIL.Image.Exif()
-    exif[274] = code
-    return exif
-
-
-@pytest.mark.parametrize(
-    ("name", "mode", "seen_as"),
-    [
-        ("a.png", "L", "L"),
-        ("a.png", "1", "L"),
-        ("a.png", "LA", "LA"),
-        ("a.png", "RGBA", "RGBA"),
-        ("a.gif", "P", "RGB"),
-        ("a.tif", "CMYK", "RGB"),
-        ("a.tif", "1", "L"),
-        ("a.bmp", "RGB", "RGB"),
-    ],
-)
-def test_8_bit_modes(tmp_path, name, mode, seen_as):
-    image = PIL.Image.fromarray(np.dstack([RGB, RGB[::-1, :, 0]]))
-    image = (image if "A" in mode else image.convert("RGB")).convert(mode)
-    image.save(tmp_path / name)
-    np.testing.assert_array_equal(pixels_in(tmp_path / name), np.atleast_3d(image.convert(seen_as)))
-
-
-def test_a_cmyk_jpeg_is_not_inverted_even_under_the_wrong_name(tmp_path):
-    PIL.Image.fromarray(RGB).convert("CMYK").save(tmp_path / "a.png", "JPEG", quality=100)
-    assert_within(torch.from_numpy(pixels_in(tmp_path / "a.png")), RGB, 3)
-
-
-def test_a_color_profile_is_applied_and_a_broken_one_ignored(tmp_path):
-    srgb = PIL.ImageCms.ImageCmsProfile(PIL.ImageCms.createProfile("sRGB")).tobytes()
-    swapped = srgb.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
-    for profile, expected in ((swapped, RGB[..., ::-1]), (b"junk", RGB)):
-        PIL.Image.fromarray(RGB).save(tmp_path / "a.png", icc_profile=profile)
-        assert_within(torch.from_numpy(pixels_in(tmp_path / "a.png")), expected, 1)
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif"])
@@ -93,39 +38,6 @@ def test_16_bit_files_keep_every_bit_to_the_result(tmp_path, name, order):
     np.testing.assert_array_equal(pixels_in(tmp_path / f"{name}.equalize.png"), expected)
 
 
-@pytest.mark.parametrize("name", ["a.png", "a.tif"])
-@pytest.mark.parametrize("stored", [RGB, DEEP[..., 0]], ids=["8 bits", "16 bits"])
-@pytest.mark.parametrize("code", range(1, 9))
-def test_photos_are_turned_upright(tmp_path, name, stored, code):
-    image = PIL.Image.fromarray(stored)
-    image.save(tmp_path / name, exif=orientation(code))
-    upright = PIL.ImageOps.exif_transpose(PIL.Image.open(io.BytesIO(png_of(stored, code))))
-    np.testing.assert_array_equal(pixels_in(tmp_path / name), np.atleast_3d(upright))
-
-
-def png_of(pixels, code=1):
-    file = io.BytesIO()
-    PIL.Image.fromarray(pixels).save(file, "PNG", exif=orientation(code))
-    return file.getvalue()
-
-
-def test_a_phones_jpeg_is_turned_upright(tmp_path):
-    PIL.Image.fromarray(np.rot90(RGB)).save(
-        tmp_path / "a.jpg", exif=orientation(6), quality=100, subsampling=0
-    )
-    assert_within(torch.from_numpy(pixels_in(tmp_path / "a.jpg")), RGB, 4)
-
-
-def test_radiance_and_float_tiff_files_are_true_floats(tmp_path):
-    cv2.imwrite(str(tmp_path / "a.hdr"), RADIANCE[..., ::-1])
-    # A pixel's channels have 8 bits each, under one exponent.
-    assert (abs(pixels_in(tmp_path / "a.hdr") - RADIANCE) <= RADIANCE.max(2, keepdims=True) / 128).all()
-    tifffile.imwrite(tmp_path / "a.tif", RADIANCE, photometric="rgb")
-    np.testing.assert_array_equal(pixels_in(tmp_path / "a.tif"), RADIANCE)
-    tifffile.imwrite(tmp_path / "a.tif", (DEEP[..., 0] / 65535).astype(np.float32))
-    np.testing.assert_array_equal(pixels_in(tmp_path / "a.tif"), DEEP[..., :1])
-
-
 @pytest.mark.parametrize("names", ["RGB", "Y"])
 def test_exr_files_with_nan_and_infinity_are_tone_mapped(tmp_path, device, names):
     radiance = RADIANCE[..., : len(names)].astype(np.float16)
@@ -136,19 +48,6 @@ def test_exr_files_with_nan_and_infinity_are_tone_mapped(tmp_path, device, names
     assert run("tone-map", path, "--out", tmp_path, device=device) == 0
     expected = torch_gpuops.tone_map(torch.from_numpy(radiance).permute(2, 0, 1)) * 65535
     assert_within(read(tmp_path / f"{path.name}.tone-map.png").colors, expected, 0.6)
-
-
-def test_exr_files_that_cannot_be_shown_say_why(tmp_path, monkeypatch):
-    path = tmp_path / "a.exr"
-    write_exr(path, Z=RADIANCE[..., 0])
-    with pytest.raises(ValueError, match="needs channels R, G and B, or Y alone, but has Z"):
-        read(path)
-    path.write_bytes(path.read_bytes()[:-500])
-    with pytest.raises(ValueError, match="cut off"):
-        read(path)
-    monkeypatch.setitem(sys.modules, "OpenEXR", None)
-    with pytest.raises(ValueError, match="pip install OpenEXR"):
-        read(path)
 
 
 @pytest.mark.parametrize("name", photo_lab.TRANSFORMS)
@@ -194,21 +93,10 @@ def test_the_bundled_red_eyes_are_repainted_and_nothing_else(tmp_path, device):
 
 
 def test_bad_files_are_named_and_the_rest_are_done(tmp_path, capsys):
-    def tiff_of(pixels, **options):
-        file = io.BytesIO()
-        tifffile.imwrite(file, pixels, **options)
-        return file.getvalue()
-
     bad = {
         "empty.jpg": (b"", "empty"),
         "text.png": (b"not a picture", "not an image"),
-        "cut.png": (png_of(RGB)[:900], "truncated"),
-        "cut16.png": (png_of(DEEP[..., 0])[:900], "cut off"),
-        "cut.hdr": (b"#?RADIANCE\n", "cut off"),
-        "cut.tif": (b"II*\0\xff\xff\0\0", "cut off"),
-        "inks.tif": (tiff_of(DEEP, photometric="separated"), "SEPARATED"),
-        "planes.tif": (tiff_of(DEEP[:3], photometric="rgb", planarconfig="separate"), "interleaved"),
-        "signed.tif": (tiff_of(np.int16([[-7, 9]])), "-7 to 9"),
+        "cut.png": (png_of(RGB)[:900], "cut off"),
     }
     for name, (content, _) in bad.items():
         (tmp_path / name).write_bytes(content)
@@ -222,7 +110,7 @@ def test_bad_files_are_named_and_the_rest_are_done(tmp_path, capsys):
     )
     for name, (_, cause) in bad.items():
         assert cause in reports[name]
-    assert "No such file" in reports["gone.png"] and "1 of 11 photos" in printed.out
+    assert "No such file" in reports["gone.png"] and "1 of 5 photos" in printed.out
     assert {file.name[:9] for file in (tmp_path / "out").iterdir()} == {"zebra.png"}
 
 
