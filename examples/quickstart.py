@@ -1,4 +1,4 @@
-"""Runs the four operators on a photo, saves a picture of the results, and times each beside plain torch."""
+"""Runs four operators on a photo, saves a picture of the results, and times each beside plain torch."""
 
 import argparse
 import math

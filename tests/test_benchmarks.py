@@ -249,6 +249,7 @@ def test_the_report_shows_every_case_and_every_loss(tmp_path):
         "| histogram, uint8 | **0.750x** | 3.00x |",
         "numpy 10.0 (2.00x)",
         "| 5% kept | 7.00 | 1.00 |",
+        "| GPU | bytes | CUB | **0.500x** |\n| GPU | histogram, uint8, at some sizes | torch | **0.750x** |",
         "Not measured in this run.",
     ):
         assert expected in text

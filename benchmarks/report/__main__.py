@@ -1,4 +1,4 @@
-"""Writes docs/benchmarks.md, docs/classic-kernels.md and their charts from cuda.json and cpu.json."""
+"""Writes docs/benchmarks.md, docs/classic-kernels.md, their charts and the README's figures from the JSON."""
 
 import argparse
 import json
@@ -7,18 +7,19 @@ from pathlib import Path
 from string import Template
 
 from ..runner import Result
-from . import charts, jobs, tables
+from . import charts, jobs, readme, tables
 
 _HERE = Path(__file__).parent
 _SECTIONS = {
     "Histogram": r"H(\d|-.*)",
-    "Local entropy": r"E(\d|-.*)",
     "Compaction": r"C(\d|-.*)",
     "Prefix sum": r"P(\d|-.*)",
     "Sort": r"S(\d+|-.*)",
     "Ragged rows, and several keys": r"R(\d|-.*)",
     "Distinct values": r"U(\d|-.*)",
     "Selection": r"K(\d+|-.*)",
+    "Local entropy": r"E(\d|-.*)",
+    "Median and rank filters": r"M(\d|-.*)",
     "Images": r"I\d|template",
     "Track finder": r"T\d",
     "Ten times the data": "growth",
@@ -64,6 +65,10 @@ def write_docs(cuda: Result, cpu: Result, docs: Path) -> None:
         jobs_summary=jobs.summary(whole_jobs),
         jobs_tables=jobs.each(whole_jobs),
         jobs_losses=jobs.losses(whole_jobs),
+        # The rows left out here time our own designs beside each other, or have a list of their own.
+        losses=tables.losses(
+            GPU=_rows(on_gpu, r"(?!classic|growth|jobs|T\d).*"), CPU=_rows(on_cpu, "(?!classic).*")
+        ),
         gpu_tables=_sections(on_gpu),
         kinds_table=tables.awkward(_rows(on_gpu, "kinds-sort")),
         awkward_table=tables.awkward(_rows(on_gpu, "awkward-.*")),
@@ -106,6 +111,9 @@ def main(arguments: list[str] | None = None) -> None:
             parser.error(f"{error}. Make it with: python -m benchmarks --device {device} --json {path}")
     write_docs(runs[0], runs[1], options.docs)
     print(f"wrote benchmarks.md, classic-kernels.md and their images in {options.docs}")
+    if (front_page := options.docs.parent / "README.md").exists():
+        front_page.write_text(readme.with_figures(front_page.read_text("utf-8"), runs[0]), "utf-8")
+        print(f"wrote the figures in {front_page}")
 
 
 if __name__ == "__main__":

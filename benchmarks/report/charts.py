@@ -10,11 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from ..runner import Result
-from .tables import NOT_MEASURED, by_series, number, speed_ups_of, times_ms
+from .tables import NOT_MEASURED, by_series, headline_cases, number, speed_ups_of, times_ms
 
 _OURS, _TORCH, _OTHER = "#111111", "#e8590c", "#1c7ed6"
-# Of each row the first case is shown, whether or not it is the best.
-_HEADLINE_ROWS = ("H1", "H2", "H4", "E1", "C1", "C3", "P1", "S1", "S3", "S5", "U1", "K1", "K10", "I1", "I3")
 _THROUGHPUT_SERIES = (
     "histogram, uint8",
     "histogram, float32",
@@ -36,8 +34,7 @@ def _save(figure: Figure, path: Path, description: str) -> str:
 
 
 def headline(results: list[Result], hardware: str, path: Path) -> str:
-    first_cases = {result["row"]: result for result in reversed(results)}
-    chosen = [first_cases[name] for name in _HEADLINE_ROWS if name in first_cases]
+    chosen = headline_cases(results)
     if not chosen:
         return NOT_MEASURED
     figure = Figure((9, 1.2 + 0.42 * len(chosen)), layout="constrained")
@@ -62,7 +59,7 @@ def headline(results: list[Result], hardware: str, path: Path) -> str:
     figure.suptitle(f"Speed-up, {hardware}")
     keys = [
         Patch(color=_TORCH, label="over torch"),
-        Patch(color=_OTHER, label="over CUB, FlashInfer or a classic kernel"),
+        Patch(color=_OTHER, label="over another library or kernel"),
     ]
     figure.legend(handles=keys, loc="outside lower right", ncols=2, frameon=False, fontsize=8)
     return _save(figure, path, "Speed-ups over torch and CUB")

@@ -7,6 +7,24 @@ from collections.abc import Iterable
 from ..runner import Result
 
 NOT_MEASURED = "Not measured in this run."
+_HEADLINE_ROWS = (
+    "H1",
+    "H4",
+    "C1",
+    "P1",
+    "S1",
+    "S3",
+    "S5",
+    "R1",
+    "U1",
+    "K1",
+    "K9",
+    "K10",
+    "E1",
+    "M1",
+    "I1",
+    "I3",
+)
 
 
 def number(value: float) -> str:
@@ -67,6 +85,41 @@ def cases(results: list[Result]) -> str:
 def _place(result: Result) -> tuple[bool, str]:
     """K2 comes before K10, and both before K-logits."""
     return "-" in result["row"], re.sub(r"\d+", lambda digits: digits[0].zfill(3), result["row"])
+
+
+def headline_cases(results: list[Result]) -> list[Result]:
+    """The first case of each headline row, whether or not it is the best."""
+    first_cases = {result["row"]: result for result in reversed(results)}
+    return [first_cases[name] for name in _HEADLINE_ROWS if name in first_cases]
+
+
+def headline(results: list[Result]) -> str:
+    def line(result: Result) -> dict[str, str]:
+        over: dict[str, list[str]] = {"over torch": [], "over others": []}
+        for name, gain in speed_ups_of(result).items():
+            column = "over torch" if name.startswith("torch") else "over others"
+            over[column].append(ratio(gain) if name == "torch" else f"{ratio(gain)} {name}")
+        times = {"one operator": result["work"], "ms": number(result["ours_ms"])}
+        return times | {column: "<br>".join(gains) for column, gains in over.items()}
+
+    return table(map(line, headline_cases(results)))
+
+
+def losses(**results_by_device: list[Result]) -> str:
+    """Each peer that is faster than ours, with the worst first. A series of sizes gets one line."""
+    lines = []
+    for device, results in results_by_device.items():
+        lost: dict[tuple[str, str], list[float]] = {}
+        for result in results:
+            for peer, gain in speed_ups_of(result).items():
+                if gain < 1:
+                    work = f"{result['series']}, at some sizes" if "series" in result else result["work"]
+                    lost.setdefault((work, peer), []).append(gain)
+        lines += [
+            {"on": device, "work": work, "faster is": peer, "our speed, at worst": ratio(min(gains))}
+            for (work, peer), gains in sorted(lost.items(), key=lambda loss: min(loss[1]))
+        ]
+    return table(lines) if lines else "No peer is faster than ours in any row."
 
 
 def awkward(results: list[Result]) -> str:
