@@ -17,6 +17,7 @@ from tests import (
     test_image_filters,
     test_image_tones,
     test_ragged_scan,
+    test_rank_filters,
     test_scan,
     test_select_methods,
     test_sort,
@@ -204,6 +205,13 @@ def a_small_box(device):
     levels = torch.randint(16, [41, 67], dtype=torch.uint8)
     expected = test_entropy.by_definition(levels.numpy().astype(int), np.ones([5, 5]))
     test_entropy.assert_close(torch_gpuops.local_entropy(levels.to(device), 5, bins=16, max=16), expected)
+
+
+@forced(BOTH, *test_rank_filters.METHODS)
+@forced(CUDA, "rank.tables.on_chip", "rank.tables.in_memory", beside=["rank.ranks_in_tiles"])
+def a_small_median(device):
+    for dtype in (torch.int8, torch.float16, torch.float32):
+        test_rank_filters.check(random_bits([3, 41, 67], dtype), device, [5, 5])
 
 
 @forced(CUDA, "gaussian_blur.tiled", "gaussian_blur.two_passes")

@@ -20,6 +20,7 @@ from .ops.image import (
     rgb_to_grayscale,
     tone_map,
 )
+from .ops.rank import median_filter, rank_filter
 from .ops.scan import prefix_sum, ragged_prefix_sum
 from .ops.select import kthvalue, quantile, top_k_top_p, topk
 from .ops.sort import group_by, lexsort, radix_sort, radix_sort_keys, radix_sort_pairs, ragged_sort
@@ -77,6 +78,7 @@ __all__ = [
     "load_extension",
     "local_entropy",
     "match_template",
+    "median_filter",
     "nn",
     "nonzero",
     "prefix_sum",
@@ -86,6 +88,7 @@ __all__ = [
     "radix_sort_pairs",
     "ragged_prefix_sum",
     "ragged_sort",
+    "rank_filter",
     "remove_red_eye",
     "rgb_to_grayscale",
     "tone_map",

@@ -28,6 +28,11 @@ class WindowArgument {
 
   size_t rank() const { return sizes_.size(); }
 
+  void require_fit(const Call& call, const Tensor& input) const {
+    call.require(size_t(input.dim()) >= rank(), "input must have at least ", rank(), " dimensions, got ",
+                 input.dim());
+  }
+
   // The last `rank()` of these sizes.
   Extent extent_of(at::IntArrayRef sizes) const {
     const auto end = sizes.end();
@@ -39,9 +44,30 @@ class WindowArgument {
     return {extent_of(sizes_), static_cast<const uint8_t*>(inside_.const_data_ptr()), inside_.is_cpu()};
   }
 
+  // A window slides down the rows, and a step costs its width. Returns the dimension to swap with the rows,
+  // which is their own, -2, unless the steps would gain more than two transposes cost.
+  int64_t best_sliding_dim(at::IntArrayRef image) const {
+    constexpr int kRunsOfTransposes = 12;
+    const int64_t size = extent_of(sizes_).size();
+    const auto runs = [&](int64_t dim) { return size / min(sizes_.end()[dim], image.end()[dim]); };
+    const int64_t other = rank() == 3 && runs(-3) < runs(-1) ? -3 : -1;
+    return 2 * runs(other) + kRunsOfTransposes < runs(-2) ? other : -2;
+  }
+
+  void swap_with_rows(int64_t dim) {
+    if (dim == -2) return;
+    std::swap(sizes_.end()[dim], sizes_.end()[-2]);
+    if (inside_.defined()) inside_ = inside_.transpose(dim, -2).contiguous();
+  }
+
  private:
   Shape sizes_;
   Tensor inside_;
 };
+
+// Contiguous, with `dim` in the place of the rows. Twice gives the first layout again.
+inline Tensor swapped_with_rows(const Tensor& tensor, int64_t dim) {
+  return (dim == -2 ? tensor : tensor.transpose(dim, -2)).contiguous();
+}
 
 }  // namespace gpuops

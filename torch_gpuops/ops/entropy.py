@@ -1,37 +1,24 @@
 """Local entropy."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._arguments import (
-    REALS,
-    Arguments,
-    require,
-    require_between,
-    require_bounds,
-    require_dtype,
-    require_mask,
-)
+from .._arguments import REALS, require_between, require_bounds, require_dtype, require_mask
 from .._dimensions import Broadcast, Last, Shared
 from .._registry import Operator
+from .._windows import checked_window, window_dimensions
 
 __all__ = ["local_entropy"]
-
-
-def _window_rank(arguments: Arguments) -> int:
-    footprint = arguments["footprint"]
-    return max(len(arguments["kernel_size"]), 2) if footprint is None else footprint.dim()
 
 
 _local_entropy = Operator(
     "entropy",
     "local_entropy(Tensor input, int[2] kernel_size=5, *, Tensor? footprint=None, Tensor? mask=None, "
     "int? bins=None, float? min=None, float? max=None) -> Tensor",
-    Last(_window_rank),
+    Last(window_dimensions),
     footprint=Shared(),
     mask=Broadcast(),
     may_be_on_host=("footprint",),
@@ -75,26 +62,7 @@ def _(
 ) -> Tensor:
     name = "local_entropy"
     require_dtype(name, "input", input.dtype, *REALS)
-    argument, sizes = (
-        ("kernel_size", [*kernel_size]) if footprint is None else ("footprint", [*footprint.shape])
-    )
-    if footprint is None and len(sizes) == 1:
-        sizes *= 2
-    require(name, len(sizes) in (2, 3), lambda: f"{argument} must be 2-D or 3-D, got sizes {sizes}")
-    if all(isinstance(size, int) for size in sizes):
-        accepted = "span from 1 to 65535 elements, as 255 x 255 does"
-        require(
-            name,
-            min(sizes) > 0 and math.prod(sizes) < 2**16,
-            lambda: f"{argument} must {accepted}, got sizes {sizes}",
-        )
-    if footprint is not None:
-        require_dtype(name, "footprint", footprint.dtype, *REALS)
-    require(
-        name,
-        input.dim() >= len(sizes),
-        lambda: f"input must have at least {len(sizes)} dimensions, got {input.dim()}",
-    )
+    checked_window(name, input, kernel_size, footprint)
     if options.get("bins") is not None:
         require_between(name, "bins", options["bins"], 1, 2**20)
     require_bounds(name, input.dtype, options.get("min"), options.get("max"))

@@ -1,0 +1,258 @@
+// Medians of small squares. A block stages a tile's keys in shared memory, and each thread takes patches of
+// 4 x 2 windows through a network in its registers.
+//
+// Keys of one or two bytes travel in pairs, which Hopper compares in one instruction. The two come from the
+// same place in two tiles, so a window's neighbours are whole words and nothing is ever shifted.
+#include "core/divisor.h"
+#include "device/launch.cuh"
+#include "device/warp.cuh"
+#include "rank/network.h"
+#include "rank/rank.h"
+
+namespace gpuops::rank {
+namespace {
+
+constexpr int kThreads = 128;
+constexpr int kQuad = 4;  // A patch's width, the unit of loads and stores, and the margin on each side.
+constexpr int kPatchHeight = 2;
+constexpr int kMostTileWidth = 128, kMostTileArea = 4096, kMostTileHeight = 256;
+constexpr int kBatch = 5;  // Quads that a thread has in flight from each tile.
+static_assert(kLargestNetwork / 2 <= kQuad);
+
+struct KeyPair {
+  uint32_t word;
+
+  friend __device__ KeyPair lesser(KeyPair a, KeyPair b) { return {__vminu2(a.word, b.word)}; }
+  friend __device__ KeyPair greater(KeyPair a, KeyPair b) { return {__vmaxu2(a.word, b.word)}; }
+};
+
+template <class Key>
+constexpr int kTilesPerBlock = sizeof(Key) < 4 ? 2 : 1;
+
+template <class Key>
+using Word = std::conditional_t<kTilesPerBlock<Key> == 2, KeyPair, uint32_t>;
+
+// Between a quad of elements from each tile and the words that the network compares.
+template <class Key>
+struct Packing {
+  static constexpr int kTiles = kTilesPerBlock<Key>;
+  using Quads = Vec<Vec<Key, kQuad>, kTiles>;
+  using Words = Vec<Word<Key>, kQuad>;
+
+  Keys<Key> keys;
+
+  __device__ Words pack(const Quads& quads) const {
+    Words words;
+#pragma unroll
+    for (int i = 0; i < kQuad; ++i) {
+      uint32_t word = keys.of(quads[0][i]);
+      if constexpr (kTiles == 2) word = __byte_perm(word, keys.of(quads[1][i]), 0x5410);
+      words[i] = {word};
+    }
+    return words;
+  }
+
+  __device__ Quads unpack(const Word<Key> (&words)[kQuad]) const {
+    Quads quads;
+#pragma unroll
+    for (int i = 0; i < kQuad * kTiles; ++i)
+      quads[i / kQuad][i % kQuad] = keys.bits_of(bit_cast<uint32_t>(words[i % kQuad]) >> i / kQuad * 16);
+    return quads;
+  }
+};
+
+// A byte written twice sorts as it did, so one permutation makes a pair.
+template <>
+struct Packing<uint8_t> {
+  using Quads = Vec<Vec<uint8_t, kQuad>, 2>;
+
+  Keys<uint8_t> keys;
+
+  __device__ uint32_t signs() const { return keys.of(0) * 0x01010101u; }
+
+  __device__ Vec<KeyPair, kQuad> pack(const Quads& quads) const {
+    const uint32_t a = bit_cast<uint32_t>(quads[0]) ^ signs(), b = bit_cast<uint32_t>(quads[1]) ^ signs();
+    Vec<KeyPair, kQuad> words;
+#pragma unroll
+    for (int i = 0; i < kQuad; ++i) words[i] = {__byte_perm(a, b, 0x4400 + 0x1111 * i)};
+    return words;
+  }
+
+  __device__ Quads unpack(const KeyPair (&words)[kQuad]) const {
+    const uint32_t left = __byte_perm(words[0].word, words[1].word, 0x6240);
+    const uint32_t right = __byte_perm(words[2].word, words[3].word, 0x6240);
+    return bit_cast<Quads>(Vec<uint32_t, 2>{__byte_perm(left, right, 0x5410) ^ signs(),
+                                            __byte_perm(left, right, 0x7632) ^ signs()});
+  }
+};
+
+// Tiles follow the shape of small images, and divide larger ones evenly.
+struct Tiles {
+  int64_t image_height, image_width, count;
+  int quads, height;
+  bool are_aligned;
+  Divisor across, down;
+  uint32_t quads_reciprocal, pitch_reciprocal;  // In 16 bits of fraction, rounded up.
+
+  explicit Tiles(const Filter& filter)
+      : image_height(filter.extent.height), image_width(filter.extent.width) {
+    const int64_t columns = ceil_div(image_width, kMostTileWidth);
+    quads = ceil_div(image_width, columns * kQuad);
+    const int tallest = min(kMostTileArea / (quads * kQuad), kMostTileHeight) / kPatchHeight * kPatchHeight;
+    const int64_t rows = ceil_div(image_height, tallest);
+    height = round_up(ceil_div(image_height, rows), kPatchHeight);
+    count = filter.volumes * filter.extent.depth * rows * columns;
+    are_aligned = image_width % kQuad == 0 && is_aligned(filter.input, kQuad * width_of(filter.dtype));
+    across = Divisor(columns, count), down = Divisor(rows, count);
+    quads_reciprocal = ceil_div(1 << 16, quads), pitch_reciprocal = ceil_div(1 << 16, pitch());
+  }
+
+  GPUOPS_HD int pitch() const { return quads + 2; }
+};
+
+// Positions count from the tile's corner.
+template <class Key>
+class Tile {
+ public:
+  using Quad = Vec<Key, kQuad>;
+
+  // The rows and columns that stand for the staged ones, margins included.
+  struct Sources {
+    Vec<int16_t, kQuad> columns[kMostTileWidth / kQuad + 2];
+    int16_t rows[kMostTileHeight + 2 * kQuad];
+  };
+
+  __device__ Tile(const Filter& filter, const Tiles& tiles, int64_t index) : pitch_(tiles.image_width) {
+    const int64_t band = tiles.across.quotient(index), plane = tiles.down.quotient(band);
+    const int width = tiles.quads * kQuad;
+    const int64_t left = (index - band * tiles.across.value()) * width;
+    const int64_t top = (band - plane * tiles.down.value()) * tiles.height;
+    const int64_t corner = (plane * tiles.image_height + top) * pitch_ + left;
+    input_ = static_cast<const Key*>(filter.input) + corner;
+    output_ = static_cast<Key*>(filter.output) + corner;
+    above_ = min(top, kQuad), below_ = min(tiles.image_height - top, tiles.height + kQuad);
+    before_ = min(left, kQuad), after_ = min(pitch_ - left, width + kQuad);
+    is_plain_ = tiles.are_aligned && above_ + below_ + before_ + after_ == width + tiles.height + 4 * kQuad;
+  }
+
+  // Aligned, and inside the image with all its margins.
+  __device__ bool is_plain() const { return is_plain_; }
+
+  __device__ Quad load(int quad, int y) const {
+    return bit_cast<Quad>(reinterpret_cast<const Unit<sizeof(Quad)>*>(input_ + y * pitch_)[quad]);
+  }
+
+  __device__ Quad load(int quad, int y, const Sources& sources) const {
+    const Key* row = input_ + sources.rows[y + kQuad] * pitch_;
+    const auto columns = sources.columns[quad + 1];
+    return {row[columns[0]], row[columns[1]], row[columns[2]], row[columns[3]]};
+  }
+
+  __device__ void find(Sources& sources, const Tiles& tiles, BorderRule border) const {
+    for (int i = threadIdx.x; i < tiles.pitch() * kQuad; i += kThreads)
+      sources.columns[i / kQuad][i % kQuad] = border(i - kQuad + before_, before_ + after_) - before_;
+    for (int i = threadIdx.x; i < tiles.height + 2 * kQuad; i += kThreads)
+      sources.rows[i] = border(i - kQuad + above_, above_ + below_) - above_;
+  }
+
+  __device__ void store(int x, int y, Quad quad, bool is_aligned) const {
+    if (y >= below_ || x >= after_) return;
+    Key* target = output_ + y * pitch_ + x;
+    if (is_aligned) {
+      *reinterpret_cast<Unit<sizeof(Quad)>*>(target) = bit_cast<Unit<sizeof(Quad)>>(quad);
+      return;
+    }
+#pragma unroll
+    for (int i = 0; i < kQuad; ++i) {
+      if (x + i < after_) target[i] = quad[i];
+    }
+  }
+
+ private:
+  const Key* input_;
+  Key* output_;
+  int64_t pitch_;
+  int above_, below_, before_, after_;  // How far the image reaches from the corner, as far as that matters.
+  bool is_plain_;
+};
+
+// `load(tile, quad, y)` reads the image.
+template <int kReach, class Key, class Load>
+__device__ __forceinline__ void stage(Vec<Word<Key>, kQuad>* staged, const Tiles& tiles, Keys<Key> keys,
+                                      Load load) {
+  constexpr int kTiles = kTilesPerBlock<Key>;
+  const int count = (tiles.height + 2 * kReach) * tiles.pitch();
+  for (int first = threadIdx.x; first < count; first += kBatch * kThreads) {
+    typename Packing<Key>::Quads loaded[kBatch];
+#pragma unroll
+    for (int k = 0; k < kBatch; ++k) {
+      const int i = min(first + k * kThreads, count - 1), row = i * tiles.pitch_reciprocal >> 16;
+#pragma unroll
+      for (int t = 0; t < kTiles; ++t) loaded[k][t] = load(t, i - row * tiles.pitch() - 1, row - kReach);
+    }
+#pragma unroll
+    for (int k = 0; k < kBatch; ++k) {
+      if (first + k * kThreads < count) staged[first + k * kThreads] = Packing<Key>{keys}.pack(loaded[k]);
+    }
+  }
+}
+
+template <class Key, int kSide>
+__global__ __launch_bounds__(kThreads) void network_kernel(const __grid_constant__ Filter filter,
+                                                           const __grid_constant__ Tiles tiles,
+                                                           Keys<Key> keys) {
+  constexpr int kReach = kSide / 2, kTiles = kTilesPerBlock<Key>;
+  using Word = rank::Word<Key>;
+  auto* staged = dynamic_shared<Vec<Word, kQuad>>();
+  // An odd tile out is paired with itself.
+  const int64_t first_tile = int64_t(blockIdx.x) * kTiles;
+  const Tile<Key> pair[] = {{filter, tiles, first_tile},
+                            {filter, tiles, min(first_tile + 1, tiles.count - 1)}};
+
+  if (pair[0].is_plain() && pair[kTiles - 1].is_plain()) {
+    stage<kReach>(staged, tiles, keys, [&](int t, int quad, int y) { return pair[t].load(quad, y); });
+  } else {
+    __shared__ typename Tile<Key>::Sources sources[kTiles];
+#pragma unroll
+    for (int t = 0; t < kTiles; ++t) pair[t].find(sources[t], tiles, filter.border);
+    __syncthreads();
+    stage<kReach>(staged, tiles, keys,
+                  [&](int t, int quad, int y) { return pair[t].load(quad, y, sources[t]); });
+  }
+  __syncthreads();
+
+  for (int patch = threadIdx.x; patch < tiles.quads * tiles.height / kPatchHeight; patch += kThreads) {
+    const int row = patch * tiles.quads_reciprocal >> 16, quad = patch - row * tiles.quads;
+    const auto* corner = staged + row * kPatchHeight * tiles.pitch() + quad;
+    MedianNetwork<Word, kSide, kQuad, kPatchHeight> network;
+#pragma unroll
+    for (int y = 0; y < kSide + kPatchHeight - 1; ++y, corner += tiles.pitch()) {
+      const Vec<Word, kQuad> quads[] = {corner[0], corner[1], corner[2]};
+#pragma unroll
+      for (int x = 0; x < kSide + kQuad - 1; ++x)
+        network.keys[y][x] = quads[(x + kQuad - kReach) / kQuad][(x + kQuad - kReach) % kQuad];
+    }
+    network.run();
+#pragma unroll
+    for (int y = 0; y < kPatchHeight; ++y) {
+      const auto medians = Packing<Key>{keys}.unpack(network.medians[y]);
+#pragma unroll
+      for (int t = 0; t < kTiles; ++t)
+        pair[t].store(quad * kQuad, row * kPatchHeight + y, medians[t], tiles.are_aligned);
+    }
+  }
+}
+
+}  // namespace
+
+void median_by_networks(Context& context, const Filter& filter) {
+  const Tiles tiles(filter);
+  visit_network(filter, [&]<class Key>(Key, auto side) {
+    const int shared_bytes = (tiles.height + side - 1) * tiles.pitch() * kQuad * sizeof(uint32_t);
+    launch<network_kernel<Key, side>>(context,
+                                      {ceil_div(tiles.count, kTilesPerBlock<Key>), kThreads, shared_bytes},
+                                      filter, tiles, Keys<Key>(filter.dtype));
+  });
+}
+
+}  // namespace gpuops::rank
