@@ -18,9 +18,11 @@ demo: $(call needs,examples)
 	@$(get_nvcc)
 	$(PYTHON) -m examples.quickstart $(if $(PHOTO),"$(PHOTO)")
 
+# A worker takes whole files, which share their fixtures. Its idle threads sleep, or they would spin on the
+# cores of the other workers.
 test: $(call needs,test)
 	@$(get_nvcc)
-	$(PYTHON) -m pytest $(ARGS)
+	OMP_WAIT_POLICY=passive $(PYTHON) -m pytest --numprocesses auto --dist loadfile $(ARGS)
 
 benchmarks: $(call needs,benchmarks)
 	@$(get_nvcc)

@@ -4,7 +4,11 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from torch_gpuops._jit.toolchain import core_count
+
 HUGE_BYTES = 70 << 30
+# Each worker holds torch and may run a compiler, and the longest files leave little to gain from more.
+MOST_WORKERS = 8
 
 # The fixtures hold no state, and the first example may wait for a build.
 settings.register_profile(
@@ -33,6 +37,12 @@ def _release_huge_tensors(request):
     yield
     if request.node.get_closest_marker("huge"):
         torch.cuda.empty_cache()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """With a GPU there is one process, since the largest tests fill its memory."""
+    return 0 if torch.cuda.is_available() else min(core_count(), MOST_WORKERS)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -11,10 +11,12 @@ import pytest
 
 from benchmarks.report import readme
 from docs import make_reference
-from tests.processes import ROOT, run_script
+from tests.processes import ROOT, finish, start_python
 
 README = ROOT / "README.md"
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+# These get a process of their own. For each of the others, that would cost seconds.
+WITH_PROCESS_WIDE_STATE = ("accelerate.md", "distributed.md")
 SOURCES = [path for folder in ("csrc", "torch_gpuops") for path in (ROOT / folder).rglob("*.*")]
 
 
@@ -28,15 +30,17 @@ def files_of(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks_of(page, "python")], ids=lambda p: p.name)
-def test_snippets_run_in_order(page, tmp_path):
+def test_snippets_run_in_order(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     for name, text in files_of(page).items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
-    script = "\n".join([*blocks_of(page, "python"), "print('reached the end')"])
-    output = run_script(
-        script, cwd=tmp_path, PYTHONPATH=":".join([str(ROOT), *sys.path]), GLOO_SOCKET_IFNAME="lo"
-    )
-    assert output.endswith("reached the end\n")
+    (tmp_path / "page.py").write_text("\n".join(blocks_of(page, "python")))
+    if page.name in WITH_PROCESS_WIDE_STATE:
+        path = ":".join([str(ROOT), *sys.path])
+        finish(start_python("page.py", cwd=tmp_path, PYTHONPATH=path, GLOO_SOCKET_IFNAME="lo"))
+    else:
+        runpy.run_path("page.py", run_name="__main__")
 
 
 def test_excerpts_are_in_the_sources():

@@ -7,24 +7,7 @@ from collections.abc import Iterable
 from ..runner import Result
 
 NOT_MEASURED = "Not measured in this run."
-_HEADLINE_ROWS = (
-    "H1",
-    "H4",
-    "C1",
-    "P1",
-    "S1",
-    "S3",
-    "S5",
-    "R1",
-    "U1",
-    "K1",
-    "K9",
-    "K10",
-    "E1",
-    "M1",
-    "I1",
-    "I3",
-)
+_HEADLINE_ROWS = "H1 H4 C1 P1 S1 S3 S5 R1 U1 K1 K9 K10 E1 M1 I1 I3"
 
 
 def number(value: float) -> str:
@@ -90,7 +73,7 @@ def _place(result: Result) -> tuple[bool, str]:
 def headline_cases(results: list[Result]) -> list[Result]:
     """The first case of each headline row, whether or not it is the best."""
     first_cases = {result["row"]: result for result in reversed(results)}
-    return [first_cases[name] for name in _HEADLINE_ROWS if name in first_cases]
+    return [first_cases[name] for name in _HEADLINE_ROWS.split() if name in first_cases]
 
 
 def headline(results: list[Result]) -> str:
