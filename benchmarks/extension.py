@@ -14,7 +14,6 @@ import torch
 
 from torch_gpuops import BuildError, load_extension
 from torch_gpuops._jit import toolchain
-from torch_gpuops._jit.includes import read_with_includes
 
 OUT = Path(__file__).parent.parent / "out"
 
@@ -60,11 +59,12 @@ def plain_library(
 ) -> ctypes.CDLL:
     """Builds a `.cu` once, by default for the GPUs that are here, and keeps the library in `out/`.
 
-    A change to the source, or to what it includes from its own folder or `own_headers`, builds it again.
+    A change to the source, or to a header beside it or in `own_headers`, builds it again.
     The folders of `released_headers` are too large to read for that, and `release` stands for them.
     """
     architectures = architectures or toolchain.default_architectures()
-    files = read_with_includes([source], own_headers, source.parent, [], is_cuda=True)
+    headers = (path for folder in (source.parent, *own_headers) for path in sorted(folder.rglob("*.*h")))
+    files = [path.read_bytes() for path in (source, *headers)]
     key = hashlib.sha256(repr((files, flags, release, architectures)).encode()).hexdigest()[:16]
     library = OUT / "libraries" / f"{source.stem}-{key}.so"
     if not library.exists():
