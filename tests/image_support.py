@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from .support import FLOATS, LAYOUTS, as_numpy, laid_out
 
-SAMPLES = [torch.uint8, torch.uint16, *FLOATS]
+SAMPLES = [torch.uint8, torch.uint16, torch.int16, *FLOATS]
 
 both_formats = pytest.mark.parametrize("layout", ["contiguous", "channels last"])
 every_sample_type = pytest.mark.parametrize("dtype", SAMPLES, ids=str)
@@ -48,7 +48,10 @@ def top_of(dtype):
 
 def noise(shape, dtype, seed=0):
     values = torch.rand(shape, dtype=torch.float64, generator=torch.Generator().manual_seed(seed))
-    return (values if dtype.is_floating_point else (values * top_of(dtype)).round()).to(dtype)
+    if dtype.is_floating_point:
+        return values.to(dtype)
+    limits = torch.iinfo(dtype)
+    return (limits.min + values * (limits.max - limits.min)).round().to(dtype)
 
 
 def by_plane(function, image):
@@ -66,5 +69,6 @@ def assert_within(actual, expected, tolerance):
 
 def rounding_of(dtype):
     """How far a well-rounded result may be from the exact one."""
-    tolerances = {torch.uint8: 0.502, torch.uint16: 0.55, torch.float32: 1e-6, torch.float64: 1e-14}
-    return tolerances.get(dtype) or torch.finfo(dtype).eps / 2
+    if not dtype.is_floating_point:
+        return 0.502 if dtype == torch.uint8 else 0.55
+    return {torch.float32: 1e-6, torch.float64: 1e-14}.get(dtype, torch.finfo(dtype).eps / 2)

@@ -12,6 +12,7 @@ from torch_gpuops._jit import toolchain
 ROOT = Path(__file__).parent.parent
 CUDA_TOOLS = ["memcheck", "synccheck", "initcheck", "racecheck"]
 SUITES = ["histogram", "entropy", "scan", "compact", "sort", "image", "image_filters", "image_tones"]
+SUITES += ["image_levels", "image_matching"]
 SUITES += ["track_finder", "bad_input", "methods", "primitives"]
 SUITES += ["select", "select_quantile", "select_top_p", "select_methods"]
 SUITES += ["sort_forced", "sort_groups", "sort_ragged", "ragged_scan", "unique"]

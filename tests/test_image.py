@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import torch_gpuops
+from torch_gpuops._methods import forcing
 
 from .image_support import assert_within, both_formats, noise, photo, placed
 from .support import assert_same_bits
@@ -115,9 +116,9 @@ def test_more_images_than_a_grid_has_rows(device, name):
 def test_a_batch_that_is_worked_on_in_slices(device):
     images = noise((450, 1, 4, 4), torch.uint16).to(device)  # Each needs tables of 65,536 levels.
     mask = torch.rand(450, 1, 4, 4, device=device) < 0.7
-    assert_same_bits(
-        torch_gpuops.equalize(images, mask=mask)[-50:], torch_gpuops.equalize(images[-50:], mask=mask[-50:])
-    )
+    with forcing("equalize.planes.dense"):
+        result = torch_gpuops.equalize(images, mask=mask)
+    assert_same_bits(result[-50:], torch_gpuops.equalize(images[-50:], mask=mask[-50:]))
 
 
 @pytest.mark.cuda
@@ -179,6 +180,7 @@ def test_bad_images(device, name):
         ("gaussian_blur", 3, {"kernel_size": 3, "padding_mode": "wrap"}, "'replicate', got 'wrap'"),
         ("equalize", 3, {"mask": torch.ones(7, dtype=torch.bool)}, "mask must broadcast"),
         ("equalize", 3, {"mask": torch.ones(5)}, "mask must be bool"),
+        ("equalize", 3, {"min": 1}, "min must be less than max, got 1 and 1"),
         ("clahe", 3, {"clip_limit": -1.0}, "clip_limit must be positive"),
         ("clahe", 3, {"grid": [8, 0]}, "grid must be from 1 to 1024, got 0"),
         ("tone_map", 4, {}, "1 or 3 channels"),

@@ -1,18 +1,15 @@
-"""rgb_to_grayscale, gaussian_blur, match_template and remove_red_eye."""
+"""rgb_to_grayscale and gaussian_blur."""
 
 import cv2
 import numpy as np
 import pytest
 import scipy.ndimage
-import skimage.data
-import skimage.feature
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.lib.stride_tricks import sliding_window_view
 from torchvision.transforms.v2 import functional as tv
 
-from torch_gpuops import gaussian_blur, match_template, remove_red_eye, rgb_to_grayscale
+from torch_gpuops import gaussian_blur, rgb_to_grayscale
 
 from .image_support import (
     SAMPLES,
@@ -48,7 +45,9 @@ def test_grayscale_is_the_weighted_sum(device, shape, dtype, layout, seed):
     gray = rgb_to_grayscale(placed(image, layout, device))
     assert gray.dtype == dtype
     assert_within(
-        gray, 0.299 * red + 0.587 * green + 0.114 * blue, 0.9 if dtype == torch.uint16 else rounding_of(dtype)
+        gray,
+        0.299 * red + 0.587 * green + 0.114 * blue,
+        0.9 if dtype in (torch.uint16, torch.int16) else rounding_of(dtype),
     )
 
 
@@ -142,108 +141,85 @@ def test_a_nan_spreads_no_further_than_the_kernel(device):
     assert gaussian_blur(image.to(device), [5, 3]).isnan().sum() == 15
 
 
-def exact_match(image, template):
-    """Each window on its own, in float64."""
-    height, width = template.shape[-2:]
-    border = [(0, 0)] * (image.dim() - 2) + [(side // 2, (side - 1) // 2) for side in (height, width)]
-    windows = sliding_window_view(np.pad(image.double().numpy(), border, "edge"), (height, width), (-2, -1))
-
-    def centred(values):
-        values = values - values[..., :1, :1]
-        return values - values.mean((-2, -1), keepdims=True)
-
-    windows, pattern = centred(windows), centred(template.double().numpy())[:, None, None]
-    norms = np.sqrt((windows**2).sum((-2, -1)) * (pattern**2).sum((-2, -1)))
-    return (windows * pattern).sum((-2, -1)) / np.where(norms > 0, norms, 1)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("shape", [(1, 3, 4), (1, 3, 700)])
+def test_a_blur_stays_within_black_and_white(device, dtype, shape):
+    ones = torch.ones(shape, dtype=dtype, device=device)
+    sigmas = torch.cat([torch.ones(1), 0.3 * 200 ** torch.rand(24)])
+    for size in (3, 9, 23, 101, 301):
+        one_by_one = torch.stack([gaussian_blur(ones, size, sigma) for sigma in sigmas.tolist()])
+        at_once = gaussian_blur(ones.expand(len(sigmas), *shape), size, sigmas[:, None].to(device))
+        for blurred in (one_by_one, at_once):
+            assert 1 - 4 * torch.finfo(dtype).eps <= blurred.min() <= blurred.max() <= 1
 
 
-@both_formats
-@pytest.mark.parametrize("size", [(33, 33), (8, 5), (4, 10)])
-def test_match_is_that_of_scikit_image(device, layout, size):
-    image = photo(90, 131) // 2 + noise((3, 90, 131), torch.uint8) // 16
-    template = image[:, 20 : 20 + size[0], 50 : 50 + size[1]]
-    matches = match_template(placed(image, layout, device), template.to(device))
-    assert matches.dtype == torch.float32
-    for plane, pattern, found in zip(image.double().numpy(), template.double().numpy(), matches, strict=True):
-        assert_within(
-            found, skimage.feature.match_template(plane, pattern, pad_input=True, mode="edge"), 1e-4
-        )
-        assert divmod(found.argmax().item(), 131) == (20 + size[0] // 2, 50 + size[1] // 2)
+def check_own_sigmas(device, shape, dtype, layout, size, sigma_device):
+    images, sigmas = noise(shape, dtype), 0.1 + 5 * torch.rand(*shape[:-3], 2)
+    blurred = gaussian_blur(placed(images, layout, device), size, sigmas.to(sigma_device))
+    pairs = zip(images.view(-1, *shape[-3:]), sigmas.view(-1, 2).tolist(), strict=True)
+    expected = np.stack([exact_blur(image, size, sigma) for image, sigma in pairs])
+    assert_within(blurred, expected.reshape(shape), rounding_of(dtype))
 
 
 @given(
-    image_shapes((1, 3), 20), st.sampled_from(SAMPLES), image_layouts, st.integers(1, 12), st.integers(1, 12)
+    image_shapes((1, 3, 9)),
+    st.sampled_from(SAMPLES),
+    image_layouts,
+    st.tuples(odd_sizes, odd_sizes),
+    st.booleans(),
 )
-def test_match_of_any_template(device, shape, dtype, layout, height, width):
-    image, template = noise(shape, dtype), noise((shape[-3], height, width), torch.float32, seed=1)
-    matches = match_template(placed(image, layout, device), template.to(device))
-    assert_within(matches, exact_match(image, template), 1e-4)
-
-
-@pytest.mark.parametrize("side", [5, 33])
-def test_match_is_accurate_where_a_bright_image_is_nearly_flat(device, side):
-    image = torch.full((1, 60, 60), 65000)
-    image[0, 12, 12] += 1
-    image[0, 50:] = 3
-    image, template = image.to(torch.uint16), noise((1, side, side), torch.uint8)
-    matches, expected = match_template(image.to(device), template.to(device)), exact_match(image, template)
-    assert_within(matches, expected, 1e-4)
-    np.testing.assert_array_equal(as_numpy(matches) == 0, expected == 0)
-
-
-def test_match_with_a_flat_template_is_zero(device):
-    template = torch.full((3, 9, 9), 0.1, dtype=torch.float64, device=device)
-    assert not match_template(photo(20, 20).to(device), template).any()
-
-
-def test_match_takes_nan_and_infinity_for_zero(device):
-    image, template = torch.rand(1, 30, 30), torch.rand(1, 9, 9)
-    image[0, 5, 5], image[0, 20, 9], template[0, 0, 0] = torch.nan, torch.inf, torch.nan
-    expected = exact_match(image.nan_to_num(0, 0), template.nan_to_num(0))
-    assert_within(match_template(image.to(device), template.to(device)), expected, 1e-4)
-
-
-def red_eye():
-    distance = torch.hypot(*torch.meshgrid(torch.arange(-5.0, 6), torch.arange(-5.0, 6), indexing="ij"))
-    return torch.where(
-        distance < 3.5,
-        torch.tensor([0.9, 0.15, 0.1])[:, None, None],
-        torch.tensor([0.3, 0.5, 0.6])[:, None, None],
-    )
-
-
-def repainted(image, scores, candidates, radius, min_score):
-    result, width = image.double().clone(), image.shape[-1]
-    mean = (result[1] + result[2]) / 2
-    lowered = torch.minimum(result[0], mean if image.is_floating_point() else mean.floor())
-    for pixel in np.argsort(scores, axis=None, kind="stable")[::-1][:candidates]:
-        y, x = divmod(pixel, width)
-        if scores[y, x] >= min_score:
-            square = slice(max(y - radius, 0), y + radius + 1), slice(max(x - radius, 0), x + radius + 1)
-            result[0][square] = lowered[square]
-    return result.to(image.dtype)
+def test_each_image_may_have_its_own_sigmas(device, shape, dtype, layout, size, on_host):
+    check_own_sigmas(device, shape, dtype, layout, size, "cpu" if on_host else device)
 
 
 @both_formats
+@pytest.mark.parametrize(
+    ("shape", "size"), [((3, 3, 70, 600), (23, 9)), ((400, 3, 5, 7), (3, 3)), ((2, 2, 40, 60), (301, 5))]
+)
+def test_own_sigmas_for_wide_images_many_images_and_long_kernels(device, layout, shape, size):
+    check_own_sigmas(device, shape, torch.uint8, layout, size, "cpu")
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (2,), (3, 1), (4, 1, 1), (4, 3, 2)])
+def test_a_tensor_of_sigmas_broadcasts(device, shape):
+    videos, sigma = noise((4, 3, 2, 9, 11), torch.float32).to(device), 0.5 + torch.rand(shape, device=device)
+    pairs = zip(videos.flatten(0, 1), sigma.expand(4, 3, 2).reshape(-1, 2).tolist(), strict=True)
+    expected = torch.stack([gaussian_blur(frame, 5, pair) for frame, pair in pairs]).view_as(videos)
+    assert_within(gaussian_blur(videos, 5, sigma), expected, 2e-7)
+    assert_within(gaussian_blur(videos, 5, as_numpy(sigma)), expected, 2e-7)
+
+
 @every_sample_type
-def test_red_eyes_are_repainted(device, layout, dtype):
-    faces = photo(48, 64).double().repeat(2, 1, 1, 1) / 255
-    faces[0, :, 10:21, 12:23] = faces[0, :, 11:22, 40:51] = faces[1, :, 37:, :11] = red_eye()
-    faces = (faces * top_of(dtype)).to(dtype)
-    result = remove_red_eye(placed(faces, layout, device), red_eye().to(device), 12, 6, 0.2)
-    for face, found in zip(faces, result, strict=True):
-        expected = repainted(face, exact_match(face, red_eye()).clip(0).prod(0), 12, 6, 0.2)
-        assert not torch.equal(expected.double(), face.double())
-        assert_same_bits(found, expected)
+def test_a_sigma_in_a_tensor_that_is_not_positive_blurs_nothing(device, dtype):
+    images, sigmas = noise((4, 2, 40, 60), dtype), torch.tensor([[0], [-1], [torch.nan], [torch.inf]])
+    blurred = gaussian_blur(images.to(device), 7, sigmas.to(device))
+    assert_same_bits(blurred[:3], images[:3])
+    assert_within(
+        blurred[3],
+        scipy.ndimage.uniform_filter(images[3].double(), (1, 7, 7), mode="mirror"),
+        rounding_of(dtype),
+    )
+    assert_same_bits(gaussian_blur(images.to(device), 7, torch.tensor(0)), images)
 
 
-@pytest.mark.parametrize(("candidates", "radius"), [(0, 3), (3, 0), (10**12, 1), (1, 10**12)])
-def test_tied_candidates_go_to_the_later_pixels(device, candidates, radius):
-    image = torch.tensor([200, 11, 20], dtype=torch.uint8)[:, None, None].repeat(1, 5, 6)
-    result = remove_red_eye(image.to(device), red_eye().to(device), candidates, radius, min_score=0)
-    assert_same_bits(result, repainted(image, np.zeros((5, 6)), candidates, radius, 0))
+def test_vmap_over_sigmas(device):
+    images, sigmas = noise((3, 2, 9, 11), torch.uint8).to(device), torch.tensor([0.5, 1, 2], device=device)
+    together = torch.vmap(lambda image, sigma: gaussian_blur(image, 5, sigma))(images, sigmas)
+    assert_same_bits(together, gaussian_blur(images, 5, sigmas[:, None]))
+    of_one_batch = torch.vmap(lambda sigma: gaussian_blur(images, 5, sigma))(sigmas)
+    assert_same_bits(of_one_batch, torch.stack([gaussian_blur(images, 5, sigma) for sigma in sigmas]))
 
 
-def test_a_photo_with_no_eyes_is_unchanged(device):
-    image = torch.from_numpy(skimage.data.rocket()[100:250, 200:400]).permute(2, 0, 1)
-    assert_same_bits(remove_red_eye(image.to(device), red_eye().to(device)), image)
+def test_the_operator_tells_a_list_from_a_tensor(device):
+    images, blur = noise((2, 1, 9, 11), torch.float32).to(device), torch.ops.gpuops.gaussian_blur
+    pairs = torch.tensor([[0.5, 2.0], [3.0, 1.0]], device=device)
+    assert_within(blur(images, 5, pairs)[1], blur(images[1], 5, [3.0, 1.0]), 2e-7)
+    with pytest.raises(ValueError, match="sigma must be positive"):
+        blur(images, 5, [0.0])
+
+
+@both_formats
+@pytest.mark.parametrize("shape", [(300, 5, 7, 7), (700, 2, 1, 30), (2, 12, 50, 45)])
+def test_blur_of_feature_maps(device, layout, shape):
+    image = noise(shape, torch.float32)
+    assert_within(gaussian_blur(placed(image, layout, device), [5, 3]), exact_blur(image, [5, 3]), 1e-6)

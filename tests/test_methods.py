@@ -15,6 +15,7 @@ from tests import (
     test_histogram,
     test_histogram_skewed,
     test_image_filters,
+    test_image_matching,
     test_image_tones,
     test_ragged_scan,
     test_rank_filters,
@@ -222,13 +223,21 @@ def a_blur(device):
         assert_within(blurred, test_image_filters.exact_blur(image, (5, 9)), rounding_of(dtype))
 
 
+@forced(CUDA, *(f"gaussian_blur.{way}" for way in ("whole_rasters", "as_planes", "tiled", "two_passes")))
+def blurs_with_their_own_sigmas(device):
+    for dtype in (torch.uint8, torch.int16, torch.float16):
+        test_image_filters.check_own_sigmas(device, [5, 3, 11, 19], dtype, "channels last", (9, 5), device)
+
+
 @forced(CUDA, "equalize.shared_tables", "equalize.one_by_one")
+@forced(BOTH, "equalize.planes.sparse", "equalize.planes.dense")
 def an_equalization(device):
     image = photo(41, 67)
     assert_same_bits(torch_gpuops.equalize(image.to(device)), torchvision_functional.equalize(image))
 
 
 @forced(BOTH, "clahe.packed_tables", "clahe.one_by_one")
+@forced(CUDA, "clahe.tiles.in_parts", "clahe.tiles.whole")
 def tiles(device):
     image = photo(41, 67)
     equalized = torch_gpuops.clahe(image.to(device), 2.0, (3, 4))
@@ -242,10 +251,11 @@ def a_tone_map(device):
 
 
 @forced(BOTH, "match_template.stacked", "match_template.single")
+@forced(BOTH, "match_template.sums.direct", "match_template.sums.fourier")
 def a_match(device):
     image, template = noise([2, 21, 37], torch.uint8), noise([2, 9, 4], torch.float32, seed=1)
     matches = torch_gpuops.match_template(image.to(device), template.to(device))
-    assert_within(matches, test_image_filters.exact_match(image, template), 1e-4)
+    assert_within(matches, test_image_matching.exact_match(image, template), 1e-4)
 
 
 def as_parameters(device, method, beside, check):

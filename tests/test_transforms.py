@@ -17,6 +17,7 @@ import skimage.filters.rank
 import skimage.morphology
 import torch
 from torch import nn
+from torch._dynamo.testing import CompileCounter
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 from torchvision.transforms.v2.functional import pil_to_tensor, to_pil_image
@@ -25,7 +26,7 @@ import torch_gpuops
 from torch_gpuops import transforms
 
 from .image_support import assert_within, both_formats, by_plane, noise, photo, placed
-from .support import assert_same_bits
+from .support import DTYPES, assert_same_bits
 
 EYE = photo(32, 48)[:, 10:17, 20:27]
 EXAMPLES = [
@@ -94,7 +95,7 @@ def test_containers_and_pickles(device, transform):
 @every_transform
 def test_a_transform_compiles_and_refuses_torchscript(device, transform):
     image = photo(32, 48).to(device)
-    is_random = isinstance(transform, v2.GaussianBlur | v2.RandomEqualize)  # They read a number they drew.
+    is_random = isinstance(transform, v2.RandomEqualize)  # It branches on a number that it drew.
     torch.compiler.reset()
     assert_same_bits(
         torch.compile(transform, backend="eager", fullgraph=not is_random)(image), transform(image)
@@ -126,6 +127,61 @@ def test_changing_the_import_is_enough(device, name, arguments, tolerance, chann
     for ours, theirs in zip(*(results(each, to_pil_image(image)) for each in (transforms, v2)), strict=True):
         assert ours.mode == theirs.mode
         assert_within(pil_to_tensor(ours), pil_to_tensor(theirs), tolerance)
+
+
+@pytest.mark.parametrize("dtype", [dtype for dtype in DTYPES if not dtype.is_floating_point], ids=str)
+def test_every_dtype_that_torchvision_takes(device, dtype):
+    top = 1 if dtype == torch.bool else min(torch.iinfo(dtype).max, 100_000)
+    image = (photo(40, 56).double() / 255 * top).round().to(dtype)
+    for name, arguments in [("Grayscale", (3,)), ("GaussianBlur", (5, 1.2))]:
+        ours, theirs = (getattr(module, name)(*arguments) for module in (transforms, v2))
+        result = ours(image.to(device))
+        assert result.dtype == dtype
+        assert_within(
+            result, theirs(image.double()), 0.51 + top * 1.1e-4
+        )  # Its grey weights add up to 0.9999.
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64, torch.uint32, torch.uint64], ids=str)
+def test_white_does_not_wrap_around(device, dtype):
+    white = torch.tensor(torch.iinfo(dtype).max, dtype=dtype).expand(3, 8, 8)
+    for transform in (transforms.Grayscale(3), transforms.GaussianBlur(5)):
+        assert_within(transform(white.to(device)), white, torch.iinfo(dtype).max * 1e-15)
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.int16, torch.int32, torch.int64], ids=str)
+def test_random_equalize_of_signed_integers(device, dtype):
+    image = v2.functional.to_dtype(photo(200, 300) // 2, dtype, scale=True)
+    result = transforms.RandomEqualize(1)(image.to(device))
+    assert result.dtype == dtype
+    assert_within(result, v2.RandomEqualize(1)(image), 3 * 128 if dtype == torch.int16 else 0)
+
+
+def test_black_white_and_bins_are_passed_on(device):
+    image, window = (
+        torch.randint(-1024, 3072, (1, 40, 56), dtype=torch.int16, device=device),
+        {"min": -160, "max": 240},
+    )
+    for transform in (transforms.Equalize(**window), transforms.RandomEqualize(1, **window)):
+        assert_same_bits(transform(image), torch_gpuops.equalize(image, **window))
+    assert_same_bits(transforms.Equalize()(image), torch_gpuops.equalize(image))
+    assert_same_bits(
+        transforms.CLAHE(3, 2, bins=32, **window)(image), torch_gpuops.clahe(image, 3, 2, bins=32, **window)
+    )
+
+
+def test_a_compiled_blur_draws_new_sigmas_in_one_graph(device):
+    image, transform, counter = photo(32, 48).to(device), transforms.GaussianBlur(5), CompileCounter()
+    torch.compiler.reset()
+
+    def results(function):
+        torch.manual_seed(1)
+        return torch.stack([function(image) for _ in range(12)])
+
+    compiled = results(torch.compile(transform, backend=counter))
+    assert counter.frame_count == 1
+    assert len(compiled.cpu().unique(dim=0)) > 6
+    assert_same_bits(compiled, results(transform))
 
 
 @both_formats
@@ -162,7 +218,7 @@ def test_normalized_entropy_is_a_share_of_the_most_possible(device, dtype, size,
     )
 
 
-@pytest.mark.parametrize("dtype", [torch.uint8, torch.uint16], ids=str)
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.uint16, torch.int16], ids=str)
 def test_tone_map_of_integers_keeps_their_dtype(device, dtype):
     image, top = noise((3, 20, 30), dtype).to(device), torch.iinfo(dtype).max
     mapped = transforms.ToneMap()(image)

@@ -38,6 +38,10 @@ __all__ = [
 ]
 
 
+# torchvision takes these too, and the operators do not.
+_OTHER_INTEGERS = (torch.bool, torch.int8, torch.int32, torch.int64, torch.uint32, torch.uint64)
+
+
 def _is_image(value: Any) -> bool:
     if isinstance(value, tv_tensors.TVTensor):
         return isinstance(value, (tv_tensors.Image, tv_tensors.Video))
@@ -90,7 +94,7 @@ class Grayscale(_ImageTransform, v2.Grayscale):
         super().__init__(num_output_channels)
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
-        gray = image_ops.rgb_to_grayscale(image)
+        gray = _in_any_dtype(image_ops.rgb_to_grayscale, image)
         if self.num_output_channels == 1:
             return gray
         if image.shape[-3] == 3:
@@ -106,34 +110,73 @@ class Grayscale(_ImageTransform, v2.Grayscale):
 class GaussianBlur(_ImageTransform, v2.GaussianBlur):
     """`v2.GaussianBlur(kernel_size, sigma=(0.1, 2.0))`, by `gaussian_blur`. A seed draws the same sigmas."""
 
+    def make_params(self, flat_inputs: list[Any]) -> dict[str, Any]:
+        if not torch.compiler.is_compiling():
+            return super().make_params(flat_inputs)
+        # As a number, each sigma would get a graph of its own.
+        return {"sigma": torch.empty(1, device="cpu").uniform_(*self.sigma)}
+
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
-        return image_ops.gaussian_blur(image, self.kernel_size, params["sigma"])
+        return _in_any_dtype(image_ops.gaussian_blur, image, self.kernel_size, params["sigma"])
 
     def _on_pil(self, colors: Tensor, alpha: Tensor | None, **params: Any) -> tuple[Tensor, Tensor | None]:
         return self._on_tensor(colors, **params), None if alpha is None else self._on_tensor(alpha, **params)
 
 
 class Equalize(_ImageTransform):
-    """Flattens the histogram of each channel, by `equalize`."""
+    """Flattens the histogram of each channel, by `equalize`. `min` and `max` are black and white."""
+
+    min: float | None = None  # Pickles from before these arguments lack them.
+    max: float | None = None
+
+    def __init__(self, *, min: float | None = None, max: float | None = None) -> None:
+        super().__init__()
+        self.min, self.max = min, max
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
-        return image_ops.equalize(image)
+        if image.dtype in (torch.int8, torch.int32, torch.int64) and self.min is None and self.max is None:
+            levels = v2.functional.to_dtype(image, torch.uint8, scale=True)  # As torchvision does it.
+            return v2.functional.to_dtype(image_ops.equalize(levels), image.dtype, scale=True)
+        return image_ops.equalize(image, min=self._black(image.dtype), max=self.max)
+
+    def _black(self, dtype: torch.dtype) -> float | None:
+        return self.min
 
 
 class RandomEqualize(Equalize, v2.RandomEqualize):
-    """`v2.RandomEqualize(p=0.5)`: `Equalize`, with probability `p`."""
+    """`v2.RandomEqualize(p=0.5)`: `Equalize`, with probability `p`. As there, int16's `min` is 0."""
+
+    def __init__(self, p: float = 0.5, *, min: float | None = None, max: float | None = None) -> None:
+        v2.RandomEqualize.__init__(self, p)
+        self.min, self.max = min, max
+
+    def _black(self, dtype: torch.dtype) -> float | None:
+        return 0 if self.min is None and dtype == torch.int16 else self.min
 
 
 class CLAHE(_ImageTransform):
     """Contrast-limited adaptive histogram equalization of each channel, by `clahe`."""
 
-    def __init__(self, clip_limit: float = 2.0, grid: int | Sequence[int] = 8) -> None:
+    min: float | None = None  # Pickles from before these arguments lack them.
+    max: float | None = None
+    bins: int | None = None
+
+    def __init__(
+        self,
+        clip_limit: float = 2.0,
+        grid: int | Sequence[int] = 8,
+        *,
+        min: float | None = None,
+        max: float | None = None,
+        bins: int | None = None,
+    ) -> None:
         super().__init__()
         self.clip_limit = clip_limit
         self.grid = grid
+        self.min, self.max, self.bins = min, max, bins
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
-        return image_ops.clahe(image, self.clip_limit, self.grid)
+        return image_ops.clahe(image, self.clip_limit, self.grid, min=self.min, max=self.max, bins=self.bins)
 
 
 class LocalEntropy(_ImageTransform):
@@ -196,7 +239,7 @@ class ToneMap(_ImageTransform):
         self.bins = bins
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
-        if image.dtype not in (torch.uint8, torch.uint16):
+        if image.dtype not in (torch.uint8, torch.uint16, torch.int16):
             return image_ops.tone_map(image, self.bins)
         return _rescaled(image_ops.tone_map(_rescaled(image, torch.float32), self.bins), image.dtype)
 
@@ -256,6 +299,16 @@ def _drawn_red_eye(pupil_radius: int) -> Tensor:
     for color, radius in ((iris, iris_radius), (pupil, pupil_radius)):
         eye = eye.lerp(color, (radius + 0.5 - distance).clamp(0, 1))
     return eye
+
+
+def _in_any_dtype(average: Callable[..., Tensor], image: Tensor, *arguments: Any) -> Tensor:
+    """Calls an operator that averages samples, in float64 if it does not take their dtype."""
+    if image.dtype not in _OTHER_INTEGERS:
+        return average(image, *arguments)
+    means = average(image.double(), *arguments).round_()
+    if image.dtype.itemsize == 8:  # As a float64, the greatest of these integers is out of their range.
+        means = means.clamp_(max=float(torch.iinfo(image.dtype).max) * (1 - 2**-53))
+    return means.to(image.dtype)
 
 
 def _rescaled(image: Tensor, dtype: torch.dtype) -> Tensor:

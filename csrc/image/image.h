@@ -10,6 +10,9 @@ namespace gpuops::image {
 // Heights, and the samples of a row, fit an int with room to spare.
 constexpr int kMaxSide = 1 << 29;
 
+// A batch is worked on in slices that need about this much scratch, or a few times one image's size.
+constexpr int64_t kSliceScratchBytes = 256 << 20;
+
 // [count][channels][height][width], or interleaved: [count][height][width][channels].
 //
 // A plane is one channel of one image. A raster is what lies together in memory: a plane, or an interleaved
@@ -52,13 +55,14 @@ void visit_float_sample(DType dtype, F&& f) {
 }
 
 template <class F>
-void visit_integer_sample(DType dtype, F&& f) {
+void visit_unsigned_sample(DType dtype, F&& f) {
   return dtype == DType::kUInt8 ? f(uint8_t{}) : f(uint16_t{});
 }
 
 template <class F>
 void visit_sample(DType dtype, F&& f) {
-  return is_float(dtype) ? visit_float_sample(dtype, f) : visit_integer_sample(dtype, f);
+  if (dtype == DType::kInt16) return f(int16_t{});
+  return is_float(dtype) ? visit_float_sample(dtype, f) : visit_unsigned_sample(dtype, f);
 }
 
 }  // namespace gpuops::image

@@ -1,6 +1,8 @@
 // Vectors of samples for the CPU's filters, where a compiler would not find them by itself.
 #pragma once
 
+#include <vector>
+
 #include "core/common.h"
 
 // Vectors are passed only to functions that are inlined.
@@ -20,5 +22,27 @@ GPUOPS_HD auto load(const R* values) {
   __builtin_memcpy(&vector, values, sizeof(vector));
   return vector;
 }
+
+template <class R>
+GPUOPS_HD void store(R* values, const typename VectorOf<R>::Type& vector) {
+  __builtin_memcpy(values, &vector, sizeof(vector));
+}
+
+constexpr int kCacheLineBytes = 64;
+
+// Zeros that start at a cache line. A vector that straddles two takes twice as long to load.
+template <class R>
+class AlignedArray {
+ public:
+  explicit AlignedArray(int64_t count) : lines_(ceil_div(count * sizeof(R), kCacheLineBytes)) {}
+
+  R* data() { return reinterpret_cast<R*>(lines_.data()); }
+
+ private:
+  struct alignas(kCacheLineBytes) Line {
+    R values[kCacheLineBytes / sizeof(R)];
+  };
+  std::vector<Line> lines_;
+};
 
 }  // namespace gpuops::image

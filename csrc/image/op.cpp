@@ -15,6 +15,7 @@ GPUOPS_KERNELS(library) {
   library.impl("clahe", TORCH_FN(clahe_op));
   library.impl("equalize", TORCH_FN(equalize_op));
   library.impl("gaussian_blur", TORCH_FN(gaussian_blur_op));
+  library.impl("gaussian_blur.tensor_sigma", TORCH_FN(gaussian_blur_each_op));
   library.impl("match_template", TORCH_FN(match_template_op));
   library.impl("remove_red_eye", TORCH_FN(remove_red_eye_op));
   library.impl("rgb_to_grayscale", TORCH_FN(rgb_to_grayscale_op));

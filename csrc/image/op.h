@@ -9,17 +9,16 @@
 
 namespace gpuops::image {
 
-// A batch is worked on in slices that need about this much scratch, or one image's.
-constexpr int64_t kSliceScratchBytes = 256 << 20;
-
 // The `image` argument, dense. It is copied only if it is neither planar nor channels-last.
 class ImageBatch {
  public:
   ImageBatch(const char* name, const Call& call, const Tensor& image) : name_(name), shape_(image.sizes()) {
     const at::ScalarType type = image.scalar_type();
-    const bool is_sample = type == at::kByte || type == at::kUInt16 || type == at::kHalf ||
-                           type == at::kBFloat16 || type == at::kFloat || type == at::kDouble;
-    call.require_dtype(is_sample, "image", "uint8, uint16, float16, bfloat16, float32 or float64", image);
+    const bool is_sample = type == at::kByte || type == at::kUInt16 || type == at::kShort ||
+                           type == at::kHalf || type == at::kBFloat16 || type == at::kFloat ||
+                           type == at::kDouble;
+    call.require_dtype(is_sample, "image", "uint8, uint16, int16, float16, bfloat16, float32 or float64",
+                       image);
     call.require(image.dim() >= 3, "image must have the shape [..., C, H, W], got ", image.sizes());
     const int64_t channels = image.size(-3), height = image.size(-2), width = image.size(-1);
     // The fake kernels have the same rule.
@@ -48,11 +47,6 @@ class ImageBatch {
     return call.empty(shape, type).movedim(-1, -3);
   }
 
-  // A tensor of the batch's shape as [N, C, H, W].
-  Tensor flattened(const Tensor& tensor) const {
-    return tensor.reshape({images_.count, images_.channels, images_.height, images_.width});
-  }
-
   // Calls `work(call, slice, first, output)` for slices of the batch, from image `first` on. Each has a call
   // of its own, which frees its scratch.
   template <class Work>
@@ -70,6 +64,20 @@ class ImageBatch {
            static_cast<char*>(result.mutable_data_ptr()) + start * result.element_size());
     }
     return result;
+  }
+
+  // The same for work that takes each plane on its own, and keeps the dtype. Beside `scratch_per_plane` it
+  // has tables, whose size the plane's does not bound. Where an image's are too many, each plane counts as an
+  // image.
+  template <class Work>
+  Tensor map_planes(const Call& call, int64_t scratch_per_plane, int64_t table_bytes, Work work) const {
+    const at::ScalarType type = dense_.scalar_type();
+    if (images_.channels <= max(kSliceScratchBytes / max(table_bytes, 1), 1))
+      return map(call, type, images_.channels * (scratch_per_plane + table_bytes), work);
+    const ImageBatch planes(name_, call,
+                            dense_.contiguous().view({images_.planes(), 1, images_.height, images_.width}));
+    const Tensor result = planes.map(call, type, scratch_per_plane + table_bytes, work).view(shape_);
+    return images_.is_interleaved ? empty_like(call, type).copy_(result) : result;
   }
 
   const Tensor& dense() const { return dense_; }

@@ -21,14 +21,32 @@ GPUOPS_HD float product(float a, float b) {
 #endif
 }
 
+GPUOPS_HD double product(double a, double b) {
+#ifdef __CUDA_ARCH__
+  return __dmul_rn(a, b);
+#else
+  return a * b;
+#endif
+}
+
 // Integers round to nearest, ties to even. The value must be in their range.
 template <class T>
 GPUOPS_HD T to_sample(Real<T> value) {
   if constexpr (std::is_integral_v<T>) {
-    return T(bit_cast<uint32_t>(value + 0x1p23f));  // The sum has the integer in its low bits.
+    return T(bit_cast<uint32_t>(value + 0x1.8p23f));  // The sum has the integer in its low bits.
   } else {
     return T(value);
   }
+}
+
+// The same for a sum of so many terms that its rounding may have taken it out of an integer's range.
+template <class T>
+GPUOPS_HD T to_sample_clamped(Real<T> value) {
+  if constexpr (std::is_integral_v<T>) {
+    constexpr int kLeast = std::is_signed_v<T> ? -kLevels<T> / 2 : 0;
+    value = clamp(value, kLeast, kLeast + kLevels<T> - 1);
+  }
+  return to_sample<T>(value);
 }
 
 // Mirrors about the first and last positions, without repeating them, as often as it takes.

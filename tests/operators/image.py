@@ -1,6 +1,6 @@
 """The table's entries for `torch_gpuops.ops.image`."""
 
-from math import nan
+from math import inf, nan
 
 import torch
 
@@ -11,6 +11,10 @@ def batch(side, dtype=torch.float32):
     return torch.rand(2, *shape_of(side)).to(dtype)
 
 
+def hounsfield(side):
+    return torch.randint(-1024, 3072, shape_of(side), dtype=torch.int16)
+
+
 def eye():
     return torch.rand(3, 3, 5)
 
@@ -18,6 +22,12 @@ def eye():
 def one_level(arguments, result):
     return 1 / 255 if result.is_floating_point() else 1
 
+
+BAD_LEVELS = [
+    ("min", [0.5, -32769], "a whole number from -32768 to 32767"),
+    ("min", [400, 401], "less than max"),
+    ("max", [nan, inf], "finite"),
+]
 
 # fmt: off
 ENTRIES = [
@@ -42,26 +52,44 @@ ENTRIES = [
         device_tolerance=one_level,
     ),
     Entry(
+        "gaussian_blur.tensor_sigma",
+        samples={
+            "host": lambda n: {"image": batch(n), "kernel_size": (3, 5), "sigma": quarters(2, 2)},
+            "batch": lambda n: {"image": batch(n), "kernel_size": (5, 3), "sigma": quarters(2, 2)},
+        },
+        bad_arguments=[
+            ("sigma", [zeros(3), zeros(3, 2), zeros(1, 2, 2)], r"broadcast to \[2, 2\]"),
+            ("kernel_size", [0, 4], "odd and from 1 to 32767"),
+        ],
+        on_host={"host": ("sigma",)},
+        device_tolerance=one_level,
+    ),
+    Entry(
         "equalize",
         samples={
             "masked": lambda n: {"image": photo(n), "mask": quarters(n, n + 2) > 0.25},
+            "hounsfield": lambda n: {"image": hounsfield(n), "min": -1000, "max": 400},
             "batch": lambda n: {"image": batch(n)},
         },
         bad_arguments=[
             ("image", [zeros(4, 4)], r"\[\.\.\., C, H, W\]"),
             ("image", [zeros(1, 4, 4, dtype=torch.int32)], "uint8, uint16"),
             ("image", [zeros(1, 1, 2**29 + 1)], r"at most 2\^29"),
+            *BAD_LEVELS,
         ],
         device_tolerance=one_level,
     ),
     Entry(
         "clahe",
         samples={
+            "hounsfield": lambda n: {"image": hounsfield(n), "grid": 2, "min": -1000, "max": 400, "bins": 64},
             "photo": lambda n: {"image": photo(n), "clip_limit": 3.0, "grid": (2, 3)},
         },
         bad_arguments=[
             ("clip_limit", [-1.0, nan], "positive"),
             ("grid", [0, 1025], "from 1 to 1024"),
+            ("bins", [1, 4097], "from 2 to 4096"),
+            *BAD_LEVELS,
         ],
         device_tolerance=one_level,
     ),

@@ -1,7 +1,7 @@
 """Image operators.
 
-Images are `[..., C, H, W]`: uint8, uint16, or floats in [0, 1]. A result is channels-last if its input is,
-and contiguous otherwise.
+Images are `[..., C, H, W]`: uint8, uint16, int16, or floats in [0, 1]. A result is channels-last if its input
+is, and contiguous otherwise.
 """
 
 import math
@@ -10,8 +10,16 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .._arguments import FLOATS, REALS, require, require_between, require_dtype, require_mask
-from .._dimensions import Broadcast, Last, Shared
+from .._arguments import (
+    FLOATS,
+    REALS,
+    require,
+    require_between,
+    require_broadcast,
+    require_dtype,
+    require_mask,
+)
+from .._dimensions import Broadcast, Last, PerRow, Shared
 from .._registry import Operator
 
 __all__ = [
@@ -25,7 +33,8 @@ __all__ = [
 ]
 
 _IMAGE = Last(3)
-_SAMPLES = [torch.uint8, torch.uint16, *FLOATS[0]], f"uint8, uint16, {FLOATS[1]}"
+_SAMPLES = [torch.uint8, torch.uint16, torch.int16, *FLOATS[0]], f"uint8, uint16, int16, {FLOATS[1]}"
+_BLACK_AND_WHITE = "float? min=None, float? max=None"
 
 _rgb_to_grayscale = Operator("image", "rgb_to_grayscale(Tensor image) -> Tensor", _IMAGE)
 _gaussian_blur = Operator(
@@ -34,10 +43,26 @@ _gaussian_blur = Operator(
     "-> Tensor",
     _IMAGE,
 )
-_equalize = Operator(
-    "image", "equalize(Tensor image, *, Tensor? mask=None) -> Tensor", _IMAGE, mask=Broadcast()
+_blur_by_tensor = Operator(
+    "image",
+    'gaussian_blur.tensor_sigma(Tensor image, int[2] kernel_size, Tensor sigma, str padding_mode="reflect") '
+    "-> Tensor",
+    _IMAGE,
+    sigma=PerRow(trailing=1),
+    may_be_on_host=("sigma",),
 )
-_clahe = Operator("image", "clahe(Tensor image, float clip_limit=2.0, int[2] grid=8) -> Tensor", _IMAGE)
+_equalize = Operator(
+    "image",
+    f"equalize(Tensor image, *, Tensor? mask=None, {_BLACK_AND_WHITE}) -> Tensor",
+    _IMAGE,
+    mask=Broadcast(),
+)
+_clahe = Operator(
+    "image",
+    f"clahe(Tensor image, float clip_limit=2.0, int[2] grid=8, *, {_BLACK_AND_WHITE}, int? bins=None) "
+    "-> Tensor",
+    _IMAGE,
+)
 _tone_map = Operator("image", "tone_map(Tensor image, int bins=1024) -> Tensor", _IMAGE)
 _match_template = Operator(
     "image", "match_template(Tensor image, Tensor template) -> Tensor", _IMAGE, template=Shared()
@@ -67,7 +92,7 @@ def _(image: Tensor) -> Tensor:
 def gaussian_blur(
     image: Tensor,
     kernel_size: int | Sequence[int],
-    sigma: float | Sequence[float] | None = None,
+    sigma: float | Sequence[float] | Tensor | None = None,
     padding_mode: str = "reflect",
 ) -> Tensor:
     """Blurs each channel. The kernel may be larger than the image.
@@ -75,9 +100,12 @@ def gaussian_blur(
     Args:
         image: `[..., C, H, W]`.
         kernel_size: One odd size, or `(x, y)` as in torchvision.
-        sigma: One standard deviation, or `(x, y)`. By default `0.15 * kernel_size + 0.35`.
+        sigma: One standard deviation, or `(x, y)`. By default `0.15 * kernel_size + 0.35`. A tensor
+            broadcasts to `[..., 2]`, so `[N, 1]` gives each of N images its own. A 0 there means no blur.
         padding_mode: `"reflect"` mirrors about the border pixel; `"replicate"` repeats it.
     """
+    if getattr(sigma, "ndim", 0) > 0 or isinstance(sigma, Tensor):
+        return _blur_by_tensor.call(image, kernel_size, sigma, padding_mode)
     sigmas = sigma if sigma is None or isinstance(sigma, Sequence) else [sigma]
     return _gaussian_blur.call(image, kernel_size, sigmas, padding_mode)
 
@@ -87,48 +115,82 @@ def _(
     image: Tensor, kernel_size: list[int], sigma: list[float] | None = None, padding_mode: str = "reflect"
 ) -> Tensor:
     name = "gaussian_blur"
-    _require_pair(name, "kernel_size", kernel_size)
-    are_odd = all(size % 2 == 1 and 0 < size < 2**15 for size in kernel_size)
-    require(name, are_odd, lambda: f"kernel_size must be odd and from 1 to 32767, got {kernel_size}")
+    _require_blur(kernel_size, padding_mode)
     if sigma is not None:
         _require_pair(name, "sigma", sigma)
         require(name, all(spread > 0 for spread in sigma), lambda: f"sigma must be positive, got {sigma}")
-    is_known = padding_mode in ("reflect", "replicate")
-    require(name, is_known, lambda: f"padding_mode must be 'reflect' or 'replicate', got '{padding_mode}'")
     return _empty_like(name, image)
 
 
-def equalize(image: Tensor, *, mask: Tensor | None = None) -> Tensor:
+@_blur_by_tensor.fake
+def _(image: Tensor, kernel_size: list[int], sigma: Tensor, padding_mode: str = "reflect") -> Tensor:
+    name = "gaussian_blur"
+    result = _empty_like(name, image)
+    _require_blur(kernel_size, padding_mode)
+    require_dtype(name, "sigma", sigma.dtype, *REALS)
+    require_broadcast(name, "sigma", sigma.shape, [*image.shape[:-3], 2])
+    return result
+
+
+def equalize(
+    image: Tensor, *, mask: Tensor | None = None, min: float | None = None, max: float | None = None
+) -> Tensor:
     """Flattens the histogram of each channel of each image.
 
     Args:
-        image: uint8 gives torchvision's result, and floats pass through 256 levels as they do there. uint16
-            keeps all 65,536 levels.
+        image: uint8 gives torchvision's result, and floats pass through 256 levels as they do there. 16-bit
+            integers keep all their levels.
         mask: Bool, broadcast to `image`. Only true pixels are counted; all pixels are mapped.
+        min: Black, in and out. Darker samples count as it. By default the dtype's least, or 0 for floats.
+        max: White, likewise. By default the dtype's greatest, or 1 for floats.
     """
-    return _equalize.call(image, mask=mask)
+    return _equalize.call(image, mask=mask, min=min, max=max)
 
 
 @_equalize.fake
-def _(image: Tensor, *, mask: Tensor | None = None) -> Tensor:
+def _(
+    image: Tensor, *, mask: Tensor | None = None, min: float | None = None, max: float | None = None
+) -> Tensor:
     result = _empty_like("equalize", image)
+    _require_black_and_white("equalize", image.dtype, min, max)
     require_mask("equalize", mask, image.shape)
     return result
 
 
-def clahe(image: Tensor, clip_limit: float = 2.0, grid: int | Sequence[int] = 8) -> Tensor:
+def clahe(
+    image: Tensor,
+    clip_limit: float = 2.0,
+    grid: int | Sequence[int] = 8,
+    *,
+    min: float | None = None,
+    max: float | None = None,
+    bins: int | None = None,
+) -> Tensor:
     """Contrast-limited adaptive histogram equalization of each channel, as in OpenCV.
 
     Args:
         image: `[..., C, H, W]`. Floats pass through 256 levels.
         clip_limit: The most that a bin may hold, in multiples of the mean bin; 0 for no limit.
         grid: The number of tiles: one for both axes, or `(rows, columns)`.
+        min: Black, in and out. Darker samples count as it. By default the dtype's least, or 0 for floats.
+        max: White, likewise. By default the dtype's greatest, or 1 for floats.
+        bins: Of a tile's histogram: 4,096 by default, and never more than the levels from black to white.
+            Fewer suit small tiles, and 16-bit images that use few of their levels.
     """
-    return _clahe.call(image, clip_limit, grid)
+    return _clahe.call(image, clip_limit, grid, min=min, max=max, bins=bins)
 
 
 @_clahe.fake
-def _(image: Tensor, clip_limit: float = 2.0, grid: Sequence[int] = (8, 8)) -> Tensor:
+def _(
+    image: Tensor,
+    clip_limit: float = 2.0,
+    grid: Sequence[int] = (8, 8),
+    *,
+    min: float | None = None,
+    max: float | None = None,
+    bins: int | None = None,
+) -> Tensor:
+    result = _empty_like("clahe", image)
     require(
         "clahe",
         clip_limit >= 0,
@@ -137,7 +199,10 @@ def _(image: Tensor, clip_limit: float = 2.0, grid: Sequence[int] = (8, 8)) -> T
     _require_pair("clahe", "grid", grid)
     for side in grid:
         require_between("clahe", "grid", side, 1, 1024)
-    return _empty_like("clahe", image)
+    _require_black_and_white("clahe", image.dtype, min, max)
+    if bins is not None:
+        require_between("clahe", "bins", bins, 2, 4096)
+    return result
 
 
 def tone_map(image: Tensor, bins: int = 1024) -> Tensor:
@@ -226,6 +291,31 @@ def _require_channels(name: str, image: Tensor, accepted: Sequence[int], in_word
 
 def _require_pair(name: str, argument: str, values: Sequence[float]) -> None:
     require(name, len(values) in (1, 2), lambda: f"{argument} must have 1 or 2 entries, got {values}")
+
+
+def _require_blur(kernel_size: list[int], padding_mode: str) -> None:
+    name = "gaussian_blur"
+    _require_pair(name, "kernel_size", kernel_size)
+    are_odd = all(size % 2 == 1 and 0 < size < 2**15 for size in kernel_size)
+    require(name, are_odd, lambda: f"kernel_size must be odd and from 1 to 32767, got {kernel_size}")
+    is_known = padding_mode in ("reflect", "replicate")
+    require(name, is_known, lambda: f"padding_mode must be 'reflect' or 'replicate', got '{padding_mode}'")
+
+
+def _require_black_and_white(name: str, dtype: torch.dtype, min: float | None, max: float | None) -> None:
+    least, greatest = (0, 1) if dtype.is_floating_point else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+
+    def require_sample(argument: str, value: float) -> None:
+        require(name, math.isfinite(value), lambda: f"{argument} must be finite, got {value:g}")
+        fits = dtype.is_floating_point or (least <= value <= greatest and value == int(value))
+        require(
+            name, fits, lambda: f"{argument} must be a whole number from {least} to {greatest}, got {value:g}"
+        )
+
+    black, white = least if min is None else min, greatest if max is None else max
+    require_sample("min", black)
+    require_sample("max", white)
+    require(name, black < white, lambda: f"min must be less than max, got {black:g} and {white:g}")
 
 
 def _require_template(name: str, image: Tensor, template: Tensor) -> None:

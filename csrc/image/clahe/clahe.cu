@@ -22,11 +22,14 @@ constexpr int kBlendThreads = 128;
 constexpr int kBlendRows = 160;
 constexpr int kBlendTableBytes = 48 * 1024;
 
-// Counts `kChannels` neighbouring planes of the tile whose corner is (top, left).
-template <class T, int kChannels>
+// Where tiles are too few to fill the GPU, several blocks count each, and none has fewer samples than this.
+constexpr int kLeastPartSamples = 32 * 1024;
+
+// Counts part `part` of `parts` of the tile whose corner is (top, left), in `kChannels` neighbouring planes.
+template <class T, int kChannels, class Rule>
 __device__ __forceinline__ void count_tile(const Images& images, const T* plane, const TileGrid& grid,
-                                           int top, int left, const LaneCounters<>& counters) {
-  using Rule = TileRule<T>;
+                                           const Rule& rule, int top, int left, uint32_t part, uint32_t parts,
+                                           const LaneCounters<>& counters) {
   constexpr int N = FullVec<T>::kSize;
   const auto row_at = [&](int y) {
     return plane + int64_t(reflect(top + y, images.height)) * images.row_length();
@@ -35,7 +38,8 @@ __device__ __forceinline__ void count_tile(const Images& images, const T* plane,
   // What lies inside the image is read as vectors, unless other channels come between.
   const int inside = images.pixel_stride() == kChannels ? clamp(images.width - left, 0, grid.across.size) : 0;
   const uint32_t row_vectors = inside * kChannels / N, vectors = row_vectors * grid.down.size;
-  for (uint32_t first = threadIdx.x; first < vectors; first += kTileLoads * kTableThreads) {
+  constexpr int kRound = kTileLoads * kTableThreads;
+  for (uint32_t first = part * kRound + threadIdx.x; first < vectors; first += parts * kRound) {
     WordsOf<T, N> loaded[kTileLoads];
     uint32_t offsets[kTileLoads];
 #pragma unroll
@@ -50,56 +54,92 @@ __device__ __forceinline__ void count_tile(const Images& images, const T* plane,
       if (first + v * kTableThreads >= vectors) break;
 #pragma unroll
       for (int phase = 0; phase < kChannels; ++phase) {
-        const LaneCounters<> channel = counters.from((offsets[v] + phase) % kChannels * Rule::kBins);
+        const LaneCounters<> channel = counters.from((offsets[v] + phase) % kChannels * rule.bins());
 #pragma unroll
-        for (int i = phase; i < N; i += kChannels)
-          channel.add(sample_of<T>(loaded[v], i) / (kLevels<T> / Rule::kBins));
+        for (int i = phase; i < N; i += kChannels) channel.add(rule.place_of(sample_of<T>(loaded[v], i)).bin);
       }
     }
   }
 
   const uint32_t done = row_vectors * N, rest = grid.across.size * kChannels - done;
-  for (uint64_t i = threadIdx.x; i < uint64_t(rest) * grid.down.size; i += kTableThreads) {
+  for (uint64_t i = part * kTableThreads + threadIdx.x; i < uint64_t(rest) * grid.down.size;
+       i += parts * kTableThreads) {
     const uint32_t offset = done + uint32_t(i) % rest, channel = offset % kChannels;
     const int x = reflect(left + offset / kChannels, images.width);
-    counters.add(channel * Rule::kBins +
-                 Rule::bin_of(row_at(uint32_t(i) / rest)[x * images.pixel_stride() + channel]));
+    counters.add(channel * rule.bins() +
+                 rule.place_of(row_at(uint32_t(i) / rest)[x * images.pixel_stride() + channel]).bin);
   }
 }
 
-template <class T, int kChannels>
-__global__ __launch_bounds__(kTableThreads, 4) void tables_kernel(Images images, TileGrid grid,
-                                                                  TileRule<T> rule, int copies,
-                                                                  typename TileRule<T>::Entry* tables) {
-  constexpr int kBins = TileRule<T>::kBins;
-  const uint32_t tile = blockIdx.x % grid.count(), group = blockIdx.x / grid.count();
-  const int64_t plane = int64_t(group) * kChannels;
+// Called by the whole block.
+template <class Rule, class CountOf>
+__device__ __forceinline__ void write_table(const Rule& rule, CountOf count_of, typename Rule::Entry* table) {
+  const auto clipped =
+      cumulative_counts<kTableThreads>(rule.bins(), [&](int bin) { return rule.clip(count_of(bin)); });
+  clipped.for_each(
+      [&](auto at) { table[at.bin] = rule.entry(at.bin, at.below + at.count, clipped.total()); });
+}
+
+// A block that has a tile to itself makes its tables. One that has a part adds to `counts`, laid out as they
+// are.
+template <class T, int kChannels, class Rule>
+__global__ __launch_bounds__(kTableThreads, 4) void tiles_kernel(Images images, TileGrid grid, Rule rule,
+                                                                 Band band, uint32_t parts, int copies,
+                                                                 uint32_t* counts,
+                                                                 typename Rule::Entry* tables) {
+  const uint32_t job = blockIdx.x / parts, tile_of_band = job % band.tiles,
+                 tile = band.first_tile + tile_of_band;
+  const int64_t plane = int64_t(job / band.tiles) * kChannels;
   const int64_t start =
       images.pixel_stride() == kChannels ? plane * images.pixels() : images.plane_start(plane);
-  const LaneCounters<> counters(dynamic_shared<char>(), kChannels * kBins, copies);
+  const LaneCounters<> counters(dynamic_shared<char>(), kChannels * rule.bins(), copies);
   counters.clear();
   __syncthreads();
-  count_tile<T, kChannels>(images, images.as<T>() + start, grid, tile / grid.across.tiles * grid.down.size,
-                           tile % grid.across.tiles * grid.across.size, counters);
+  count_tile<T, kChannels>(images, images.as<T>() + start, grid, rule,
+                           tile / grid.across.tiles * grid.down.size,
+                           tile % grid.across.tiles * grid.across.size, blockIdx.x % parts, parts, counters);
   __syncthreads();
 
   for (int channel = 0; channel < kChannels; ++channel) {
-    const auto clipped = cumulative_counts<kTableThreads>(
-        kBins, [&](int bin) { return rule.clip(counters.total(channel * kBins + bin)); });
-    auto* table = tables + ((plane + channel) * grid.count() + tile) * kBins;
-    clipped.for_each(
-        [&](auto at) { table[at.bin] = rule.entry(at.bin, at.below + at.count, clipped.total()); });
+    const int64_t first = ((plane + channel) * band.tiles + tile_of_band) * rule.bins();
+    const auto count_of = [&](int bin) { return counters.total(channel * rule.bins() + bin); };
+    if (parts == 1) {
+      write_table(rule, count_of, tables + first);
+    } else {
+      for (int bin = threadIdx.x; bin < rule.bins(); bin += kTableThreads) {
+        if (const uint32_t count = count_of(bin)) atomic_add(counts + first + bin, count);
+      }
+    }
   }
 }
 
-template <class T, int kChannels>
-void make_tables(Context& context, const Images& images, const TileGrid& grid,
-                 typename TileRule<T>::Entry* tables) {
-  constexpr int kSlots = kChannels * TileRule<T>::kBins;
-  const int copies = LaneCounters<>::copies_for(kSlots, grid.area() * kChannels, kTileCounterBytes);
-  const LaunchShape shape{images.planes() / kChannels * grid.count(), kTableThreads,
-                          LaneCounters<>::bytes_for(kSlots, copies)};
-  launch<tables_kernel<T, kChannels>>(context, shape, images, grid, TileRule<T>(grid), copies, tables);
+template <class Rule>
+__global__ __launch_bounds__(kTableThreads) void tables_kernel(Rule rule, const uint32_t* counts,
+                                                               typename Rule::Entry* tables) {
+  const int64_t first = int64_t(blockIdx.x) * rule.bins();
+  write_table(rule, [&](int bin) { return counts[first + bin]; }, tables + first);
+}
+
+template <class T, int kChannels, class Rule>
+void make_tables(Context& context, const Images& images, const TileGrid& grid, const Rule& rule,
+                 const Band& band, typename Rule::Entry* tables) {
+  const int64_t all_tables = images.planes() * band.tiles, jobs = all_tables / kChannels,
+                samples = grid.area() * kChannels;
+  int64_t parts = min(4 * current_device().multiprocessors / jobs, samples / kLeastPartSamples);
+  uint32_t* counts = nullptr;
+  if (prefers("clahe.tiles.in_parts", parts >= 4)) {  // Fewer would not repay two more launches.
+    parts = max(parts, 2);
+    counts = cleared_scratch<uint32_t>(context, all_tables * rule.bins());
+  } else {
+    settle_for("clahe.tiles.whole");
+    parts = 1;
+  }
+  const int slots = kChannels * rule.bins(),
+            copies = LaneCounters<>::copies_for(slots, samples / parts, kTileCounterBytes);
+  const LaunchShape shape{jobs * parts, kTableThreads, LaneCounters<>::bytes_for(slots, copies)};
+  launch<tiles_kernel<T, kChannels, Rule>>(context, shape, images, grid, rule, band, uint32_t(parts), copies,
+                                           counts, tables);
+  if (counts) launch<tables_kernel<Rule>>(context, {all_tables, kTableThreads}, rule, counts, tables);
 }
 
 constexpr int kSpanBytes = kWarpSize * kVectorBytes;
@@ -185,42 +225,48 @@ __global__ __launch_bounds__(kBlendThreads) void blend_kernel(Images images, Til
   }
 }
 
-template <class T>
-void blend_one_by_one(Context& context, const Images& images, const TileGrid& grid,
-                      const typename TileRule<T>::Entry* tables, T* blended) {
-  fill_rows(context, blended, images.rasters() * images.height, images.row_length(),
-            BlendTiles<T>{images, grid, tables});
+// Fails if a span has too many cells.
+template <int kChannels>
+bool blend_packed(Context& context, const Images& images, const TileGrid& grid, const uint8_t* tables,
+                  uint8_t* blended) {
+  const int cells = min((kSpanBytes / kChannels + 1) / grid.across.size + 3, grid.across.tiles + 1);
+  const int table_bytes = cells * kChannels * 256 * sizeof(uint32_t);
+  if (images.pixel_stride() != kChannels || table_bytes > kBlendTableBytes ||
+      !prefers("clahe.packed_tables", true))
+    return false;
+  const uint32_t spans = ceil_div(images.row_length(), kSpanBytes),
+                 bands = ceil_div(grid.down.size, kBlendRows);
+  const int64_t blocks = images.rasters() * (grid.down.tiles + 1) * bands * spans;
+  launch<blend_kernel<kChannels>>(context, {blocks, kBlendThreads, table_bytes}, images, grid, spans, bands,
+                                  tables, blended);
+  return true;
 }
 
-template <class T, int kChannels>
-void run_clahe(Context& context, const Images& images, const TileGrid& grid, void* output) {
-  auto* tables =
-      context.scratch<typename TileRule<T>::Entry>(images.planes() * grid.count() * TileRule<T>::kBins);
-  T* blended = static_cast<T*>(output);
-  make_tables<T, kChannels>(context, images, grid, tables);
-  if constexpr (sizeof(T) == 1) {
-    const int cells = min((kSpanBytes / kChannels + 1) / grid.across.size + 3, grid.across.tiles + 1);
-    const int table_bytes = cells * kChannels * 256 * sizeof(uint32_t);
-    if (images.pixel_stride() == kChannels && table_bytes <= kBlendTableBytes &&
-        prefers("clahe.packed_tables", true)) {
-      const uint32_t spans = ceil_div(images.row_length(), kSpanBytes),
-                     bands = ceil_div(grid.down.size, kBlendRows);
-      const int64_t blocks = images.rasters() * (grid.down.tiles + 1) * bands * spans;
-      return launch<blend_kernel<kChannels>>(context, {blocks, kBlendThreads, table_bytes}, images, grid,
-                                             spans, bands, tables, blended);
+template <int kChannels, class T, class Rule>
+void run_clahe(Context& context, const Images& images, const TileGrid& grid, const Rule& rule, T* blended) {
+  for_each_band(context, images, grid, rule, [&](const Band& band, typename Rule::Entry* tables) {
+    make_tables<T, kChannels>(context, images, grid, rule, band, tables);
+    if constexpr (std::is_same_v<Rule, ByteRule>) {
+      if (blend_packed<kChannels>(context, images, grid, tables, blended)) return;
     }
-  }
-  settle_for("clahe.one_by_one");
-  blend_one_by_one(context, images, grid, tables, blended);
+    settle_for("clahe.one_by_one");
+    fill_rows(context, blended + band.first_row * images.row_length(), band.rows, images.row_length(),
+              BlendTiles<T, Rule>{images, grid, rule, band, tables});
+  });
 }
 
 }  // namespace
 
-void clahe(Context& context, const Images& images, const TileGrid& grid, void* equalized) {
-  if (images.dtype == DType::kUInt16) return run_clahe<uint16_t, 1>(context, images, grid, equalized);
-  if (images.pixel_stride() == 3) return run_clahe<uint8_t, 3>(context, images, grid, equalized);
-  if (images.pixel_stride() == 4) return run_clahe<uint8_t, 4>(context, images, grid, equalized);
-  run_clahe<uint8_t, 1>(context, images, grid, equalized);
+void clahe(Context& context, const Images& images, const TileGrid& grid, const Binning& binning,
+           void* output) {
+  visit_rule(images.dtype, grid, binning, [&]<class T, class Rule>(T, const Rule& rule) {
+    T* equalized = static_cast<T*>(output);
+    if constexpr (std::is_same_v<Rule, ByteRule>) {
+      if (images.pixel_stride() == 3) return run_clahe<3>(context, images, grid, rule, equalized);
+      if (images.pixel_stride() == 4) return run_clahe<4>(context, images, grid, rule, equalized);
+    }
+    run_clahe<1>(context, images, grid, rule, equalized);
+  });
 }
 
 }  // namespace gpuops::image

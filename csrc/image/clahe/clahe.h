@@ -1,11 +1,12 @@
 // CLAHE's tiles, and the way from their histograms to look-up tables.
 #pragma once
 
+#include "core/divisor.h"
 #include "image/sample.h"
 
 namespace gpuops::image {
 
-constexpr int kMaxGrid = 1024;
+constexpr int kMaxGrid = 1024, kMaxTileBins = 4096;
 constexpr int kBlendBits = 12, kBlendOne = 1 << kBlendBits;
 
 // Tiles along one axis. Cell c lies between the centres of tiles c - 1 and c, so there is one more cell.
@@ -32,33 +33,48 @@ struct TileGrid {
   // As OpenCV does it: unless the grid divides both sides, each grows by 1 to `tiles` mirrored pixels.
   static TileGrid of(int height, int width, int rows, int columns, double clip_limit) {
     const int growth = height % rows != 0 || width % columns != 0;
-    return {{rows, height / rows + growth}, {columns, width / columns + growth}, clip_limit};
+    const auto axis = [=](int side, int tiles) {
+      const int size = side / tiles + growth;
+      return TileAxis(min(tiles, (side - 1) / size + 2), size);  // No pixel is near any further tiles.
+    };
+    return {axis(height, rows), axis(width, columns), clip_limit};
   }
 
   GPUOPS_HD int count() const { return down.tiles * across.tiles; }
   GPUOPS_HD int64_t area() const { return int64_t(down.size) * across.size; }
 };
 
-// How a tile's histogram is clipped and becomes its table. `entry` takes the clipped counts of the bins up to
-// and including this one, and of all bins.
-template <class T>
-class TileRule;
+// The levels from 0 to `top` are counted in this many bins, which are no more than they.
+struct Binning {
+  int top, bins;
 
-// OpenCV's: what is clipped off is dealt out in whole counts.
-template <>
-class TileRule<uint8_t> {
+  bool is_a_bin_a_byte() const { return top == UINT8_MAX && bins == kLevels<uint8_t>; }
+};
+
+// Where a level lies among the bins.
+struct BinPlace {
+  int bin;
+  float fraction;
+};
+
+// A rule says how a tile's histogram is clipped and becomes its table. `entry` takes the clipped counts of
+// the bins up to and including this one, and of all bins.
+//
+// This is OpenCV's, for bytes with a bin each: what is clipped off is dealt out in whole counts.
+class ByteRule {
  public:
   using Count = uint32_t;
   using Entry = uint8_t;
-  static constexpr int kBins = 256;
+  static constexpr int kBins = 256, kMaxBins = kBins;
 
-  explicit TileRule(const TileGrid& grid) : area_(grid.area()), scale_(255.f / area_) {
+  explicit ByteRule(const TileGrid& grid) : area_(grid.area()), scale_(255.f / area_) {
     const double limit = clamp(grid.clip_limit * area_ / kBins, 1, area_);
     limit_ = grid.clip_limit > 0 ? Count(limit) : area_;
   }
 
-  GPUOPS_HD static int bin_of(uint8_t sample) { return sample; }
-  GPUOPS_HD static float look_up(const Entry* table, uint8_t sample) { return table[sample]; }
+  GPUOPS_HD static constexpr int bins() { return kBins; }
+  GPUOPS_HD static BinPlace place_of(uint32_t level) { return {int(level), 1}; }
+  GPUOPS_HD static float look_up(const Entry* table, BinPlace place) { return table[place.bin]; }
   GPUOPS_HD Count clip(uint32_t count) const { return min(count, limit_); }
 
   GPUOPS_HD Entry entry(int bin, Count through, Count total) const {
@@ -72,37 +88,97 @@ class TileRule<uint8_t> {
   float scale_;
 };
 
-// A tile has too few pixels for a bin a level, or for whole counts to be dealt out evenly. So bins hold 16
-// levels, with a straight line through each, and counts have 16 binary places.
-template <>
-class TileRule<uint16_t> {
+// For all else. A tile has too few pixels for a bin a level, or for whole counts to be dealt out evenly. So a
+// straight line runs through the levels of each bin, and counts have 16 binary places.
+//
+// Bin 0 is black alone, and bin b ends at b / (bins - 1) of white, as a byte's do. A picture that was scaled
+// up from `bins` levels thus keeps its look. The exception is the finest binning of 16 bits: 16 levels to
+// each bin.
+class InterpolatingRule {
  public:
   using Count = uint64_t;
   using Entry = float;
-  static constexpr int kBins = 4096;
+  static constexpr int kMaxBins = kMaxTileBins;
 
-  explicit TileRule(const TileGrid& grid) : area_(grid.area() << 16), scale_(65535. / area_) {
-    limit_ = grid.clip_limit > 0 ? Count(min(grid.clip_limit * area_ / kBins, area_)) : area_;
+  InterpolatingRule(const TileGrid& grid, const Binning& binning)
+      : top_(binning.top), bins_(binning.bins), area_(grid.area() << 16), scale_(double(top_) / area_) {
+    limit_ = grid.clip_limit > 0 ? Count(min(grid.clip_limit * area_ / bins_, area_)) : area_;
+    const bool is_finest = top_ == UINT16_MAX && bins_ == kMaxBins;
+    first_width_ = is_finest;
+    steps_per_level_ = is_finest ? 1 : bins_ - 1;
+    first_step_ = is_finest ? 0 : top_ - 1;
+    steps_per_bin_ = Divisor(is_finest ? kLevels<uint16_t> / kMaxBins : top_, UINT32_MAX);
+    within_step_ = is_finest ? 0.5f : 1;
+    step_fraction_ = 1.f / steps_per_bin_.value();
   }
 
-  GPUOPS_HD static int bin_of(uint16_t sample) { return sample / 16; }
+  GPUOPS_HD int bins() const { return bins_; }
 
-  GPUOPS_HD static float look_up(const Entry* table, uint16_t sample) {
-    const int bin = bin_of(sample);
-    const float start = bin ? table[bin - 1] : 0;
-    return start + product(table[bin] - start, float(2 * (sample % 16) + 1) / 32);
+  GPUOPS_HD BinPlace place_of(uint32_t level) const {
+    const uint32_t step = level * steps_per_level_ + first_step_, bin = steps_per_bin_.quotient(step);
+    const int steps_in_bin = step - bin * uint32_t(steps_per_bin_.value());
+    return {int(bin), product(float(steps_in_bin) + within_step_, step_fraction_)};
+  }
+
+  GPUOPS_HD static float look_up(const Entry* table, BinPlace place) {
+    const float start = place.bin ? table[place.bin - 1] : 0;
+    return start + product(table[place.bin] - start, place.fraction);
   }
 
   GPUOPS_HD Count clip(uint32_t count) const { return min(Count(count) << 16, limit_); }
 
+  // What is clipped off is dealt out by the bins' widths.
   GPUOPS_HD Entry entry(int bin, Count through, Count total) const {
-    return float(double(through + (area_ - total) * (bin + 1) / kBins) * scale_);
+    const double share = double(bin + first_width_) * (1. / (bins_ - 1 + first_width_));
+    return float(double(through + Count(double(area_ - total) * share)) * scale_);
   }
 
  private:
+  int top_, bins_;
   Count area_, limit_;
   double scale_;
+  int first_width_;                        // Of bin 0, where the others have 1.
+  uint32_t steps_per_level_, first_step_;  // Steps divide both levels and bins.
+  Divisor steps_per_bin_;
+  float within_step_, step_fraction_;
 };
+
+// Calls `f` with a value of the levels' type, and their rule.
+template <class F>
+void visit_rule(DType dtype, const TileGrid& grid, const Binning& binning, F&& f) {
+  if (dtype == DType::kUInt16) return f(uint16_t{}, InterpolatingRule(grid, binning));
+  return binning.is_a_bin_a_byte() ? f(uint8_t{}, ByteRule(grid))
+                                   : f(uint8_t{}, InterpolatingRule(grid, binning));
+}
+
+// Rows of the rasters, and the tiles of each plane that they need.
+struct Band {
+  int64_t first_row, rows;
+  int first_tile, tiles;
+};
+
+// Calls `work(band, tables)`, with room for the band's tables. The binding slices a batch until all of them
+// fit, or one plane is left. Only that is worked on in several bands.
+template <class Rule, class Work>
+void for_each_band(Context& context, const Images& images, const TileGrid& grid, const Rule& rule,
+                   Work work) {
+  using Entry = typename Rule::Entry;
+  static_assert(int64_t(kMaxGrid) * kMaxGrid * ByteRule::kBins <= kSliceScratchBytes,
+                "bytes are never split");
+  const TileAxis& down = grid.down;
+  const int64_t per_row = int64_t(grid.across.tiles) * rule.bins();
+  const int64_t fitting_rows = kSliceScratchBytes / (per_row * sizeof(Entry));
+  Entry* tables = context.scratch<Entry>(images.planes() * min(fitting_rows, down.tiles) * per_row);
+  if (down.tiles <= fitting_rows)
+    return work(Band{0, images.rasters() * images.height, 0, grid.count()}, tables);
+  const int64_t step = (fitting_rows - 3) * down.size;  // A band needs tiles on either side of its own.
+  for (int64_t top = 0; top < images.height; top += step) {
+    const int64_t rows = min(step, images.height - top);
+    const int first = down.first_tile(down.locate(top) >> kBlendBits);
+    const int last = down.second_tile(down.locate(top + rows - 1) >> kBlendBits);
+    work(Band{top, rows, first * grid.across.tiles, (last - first + 1) * grid.across.tiles}, tables);
+  }
+}
 
 // Bytes blend in integers. This is the second of the two directions.
 GPUOPS_HD uint32_t blend_to_top_byte(uint32_t first, uint32_t second, uint32_t weight) {
@@ -110,35 +186,40 @@ GPUOPS_HD uint32_t blend_to_top_byte(uint32_t first, uint32_t second, uint32_t w
 }
 
 // Blends the tables, [plane][tile][bin], of the four tiles around each sample.
-template <class T>
+template <class T, class Rule>
 struct BlendTiles {
-  using Rule = TileRule<T>;
   Images images;
   TileGrid grid;
+  Rule rule;
+  Band band;
   const typename Rule::Entry* tables;
 
-  GPUOPS_HD auto operator()(int64_t row) const {
+  GPUOPS_HD auto operator()(int64_t row_of_band) const {
+    const int64_t row = band.first_row + row_of_band, per_plane = int64_t(band.tiles) * rule.bins();
     const uint32_t channels = images.pixel_stride();
     const T* samples = images.as<T>() + row * images.row_length();
     const TileAxis across = grid.across;
     const int y = grid.down.locate(row % images.height);
-    const int64_t per_row = across.tiles * Rule::kBins, per_plane = per_row * grid.down.tiles;
-    const auto* first = tables + row / images.height * channels * per_plane;
-    const auto* above = first + grid.down.first_tile(y >> kBlendBits) * per_row;
-    const auto* below = first + grid.down.second_tile(y >> kBlendBits) * per_row;
-    return [=](uint32_t i) {
+    const auto tables_of = [&](int64_t tile_row) {
+      return tables + row / images.height * channels * per_plane +
+             (tile_row * across.tiles - band.first_tile) * rule.bins();
+    };
+    const auto* above = tables_of(grid.down.first_tile(y >> kBlendBits));
+    const auto* below = tables_of(grid.down.second_tile(y >> kBlendBits));
+    return [=, rule = rule](uint32_t i) {
       const uint32_t column = channels == 1 ? i : i / channels;
       const int x = across.locate(column);
+      const BinPlace place = rule.place_of(samples[i]);
       const auto mix = [](float a, float b, int at) {
         return a + product(b - a, float(at % kBlendOne) / kBlendOne);
       };
       const auto down = [&](int tile) {
-        const int64_t table = (i - column * channels) * per_plane + tile * Rule::kBins;
-        return mix(Rule::look_up(above + table, samples[i]), Rule::look_up(below + table, samples[i]), y);
+        const int64_t table = (i - column * channels) * per_plane + tile * rule.bins();
+        return mix(Rule::look_up(above + table, place), Rule::look_up(below + table, place), y);
       };
       const float left = down(across.first_tile(x >> kBlendBits)),
                   right = down(across.second_tile(x >> kBlendBits));
-      if constexpr (sizeof(T) == 1) {  // Both are exact.
+      if constexpr (std::is_same_v<Rule, ByteRule>) {  // Both are exact.
         return T(blend_to_top_byte(int(left * kBlendOne), int(right * kBlendOne), x % kBlendOne) >> 24);
       } else {
         return to_sample<T>(mix(left, right, x));
@@ -147,7 +228,7 @@ struct BlendTiles {
   }
 };
 
-// Of integers.
-void clahe(Context&, const Images&, const TileGrid&, void* equalized);
+// Of levels.
+void clahe(Context&, const Images&, const TileGrid&, const Binning&, void* equalized);
 
 }  // namespace gpuops::image

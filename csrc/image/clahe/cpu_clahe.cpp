@@ -9,13 +9,13 @@
 namespace gpuops::image {
 namespace {
 
-template <class T>
-void make_tile_table(const Images& images, const TileGrid& grid, int64_t plane, int tile,
-                     typename TileRule<T>::Entry* table) {
-  using Rule = TileRule<T>;
+template <class T, class Rule>
+void make_tile_table(const Images& images, const TileGrid& grid, const Rule rule, int64_t plane, int tile,
+                     typename Rule::Entry* table) {
   // Neighbours are often equal, and each would wait for the other's count if they shared a histogram.
-  constexpr int kCopies = sizeof(T) == 1 ? 4 : 1;
-  uint32_t counts[kCopies][Rule::kBins]{};
+  constexpr int kCopies = std::is_same_v<Rule, ByteRule> ? 4 : 1;
+  uint32_t counts[kCopies][Rule::kMaxBins];
+  for (auto& copy : counts) std::fill_n(copy, rule.bins(), 0);
   const int top = tile / grid.across.tiles * grid.down.size,
             left = tile % grid.across.tiles * grid.across.size;
   const int right = left + grid.across.size;
@@ -25,19 +25,18 @@ void make_tile_table(const Images& images, const TileGrid& grid, int64_t plane, 
         images.as<T>() + images.plane_start(plane) + int64_t(reflect(y, images.height)) * images.row_length();
     int x = left;
     for (; x + kCopies <= min(right, images.width); x += kCopies) {
-      for (int copy = 0; copy < kCopies; ++copy) ++counts[copy][Rule::bin_of(row[(x + copy) * stride])];
+      for (int copy = 0; copy < kCopies; ++copy) ++counts[copy][rule.place_of(row[(x + copy) * stride]).bin];
     }
-    for (; x < right; ++x) ++counts[0][Rule::bin_of(row[reflect(x, images.width) * stride])];
+    for (; x < right; ++x) ++counts[0][rule.place_of(row[reflect(x, images.width) * stride]).bin];
   }
 
-  const Rule rule(grid);
-  typename Rule::Count through[Rule::kBins], total = 0;
-  for (int bin = 0; bin < Rule::kBins; ++bin) {
+  typename Rule::Count through[Rule::kMaxBins], total = 0;
+  for (int bin = 0; bin < rule.bins(); ++bin) {
     uint32_t count = 0;
     for (const auto& copy : counts) count += copy[bin];
     through[bin] = total += rule.clip(count);
   }
-  for (int bin = 0; bin < Rule::kBins; ++bin) table[bin] = rule.entry(bin, through[bin], total);
+  for (int bin = 0; bin < rule.bins(); ++bin) table[bin] = rule.entry(bin, through[bin], total);
 }
 
 // Blends rows of bytes. For one row of cells, the four tiles' entries for a level are packed into a word: a
@@ -108,28 +107,30 @@ class ByteBlender {
 
 }  // namespace
 
-void clahe(Context& context, const Images& images, const TileGrid& grid, void* output) {
-  visit_integer_sample(images.dtype, [&]<class T>(T) {
-    using Rule = TileRule<T>;
-    auto* tables = context.scratch<typename Rule::Entry>(images.planes() * grid.count() * Rule::kBins);
-    parallel_each(images.planes() * grid.count(), grid.area() + 4 * Rule::kBins, [&](int64_t table) {
-      make_tile_table<T>(images, grid, table / grid.count(), table % grid.count(),
-                         tables + table * Rule::kBins);
-    });
+void clahe(Context& context, const Images& images, const TileGrid& grid, const Binning& binning,
+           void* output) {
+  visit_rule(images.dtype, grid, binning, [&]<class T, class Rule>(T, const Rule& rule) {
+    for_each_band(context, images, grid, rule, [&](const Band& band, typename Rule::Entry* tables) {
+      parallel_each(images.planes() * band.tiles, grid.area() + 4 * rule.bins(), [&](int64_t table) {
+        make_tile_table<T>(images, grid, rule, table / band.tiles, band.first_tile + table % band.tiles,
+                           tables + table * rule.bins());
+      });
 
-    T* blended = static_cast<T*>(output);
-    const int64_t rows = images.rasters() * images.height;
-    if constexpr (sizeof(T) == 1) {
-      // Smaller tiles would not repay packing their tables.
-      if (images.pixel_stride() <= 256 && prefers("clahe.packed_tables", grid.area() >= 16)) {
-        return parallel_ranges(rows, images.row_length(), [&](int64_t begin, int64_t end) {
-          ByteBlender blender(images, grid, tables);
-          for (int64_t row = begin; row < end; ++row) blender.blend(row, blended + row * images.row_length());
-        });
+      T* blended = static_cast<T*>(output) + band.first_row * images.row_length();
+      if constexpr (std::is_same_v<Rule, ByteRule>) {
+        // Smaller tiles would not repay packing their tables.
+        if (images.pixel_stride() <= 256 && prefers("clahe.packed_tables", grid.area() >= 16)) {
+          return parallel_ranges(band.rows, images.row_length(), [&](int64_t begin, int64_t end) {
+            ByteBlender blender(images, grid, tables);
+            for (int64_t row = begin; row < end; ++row)
+              blender.blend(row, blended + row * images.row_length());
+          });
+        }
       }
-    }
-    settle_for("clahe.one_by_one");
-    fill_rows(context, blended, rows, images.row_length(), BlendTiles<T>{images, grid, tables});
+      settle_for("clahe.one_by_one");
+      fill_rows(context, blended, band.rows, images.row_length(),
+                BlendTiles<T, Rule>{images, grid, rule, band, tables});
+    });
   });
 }
 

@@ -1,5 +1,8 @@
 // Equalization on the CPU.
+#include <algorithm>
+#include <bit>
 #include <numeric>
+#include <vector>
 
 #include "image/equalize/equalize.h"
 #include "image/equalize/levels.h"
@@ -8,19 +11,65 @@
 namespace gpuops::image {
 namespace {
 
-template <class T>
-void make_table(const int64_t* counts, T* table) {
-  int top = kLevels<T> - 1;
-  while (top > 0 && counts[top] == 0) --top;
-  const uint64_t below_top = std::accumulate(counts, counts + top, uint64_t(0));
+// Of `length` counts, which belong to the levels `level_at(0)` and up.
+template <class T, class LevelAt>
+void make_table(const int64_t* counts, int length, int top, LevelAt level_at, T* table) {
+  int brightest = length - 1;
+  while (brightest > 0 && counts[brightest] == 0) --brightest;
+  const uint64_t below_brightest = std::accumulate(counts, counts + brightest, uint64_t(0));
   uint64_t below = 0;
-  for (int level = 0; level < kLevels<T>; below += counts[level++])
-    table[level] = equalized_level<T>(level, below, below_top);
+  for (int i = 0; i < length; below += counts[i++])
+    table[i] = equalized_level<T>(level_at(i), below, below_brightest, top);
 }
+
+// Holds the memory for one plane after another.
+template <class T>
+class SparseEqualizer {
+ public:
+  SparseEqualizer(const Images& images, int top)
+      : pixels_(images.pixels()),
+        stride_(images.pixel_stride()),
+        top_(top),
+        bitmap_(top / 64 + 1),
+        bits_before_(bitmap_.size()),
+        places_(pixels_),
+        levels_(min(pixels_, top + 1)),
+        table_(levels_.size()),
+        counts_(levels_.size()) {}
+
+  void run(const T* samples, const uint8_t* mask, T* equalized) {
+    std::ranges::fill(bitmap_, 0);
+    for (int64_t i = 0; i < pixels_; ++i)
+      bitmap_[samples[i * stride_] / 64] |= uint64_t(1) << samples[i * stride_] % 64;
+    int distinct = 0;
+    for (size_t word = 0; word < bitmap_.size(); distinct += std::popcount(bitmap_[word++]))
+      bits_before_[word] = distinct;
+
+    std::fill_n(counts_.begin(), distinct, 0);
+    for (int64_t i = 0; i < pixels_; ++i) {
+      const T level = samples[i * stride_];
+      const int place =
+          bits_before_[level / 64] + std::popcount(bitmap_[level / 64] & ((uint64_t(1) << level % 64) - 1));
+      places_[i] = place;
+      levels_[place] = level;
+      counts_[place] += !mask || mask[i];
+    }
+    make_table(counts_.data(), distinct, top_, [&](int place) { return levels_[place]; }, table_.data());
+    for (int64_t i = 0; i < pixels_; ++i) equalized[i * stride_] = table_[places_[i]];
+  }
+
+ private:
+  const int64_t pixels_, stride_;
+  const int top_;
+  std::vector<uint64_t> bitmap_;
+  std::vector<int> bits_before_;
+  std::vector<T> places_, levels_, table_;  // A level's place is its number among those that occur.
+  std::vector<int64_t> counts_;
+};
 
 // Eight results go out in one store, which leaves the memory ports to the look-ups.
 template <class T, class Channels>
-void look_up(const T* samples, int64_t pixels, Channels channels, const T* tables, T* output) {
+void look_up(const T* samples, int64_t pixels, Channels channels, const T* tables, int length, T* output) {
   int64_t done = 0;
   if constexpr (sizeof(T) == 1 && !std::is_integral_v<Channels>) {
     for (; done + 8 <= pixels; done += 8) {
@@ -38,37 +87,55 @@ void look_up(const T* samples, int64_t pixels, Channels channels, const T* table
   }
   for (int64_t i = done * channels; i < pixels * channels; i += channels) {
     for (int64_t channel = 0; channel < channels; ++channel)
-      output[i + channel] = tables[channel * kLevels<T> + samples[i + channel]];
+      output[i + channel] = tables[channel * (sizeof(T) == 1 ? 256 : length) + samples[i + channel]];
   }
 }
 
 }  // namespace
 
-void equalize(Context& context, const Images& images, const int64_t* counts, void* equalized) {
-  visit_integer_sample(images.dtype, [&]<class T>(T) {
-    T* tables = context.scratch<T>(images.planes() * kLevels<T>);
-    parallel_each(images.planes(), 4 * kLevels<T>, [&](int64_t plane) {
-      make_table(counts + plane * kLevels<T>, tables + plane * kLevels<T>);
+void equalize(Context& context, const Images& images, int top, const int64_t* counts, void* equalized) {
+  const int length = table_length(images.dtype, top);
+  visit_unsigned_sample(images.dtype, [&]<class T>(T) {
+    T* tables = context.scratch<T>(images.planes() * length);
+    parallel_each(images.planes(), 4 * length, [&](int64_t plane) {
+      make_table(counts + plane * length, length, top, std::identity(), tables + plane * length);
     });
     for_each_piece(images.rasters(), images.pixels(), 1, [&](int64_t raster, int64_t begin, int64_t end) {
       visit_stride(images.pixel_stride(), [&](auto channels) {
         const int64_t first = raster * images.raster_length() + begin * channels;
-        look_up(images.as<T>() + first, end - begin, channels, tables + raster * channels * kLevels<T>,
+        look_up(images.as<T>() + first, end - begin, channels, tables + raster * channels * length, length,
                 static_cast<T*>(equalized) + first);
       });
     });
   });
 }
 
-void to_levels(Context& context, const Images& images, uint8_t* levels) {
-  visit_float_sample(images.dtype, [&]<class T>(T) {
-    fill_rows(context, levels, 1, images.samples(), ToLevels<T>{images.as<T>()});
+bool are_planes_sparse(const Images& images, int levels) { return images.pixels() <= levels / 2; }
+
+void equalize_sparse(Context&, const Images& images, int top, const uint8_t* mask, void* equalized) {
+  visit_unsigned_sample(images.dtype, [&]<class T>(T) {
+    parallel_ranges(images.planes(), 4 * images.pixels() + top / 64, [&](int64_t begin, int64_t end) {
+      SparseEqualizer<T> equalizer(images, top);
+      for (int64_t plane = begin; plane < end; ++plane) {
+        const int64_t start = images.plane_start(plane);
+        equalizer.run(images.as<T>() + start, mask ? mask + plane * images.pixels() : nullptr,
+                      static_cast<T*>(equalized) + start);
+      }
+    });
   });
 }
 
-void from_levels(Context& context, const uint8_t* levels, int64_t count, DType dtype, void* samples) {
-  visit_float_sample(dtype, [&]<class T>(T) {
-    fill_rows(context, static_cast<T*>(samples), 1, count, FromLevels<T>{levels});
+void to_levels(Context& context, const Levels& levels, const void* samples, int64_t count, void* values) {
+  visit_sample(levels.sample_type, [&]<class T>(T) {
+    fill_rows(context, static_cast<Level<T>*>(values), 1, count,
+              ToLevels<T>{static_cast<const T*>(samples), levels});
+  });
+}
+
+void from_levels(Context& context, const Levels& levels, const void* values, int64_t count, void* samples) {
+  visit_sample(levels.sample_type, [&]<class T>(T) {
+    fill_rows(context, static_cast<T*>(samples), 1, count,
+              FromLevels<T>{static_cast<const Level<T>*>(values), levels});
   });
 }
 

@@ -9,19 +9,22 @@
 namespace gpuops::image {
 namespace {
 
-constexpr int kTableThreads = 256;  // One for each level of a byte.
+// One for each level of a byte, and as many as can be for more.
+template <class T>
+constexpr int kTableThreads = sizeof(T) == 1 ? 256 : 1024;
 
 // What a block looks up with one copy of a plane's table: two rounds of loads for each of its eight warps.
 constexpr int kLookUpBytes = 32 * 1024;
 
 template <class T>
-__global__ __launch_bounds__(kTableThreads) void table_kernel(const int64_t* counts, T* tables) {
-  const int64_t first = int64_t(blockIdx.x) * kLevels<T>;
-  const auto cumulative = cumulative_counts<kTableThreads>(
-      kLevels<T>, [&](int level) -> uint64_t { return counts[first + level]; });
-  const uint64_t below_top = cumulative.total() ? cumulative.locate(cumulative.total() - 1).below : 0;
+__global__ __launch_bounds__(kTableThreads<T>) void table_kernel(const int64_t* counts, int top, T* tables) {
+  const int length = table_length(sizeof(T) == 1 ? DType::kUInt8 : DType::kUInt16, top);
+  const int64_t first = int64_t(blockIdx.x) * length;
+  const auto cumulative = cumulative_counts<kTableThreads<T>>(
+      length, [&](int level) -> uint64_t { return counts[first + level]; });
+  const uint64_t below_brightest = cumulative.total() ? cumulative.locate(cumulative.total() - 1).below : 0;
   cumulative.for_each(
-      [&](auto at) { tables[first + at.bin] = equalized_level<T>(at.bin, at.below, below_top); });
+      [&](auto at) { tables[first + at.bin] = equalized_level<T>(at.bin, at.below, below_brightest, top); });
 }
 
 // A table of bytes spans each bank of shared memory only twice, so conflicts stay few without copies.
@@ -68,11 +71,12 @@ void look_up_bytes(Context& context, const Images& images, const uint8_t* tables
 
 }  // namespace
 
-void equalize(Context& context, const Images& images, const int64_t* counts, void* output) {
-  visit_integer_sample(images.dtype, [&]<class T>(T) {
-    T* tables = context.scratch<T>(images.planes() * kLevels<T>);
+void equalize(Context& context, const Images& images, int top, const int64_t* counts, void* output) {
+  const int length = table_length(images.dtype, top);
+  visit_unsigned_sample(images.dtype, [&]<class T>(T) {
+    T* tables = context.scratch<T>(images.planes() * length);
     T* equalized = static_cast<T*>(output);
-    launch<table_kernel<T>>(context, {images.planes(), kTableThreads}, counts, tables);
+    launch<table_kernel<T>>(context, {images.planes(), kTableThreads<T>}, counts, top, tables);
     if constexpr (sizeof(T) == 1) {
       const int channels = images.pixel_stride();
       const auto look_up = channels == 1   ? look_up_bytes<1>
@@ -84,19 +88,21 @@ void equalize(Context& context, const Images& images, const int64_t* counts, voi
     }
     settle_for("equalize.one_by_one");
     fill_rows(context, equalized, images.rasters() * images.height, images.row_length(),
-              LookUp<T>{images, tables});
+              LookUp<T>{images, tables, length});
   });
 }
 
-void to_levels(Context& context, const Images& images, uint8_t* levels) {
-  visit_float_sample(images.dtype, [&]<class T>(T) {
-    fill_rows(context, levels, 1, images.samples(), ToLevels<T>{images.as<T>()});
+void to_levels(Context& context, const Levels& levels, const void* samples, int64_t count, void* values) {
+  visit_sample(levels.sample_type, [&]<class T>(T) {
+    fill_rows(context, static_cast<Level<T>*>(values), 1, count,
+              ToLevels<T>{static_cast<const T*>(samples), levels});
   });
 }
 
-void from_levels(Context& context, const uint8_t* levels, int64_t count, DType dtype, void* samples) {
-  visit_float_sample(dtype, [&]<class T>(T) {
-    fill_rows(context, static_cast<T*>(samples), 1, count, FromLevels<T>{levels});
+void from_levels(Context& context, const Levels& levels, const void* values, int64_t count, void* samples) {
+  visit_sample(levels.sample_type, [&]<class T>(T) {
+    fill_rows(context, static_cast<T*>(samples), 1, count,
+              FromLevels<T>{static_cast<const Level<T>*>(values), levels});
   });
 }
 

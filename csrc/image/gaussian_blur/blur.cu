@@ -1,282 +1,127 @@
-// Gaussian blur of any size and layout, in one pass over memory.
-//
-// A block stages a tile with its halo in shared memory, filters it down, filters that across, and writes it
-// out in whole vectors. Both filters are the same loop: a thread keeps 8 x 4 sums in registers and slides a
-// window of 8 x 4 samples under the taps, so that one shared load feeds 32 multiply-adds. The first filter
-// stores its sums transposed, four rows to a vector, which lets the second step from pixel to pixel by any
-// number of interleaved channels.
+// Chooses how to blur on the GPU, and has the ways for what tiles serve badly or not at all.
+#include <vector>
+
+#include "core/divisor.h"
+#include "device/upload.cuh"
 #include "image/fill.cuh"
-#include "image/gaussian_blur/blur.h"
-#include "image/vectors.cuh"
+#include "image/gaussian_blur/methods.cuh"
 
 namespace gpuops::image {
 namespace {
 
-constexpr int kRun = 8;      // Outputs of a thread along the filter...
-using Quad = Vec<float, 4>;  // ...and side by side.
+constexpr int kThreads = 256;
 
-constexpr int kTileRows = 32, kTileColumns = 256;  // The columns include the halo.
-constexpr int kThreads = kTileRows * kTileColumns / (kRun * 4);
-constexpr int kMaxRadius = 96, kMaxChannels = 8;
+// Samples that wait in scratch between two passes: enough to fill a GPU, and little beside a large batch.
+constexpr int kScratchSamples = 1 << 24;
 
-// A blur's sums and window take 64 registers. Three blocks leave each thread 80, and overlap one block's
-// loads with the others' arithmetic.
-constexpr int kBlurBlocks = 3;
+// Samples of a block that takes whole rasters.
+constexpr int kGroupSamples = 2048;
 
-// What lies between the two passes of the plain blur: enough to fill a GPU, and little beside a large batch.
-constexpr int kBlurScratchSamples = 1 << 24;
-
-// Shared memory starts with the sums down, as [8 sets of four rows][columns]. The odd pitch puts the sets in
-// different banks. The last run of a row may read past its end.
-constexpr int kSets = kTileRows / 4, kSetPitch = kTileColumns + 1;
-constexpr int kSumQuads = kSets * kSetPitch + kRun * kMaxChannels;
-
-// Then come the samples. Every fourth row is shifted by a vector, for the same reason.
-template <class T>
-GPUOPS_HD constexpr int row_start(int row) {
-  return row * kTileColumns + (row >> 2) * FullVec<T>::kSize;
-}
-
-struct Taps {
-  int count;
-  float values[2 * kMaxRadius + 1];
-
-  Taps(const Gaussian& gaussian, double scale) : count(gaussian.size()) {
-    for (int i = 0; i < count; ++i) values[i] = float(scale * gaussian.tap(i - gaussian.radius()));
-  }
-};
-
-struct BlurTiles {
-  int reach, halo;  // In samples, to either side. The halo is whole vectors.
-  int width;        // Without the halo.
-  uint32_t across, down;
-};
-
-// `load(round, i)` gives input `round * kRun + i`. Unrolling by kRun rotates the window without moves.
-template <class Load>
-__device__ __forceinline__ void filter(const Taps& taps, Quad (&sums)[kRun], Load load) {
-  Quad window[kRun];
-#pragma unroll
-  for (int i = 0; i < kRun; ++i) {
-    window[i] = load(0, i);
-#pragma unroll
-    for (int lane = 0; lane < 4; ++lane) sums[i][lane] = multiply_unflushed(taps.values[0], window[i][lane]);
-  }
-#pragma unroll 1
-  for (int round = 0;; ++round) {
-#pragma unroll
-    for (int step = 0; step < kRun; ++step) {
-      const int index = round * kRun + step + 1;
-      if (step % 2 == 0 && index == taps.count) return;  // The count is odd.
-      window[step] = load(round, kRun + step);
-      const float tap = taps.values[index];
-#pragma unroll
-      for (int i = 0; i < kRun; ++i) {
-#pragma unroll
-        for (int lane = 0; lane < 4; ++lane)
-          sums[i][lane] = multiply_add_unflushed(tap, window[(step + 1 + i) % kRun][lane], sums[i][lane]);
-      }
-    }
-  }
-}
-
-// An integer's bits, read as a float, are the integer times 2^-149. Subnormals cost a GPU nothing, so the
-// taps undo that factor and no conversion is needed. `filter` keeps them whatever the compiler's flags.
-template <class T>
-__device__ __forceinline__ Quad load_quad(const T* samples) {
-  const auto words = *reinterpret_cast<const WordsOf<T, 4>*>(samples);
-  Quad quad;
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    if constexpr (std::is_integral_v<T>) {
-      quad[i] = bit_cast<float>(sample_of<T>(words, i));
-    } else {
-      quad[i] = sample_of<T>(words, i);
-    }
-  }
-  return quad;
-}
-
-// Stages `rows` rows from `top` on, and the samples [begin, end) of each. Sample `origin` goes to column 0.
-template <class T>
-__device__ __forceinline__ void stage(const Images& images, const T* raster, Border border, int top, int rows,
-                                      int origin, int begin, int end, T* tile) {
-  constexpr int N = FullVec<T>::kSize, kRowVectors = kTileColumns / N;
-  const int length = images.row_length(), vectors_end = length / N * N;
-  const auto row_at = [&](int row) { return raster + int64_t(border(top + row, images.height)) * length; };
-
-  const int column = threadIdx.x % kRowVectors * N, sample = origin + column;
-  if (sample >= 0 && sample < min(end, vectors_end)) {
-#pragma unroll 1
-    for (int row = threadIdx.x / kRowVectors; row < rows; row += kThreads / kRowVectors) {
-      const T* source = row_at(row) + sample;
-      auto* target = reinterpret_cast<WordsOf<T, N>*>(tile + row_start<T>(row) + column);
-      if (is_aligned(source, kVectorBytes)) {
-        copy_async(target, reinterpret_cast<const WordsOf<T, N>*>(source));
-      } else {
-        *target = load_words<N>(source);
-      }
-    }
-  }
-  commit_copies();
-
-  // Near the sides, eight threads take each column that is outside the image or in no whole vector.
-  const int before = max(-begin, 0), after = max(end - vectors_end, 0), channels = images.pixel_stride();
-  for (int i = threadIdx.x / 8; i < before + after; i += kThreads / 8) {
-    const int own = i < before ? begin + i : vectors_end + i - before;
-    const uint32_t shifted = own + kMaxRadius * channels;
-    const int source =
-        border(int(shifted / channels) - kMaxRadius, images.width) * channels + shifted % channels;
-    constexpr int kBatch = 5;
-    for (int first = threadIdx.x % 8; first < rows; first += 8 * kBatch) {
-      T batch[kBatch];
-#pragma unroll
-      for (int k = 0; k < kBatch; ++k) batch[k] = row_at(min(first + 8 * k, rows - 1))[source];
-#pragma unroll
-      for (int k = 0; k < kBatch; ++k) {
-        if (first + 8 * k < rows) tile[row_start<T>(first + 8 * k) + own - origin] = batch[k];
-      }
-    }
-  }
-  await_copies<0>();
-}
-
-// Rows 8b to 8b + 3 become set b, and the next four set b + 4.
-template <class T>
-__device__ __forceinline__ void filter_down(const Taps& taps, const T* tile, int end, Quad* sets) {
-  const int band = threadIdx.x % 4, column = threadIdx.x / 4 * 4;
-  if (column >= end) return;
-  const T* corner = tile + row_start<T>(band * kRun) + column;
-  Quad sums[kRun];
-  filter(taps, sums,
-         [&](int round, int i) { return load_quad(corner + round * row_start<T>(kRun) + row_start<T>(i)); });
-#pragma unroll
-  for (int row = 0; row < kRun; row += 4) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      sets[(band + row) * kSetPitch + column + i] = {sums[row][i], sums[row + 1][i], sums[row + 2][i],
-                                                     sums[row + 3][i]};
-    }
-  }
-}
-
-// A run is 8 samples of one channel. `sets` starts at the first sample that the first output needs.
-template <class T, int kChannels>
-__device__ __forceinline__ void filter_across(const Taps& taps, const Quad* sets, int width,
-                                              uint32_t any_channels, T* tile) {
-  const uint32_t channels = kChannels ? kChannels : any_channels, set = threadIdx.x % kSets;
-  T* rows = tile + row_start<T>(set % 4 * kRun + set / 4 * 4);
-  for (uint32_t run = threadIdx.x / kSets;; run += kThreads / kSets) {
-    const int first = run / channels * channels * kRun + run % channels;
-    if (first >= width) return;
-    const Quad* start = sets + set * kSetPitch + first;
-    Quad sums[kRun];
-    filter(taps, sums, [&](int round, int i) { return start[(round * kRun + i) * int(channels)]; });
-#pragma unroll
-    for (int row = 0; row < 4; ++row) {
-      Vec<T, kRun> samples;
-#pragma unroll
-      for (int i = 0; i < kRun; ++i) samples[i] = to_sample<T>(sums[i][row]);
-      T* target = rows + row * kTileColumns + first;
-      if constexpr (kChannels == 1) {
-        *reinterpret_cast<WordsOf<T, kRun>*>(target) = bit_cast<WordsOf<T, kRun>>(samples);
-      } else {
-#pragma unroll
-        for (int i = 0; i < kRun; ++i) {
-          if (first + i * int(channels) < width) target[i * channels] = samples[i];
-        }
-      }
-    }
-  }
-}
-
-// kChannels is the number of interleaved channels, or 0 for any.
-template <class T, int kChannels>
-__global__ __launch_bounds__(kThreads,
-                             kBlurBlocks) void blur_kernel(Images images, BlurTiles plan, Border border,
-                                                           const __grid_constant__ Taps down,
-                                                           const __grid_constant__ Taps across, T* blurred) {
-  constexpr int N = FullVec<T>::kSize, kRowVectors = kTileColumns / N;
-  Quad* sets = dynamic_shared<Quad>();
-  T* tile = reinterpret_cast<T*>(sets + kSumQuads);
-  const uint32_t tile_row = blockIdx.x / plan.across;
-  const int left = blockIdx.x % plan.across * plan.width, top = tile_row % plan.down * kTileRows;
-  const int64_t start = tile_row / plan.down * images.raster_length();
-  const int length = images.row_length();
-  const int width = min(length - left, plan.width), height = min(images.height - top, kTileRows);
-
-  stage(images, images.as<T>() + start, border, top - down.count / 2, height + down.count - 1,
-        left - plan.halo, left - plan.reach, left + width + plan.reach, tile);
-  __syncthreads();
-  filter_down(down, tile, plan.halo + width + plan.reach, sets);
-  __syncthreads();
-  filter_across<T, kChannels>(across, sets + plan.halo - plan.reach, width, images.pixel_stride(), tile);
-  __syncthreads();
-
-  const int column = threadIdx.x % kRowVectors * N;
-  if (column >= width) return;
-#pragma unroll 1
-  for (int row = threadIdx.x / kRowVectors; row < height; row += kThreads / kRowVectors) {
-    const auto words = *reinterpret_cast<const WordsOf<T, N>*>(tile + row_start<T>(row) + column);
-    store_words(blurred + start + int64_t(top + row) * length + left + column, words, width - column);
-  }
-}
-
-// Fails if the halo would crowd the tile out.
-template <class T>
-bool blur_in_tiles(Context& context, const Images& images, const Blur& blur, T* blurred) {
-  const int channels = images.pixel_stride();
-  const int shared_bytes =
-      kSumQuads * sizeof(Quad) + row_start<T>(kTileRows + 2 * blur.down.radius()) * sizeof(T);
-  if (channels > kMaxChannels || max(blur.across.radius() * channels, blur.down.radius()) > kMaxRadius ||
-      shared_bytes > current_device().shared_per_block || !prefers("gaussian_blur.tiled", true)) {
-    return false;
-  }
-  const int reach = blur.across.radius() * channels, halo = round_up(reach, FullVec<T>::kSize);
-  const int width = kTileColumns - 2 * halo;
-  const BlurTiles plan{reach, halo, width, uint32_t(ceil_div(images.row_length(), width)),
-                       uint32_t(ceil_div(images.height, kTileRows))};
-  const Taps down(blur.down, std::is_integral_v<T> ? 0x1p120 : 1),
-      across(blur.across, std::is_integral_v<T> ? 0x1p29 : 1);
-  const LaunchShape shape{images.rasters() * plan.across * plan.down, kThreads, shared_bytes};
-  const auto run = [&]<int kChannels>(std::integral_constant<int, kChannels>) {
-    launch<blur_kernel<T, kChannels>>(context, shape, images, plan, blur.border, down, across, blurred);
-  };
-  channels == 1 ? run(std::integral_constant<int, 1>{}) : run(std::integral_constant<int, 0>{});
-  return true;
+template <class R>
+GPUOPS_HD void write_row(const Blur& blur, const TapTable<R>& table, TapScales scales, Axis axis,
+                         int64_t image, R* rows) {
+  const Gaussian gaussian = blur.along(axis, image);
+  R* row = rows + table.row_start(axis, image);
+  row[0] = gaussian.size();
+  write_taps(gaussian, scales.along[axis], row + 1);
 }
 
 template <class R>
-struct TapsOf {
-  Gaussian gaussian;
+__global__ void taps_kernel(const __grid_constant__ Blur blur, TapTable<R> table,
+                            const __grid_constant__ TapScales scales, int64_t images, R* rows) {
+  const int64_t row = grid_thread_index();
+  if (row < 2 * images) write_row(blur, table, scales, Axis(row % 2), row / 2, rows);
+}
 
-  GPUOPS_HD auto operator()(int64_t) const {
-    return [gaussian = gaussian](int i) { return R(gaussian.tap(i - gaussian.radius())); };
-  }
+// Filters the line of `length` samples, `stride` apart, in which `own` is number `position`.
+template <class R, class T, class Index>
+__device__ __forceinline__ R filter_at(const T* own, Index stride, int position, int length, Taps<R> taps,
+                                       Border border) {
+  R sum = -R(0);  // It changes nothing, even a -0.
+#pragma unroll 4
+  for (int i = 0; i < taps.count; ++i)
+    sum += taps.values[i] * R(own[(border(position + i - taps.count / 2, length) - position) * stride]);
+  return sum;
+}
+
+// Rasters that would leave most of a tile empty, such as feature maps. A block takes as many as it holds.
+struct RasterGroups {
+  int rasters, length;  // Of a group; of a raster.
+  Divisor by_length, by_row_length, by_pixel_stride, by_rasters_per_image;
+
+  explicit RasterGroups(const Images& images)
+      : rasters(kGroupSamples / images.raster_length()),
+        length(images.raster_length()),
+        by_length(length, kGroupSamples),
+        by_row_length(images.row_length(), kGroupSamples),
+        by_pixel_stride(images.pixel_stride(), kGroupSamples),
+        by_rasters_per_image(images.rasters() / images.count, images.rasters()) {}
 };
 
-// One direction of the plain blur, from global memory to global memory.
-template <class From, class To, bool kIsDown>
+template <class T>
+__global__ __launch_bounds__(kThreads) void whole_rasters_kernel(Images images, RasterGroups groups,
+                                                                 TapTable<Real<T>> table, Border border,
+                                                                 T* blurred) {
+  using R = Real<T>;
+  __shared__ R samples[kGroupSamples], halfway[kGroupSamples];
+  const int64_t first = int64_t(blockIdx.x) * groups.rasters, start = first * groups.length;
+  const uint32_t count = min(images.rasters() - first, groups.rasters) * groups.length;
+  const auto taps_at = [&](Axis axis, uint32_t i) {
+    return table.along(
+        axis, table.pitch ? groups.by_rasters_per_image.quotient(first + groups.by_length.quotient(i)) : 0);
+  };
+#pragma unroll
+  for (uint32_t i = threadIdx.x, k = 0; k < kGroupSamples / kThreads; i += kThreads, ++k)
+    samples[i] = R(images.as<T>()[start + min(i, count - 1)]);
+  __syncthreads();
+  for (uint32_t i = threadIdx.x; i < count; i += kThreads) {
+    const int y = groups.by_row_length.quotient(uint32_t(groups.by_length.remainder(i)));
+    halfway[i] = filter_at(samples + i, images.row_length(), y, images.height, taps_at(kDown, i), border);
+  }
+  __syncthreads();
+  for (uint32_t i = threadIdx.x; i < count; i += kThreads) {
+    const int x = groups.by_pixel_stride.quotient(uint32_t(groups.by_row_length.remainder(i)));
+    blurred[start + i] = to_sample_clamped<T>(
+        filter_at(halfway + i, images.pixel_stride(), x, images.width, taps_at(kAcross, i), border));
+  }
+}
+
+template <class T>
+void blur_whole_rasters(Context& context, const Images& images, const Blur& blur, T* blurred) {
+  const RasterGroups groups(images);
+  launch<whole_rasters_kernel<T>>(context, {ceil_div(images.rasters(), groups.rasters), kThreads}, images,
+                                  groups, make_tap_table<Real<T>>(context, images, blur), blur.border,
+                                  blurred);
+}
+
+// Tiles take a single launch, and each costs about as much as this many taps in whole rasters.
+bool are_whole_rasters_quicker(const Images& images, const Blur& blur) {
+  constexpr int kTapsPerTile = 12'000, kTapsPerSample = 6, kFewTiles = 1024;
+  if (!fits_in_tiles(images, blur)) return true;
+  const int64_t tiles = tiles_per_raster(images, blur);
+  const int taps = 2 * (blur.max_radius(kAcross) + blur.max_radius(kDown)) + kTapsPerSample;
+  return images.rasters() * tiles > kFewTiles && images.raster_length() * taps < tiles * kTapsPerTile;
+}
+
+// One direction of the plain blur, from global memory to global memory. `source` starts at `first_raster`.
+template <class From, class To, Axis kAxis>
 struct FilterRows {
   Images images;
   const From* source;
-  const Real<To>* taps;
-  int radius;
+  int64_t first_raster;
+  TapTable<Real<To>> table;
   Border border;
 
-  GPUOPS_HD auto operator()(int64_t row) const {
+  __device__ auto operator()(int64_t row) const {
     const int y = row % images.height, length = images.row_length(), channels = images.pixel_stride();
+    const int64_t raster = first_raster + row / images.height;
+    const auto taps =
+        table.along(kAxis, table.pitch == 0 || images.is_interleaved ? raster : raster / images.channels);
     return [=, this](int i) {
-      const int x = i / channels;
-      Real<To> sum = 0;
-#pragma unroll 4
-      for (int offset = -radius; offset <= radius; ++offset) {
-        const int64_t step = kIsDown ? int64_t(border(y + offset, images.height) - y) * length
-                                     : (border(x + offset, images.width) - x) * channels;
-        sum += taps[offset + radius] * Real<To>(source[row * length + i + step]);
-      }
-      if constexpr (std::is_integral_v<To>) sum = min(sum, kLevels<To> - 1);
-      return to_sample<To>(sum);
+      const From* own = source + row * length + i;
+      return to_sample_clamped<To>(kAxis == kDown
+                                       ? filter_at(own, int64_t(length), y, images.height, taps, border)
+                                       : filter_at(own, channels, i / channels, images.width, taps, border));
     };
   }
 };
@@ -285,34 +130,104 @@ struct FilterRows {
 template <class T>
 void blur_in_two_passes(Context& context, const Images& images, const Blur& blur, T* blurred) {
   using R = Real<T>;
-  const auto taps_of = [&](const Gaussian& gaussian) {
-    R* taps = context.scratch<R>(gaussian.size());
-    fill_rows(context, taps, 1, gaussian.size(), TapsOf<R>{gaussian});
-    return taps;
-  };
-  const R *down = taps_of(blur.down), *across = taps_of(blur.across);
-  const int64_t step = clamp(kBlurScratchSamples / images.raster_length(), 1, images.rasters());
+  const TapTable<R> table = make_tap_table<R>(context, images, blur);
+  const int64_t step = clamp(kScratchSamples / images.raster_length(), 1, images.rasters());
   R* halfway = context.scratch<R>(step * images.raster_length());
   for (int64_t first = 0; first < images.rasters(); first += step) {
     const int64_t rows = min(step, images.rasters() - first) * images.height,
                   start = first * images.raster_length();
     fill_rows(context, halfway, rows, images.row_length(),
-              FilterRows<T, R, true>{images, images.as<T>() + start, down, blur.down.radius(), blur.border});
+              FilterRows<T, R, kDown>{images, images.as<T>() + start, first, table, blur.border});
     fill_rows(context, blurred + start, rows, images.row_length(),
-              FilterRows<R, T, false>{images, halfway, across, blur.across.radius(), blur.border});
+              FilterRows<R, T, kAcross>{images, halfway, first, table, blur.border});
+  }
+}
+
+// Copies images from their layout to the other.
+template <class T>
+struct ChangeLayout {
+  Images images;
+  Divisor by_channels;
+
+  __device__ auto operator()(int64_t raster) const {
+    const T* samples =
+        images.as<T>() + (images.is_interleaved ? images.plane_start(raster) : images.image_start(raster));
+    return [=, this](int64_t i) {
+      if (images.is_interleaved) return samples[i * images.channels];
+      const int64_t pixel = by_channels.quotient(i);
+      return samples[(i - pixel * images.channels) * images.pixels() + pixel];
+    };
+  }
+};
+
+Images as_planar(Images images) { return images.is_interleaved = false, images; }
+
+// Interleaving multiplies a tile's halo by the channels. Past this many samples, two copies cost less.
+bool are_planes_quicker(const Images& images, const Blur& blur) {
+  constexpr int kWideHalo = 64, kFewTaps = 2;
+  if (fits_in_tiles(images, blur)) return blur.max_radius(kAcross) * images.channels > kWideHalo;
+  return blur.max_radius(kAcross) + blur.max_radius(kDown) > kFewTaps;
+}
+
+template <class T>
+void blur_as_planes(Context& context, const Images& images, const Blur& blur, T* blurred) {
+  const int64_t length = images.raster_length(), step = clamp(4 * kScratchSamples / length, 1, images.count);
+  T *before = context.scratch<T>(step * length), *after = context.scratch<T>(step * length);
+  const Divisor by_channels(images.channels, length);
+  for (int64_t first = 0; first < images.count; first += step) {
+    Images slice = images;
+    slice.data = images.as<T>() + first * length;
+    slice.count = min(step, images.count - first);
+    fill_rows(context, before, slice.planes(), slice.pixels(), ChangeLayout<T>{slice, by_channels});
+    Images planes = as_planar(slice);
+    planes.data = before;
+    blur_in_tiles(context, planes, blur.from(first), after);
+    planes.data = after;
+    fill_rows(context, blurred + first * length, slice.count, length, ChangeLayout<T>{planes, by_channels});
   }
 }
 
 }  // namespace
 
+template <class R>
+TapTable<R> make_tap_table(Context& context, const Images& images, Blur blur, TapScales scales) {
+  const int down_start = 2 * blur.max_radius(kAcross) + 2,
+            length = down_start + 2 * blur.max_radius(kDown) + 2;
+  if (!blur.own_sigmas) {
+    std::vector<R> rows(length);
+    for (const Axis axis : {kAcross, kDown})
+      write_row(blur, TapTable<R>{nullptr, down_start, 0}, scales, axis, 0, rows.data());
+    return {reinterpret_cast<const R*>(upload(context, rows.data(), length * sizeof(R))), down_start, 0};
+  }
+  if (blur.are_on_host)
+    blur.own_sigmas =
+        reinterpret_cast<const double*>(upload(context, blur.own_sigmas, 2 * images.count * sizeof(double)));
+  R* rows = context.scratch<R>(images.count * length);
+  const TapTable<R> table{rows, down_start, length};
+  launch<taps_kernel<R>>(context, {ceil_div(2 * images.count, kWarpSize), kWarpSize}, blur, table, scales,
+                         images.count, rows);
+  return table;
+}
+
+template TapTable<float> make_tap_table(Context&, const Images&, Blur, TapScales);
+
 void gaussian_blur(Context& context, const Images& images, const Blur& blur, void* blurred) {
-  visit_sample(images.dtype, [&]<class T>(T) {
-    if constexpr (sizeof(T) < 8) {
-      if (blur_in_tiles(context, images, blur, static_cast<T*>(blurred))) return;
-    }
-    settle_for("gaussian_blur.two_passes");
-    blur_in_two_passes(context, images, blur, static_cast<T*>(blurred));
-  });
+  if (images.raster_length() <= kGroupSamples &&
+      prefers("gaussian_blur.whole_rasters", are_whole_rasters_quicker(images, blur))) {
+    return visit_sample(images.dtype, [&]<class T>(T) {
+      blur_whole_rasters(context, images, blur, static_cast<T*>(blurred));
+    });
+  }
+  if (images.is_interleaved && fits_in_tiles(as_planar(images), blur) &&
+      prefers("gaussian_blur.as_planes", are_planes_quicker(images, blur))) {
+    return visit_width(width_of(images.dtype),
+                       [&]<class T>(T) { blur_as_planes(context, images, blur, static_cast<T*>(blurred)); });
+  }
+  if (fits_in_tiles(images, blur) && prefers("gaussian_blur.tiled", true))
+    return blur_in_tiles(context, images, blur, blurred);
+  settle_for("gaussian_blur.two_passes");
+  visit_sample(images.dtype,
+               [&]<class T>(T) { blur_in_two_passes(context, images, blur, static_cast<T*>(blurred)); });
 }
 
 }  // namespace gpuops::image

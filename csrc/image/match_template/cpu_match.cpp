@@ -1,38 +1,36 @@
 // Template matching on the CPU.
 #include "image/fill.h"
 #include "image/lanes.h"
-#include "image/match_template/match.h"
+#include "image/match_template/fourier.h"
 
 namespace gpuops::image {
 namespace {
 
 using Floats = VectorOf<float>::Type;
 
+// From here on, the Fourier transforms take less time.
+constexpr int kFourierArea = 200;
+
+// To mean 0 and norm 1.
+void normalize(const double* pattern, int area, double* normalized) {
+  const auto value = [&](int i) { return finite_or_zero(pattern[i]) - finite_or_zero(pattern[0]); };
+  double sum = 0, squares = 0;
+  for (int i = 0; i < area; ++i) sum += value(i);
+  const double mean = sum / area;
+  for (int i = 0; i < area; ++i) squares += (value(i) - mean) * (value(i) - mean);
+  const double scale = finite_or_zero(1 / std::sqrt(squares));
+  for (int i = 0; i < area; ++i) normalized[i] = (value(i) - mean) * scale;
+}
+
 template <int kStack>
 void match_in_stacks(Context& context, const Images& images, const TemplateShape& window,
-                     const double* patterns, float* matches) {
+                     const double* normalized, float* matches) {
   constexpr int kRun = sizeof(Floats) / sizeof(float);
   const Correlation<kStack> plan(images, window, kRun);
   auto* weights = context.scratch<Vec<float, kStack>>(int64_t(images.channels) * plan.weights_per_channel());
-  for (int64_t channel = 0; channel < images.channels; ++channel) {
-    const double* pattern = patterns + channel * window.area();
-    const auto value = [&](int i) { return finite_or_zero(pattern[i]) - finite_or_zero(pattern[0]); };
-    double sum = 0, squares = 0;
-    for (int i = 0; i < window.area(); ++i) sum += value(i);
-    const double mean = sum / window.area();
-    for (int i = 0; i < window.area(); ++i) squares += (value(i) - mean) * (value(i) - mean);
-    const double scale = finite_or_zero(1 / std::sqrt(squares));
-    for (int i = 0; i < plan.weights_per_channel(); ++i) {
-      weights[channel * plan.weights_per_channel() + i] =
-          plan.weights_at(i, [&](int own) { return (value(own) - mean) * scale; });
-    }
-  }
-
-  const int64_t rows = images.planes() * plan.padded_height;
-  float* padded = context.scratch<float>(rows * plan.padded_width);
-  visit_sample(images.dtype, [&]<class T>(T) {
-    fill_rows(context, padded, rows, plan.padded_width, PadPlanes<T>{images, window, plan.padded_height});
-  });
+  fill_rows(context, weights, images.channels, plan.weights_per_channel(),
+            StackWeights<kStack>{plan, normalized});
+  const float* padded = pad_planes(context, images, window, plan.padded_height, plan.padded_width);
 
   parallel_each(images.planes() * plan.stacks, int64_t(plan.runs) * window.area(), [&](int64_t stack) {
     const int64_t plane = stack / plan.stacks, top = stack % plan.stacks * kStack;
@@ -55,10 +53,28 @@ void match_in_stacks(Context& context, const Images& images, const TemplateShape
 
 }  // namespace
 
+const float* pad_planes(Context& context, const Images& images, const TemplateShape& window, int height,
+                        int width) {
+  float* padded = context.scratch<float>(images.planes() * height * width);
+  visit_sample(images.dtype, [&]<class T>(T) {
+    fill_rows(context, padded, images.planes() * height, width, PadPlanes<T>{images, window, height});
+  });
+  return padded;
+}
+
 void match_template(Context& context, const Images& images, const TemplateShape& window,
                     const double* pattern, float* matches) {
-  visit_stack_height(window,
-                     [&](auto stack) { match_in_stacks<stack>(context, images, window, pattern, matches); });
+  double* normalized = context.scratch<double>(int64_t(images.channels) * window.area());
+  parallel_each(images.channels, window.area(), [&](int64_t channel) {
+    normalize(pattern + channel * window.area(), window.area(), normalized + channel * window.area());
+  });
+  if (window.area() <= kMaxDirectArea &&
+      prefers("match_template.sums.direct", window.area() < kFourierArea)) {
+    return visit_stack_height(
+        window, [&](auto stack) { match_in_stacks<stack>(context, images, window, normalized, matches); });
+  }
+  settle_for("match_template.sums.fourier");
+  match_by_fourier(context, images, window, normalized, matches);
 }
 
 }  // namespace gpuops::image

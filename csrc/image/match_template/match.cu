@@ -2,13 +2,13 @@
 // weights.
 #include "device/block.cuh"
 #include "image/fill.cuh"
-#include "image/match_template/match.h"
+#include "image/match_template/fourier.h"
 
 namespace gpuops::image {
 namespace {
 
 constexpr int kRun = 2 * kWarpSize;
-constexpr int kThreads = 128, kWeightThreads = 256;
+constexpr int kThreads = 128, kTemplateThreads = 1024;
 
 struct Pair {
   float first, second;
@@ -19,23 +19,21 @@ struct Pair {
   __device__ void operator+=(Pair other) { first += other.first, second += other.second; }
 };
 
-// A block for each channel of the template.
-template <int kStack>
-__global__ __launch_bounds__(kWeightThreads) void weights_kernel(Correlation<kStack> plan,
-                                                                 const double* patterns,
-                                                                 Vec<float, kStack>* weights) {
-  const int area = plan.window.area();
-  const double* pattern = patterns + int64_t(blockIdx.x) * area;
-  const auto value = [&](int i) { return finite_or_zero(pattern[i]) - finite_or_zero(pattern[0]); };
+// Gives each channel of the template mean 0 and norm 1, with a block for each.
+__global__ __launch_bounds__(kTemplateThreads) void normalize_kernel(const double* __restrict__ patterns,
+                                                                     int area,
+                                                                     double* __restrict__ normalized) {
+  const int64_t first = int64_t(blockIdx.x) * area;
+  const auto value = [&](int i) {
+    return finite_or_zero(patterns[first + i]) - finite_or_zero(patterns[first]);
+  };
   double sum = 0, squares = 0;
-  for (int i = threadIdx.x; i < area; i += kWeightThreads) sum += value(i);
-  const double mean = block_prefix<kWeightThreads>(sum).total / area;
-  for (int i = threadIdx.x; i < area; i += kWeightThreads) squares += (value(i) - mean) * (value(i) - mean);
-  const double scale = finite_or_zero(1 / sqrt(block_prefix<kWeightThreads>(squares).total));
-  for (int i = threadIdx.x; i < plan.weights_per_channel(); i += kWeightThreads) {
-    weights[int64_t(blockIdx.x) * plan.weights_per_channel() + i] =
-        plan.weights_at(i, [&](int own) { return (value(own) - mean) * scale; });
-  }
+  for (int i = threadIdx.x; i < area; i += kTemplateThreads) sum += value(i);
+  const double mean = block_prefix<kTemplateThreads>(sum).total / area;
+  for (int i = threadIdx.x; i < area; i += kTemplateThreads) squares += (value(i) - mean) * (value(i) - mean);
+  const double scale = finite_or_zero(1 / sqrt(block_prefix<kTemplateThreads>(squares).total));
+  for (int i = threadIdx.x; i < area; i += kTemplateThreads)
+    normalized[first + i] = (value(i) - mean) * scale;
 }
 
 // The warps of a block lie one below the other, where their windows overlap most.
@@ -64,15 +62,12 @@ __global__ __launch_bounds__(kThreads) void match_kernel(Images images, Correlat
 
 template <int kStack>
 void match_in_stacks(Context& context, const Images& images, const TemplateShape& window,
-                     const double* pattern, float* matches) {
+                     const double* normalized, float* matches) {
   const Correlation<kStack> plan(images, window, kRun);
   auto* weights = context.scratch<Vec<float, kStack>>(int64_t(images.channels) * plan.weights_per_channel());
-  launch<weights_kernel<kStack>>(context, {images.channels, kWeightThreads}, plan, pattern, weights);
-  const int64_t rows = images.planes() * plan.padded_height;
-  float* padded = context.scratch<float>(rows * plan.padded_width);
-  visit_sample(images.dtype, [&]<class T>(T) {
-    fill_rows(context, padded, rows, plan.padded_width, PadPlanes<T>{images, window, plan.padded_height});
-  });
+  fill_rows(context, weights, images.channels, plan.weights_per_channel(),
+            StackWeights<kStack>{plan, normalized});
+  const float* padded = pad_planes(context, images, window, plan.padded_height, plan.padded_width);
   const int64_t warps = images.planes() * plan.stacks * plan.runs;
   launch<match_kernel<kStack>>(context, {ceil_div(warps * kWarpSize, kThreads), kThreads}, images, plan,
                                padded, weights, matches);
@@ -80,10 +75,25 @@ void match_in_stacks(Context& context, const Images& images, const TemplateShape
 
 }  // namespace
 
+const float* pad_planes(Context& context, const Images& images, const TemplateShape& window, int height,
+                        int width) {
+  float* padded = context.scratch<float>(images.planes() * height * width);
+  visit_sample(images.dtype, [&]<class T>(T) {
+    fill_rows(context, padded, images.planes() * height, width, PadPlanes<T>{images, window, height});
+  });
+  return padded;
+}
+
 void match_template(Context& context, const Images& images, const TemplateShape& window,
                     const double* pattern, float* matches) {
-  visit_stack_height(window,
-                     [&](auto stack) { match_in_stacks<stack>(context, images, window, pattern, matches); });
+  double* normalized = context.scratch<double>(int64_t(images.channels) * window.area());
+  launch<normalize_kernel>(context, {images.channels, kTemplateThreads}, pattern, window.area(), normalized);
+  if (window.area() <= kMaxDirectArea && prefers("match_template.sums.direct", true)) {
+    return visit_stack_height(
+        window, [&](auto stack) { match_in_stacks<stack>(context, images, window, normalized, matches); });
+  }
+  settle_for("match_template.sums.fourier");
+  match_by_fourier(context, images, window, normalized, matches);
 }
 
 }  // namespace gpuops::image

@@ -1,4 +1,5 @@
-// Normalised cross-correlation, on a padded float copy of each plane.
+// Normalised cross-correlation, on a padded float copy of each plane. Here are the direct sums, for small
+// templates. Large ones go to fourier.h.
 //
 // Sums of raw samples would cancel, and in float32 leave only noise wherever the image is nearly flat. So a
 // sample from inside the window is subtracted first, which also makes a flat window's variance exactly 0.
@@ -13,6 +14,9 @@
 namespace gpuops::image {
 
 constexpr int kMaxTemplateSide = 1024;
+
+// Where the sample that is subtracted is an outlier, direct sums lose as many digits as the area has.
+constexpr int kMaxDirectArea = 512;
 
 struct TemplateShape {
   int height, width;
@@ -37,17 +41,6 @@ struct Correlation {
 
   GPUOPS_HD int stack_height() const { return window.height + kStack - 1; }
   GPUOPS_HD int weights_per_channel() const { return stack_height() * window.width; }
-
-  // `normalized(i)` is element i of the template, with mean 0 and norm 1.
-  template <class Normalized>
-  GPUOPS_HD Weights weights_at(int index, Normalized normalized) const {
-    Weights weights;
-    for (int k = 0; k < kStack; ++k) {
-      const int own = index - k * window.width;
-      weights[k] = own >= 0 && own < window.area() ? float(normalized(own)) : 0;
-    }
-    return weights;
-  }
 
   // Calls `emit(k, covariance, variance)` for each window of the stack whose corner is `corner`. `load` reads
   // a vector of columns.
@@ -74,8 +67,9 @@ struct Correlation {
   }
 };
 
-GPUOPS_HD float match_of(float covariance, float variance) {
-  const float match = covariance / sqrtf(variance);
+template <class R>
+GPUOPS_HD float match_of(R covariance, R variance) {
+  const R match = covariance / std::sqrt(variance);
   return variance > 0 && is_finite(match) ? clamp(match, -1, 1) : 0;
 }
 
@@ -99,6 +93,27 @@ struct PadPlanes {
         };
   }
 };
+
+// A rule for `fill_rows`, with a row for each channel.
+template <int kStack>
+struct StackWeights {
+  Correlation<kStack> plan;
+  const double* normalized;
+
+  GPUOPS_HD auto operator()(int64_t channel) const {
+    return [window = plan.window, pattern = normalized + channel * plan.window.area()](int index) {
+      Vec<float, kStack> weights;
+      for (int k = 0; k < kStack; ++k) {
+        const int own = index - k * window.width;
+        weights[k] = own >= 0 && own < window.area() ? float(pattern[own]) : 0;
+      }
+      return weights;
+    };
+  }
+};
+
+// Planar, and this large.
+const float* pad_planes(Context&, const Images&, const TemplateShape&, int height, int width);
 
 // The windows of a stack share a sample that all of them cover, so a stack is no taller than the template.
 template <class F>

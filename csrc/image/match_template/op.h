@@ -21,10 +21,10 @@ struct Pattern {
     values = pattern.to(at::kDouble).contiguous();
   }
 
-  // Backends round the padded planes up to whole runs and stacks.
+  // Backends round the padded planes up to whole runs and stacks, or tiles.
   int64_t scratch_per_image(const Images& images) const {
-    return int64_t(images.height + window.height + 8) * (images.width + window.width + 64) * images.channels *
-           sizeof(float);
+    return int64_t(images.height + 2 * window.height + 8) * (images.width + 2 * window.width + 64) *
+           images.channels * sizeof(float);
   }
 
   void match(Call& call, const Images& images, void* matches) const {

@@ -21,6 +21,8 @@ inline Tensor remove_red_eye_op(const Tensor& image, const Tensor& pattern_tenso
   const int64_t scratch = pattern.scratch_per_image(batch.images()) + batch->pixels() * kRankingBytes;
   return batch.map(
       call, image.scalar_type(), scratch, [&](Call& call, const Images& slice, int64_t, void* output) {
+        tensor_of(slice, output, image.options()).copy_(tensor_of(slice, slice.data, image.options()));
+        if (candidates == 0) return;
         Images matches = slice;
         float* matched = call.scratch<float>(slice.samples());
         matches.data = matched;
@@ -30,14 +32,13 @@ inline Tensor remove_red_eye_op(const Tensor& image, const Tensor& pattern_tenso
         const Tensor scores = call.empty({slice.count, slice.pixels()}, at::kFloat);
         score_eyes(call, matches, scores.mutable_data_ptr<float>());
         // The sort is stable, so from the end, ties go to the later pixel.
-        const auto [sorted, pixels] = operators::radix_sort(scores);
-        const RankedEyes eyes{.scores = sorted.const_data_ptr<float>(),
-                              .pixels = pixels.const_data_ptr<int64_t>(),
-                              .candidates = min(candidates, slice.pixels()),
-                              .min_score = min_score,
-                              .radius = int(min(radius, kMaxSide))};
-        tensor_of(slice, output, image.options()).copy_(tensor_of(slice, slice.data, image.options()));
-        repaint_eyes(call, slice, eyes, output);
+        const Tensor ranking = std::get<1>(operators::radix_sort(scores));
+        const MarkCentres centres{.scores = scores.const_data_ptr<float>(),
+                                  .ranking = ranking.const_data_ptr<int64_t>(),
+                                  .pixels = slice.pixels(),
+                                  .candidates = min(candidates, slice.pixels()),
+                                  .min_score = min_score};
+        repaint_eyes(call, slice, centres, radius, output);
       });
 }
 

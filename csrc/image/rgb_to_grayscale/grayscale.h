@@ -5,10 +5,14 @@
 
 namespace gpuops::image {
 
+// In 16 binary places. They add up to 1.
+constexpr uint32_t kRedWeight = 19595, kGreenWeight = 38470, kBlueWeight = 7471;
+
 template <class T>
 GPUOPS_HD T gray_of(T red, T green, T blue) {
   if constexpr (std::is_integral_v<T>) {
-    return T((19595u * red + 38470u * green + 7471u * blue + 32768u) >> 16);  // The weights add up to 2^16.
+    return T((kRedWeight * red + kGreenWeight * green + kBlueWeight * blue + 0x8000) >>
+             16);  // Right for int16 too.
   } else {
     // Around green, so that a grey stays exactly as it is. Infinities would cancel that way.
     using R = Real<T>;

@@ -9,15 +9,15 @@
 namespace gpuops::image {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kThreads = 256, kCurveThreads = 1024;
 constexpr int kGroup = 4;  // Pixels that a thread takes at once.
 
 // Pixels for a block of tone mapping. Counting takes more, because each block clears and flushes a table.
 constexpr int kTonePixels = 8192;
 constexpr int kToneCountPixels = 16384;
 
-// A pixel is 12 bytes for one atomic, so a few copies of each counter are enough.
-constexpr int kToneCounterBytes = 16 * 1024;
+// A pixel is 12 bytes for one atomic, so a few copies of each counter are enough. A single one may take more.
+constexpr int kToneCounterBytes = 16 * 1024, kMaxSharedBins = 8192;
 
 struct Pixels {
   float radiance[3][kGroup], luminance[kGroup];
@@ -102,34 +102,56 @@ struct BrightnessReader {
   }
 };
 
-// With no copies, the bins do not fit in shared memory.
-template <class T>
-__global__ __launch_bounds__(kThreads) void count_kernel(Images images, Split split,
-                                                         const SharedExtremes* extremes, int bins, int copies,
-                                                         uint64_t* all_counts) {
+template <class T, class Visit>
+__device__ __forceinline__ void for_each_bin(const Images& images, const Split& split,
+                                             const SharedExtremes* extremes, int bins, Visit visit) {
   const EvenBins<float> bin_of = brightness_bins(extremes[split.image()], bins);
-  uint64_t* counts = all_counts + split.image() * bins;
-  const LaneCounters<> counters(dynamic_shared<char>(), bins, copies);
-  counters.clear();
-  __syncthreads();
   split.for_each_group<T>(images, [&](int64_t, const Pixels& pixels, int count) {
 #pragma unroll
     for (int i = 0; i < kGroup; ++i) {
       const int bin = bin_of(brightness_of(pixels.luminance[i]));
-      if (i >= count || bin == kNoBin) continue;
-      copies ? counters.add(bin) : void(atomic_add(counts + bin, 1));
+      if (i < count && bin != kNoBin) visit(bin);
     }
   });
+}
+
+template <class T>
+__global__ __launch_bounds__(kThreads) void count_kernel(Images images, Split split,
+                                                         const SharedExtremes* extremes, int bins, int copies,
+                                                         uint64_t* all_counts) {
+  const LaneCounters<> counters(dynamic_shared<char>(), bins, copies);
+  counters.clear();
   __syncthreads();
-  for (int bin = threadIdx.x; copies && bin < bins; bin += kThreads) {
+  for_each_bin<T>(images, split, extremes, bins, [&](int bin) { counters.add(bin); });
+  __syncthreads();
+  uint64_t* counts = all_counts + split.image() * bins;
+  for (int bin = threadIdx.x; bin < bins; bin += kThreads) {
     if (const uint32_t total = counters.total(bin)) atomic_add(counts + bin, total);
   }
 }
 
-__global__ __launch_bounds__(kThreads) void curve_kernel(const SharedExtremes* extremes,
-                                                         const uint64_t* counts, int bins, float* curves) {
+// For more bins than shared memory holds. A thread adds a run of equal bins at once, or all the pixels of a
+// flat sky would queue for one counter.
+template <class T>
+__global__ __launch_bounds__(kThreads) void count_runs_kernel(Images images, Split split,
+                                                              const SharedExtremes* extremes, int bins,
+                                                              uint64_t* all_counts) {
+  uint64_t* counts = all_counts + split.image() * bins;
+  int last = 0, run = 0;
+  for_each_bin<T>(images, split, extremes, bins, [&](int bin) {
+    if (bin != last && run > 0) atomic_add(counts + last, run);
+    run = bin == last ? run + 1 : 1;
+    last = bin;
+  });
+  if (run > 0) atomic_add(counts + last, run);
+}
+
+__global__ __launch_bounds__(kCurveThreads) void curve_kernel(const SharedExtremes* extremes,
+                                                              const uint64_t* counts, int bins,
+                                                              float* curves) {
   const int64_t start = int64_t(blockIdx.x) * bins;
-  const auto cumulative = cumulative_counts<kThreads>(bins, [&](int bin) { return counts[start + bin]; });
+  const auto cumulative =
+      cumulative_counts<kCurveThreads>(bins, [&](int bin) { return counts[start + bin]; });
   const uint64_t below_last = cumulative.total() - counts[start + bins - 1];
   cumulative.for_each(
       [&](auto at) { curves[start + at.bin] = curve_entry(extremes[blockIdx.x], at.below, below_last); });
@@ -176,15 +198,16 @@ void run_tone_map(Context& context, const Images& images, int bins, float* mappe
   float* curves = context.scratch<float>(images.count * bins);
 
   const Split split(images, kTonePixels), counting(images, kToneCountPixels);
-  int copies = LaneCounters<>::copies_for(bins, counting.pixels_per_block, kToneCounterBytes);
-  if (copies == 0 || !prefers("tone_map.counters.shared", true)) {
-    settle_for("tone_map.counters.global");
-    copies = 0;
-  }
   find_row_extremes(context, split.shape(images).blocks, BrightnessReader<T>{images, split}, extremes);
-  launch<count_kernel<T>>(context, counting.shape(images, LaneCounters<>::bytes_for(bins, copies)), images,
-                          counting, extremes, bins, copies, counts);
-  launch<curve_kernel>(context, {images.count, kThreads}, extremes, counts, bins, curves);
+  if (bins <= kMaxSharedBins && prefers("tone_map.counters.shared", true)) {
+    const int copies = max(LaneCounters<>::copies_for(bins, counting.pixels_per_block, kToneCounterBytes), 1);
+    launch<count_kernel<T>>(context, counting.shape(images, LaneCounters<>::bytes_for(bins, copies)), images,
+                            counting, extremes, bins, copies, counts);
+  } else {
+    settle_for("tone_map.counters.global");
+    launch<count_runs_kernel<T>>(context, counting.shape(images), images, counting, extremes, bins, counts);
+  }
+  launch<curve_kernel>(context, {images.count, kCurveThreads}, extremes, counts, bins, curves);
   launch<map_kernel<T>>(context, split.shape(images), images, split, extremes, bins, curves, mapped);
 }
 
