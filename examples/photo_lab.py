@@ -29,6 +29,7 @@ else:
 TRANSFORMS: dict[str, tuple[Callable[..., nn.Module], dict[str, Any]]] = {
     "grayscale": (transforms.Grayscale, {}),
     "blur": (transforms.GaussianBlur, {"kernel_size": 13, "sigma": 2.0}),
+    "median": (transforms.MedianBlur, {"kernel_size": 5}),
     "equalize": (transforms.Equalize, {}),
     "clahe": (transforms.CLAHE, {"clip_limit": 2.0, "grid": 8}),
     "entropy": (partial(transforms.LocalEntropy, normalize=True), {"kernel_size": 9, "bins": 64}),
@@ -51,6 +52,9 @@ def bundled_photo(name: str) -> Photo:
         for y, x in ((101, 203.5), (103.5, 246.5)):
             painted = painted.lerp(red, (3.5 - torch.hypot(rows - y, columns - x)).clamp(0, 1))
         return Photo(painted.round().byte())
+    if name == "median":  # Salt and pepper, on a fifth of the pixels.
+        draws = torch.rand(colors.shape[1:], generator=torch.Generator().manual_seed(0))
+        return Photo(colors.masked_fill(draws < 0.1, 0).masked_fill(draws > 0.9, 255))
     if name in ("equalize", "clahe"):
         return Photo.of(skimage.data.rocket())
     return Photo(colors)

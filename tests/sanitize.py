@@ -15,7 +15,7 @@ SUITES = ["histogram", "entropy", "scan", "compact", "sort", "image", "image_fil
 SUITES += ["image_levels", "image_matching"]
 SUITES += ["track_finder", "bad_input", "methods", "primitives"]
 SUITES += ["select", "select_quantile", "select_top_p", "select_methods"]
-SUITES += ["sort_forced", "sort_groups", "sort_ragged", "ragged_scan", "unique"]
+SUITES += ["sort_forced", "sort_groups", "sort_ragged", "ragged_scan", "unique", "rank_filters"]
 LEFT_OUT = [
     *("absurd", "past_int64"),  # These ask for petabytes on purpose, which the sanitizers report.
     *("graph_replays", "one_cuda_graph"),  # Capture needs the caching allocator.

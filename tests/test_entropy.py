@@ -129,6 +129,32 @@ def test_a_million_bins(device):
     assert_close(result, by_definition(image.numpy(), np.ones((5, 5))))
 
 
+@pytest.mark.parametrize("window", [(9, 9), (17, 16), (3, 5, 4), (1, 41), (25, 1)])
+@pytest.mark.parametrize(("low", "high"), [(-1024, 3072), (-32768, 32768)])
+def test_a_wide_range_of_levels_over_many_tiles(device, window, low, high):
+    shape = [140, 45] if len(window) == 2 else [4, 30, 45]
+    image = torch.randint(low, high, [500], dtype=torch.int16)[torch.randint(500, shape)]
+    mask = torch.rand(shape) < 0.9
+    expected = by_definition(np.where(mask, image.numpy().astype(int) - low, -1), np.ones(window))
+    assert_close(local_entropy(image.to(device), window, mask=mask.to(device)), expected)
+
+
+@pytest.mark.parametrize(
+    ("shape", "window"),
+    [
+        ([1, 9001], (1, 33)),
+        ([3001, 2], (5, 3)),
+        ([700, 8], (5, 5)),
+        ([301, 15], (4, 3)),
+        ([9, 50, 3], (3, 3, 3)),
+    ],
+)
+def test_signals_and_narrow_images(device, shape, window):
+    images = torch.randint(20, [3, *shape], dtype=torch.uint8)
+    expected = np.stack([by_definition(image.numpy().astype(int), np.ones(window)) for image in images])
+    assert_close(local_entropy(images.to(device), window), expected)
+
+
 def test_volumes(device):
     volume = np.random.default_rng(0).integers(20, size=(9, 20, 31), dtype=np.uint8)
     input = torch.from_numpy(volume).to(device)

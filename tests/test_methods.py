@@ -201,7 +201,13 @@ def weights(device):
 
 
 @forced(CUDA, "entropy.in_registers", "entropy.by_threads", "entropy.by_warps")
-@forced(CUDA, "window.tables.shared_if_they_fit", "window.tables.global", beside=["entropy.by_warps"])
+@forced(
+    CUDA,
+    "window.tables.by_label",
+    "window.tables.shared_if_they_fit",
+    "window.tables.global",
+    beside=["entropy.by_warps"],
+)
 def a_small_box(device):
     levels = torch.randint(16, [41, 67], dtype=torch.uint8)
     expected = test_entropy.by_definition(levels.numpy().astype(int), np.ones([5, 5]))

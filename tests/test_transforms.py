@@ -12,6 +12,7 @@ import numpy as np
 import PIL.Image
 import PIL.ImageOps
 import pytest
+import scipy.ndimage
 import skimage.data
 import skimage.filters.rank
 import skimage.morphology
@@ -32,6 +33,7 @@ EYE = photo(32, 48)[:, 10:17, 20:27]
 EXAMPLES = [
     transforms.Grayscale(3),
     transforms.GaussianBlur((5, 3), sigma=1.5),
+    transforms.MedianBlur(3),
     transforms.Equalize(),
     transforms.RandomEqualize(p=1),
     transforms.CLAHE(3.0, (2, 3)),
@@ -49,6 +51,18 @@ def run_python(script, **environment):
 
 def test_every_transform_has_an_example():
     assert sorted(type(each).__name__ for each in EXAMPLES) == transforms.__all__
+
+
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+def test_median_blur_equals_scipy_in_the_images_format(device, memory_format):
+    images = photo(32, 48)[None].to(device).contiguous(memory_format=memory_format)
+    result = transforms.MedianBlur((3, 5))(images)
+    assert result.is_contiguous(memory_format=memory_format)
+    assert (
+        result.cpu().numpy() == scipy.ndimage.median_filter(images.cpu(), (1, 1, 3, 5), mode="mirror")
+    ).all()
+    with pytest.raises(ValueError, match="MedianBlur: the window must be 2-D"):
+        transforms.MedianBlur((3, 3, 3))
 
 
 @every_transform

@@ -23,7 +23,7 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
-from .ops import entropy
+from .ops import entropy, rank
 from .ops import image as image_ops
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "GaussianBlur",
     "Grayscale",
     "LocalEntropy",
+    "MedianBlur",
     "RandomEqualize",
     "RemoveRedEye",
     "ToneMap",
@@ -123,6 +124,22 @@ class GaussianBlur(_ImageTransform, v2.GaussianBlur):
         return self._on_tensor(colors, **params), None if alpha is None else self._on_tensor(alpha, **params)
 
 
+class MedianBlur(_ImageTransform):
+    """The median around each pixel of each channel, by `median_filter`. Borders are reflected.
+
+    Args:
+        kernel_size: One size, or `(height, width)`.
+    """
+
+    def __init__(self, kernel_size: int | Sequence[int]) -> None:
+        super().__init__()
+        self.kernel_size = _planar_window("MedianBlur", kernel_size)
+
+    def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
+        medians = rank.median_filter(image, self.kernel_size)
+        return medians if image.is_contiguous() else torch.empty_like(image).copy_(medians)
+
+
 class Equalize(_ImageTransform):
     """Flattens the histogram of each channel, by `equalize`. `min` and `max` are black and white."""
 
@@ -203,10 +220,7 @@ class LocalEntropy(_ImageTransform):
         super().__init__()
         with _with_values():
             inside = None if footprint is None else torch.as_tensor(footprint) != 0
-        sizes = [kernel_size] * 2 if isinstance(kernel_size, int) else list(kernel_size)
-        window = sizes if inside is None else list(inside.shape)
-        if len(window) != 2:  # A third size would slide across the channels.
-            raise ValueError(f"LocalEntropy: the window must be 2-D, got sizes {window}")
+        window = _planar_window("LocalEntropy", kernel_size if inside is None else inside.shape)
         self.register_buffer("footprint", inside, persistent=False)
         self.kernel_size = window
         self.bins, self.min, self.max = bins, min, max
@@ -286,6 +300,13 @@ class RemoveRedEye(_ImageTransform):
             return image.detach().clone()
         template = self.template.to(image.device)
         return image_ops.remove_red_eye(image, template, self.candidates, self.radius, self.min_score)
+
+
+def _planar_window(transform: str, sizes: int | Sequence[int]) -> list[int]:
+    window = [sizes] * 2 if isinstance(sizes, int) else list(sizes)
+    if len(window) != 2:  # A third size would slide across the channels.
+        raise ValueError(f"{transform}: the window must be 2-D, got sizes {window}")
+    return window
 
 
 def _drawn_red_eye(pupil_radius: int) -> Tensor:

@@ -66,7 +66,7 @@ def _denoise(scale: Scale, size: int) -> Job:
     return Job(
         f"{size}x{size} median filter of 4 uint8 images of 2048²",
         {"unfold": lambda: windows().median(-1).values},
-        lambda: gpuops.radix_sort_keys(windows())[..., size * size // 2],
+        lambda: gpuops.median_filter(images, size),
     )
 
 
@@ -110,7 +110,7 @@ def _texture(scale: Scale) -> Job:
 def _augment(scale: Scale, has_many_sigmas: bool) -> Job:
     photos, radius = torch.rand(scale(256), 3, scale(224), scale(224)), _BLUR_SIZE // 2
     sigmas = 0.1 + 1.9 * torch.rand(len(photos)) if has_many_sigmas else torch.full([len(photos)], 1.5)
-    listed = sigmas.tolist()
+    sigma = sigmas[:, None] if has_many_sigmas else 1.5
     distances = torch.arange(-radius, radius + 1) / sigmas[:, None]
     taps = (-0.5 * distances**2).softmax(1).repeat_interleave(3, 0)
 
@@ -119,16 +119,9 @@ def _augment(scale: Scale, has_many_sigmas: bool) -> Job:
         across = conv2d(channels, taps[:, None, None], groups=len(taps))
         return conv2d(across, taps[:, None, :, None], groups=len(taps)).view_as(photos)
 
-    def ours() -> Tensor:
-        if has_many_sigmas:
-            return torch.stack(
-                [gpuops.gaussian_blur(x, _BLUR_SIZE, s) for x, s in zip(photos, listed, strict=True)]
-            )
-        return gpuops.gaussian_blur(photos, _BLUR_SIZE, 1.5)
-
     how = "a sigma for each" if has_many_sigmas else "one sigma"
     work = f"{_BLUR_SIZE}x{_BLUR_SIZE} blur of 256 float32 photos of 224², with {how}"
-    return Job(work, {"conv2d": plain}, ours, within(3e-3))
+    return Job(work, {"conv2d": plain}, lambda: gpuops.gaussian_blur(photos, _BLUR_SIZE, sigma), within(3e-3))
 
 
 JOBS: list[Recipe] = [

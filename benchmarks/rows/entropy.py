@@ -93,6 +93,33 @@ def _other_inputs() -> Iterator[Case]:
     yield _case("of a 2048² uint16 photo, 9x9", twelve_bits.to(torch.uint16), 9, 4096)
 
 
+@row("E-awkward")
+def _awkward_inputs() -> Iterator[Case]:
+    def noise(low: int, high: int, dtype: torch.dtype, *shape: int) -> Tensor:
+        return torch.randint(low, high, shape, device="cuda").to(dtype)
+
+    def case(work: str, image: Tensor, window: Any, friendly: Tensor, its_window: Any, **bins: int) -> Case:
+        expected = local_entropy(image.cpu(), window, **bins).cuda()
+        return Case(
+            f"local_entropy {work}",
+            partial(local_entropy, image, window, **bins),
+            lambda result: oracles.is_close(result, expected, _TOLERANCE),
+            {"friendly input": partial(local_entropy, friendly, its_window)},
+            must=Target(1 / 3, "friendly input"),
+        )
+
+    twelve_bits, square = noise(0, 4096, torch.uint16, 1024, 1024), _noise(2048, 256)
+    ct, full = noise(-1024, 3072, torch.int16, 1024, 1024), noise(0, 65536, torch.uint16, 1024, 1024)
+    yield case("1024², 9x9, int16 from -1024 to 3071; friendly: 12 bits", ct, 9, twelve_bits, 9)
+    for side in (9, 17):
+        yield case(f"1024², {side}x{side}, 16 bits; friendly: 12", full, side, twelve_bits, side)
+    ids, bins = noise(0, 1 << 20, torch.int32, 512, 512), {"bins": 1 << 20, "min": 0, "max": 1 << 20}
+    yield case("512², 9x9, 2^20 bins; friendly: 1024², 12 bits", ids, 9, twelve_bits, 9, **bins)
+    yield case("2048², 1x255; friendly: 255x1", square, (1, 255), square, (255, 1))
+    yield case("[1, 2^22], 1x65; friendly: 2048², 65x1", square.view(1, -1), (1, 65), square, (65, 1))
+    yield case("[65536, 8, 8], 5x5; friendly: 2048²", square.view(-1, 8, 8), 5, square, 5)
+
+
 @row("cpu-entropy", "cpu")
 def _on_the_cpu() -> Iterator[Case]:
     image, footprint = skimage.data.camera(), disk(5)

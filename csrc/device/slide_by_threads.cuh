@@ -48,19 +48,79 @@ __device__ __forceinline__ uint16_t packed_code(uint32_t code) {
   return code / 4 * kWordPitch + code % 4 * 8;
 }
 
+// The top of a strip's column. It may lie beside the image.
+struct Column {
+  int64_t volume_start, z, y;
+  uint64_t x;
+  int height;
+
+  __device__ Column(const Strip& strip, int64_t x, Extent extent)
+      : z(strip.plane % extent.depth), y(strip.top), x(x), height(strip.height) {
+    volume_start = (strip.plane - z) * extent.height * extent.width;
+  }
+};
+
+// A warp's columns, counted from that of lane 0: part of one strip.
+class WideBand {
+ public:
+  __device__ WideBand(int64_t warp, int64_t planes, Extent extent, const Strips& strips, int)
+      : WideBand(Strip(warp, ceil_div(extent.width, kWarpSize), strips, extent.height), planes, extent) {}
+
+  __device__ int height() const { return first_.height; }
+  __device__ bool has_row(const Column&, int) const { return true; }
+
+  __device__ Column operator[](int index) const {
+    Column column = first_;
+    column.x += index;
+    return column;
+  }
+
+ private:
+  __device__ WideBand(const Strip& strip, int64_t planes, Extent extent)
+      : first_(strip, strip.column * kWarpSize, extent) {
+    if (strip.plane >= planes) first_.height = 0;
+  }
+
+  Column first_;
+};
+
+// Or whole strips side by side, with a gap after each.
+class NarrowBand {
+ public:
+  GPUOPS_HD static int strips_in_warp(int64_t width, int gap) { return (kWarpSize + gap) / (width + gap); }
+
+  __device__ NarrowBand(int64_t warp, int64_t planes, Extent extent, const Strips& strips, int gap)
+      : extent_(extent), strips_(strips), pitch_(extent.width + gap) {
+    first_ = warp * strips_in_warp(extent.width, gap);
+    count_ = clamp<int64_t>(planes * strips.count - first_, 0, strips_in_warp(extent.width, gap));
+  }
+
+  __device__ int height() const { return count_ ? strips_.height : 0; }
+  __device__ bool has_row(const Column& column, int row) const { return row < column.height; }
+
+  __device__ Column operator[](int index) const {
+    const int strip = clamp(index / pitch_, 0, count_ - 1);
+    return {Strip(first_ + strip, 1, strips_, extent_.height), index - strip * pitch_, extent_};
+  }
+
+ private:
+  Extent extent_;
+  Strips strips_;
+  int64_t first_;
+  int pitch_, count_;
+};
+
 // Bytes that are their own levels, or else codes.
-template <class Element, class Counter>
+template <class Element, class Counter, class Band>
 class Stage {
  public:
-  __device__ Stage(const Element* elements, Extent extent, const Strip& strip, const Layout& layout,
-                   char* rows)
-      : extent_(extent),
+  __device__ Stage(const Element* elements, Extent extent, const Band& band, const Layout& layout, char* rows)
+      : elements_(elements),
+        extent_(extent),
+        band_(band),
         layout_(layout),
         rows_(rows),
-        x_(strip.column * kWarpSize - layout.staged.gap.width),
-        y_(strip.top - layout.staged.gap.height),
-        z_(strip.plane % extent.depth - layout.staged.gap.depth),
-        volume_(elements + (strip.plane - strip.plane % extent.depth) * extent.height * extent.width) {
+        y_(-layout.staged.gap.height) {
     for (int row = 0; row < layout.window_rows(); row += kStagedRows)
       load(row, min(layout.window_rows() - row, kStagedRows));
   }
@@ -88,11 +148,13 @@ class Stage {
  private:
   __device__ void load(int first_row, int rows) {
     const int pitch = layout_.staged.row_pitch, columns = layout_.staged.plane_pitch;
-    const int first = clamp<int64_t>(-y_, 0, rows), end = clamp<int64_t>(extent_.height - y_, 0, rows);
     for (int i = lane_index(); i < pitch; i += kWarpSize) {
       const int plane = i < columns ? 0 : i / columns;
-      const uint64_t x = x_ + i - plane * columns, z = z_ + plane;
-      const Element* source = volume_ + (z * extent_.height + y_) * extent_.width + x;
+      const Column column = band_[i - plane * columns - layout_.staged.gap.width];
+      const int64_t y = column.y + y_;
+      const uint64_t x = column.x, z = column.z + plane - layout_.staged.gap.depth;
+      const int first = clamp<int64_t>(-y, 0, rows), end = clamp<int64_t>(extent_.height - y, 0, rows);
+      const Element* source = elements_ + column.volume_start + (z * extent_.height + y) * extent_.width + x;
       const uint32_t inside = x < extent_.width && z < extent_.depth ? ~0u << first & ~(~0u << end) : 0;
       uint32_t loaded[kStagedRows];
 #pragma unroll
@@ -110,11 +172,12 @@ class Stage {
     __syncwarp();
   }
 
+  const Element* elements_;
   const Extent extent_;
+  const Band& band_;
   const Layout& layout_;
   char* rows_;
-  int64_t x_, y_, z_;
-  const Element* volume_;
+  int y_;  // Of the next row to load, from the strips' tops.
 };
 
 // No other thread touches these counters. An atomic is one access in place of two, and need not be waited
@@ -138,7 +201,7 @@ struct Counters {
   }
 };
 
-template <class Element, class Counter, class Statistic>
+template <class Element, class Counter, class Band, class Statistic>
 __global__ __launch_bounds__(kMostWarps* kWarpSize,
                              1) void kernel(const Element* elements, int64_t planes, Extent extent,
                                             WindowPlan plan, const __grid_constant__ Statistic statistic,
@@ -152,13 +215,13 @@ __global__ __launch_bounds__(kMostWarps* kWarpSize,
   statistic.stage(shared + layout.run_bytes, area);
   __syncthreads();
 
-  const Strip strip(int64_t(blockIdx.x) * warp_count() + uniform_warp_index(),
-                    ceil_div(extent.width, kWarpSize), strips, extent.height);
-  if (strip.plane >= planes) return;
+  const Band band(int64_t(blockIdx.x) * warp_count() + uniform_warp_index(), planes, extent, strips,
+                  layout.staged.gap.width);
+  if (band.height() == 0) return;
   const uint32_t own = layout.plan_bytes + uniform_warp_index() * layout.warp_bytes;
   const Counters<Counter> counters{shared_address(shared + own), lane_index() * 4u};
   for (int code = 0; code < layout.counter_bytes; code += kWordPitch) *counters.word(code) = 0;
-  Stage<Element, Counter> stage(elements, extent, strip, layout, shared + own + layout.counter_bytes);
+  Stage<Element, Counter, Band> stage(elements, extent, band, layout, shared + own + layout.counter_bytes);
   const char* centre = stage.centre();
   const auto code_at = [&](int offset) -> uint32_t {
     return *reinterpret_cast<const uint16_t*>(centre + offset);
@@ -188,16 +251,17 @@ __global__ __launch_bounds__(kMostWarps* kWarpSize,
     sum += change;
   };
 
-  const int64_t x = strip.column * kWarpSize + lane_index();
-  auto* output = results + (strip.plane * extent.height + strip.top) * extent.width + x;
-  for (int left = strip.height; left > 0; left -= kStagedRows) {
+  const Column column = band[lane_index()];
+  auto* output =
+      results + column.volume_start + (column.z * extent.height + column.y) * extent.width + column.x;
+  for (int top = 0; top < band.height(); top += kStagedRows) {
     stage.load_next_rows();
     centre = stage.centre();
-    for (int row = min(left, kStagedRows); row > 0;
-         --row, output += extent.width, centre += layout.row_bytes()) {
+    for (int row = top, end = min(top + kStagedRows, band.height()); row < end;
+         ++row, output += extent.width, centre += layout.row_bytes()) {
       // Outside the branch, or the counters' address would leave its uniform register.
       const auto result = window.result(sum, [&](uint32_t code) { return counters.count_of(code); });
-      if (x < extent.width) *output = result;
+      if (column.x < extent.width && band.has_row(column, row)) *output = result;
       int i = 0;
 #pragma unroll 1
       for (; i + kBatch <= run_count; i += kBatch)
@@ -231,15 +295,23 @@ class SlideByThreads {
   void run(Context& context, const Element* elements, int64_t images, const Statistic& statistic,
            typename Statistic::Result* results) const {
     const int multiprocessors = current_device().multiprocessors;
-    const int64_t planes = images * image_.depth, bands = planes * ceil_div(image_.width, kWarpSize);
-    const Strips strips(bands, image_.height, multiprocessors * most_warps_, layout_.staged.gap.height + 2);
-    const int warps = min<int64_t>(ceil_div(bands * strips.count, multiprocessors), most_warps_);
-    const LaunchShape shape{ceil_div(bands * strips.count, warps), warps * kWarpSize,
+    const int64_t planes = images * image_.depth, columns = planes * ceil_div(image_.width, kWarpSize);
+    const int side_by_side =
+        max(by_threads::NarrowBand::strips_in_warp(image_.width, layout_.staged.gap.width), 1);
+    const Strips strips(columns, image_.height, multiprocessors * most_warps_ * side_by_side,
+                        layout_.staged.gap.height + 2);
+    const int64_t bands = ceil_div(columns * strips.count, side_by_side);
+    const int warps = min<int64_t>(ceil_div(bands, multiprocessors), most_warps_);
+    const LaunchShape shape{ceil_div(bands, warps), warps * kWarpSize,
                             layout_.plan_bytes + warps * layout_.warp_bytes};
     const WindowPlan plan = plan_window(context, window_, layout_.staged, sizeof(uint16_t), statistic);
-    visit_flag(LevelCoding::for_window(window_).counter_bytes == 1, [&](auto is_narrow) {
-      launch<by_threads::kernel<Element, Unsigned<is_narrow ? 1 : 2>, Statistic>>(
-          context, shape, elements, planes, image_, plan, statistic, layout_, strips, results);
+    visit_flag(LevelCoding::for_window(window_).counter_bytes == 1, [&](auto counts_in_bytes) {
+      using Counter = Unsigned<counts_in_bytes ? 1 : 2>;
+      visit_flag(side_by_side > 1, [&](auto is_narrow) {
+        using Band = std::conditional_t<is_narrow, by_threads::NarrowBand, by_threads::WideBand>;
+        launch<by_threads::kernel<Element, Counter, Band, Statistic>>(
+            context, shape, elements, planes, image_, plan, statistic, layout_, strips, results);
+      });
     });
   }
 

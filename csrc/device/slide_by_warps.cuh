@@ -1,15 +1,13 @@
-// Slides any window, with any number of levels. A warp takes it down a column, with a lane on each run and
-// one table between them.
+// Slides any window, with any number of levels, a warp for each.
 //
-// Tables cover only the levels that occur, so 12-bit data in a 16-bit type gets sixteen times as many warps.
-// That is known only on the device: each block shares its memory among as many of its warps as it can.
-//
-// The Statistic's `in_warp<Sum>(area)` gives a window its `step`, and its `result` in two halves:
-// `read(sum, count_of)` while the counters stand still, and `result(reading)`, for 32 rows at once.
+// Speed depends on how many warps have room for a table. Tables cover only the range of levels that occur, so
+// 12-bit data in a 16-bit type gets sixteen times as many warps. Where that range is wide, they cover only
+// the levels of a tile (slide_over_labels.cuh). The range is known only on the device, so both kernels are
+// launched, and one of them returns at once. Both renumber the levels, so only code 0 keeps its meaning.
 #pragma once
 
 #include "core/method.h"
-#include "device/window_plan.cuh"
+#include "device/slide_over_labels.cuh"
 
 namespace gpuops {
 namespace by_warps {
@@ -18,88 +16,19 @@ constexpr int kWarps = 32;
 constexpr int64_t kMostGlobalBytes = 64 << 20;  // Of tables that are too large for shared memory.
 
 struct Tables {
-  const uint64_t* greatest_code;
+  const CodeRange* range;
+  int most_words;  // Of one table. Longer ones are left to the other kernel.
   int shared_words;
   uint32_t* global;  // Each block's `global_words`, cleared.
   int global_words;
 };
 
-template <class Counter, class Statistic>
-class WarpWindow {
- public:
-  using Sum = Unsigned<4 * sizeof(Counter)>;
+struct CodeInRange {
+  int surplus;
 
-  __device__ WarpWindow(const WindowPlan& plan, const Statistic& statistic, int64_t pitch, uint32_t* table)
-      : plan_(plan), header_(*plan.header), statistic_(statistic), pitch_(pitch), table_(table) {}
-
-  __device__ auto window() const { return statistic_.template in_warp<Sum>(header_.area); }
-
-  // Leaves the table as empty as it found it, which costs far less than clearing it.
-  __device__ void slide(const char* centre, int height, typename Statistic::Result* output,
-                        int64_t output_pitch) {
-    const auto count_of = [this](uint32_t code) -> int {
-      return Counter(static_cast<volatile uint32_t*>(table_)[code / 4] >> code % 4 * 8);
-    };
-    change_all<+1>(centre);
-    for (int row = 0; row < height; row += kWarpSize) {
-      decltype(window().read(sum_, count_of)) reading{};
-      const int rows = min(height - row, kWarpSize);
-      for (int i = 0; i < rows; ++i, centre += pitch_) {
-        const Sum total = warp_sum(sum_);
-        if (i == lane_index()) reading = window().read(total, count_of);
-        move_down(centre);
-      }
-      if (lane_index() < rows) output[(row + lane_index()) * output_pitch] = window().result(reading);
-    }
-    change_all<-1>(centre);
+  __device__ uint32_t operator()(const char* address) const {
+    return max(__ldg(reinterpret_cast<const int*>(address)) - surplus, 0);
   }
-
- private:
-  __device__ static uint32_t code_at(const char* address) {
-    return __ldg(reinterpret_cast<const uint32_t*>(address));
-  }
-
-  // Lanes that meet at one counter see different counts, so their steps add up alike in any order.
-  template <int kChange>
-  __device__ void change(uint32_t code) {
-    const int shift = code % 4 * 8;
-    const Counter before = atomicAdd(table_ + code / 4, uint32_t(kChange) << shift) >> shift;
-    sum_ += kChange * window().step(before - (kChange < 0));
-  }
-
-  template <int kChange>
-  __device__ void change_all(const char* centre) {
-    for (int i = lane_index(); i < header_.runs; i += kWarpSize) {
-      const WindowRun run = plan_.runs[i];
-      for (int64_t offset = run.top; offset < run.bottom; offset += pitch_)
-        change<kChange>(code_at(centre + offset));
-    }
-    __syncwarp();
-  }
-
-  // Each run's element leaves before the next one enters, so no counter can overflow into its neighbour.
-  __device__ void move_down(const char* centre) {
-    for (int first = 0; first < header_.runs; first += kWarpSize) {
-      const bool has_run = first + lane_index() < header_.runs;
-      uint32_t leaving = 0, entering = 0;
-      if (has_run) {
-        const WindowRun run = plan_.runs[first + lane_index()];
-        leaving = code_at(centre + run.top), entering = code_at(centre + run.bottom);
-      }
-      __syncwarp();
-      if (leaving != entering) change<-1>(leaving);
-      __syncwarp();
-      if (leaving != entering) change<+1>(entering);
-    }
-    __syncwarp();
-  }
-
-  const WindowPlan& plan_;
-  WindowPlan::Header header_;
-  const Statistic& statistic_;
-  int64_t pitch_;
-  uint32_t* table_;
-  Sum sum_ = 0;  // This lane's share.
 };
 
 template <class Counter, class Statistic>
@@ -108,7 +37,9 @@ __global__ __launch_bounds__(kWarps* kWarpSize,
                                             PaddedLayout padding, const __grid_constant__ WindowPlan plan,
                                             const __grid_constant__ Statistic statistic, Strips strips,
                                             Tables tables, typename Statistic::Result* results) {
-  const int words = *tables.greatest_code / 4 + 1;
+  const CodeRange range = *tables.range;
+  const int words = range.words(sizeof(Counter));
+  if (words > tables.most_words) return;
   visit_flag(words <= tables.shared_words, [&](auto is_on_chip) {
     const int warps = min((is_on_chip ? tables.shared_words : tables.global_words) / words, kWarps);
     if (warp_index() >= warps) return;
@@ -117,7 +48,8 @@ __global__ __launch_bounds__(kWarps* kWarpSize,
                       warp_index() * words;
     for (int word = lane_index(); is_on_chip && word < words; word += kWarpSize) table[word] = 0;
     __syncwarp();
-    WarpWindow<Counter, Statistic> window(plan, statistic, padding.row_pitch * sizeof(uint32_t), table);
+    WarpWindow<Counter, Statistic, CodeInRange> window(plan, statistic, {range.surplus(sizeof(Counter))},
+                                                       padding.row_pitch * sizeof(uint32_t), table);
     for (int64_t worker = blockIdx.x * warps + warp_index();; worker += gridDim.x * warps) {
       const Strip strip(worker, extent.width, strips, extent.height);
       if (strip.plane >= planes) break;
@@ -132,25 +64,34 @@ __global__ __launch_bounds__(kWarps* kWarpSize,
 
 }  // namespace by_warps
 
-// `codes` are laid out as PaddedLayout(extent, window.extent) says, and `greatest_code` is on the device.
+// `codes` are laid out as PaddedLayout(extent, window.extent) says, and `range` is on the device.
 template <class Statistic>
-void slide_by_warps(Context& context, const uint32_t* codes, const uint64_t* greatest_code, int64_t images,
+void slide_by_warps(Context& context, const uint32_t* codes, const CodeRange* range, int64_t images,
                     Extent extent, const Window& window, int levels, const Statistic& statistic,
                     typename Statistic::Result* results) {
   using namespace by_warps;
   const Device& device = current_device();
   const LevelCoding coding = LevelCoding::for_window(window);
   const PaddedLayout padding(extent, window.extent);
-  const WindowPlan plan = plan_window(context, window, padding, sizeof(uint32_t), statistic);
+  const SlideOverLabels<Statistic> over_labels(extent, window);
+  // Nobody asks for more levels than 16 bits have and then uses few of them.
+  if (over_labels.fits() && prefers("window.tables.by_label", levels > 1 << 16))
+    return over_labels.run(context, codes, nullptr, 0, images, statistic, results);
 
-  const int words = coding.words_for(levels);
-  Tables tables{greatest_code, 0, nullptr, 0};
+  int words = coding.words_for(levels);
+  Tables tables{range, words, 0, nullptr, 0};
   if (prefers("window.tables.shared_if_they_fit", true)) {
     // An eighth is left to the L1 cache, which holds the codes under the windows.
-    tables.shared_words = min(device.shared_per_block / 8 * 7 / 4, words * kWarps);
+    const int room = device.shared_per_block / 8 * 7 / 4;
+    tables.shared_words = min(room, words * kWarps);
+    if (over_labels.fits() && room / words < over_labels.effective_warps()) {
+      words = tables.most_words = room / max(over_labels.effective_warps(), 1.f);
+      over_labels.run(context, codes, range, tables.most_words, images, statistic, results);
+    }
   } else {
     settle_for("window.tables.global");
   }
+  const WindowPlan plan = plan_window(context, window, padding, sizeof(uint32_t), statistic);
   int64_t blocks = device.resident_blocks(kWarps * kWarpSize, tables.shared_words * 4);
   if (words > tables.shared_words) {
     const int64_t affordable = kMostGlobalBytes / 4 / words;

@@ -72,6 +72,9 @@ WindowPlan plan_window(Context& context, Window window, const PaddedLayout& padd
 struct Strips {
   int64_t count, height;
 
+  GPUOPS_HD Strips(int64_t height, int64_t image_height)
+      : count(ceil_div(image_height, height)), height(height) {}
+
   // For `columns` that `at_once` workers take in waves, each strip costing `setup` further rows.
   Strips(int64_t columns, int64_t image_height, int64_t at_once, int64_t setup)
       : count(1), height(image_height) {

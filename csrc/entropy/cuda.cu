@@ -98,11 +98,10 @@ void compute(Context& context, const Volumes& volumes, const Levels& levels, con
   }
 
   settle_for("entropy.by_warps");
-  uint64_t* greatest_code = cleared_scratch<uint64_t>(context, 1);
-  const uint32_t* codes = quantise<uint32_t>(context, volumes, levels, PaddedLayout(extent, window.extent),
-                                             coding, greatest_code);
-  slide_by_warps(context, codes, greatest_code, volumes.count, extent, window, levels.count, statistic,
-                 entropy);
+  CodeRange* range = cleared_scratch<CodeRange>(context, 1);
+  const uint32_t* codes =
+      quantise<uint32_t>(context, volumes, levels, PaddedLayout(extent, window.extent), coding, range);
+  slide_by_warps(context, codes, range, volumes.count, extent, window, levels.count, statistic, entropy);
 }
 
 }  // namespace gpuops::entropy

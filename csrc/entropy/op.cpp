@@ -22,28 +22,29 @@ Tensor local_entropy(const Tensor& input, at::IntArrayRef kernel_size, const Opt
                      std::optional<double> max) {
   Call call("local_entropy", "input", input);
   const DType dtype = call.real_dtype("input", input);
-  const WindowArgument window(call, kernel_size, footprint);
-  const size_t rank = window.rank();
-  call.require(size_t(input.dim()) >= rank, "input must have at least ", rank, " dimensions, got ",
-               input.dim());
+  WindowArgument window(call, kernel_size, footprint);
+  window.require_fit(call, input);
   Levels levels = levels_for(call, dtype, bins, min, max);
 
   Tensor kept;
   if (is_given(mask)) {
     call.require_mask(*mask);
-    kept = call.broadcast("mask", *mask, input.sizes()).contiguous();
+    kept = call.broadcast("mask", *mask, input.sizes());
   }
-  Tensor entropy = call.empty(input.sizes(), at::kFloat);
-  if (input.numel() == 0) return entropy;
+  if (input.numel() == 0) return call.empty(input.sizes(), at::kFloat);
 
-  const Tensor elements = input.contiguous();
-  const Extent extent = window.extent_of(input.sizes());
+  const int64_t dim = window.best_sliding_dim(input.sizes());
+  window.swap_with_rows(dim);
+  const Tensor elements = swapped_with_rows(input, dim);
+  if (kept.defined()) kept = swapped_with_rows(kept, dim);
+  Tensor entropy = call.empty(elements.sizes(), at::kFloat);
+  const Extent extent = window.extent_of(elements.sizes());
   const Volumes volumes{elements.const_data_ptr(), dtype,
                         kept.defined() ? static_cast<const uint8_t*>(kept.const_data_ptr()) : nullptr,
                         input.numel() / extent.size(), extent};
   if (levels.bounds.needs_data()) levels.bounds.found = find_extremes(call, volumes);
   compute(call, volumes, levels, window.get(), entropy.mutable_data_ptr<float>());
-  return entropy;
+  return swapped_with_rows(entropy, dim);
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ struct SegmentReader {
 template <class T, class Bins>
 __global__ __launch_bounds__(kThreads) void quantise_kernel(Volumes volumes, Levels levels,
                                                             PaddedLayout padding, LevelCoding coding,
-                                                            int code_bytes, void* codes, uint64_t* greatest) {
+                                                            int code_bytes, void* codes, CodeRange* range) {
   const Extent extent = volumes.extent;
   const int64_t warp = grid_thread_index() / kWarpSize, segments = ceil_div(extent.width, kSegment);
   const int64_t row = warp / segments, begin = (warp - row * segments) * kSegment,
@@ -64,7 +64,7 @@ __global__ __launch_bounds__(kThreads) void quantise_kernel(Volumes volumes, Lev
   const int64_t start =
       padding.start_of(plane, extent.depth) + (row - plane * extent.height) * padding.row_pitch + begin;
   char* target = static_cast<char*>(codes) + start * code_bytes;
-  uint32_t most = 0;
+  uint32_t most = 0, below_least = UINT32_MAX;  // Code 0 wraps round, and so is never the least.
   for_each_element<T>(volumes, row * extent.width + begin, min(extent.width - begin, kSegment),
                       [&](int i, T element, bool is_kept) {
                         const uint32_t code =
@@ -72,11 +72,14 @@ __global__ __launch_bounds__(kThreads) void quantise_kernel(Volumes volumes, Lev
                         if (code_bytes == 1) reinterpret_cast<uint8_t*>(target)[i] = code;
                         if (code_bytes == 2) reinterpret_cast<uint16_t*>(target)[i] = code;
                         if (code_bytes == 4) reinterpret_cast<uint32_t*>(target)[i] = code;
-                        most = max(most, code);
+                        most = max(most, code), below_least = min(below_least, code - 1);
                       });
-  if (!greatest) return;
+  if (!range) return;
   most = warp_reduce(most, [](uint32_t a, uint32_t b) { return max(a, b); });
-  if (lane_index() == 0) atomic_max(greatest, most);
+  below_least = warp_reduce(below_least, [](uint32_t a, uint32_t b) { return min(a, b); });
+  if (lane_index() > 0 || most == 0) return;
+  atomic_max(&range->greatest, most);
+  atomic_max(&range->inverted_least, ~(below_least + uint64_t(1)));
 }
 
 LaunchShape shape_for(int64_t warps) { return {ceil_div(warps * kWarpSize, kThreads), kThreads}; }
@@ -101,7 +104,7 @@ const SharedExtremes* find_extremes(Context& context, const Volumes& volumes) {
 
 template <class Code>
 const Code* quantise(Context& context, const Volumes& volumes, const Levels& levels,
-                     const PaddedLayout& padding, LevelCoding coding, uint64_t* greatest) {
+                     const PaddedLayout& padding, LevelCoding coding, CodeRange* range) {
   Code* codes = context.scratch<Code>(padding.size(volumes.count));
   if (padding.margin > 0)
     clear(context, codes, padding.size(volumes.count));
@@ -111,16 +114,16 @@ const Code* quantise(Context& context, const Volumes& volumes, const Levels& lev
   visit_levels(volumes.dtype, levels, [&]<class T, class Bins>(T, Bins*) {
     launch<quantise_kernel<T, Bins>>(context, shape_for(rows * ceil_div(volumes.extent.width, kSegment)),
                                      volumes, levels, padding, coding, int(sizeof(Code)),
-                                     static_cast<void*>(codes), greatest);
+                                     static_cast<void*>(codes), range);
   });
   return codes;
 }
 
 template const uint8_t* quantise(Context&, const Volumes&, const Levels&, const PaddedLayout&, LevelCoding,
-                                 uint64_t*);
+                                 CodeRange*);
 template const uint16_t* quantise(Context&, const Volumes&, const Levels&, const PaddedLayout&, LevelCoding,
-                                  uint64_t*);
+                                  CodeRange*);
 template const uint32_t* quantise(Context&, const Volumes&, const Levels&, const PaddedLayout&, LevelCoding,
-                                  uint64_t*);
+                                  CodeRange*);
 
 }  // namespace gpuops::entropy

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/method.h"
-#include "device/window_plan.cuh"
+#include "device/warp_window.cuh"
 #include "entropy/entropy.h"
 
 namespace gpuops::entropy {
@@ -10,9 +10,9 @@ namespace gpuops::entropy {
 // Returns false for windows and levels that do not suit it.
 bool slide_in_registers(Context&, const Volumes&, const Levels&, const Window&, float* entropy);
 
-// Returns the padded codes. If `greatest` is given, it must be cleared, and gets the greatest of them.
+// Returns the padded codes. If `range` is given, it must be cleared, and gets theirs.
 template <class Code>
 const Code* quantise(Context&, const Volumes&, const Levels&, const PaddedLayout&, LevelCoding,
-                     uint64_t* greatest = nullptr);
+                     CodeRange* range = nullptr);
 
 }  // namespace gpuops::entropy

@@ -1,6 +1,7 @@
 // Arithmetic on single samples and coordinates, the same on both backends.
 #pragma once
 
+#include "core/border.h"
 #include "image/image.h"
 
 namespace gpuops::image {
@@ -47,15 +48,6 @@ GPUOPS_HD T to_sample_clamped(Real<T> value) {
     value = clamp(value, kLeast, kLeast + kLevels<T> - 1);
   }
   return to_sample<T>(value);
-}
-
-// Mirrors about the first and last positions, without repeating them, as often as it takes.
-GPUOPS_HD int reflect(int position, int size) {
-  position = position < 0 ? -position : position;
-  if (position < size) return position;
-  const int period = max(2 * size - 2, 1);
-  if (position >= period) position %= period;
-  return position < size ? position : period - position;
 }
 
 }  // namespace gpuops::image

@@ -20,7 +20,7 @@ struct Sample {
   uint32_t size;
 
   __device__ uint32_t index_of(uint32_t row, uint32_t i) const {
-    return i * rows.length / size + __umulhi(scramble(row * size + i), uint32_t(rows.length) / size);
+    return i * rows.length / size + __umulhi(hash(uint32_t(row * size + i)), uint32_t(rows.length) / size);
   }
 };
 

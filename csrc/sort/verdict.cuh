@@ -1,6 +1,7 @@
 // Which method sorts long rows is settled on the device. All are launched, and all but one leave at once.
 #pragma once
 
+#include "core/hash.h"
 #include "device/block.cuh"
 #include "sort/sort.h"
 #include "sort/tuning.h"
@@ -38,16 +39,9 @@ struct Verdict {
   __device__ bool is_for_block(Way way) const { return __syncthreads_and(is_for(way)); }
 };
 
-// Evenly scattered bits for any counter (the finaliser of MurmurHash3).
-__device__ __forceinline__ uint32_t scramble(uint32_t x) {
-  x = (x ^ x >> 16) * 0x85ebca6b;
-  x = (x ^ x >> 13) * 0xc2b2ae35;
-  return x ^ x >> 16;
-}
-
 // This thread's pick from a row, the same on every run.
 __device__ __forceinline__ int64_t draw_index(const EvenRows& rows) {
-  return __umul64hi(uint64_t(scramble(grid_thread_index())) << 32, rows.length);
+  return __umul64hi(uint64_t(hash(uint32_t(grid_thread_index()))) << 32, rows.length);
 }
 
 constexpr int kVerdictThreads = 1024;

@@ -1,6 +1,7 @@
 // What one read of the keys tells, and the method that follows from it.
 #pragma once
 
+#include "core/hash.h"
 #include "core/key_order.h"
 #include "unique/tuning.h"
 
@@ -48,18 +49,6 @@ struct KeysOf {
 template <class F>
 void visit_hashed(const Keys& keys, F f) {
   width_of(keys.dtype) == 8 ? f(KeysOf<uint64_t>(keys)) : f(KeysOf<uint32_t>(keys));
-}
-
-// MurmurHash3's finalisers. Every bit of a key reaches every bit of its hash.
-GPUOPS_HD uint32_t hash(uint32_t key) {
-  key = (key ^ key >> 16) * 0x85ebca6b;
-  key = (key ^ key >> 13) * 0xc2b2ae35;
-  return key ^ key >> 16;
-}
-
-GPUOPS_HD uint32_t hash(uint64_t key) {
-  key = (key ^ key >> 33) * 0xff51afd7ed558ccd;
-  return (key ^ key >> 33) * 0xc4ceb9fe1a85ec53 >> 32;
 }
 
 GPUOPS_HD int bit_width(uint64_t word) {

@@ -172,10 +172,10 @@ struct PairsOnDevice : Pairs {
 };
 
 __global__ void codes_kernel(const uint8_t* levels, PaddedLayout layout, LevelCoding coding, uint32_t* codes,
-                             uint64_t* greatest) {
+                             CodeRange* range) {
   codes[layout.start_of(0, 1) + blockIdx.x * layout.row_pitch + threadIdx.x] =
       coding.of_level(levels[grid_thread_index()]);
-  if (grid_thread_index() == 0) *greatest = coding.of_level(255);
+  if (grid_thread_index() == 0) *range = {~uint64_t(coding.of_level(0)), coding.of_level(255)};
 }
 
 // The footprint is on the host.
@@ -189,10 +189,10 @@ void slide(Context& context, const Arguments& a) {
         .run(context, a.as<uint8_t>(0), 1, pairs, a.as<int64_t>(2));
   const PaddedLayout layout(image, window.extent);
   uint32_t* codes = cleared_scratch<uint32_t>(context, layout.size(1));
-  uint64_t* greatest = context.scratch<uint64_t>(1);
+  CodeRange* range = context.scratch<CodeRange>(1);
   launch<codes_kernel>(context, {image.height, int(image.width)}, a.as<uint8_t>(0), layout, coding, codes,
-                       greatest);
-  slide_by_warps(context, codes, greatest, 1, image, window, 256, pairs, a.as<int64_t>(2));
+                       range);
+  slide_by_warps(context, codes, range, 1, image, window, 256, pairs, a.as<int64_t>(2));
 }
 
 void upload_bytes(Context& context, const Arguments& a) {

@@ -32,7 +32,7 @@ __device__ __forceinline__ void count_tile(const Images& images, const T* plane,
                                            const LaneCounters<>& counters) {
   constexpr int N = FullVec<T>::kSize;
   const auto row_at = [&](int y) {
-    return plane + int64_t(reflect(top + y, images.height)) * images.row_length();
+    return plane + int64_t(mirrored(top + y, images.height)) * images.row_length();
   };
 
   // What lies inside the image is read as vectors, unless other channels come between.
@@ -65,7 +65,7 @@ __device__ __forceinline__ void count_tile(const Images& images, const T* plane,
   for (uint64_t i = part * kTableThreads + threadIdx.x; i < uint64_t(rest) * grid.down.size;
        i += parts * kTableThreads) {
     const uint32_t offset = done + uint32_t(i) % rest, channel = offset % kChannels;
-    const int x = reflect(left + offset / kChannels, images.width);
+    const int x = mirrored(left + offset / kChannels, images.width);
     counters.add(channel * rule.bins() +
                  rule.place_of(row_at(uint32_t(i) / rest)[x * images.pixel_stride() + channel]).bin);
   }

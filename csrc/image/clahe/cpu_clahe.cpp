@@ -21,13 +21,13 @@ void make_tile_table(const Images& images, const TileGrid& grid, const Rule rule
   const int right = left + grid.across.size;
   const int64_t stride = images.pixel_stride();
   for (int y = top; y < top + grid.down.size; ++y) {
-    const T* row =
-        images.as<T>() + images.plane_start(plane) + int64_t(reflect(y, images.height)) * images.row_length();
+    const T* row = images.as<T>() + images.plane_start(plane) +
+                   int64_t(mirrored(y, images.height)) * images.row_length();
     int x = left;
     for (; x + kCopies <= min(right, images.width); x += kCopies) {
       for (int copy = 0; copy < kCopies; ++copy) ++counts[copy][rule.place_of(row[(x + copy) * stride]).bin];
     }
-    for (; x < right; ++x) ++counts[0][rule.place_of(row[reflect(x, images.width) * stride]).bin];
+    for (; x < right; ++x) ++counts[0][rule.place_of(row[mirrored(x, images.width) * stride]).bin];
   }
 
   typename Rule::Count through[Rule::kMaxBins], total = 0;

@@ -36,7 +36,7 @@ __global__ void taps_kernel(const __grid_constant__ Blur blur, TapTable<R> table
 // Filters the line of `length` samples, `stride` apart, in which `own` is number `position`.
 template <class R, class T, class Index>
 __device__ __forceinline__ R filter_at(const T* own, Index stride, int position, int length, Taps<R> taps,
-                                       Border border) {
+                                       BorderRule border) {
   R sum = -R(0);  // It changes nothing, even a -0.
 #pragma unroll 4
   for (int i = 0; i < taps.count; ++i)
@@ -60,7 +60,7 @@ struct RasterGroups {
 
 template <class T>
 __global__ __launch_bounds__(kThreads) void whole_rasters_kernel(Images images, RasterGroups groups,
-                                                                 TapTable<Real<T>> table, Border border,
+                                                                 TapTable<Real<T>> table, BorderRule border,
                                                                  T* blurred) {
   using R = Real<T>;
   __shared__ R samples[kGroupSamples], halfway[kGroupSamples];
@@ -110,7 +110,7 @@ struct FilterRows {
   const From* source;
   int64_t first_raster;
   TapTable<Real<To>> table;
-  Border border;
+  BorderRule border;
 
   __device__ auto operator()(int64_t row) const {
     const int y = row % images.height, length = images.row_length(), channels = images.pixel_stride();

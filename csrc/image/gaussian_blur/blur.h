@@ -1,4 +1,4 @@
-// The two one-dimensional kernels of a Gaussian blur, and what lies beyond the image.
+// The two one-dimensional kernels of a Gaussian blur.
 #pragma once
 
 #include <cmath>
@@ -47,15 +47,6 @@ class Gaussian {
   int radius_;
 };
 
-struct Border {
-  bool replicates;
-
-  // The position inside the image that stands for this one.
-  GPUOPS_HD int operator()(int position, int size) const {
-    return replicates ? clamp(position, 0, size - 1) : reflect(position, size);
-  }
-};
-
 enum Axis { kAcross, kDown };
 
 struct Blur {
@@ -64,7 +55,7 @@ struct Blur {
   double sigmas[2];          // For all images, unless...
   const double* own_sigmas;  // ...each has a pair here.
   bool are_on_host;
-  Border border;
+  BorderRule border;
 
   GPUOPS_HD Gaussian along(Axis axis, int64_t image) const {
     return {sizes[axis], own_sigmas ? own_sigmas[2 * image + axis] : sigmas[axis], dtype};

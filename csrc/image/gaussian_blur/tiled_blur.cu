@@ -111,8 +111,8 @@ __device__ __forceinline__ Quad load_quad(const T* samples) {
 
 // Stages `rows` rows from `top` on, and the samples [begin, end) of each. Sample `origin` goes to column 0.
 template <class T>
-__device__ __forceinline__ void stage(const Images& images, const T* raster, Border border, int top, int rows,
-                                      int origin, int begin, int end, T* tile) {
+__device__ __forceinline__ void stage(const Images& images, const T* raster, BorderRule border, int top,
+                                      int rows, int origin, int begin, int end, T* tile) {
   constexpr int N = FullVec<T>::kSize, kRowVectors = kTileColumns / N;
   const int length = images.row_length(), vectors_end = length / N * N;
   const auto row_at = [&](int row) { return raster + int64_t(border(top + row, images.height)) * length; };
@@ -205,7 +205,7 @@ __device__ __forceinline__ void filter_across(const AxisTaps& taps, const Quad* 
 // kChannels is the number of interleaved channels, or 0 for any.
 template <class T, int kChannels, class AllTaps>
 __global__ __launch_bounds__(kThreads,
-                             kBlurBlocks) void blur_kernel(Images images, BlurTiles plan, Border border,
+                             kBlurBlocks) void blur_kernel(Images images, BlurTiles plan, BorderRule border,
                                                            const __grid_constant__ AllTaps taps, T* blurred) {
   constexpr int N = FullVec<T>::kSize, kRowVectors = kTileColumns / N;
   Quad* sets = dynamic_shared<Quad>();
