@@ -11,6 +11,7 @@ from skimage.filters import rank
 from skimage.morphology import ball, disk
 
 from torch_gpuops import local_entropy
+from torch_gpuops._methods import forcing
 
 from .support import DTYPES, as_numpy, assert_same_bits, laid_out, layouts, random_values, seeds, shapes
 
@@ -136,7 +137,9 @@ def test_a_wide_range_of_levels_over_many_tiles(device, window, low, high):
     image = torch.randint(low, high, [500], dtype=torch.int16)[torch.randint(500, shape)]
     mask = torch.rand(shape) < 0.9
     expected = by_definition(np.where(mask, image.numpy().astype(int) - low, -1), np.ones(window))
-    assert_close(local_entropy(image.to(device), window, mask=mask.to(device)), expected)
+    for method in ("by_label", "shared_if_they_fit"):
+        with forcing(f"window.tables.{method}"):
+            assert_close(local_entropy(image.to(device), window, mask=mask.to(device)), expected)
 
 
 @pytest.mark.parametrize(

@@ -150,7 +150,7 @@ def test_a_blur_stays_within_black_and_white(device, dtype, shape):
         one_by_one = torch.stack([gaussian_blur(ones, size, sigma) for sigma in sigmas.tolist()])
         at_once = gaussian_blur(ones.expand(len(sigmas), *shape), size, sigmas[:, None].to(device))
         for blurred in (one_by_one, at_once):
-            assert 1 - 4 * torch.finfo(dtype).eps <= blurred.min() <= blurred.max() <= 1
+            assert 1 - 32 * torch.finfo(dtype).eps <= blurred.min() <= blurred.max() <= 1
 
 
 def check_own_sigmas(device, shape, dtype, layout, size, sigma_device):

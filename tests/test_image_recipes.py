@@ -10,7 +10,7 @@ import torch
 import torch_gpuops
 
 from .processes import ROOT
-from .test_docs import snippets_of
+from .test_docs import blocks_of
 
 PHOTO, OTHER = (getattr(skimage.data, name)().transpose(2, 0, 1).copy() for name in ("astronaut", "coffee"))
 PLANES = {"photo": PHOTO, "few levels": PHOTO // 64 * 50 + 7, "flat": np.full((2, 5, 7), 90, np.uint8)}
@@ -18,7 +18,9 @@ PLANES = {"photo": PHOTO, "few levels": PHOTO // 64 * 50 + 7, "flat": np.full((2
 
 @pytest.fixture(scope="module")
 def recipes():
-    (code,) = (code for code in snippets_of(ROOT / "docs" / "images.md") if "def otsu_threshold" in code)
+    (code,) = (
+        code for code in blocks_of(ROOT / "docs" / "images.md", "python") if "def otsu_threshold" in code
+    )
     names = {"torch": torch, "torch_gpuops": torch_gpuops}
     exec(code.rpartition("print(")[0], names)
     return names

@@ -140,12 +140,25 @@ def rows_of_thousands(device):
     check_sorts(device, [2, 2_501])
 
 
-@forced(CUDA, "sort.tiles.large", "sort.order.checked", "sort.order.unchecked")
-@forced(CUDA, "sort.long.sampled_if_wide", "sort.long.sampled", "sort.long.swept")
-@forced(CUDA, "sort.partitions.one", "sort.partitions.two", beside=["sort.long.sampled"])
-@forced(CUDA, "sort.buckets.roomy", "sort.buckets.overflowing", beside=["sort.long.sampled"])
-@forced(CUDA, "sort.low_digits.finished_if_even", "sort.low_digits.finished")
-@forced(CUDA, "sort.finish.by_buckets", "sort.finish.by_digits", beside=["sort.low_digits.finished"])
+@forced(CUDA, "sort.merged_pieces")
+def rows_of_a_few_pieces(device):
+    for shape in ([3, 37], [2, 8192], [2, 8193], [41_001]):
+        check_sorts(device, shape, (torch.int32, torch.float32, torch.int64, torch.float64))
+    for dtype in (torch.float32, torch.int64):
+        test_sort.check_pairs(
+            random_values([2, 20_001], torch.int64), [random_bits([2, 20_001], dtype)], device
+        )
+
+
+SAMPLED, FINISHED = ["sort.long_rows", "sort.long.sampled"], ["sort.long_rows", "sort.low_digits.finished"]
+
+
+@forced(CUDA, "sort.tiles.large", "sort.order.checked", "sort.order.unchecked", beside=["sort.long_rows"])
+@forced(CUDA, "sort.long.sampled_if_wide", "sort.long.sampled", "sort.long.swept", beside=["sort.long_rows"])
+@forced(CUDA, "sort.partitions.one", "sort.partitions.two", beside=SAMPLED)
+@forced(CUDA, "sort.buckets.roomy", "sort.buckets.overflowing", beside=SAMPLED)
+@forced(CUDA, "sort.low_digits.finished_if_even", "sort.low_digits.finished", beside=["sort.long_rows"])
+@forced(CUDA, "sort.finish.by_buckets", "sort.finish.by_digits", beside=FINISHED)
 def long_rows(device):
     check_sorts(device, [2, 40_001], (torch.int32, torch.float32, torch.int64))
 
@@ -194,10 +207,23 @@ def common_bins_among_many(device):
     test_histogram_skewed.check_skewed(device, "zipf", 3_001, 70_000, layout="offset")
 
 
+@forced(CUDA, "histogram.sums.interleaved", "histogram.sums.by_row", beside=["histogram.tables.global"])
+def features_by_owner(device):
+    owners, features = torch.randint(700, [3_001, 1]), torch.randint(-9, 9, [3_001, 5]).float()
+    sums = torch_gpuops.bincount(owners.to(device).expand(-1, 5), 700, dim=0, weight=features.to(device))
+    assert sums.cpu().equal(torch.zeros(700, 5).index_add_(0, owners[:, 0], features).T.double())
+
+
 @forced(CUDA, "histogram.weighted.streamed", "histogram.weighted.tiled")
 @forced(CUDA, "histogram.weights.atomic", "histogram.weights.by_digits")
 def weights(device):
     test_histogram.check_histogram(torch.randn(3_001), device, 9, weight=torch.randn(3_001))
+
+
+@forced(CUDA, "rank_filter.patches.in_registers", "rank_filter.patches.staged")
+def medians_of_nine(device):
+    for dtype in (torch.uint8, torch.float16, torch.float32):
+        test_rank_filters.check(random_bits([2, 37, 48], dtype), device, [3, 3])
 
 
 @forced(CUDA, "entropy.in_registers", "entropy.by_threads", "entropy.by_warps")
@@ -215,7 +241,9 @@ def a_small_box(device):
 
 
 @forced(BOTH, *test_rank_filters.METHODS)
-@forced(CUDA, "rank.tables.on_chip", "rank.tables.in_memory", beside=["rank.ranks_in_tiles"])
+@forced(
+    CUDA, "rank_filter.tables.on_chip", "rank_filter.tables.in_memory", beside=["rank_filter.ranks_in_tiles"]
+)
 def a_small_median(device):
     for dtype in (torch.int8, torch.float16, torch.float32):
         test_rank_filters.check(random_bits([3, 41, 67], dtype), device, [5, 5])

@@ -18,7 +18,12 @@ from torch_gpuops._methods import forcing
 
 from .support import DTYPES, as_numpy, bits_of, laid_out, layouts, random_bits, random_values, seeds, shapes
 
-METHODS = ["rank.networks", "rank.whole_sorts", "rank.histograms", "rank.ranks_in_tiles"]
+METHODS = [
+    "rank_filter.networks",
+    "rank_filter.whole_sorts",
+    "rank_filter.histograms",
+    "rank_filter.ranks_in_tiles",
+]
 SCIPY_MODES = {"reflect": "mirror", "replicate": "nearest"}
 NUMPY_MODES = {"reflect": "reflect", "replicate": "edge"}
 
@@ -79,6 +84,13 @@ def test_small_squares(device, dtype, side):
         check(random_bits(shape, dtype), device, [side, side], None, mode, layout)
 
 
+@pytest.mark.parametrize("mode", SCIPY_MODES)
+def test_three_by_three_on_rows_of_whole_vectors(device, mode):
+    for dtype in (torch.uint8, torch.int8, torch.int16, torch.bfloat16, torch.float32):
+        for shape in [(2, 16), (3, 3, 16), (2, 4, 32), (2, 5, 48), (71, 272)]:
+            check(random_bits(shape, dtype), device, [3, 3], None, mode)
+
+
 @pytest.mark.parametrize("side", [3, 5, 7, 9])
 def test_networks_on_zeros_and_ones(device, side):
     """A network that is right on all of these is right on anything, and half ones is where it would err."""
@@ -134,7 +146,7 @@ def test_squares_equal_opencv(device, side, dtype):
 def test_more_tiles_than_one_batch(device, dtype, side):
     rows = 6100 if device == "cuda" else 1100
     image = torch.randint(256, [rows, rows + 1], dtype=torch.uint8)
-    with forcing("rank.whole_sorts"):
+    with forcing("rank_filter.whole_sorts"):
         result = median_filter(image.to(device, dtype), side, padding_mode="replicate")
     np.testing.assert_array_equal(as_numpy(result), cv2.medianBlur(image.numpy(), side))
 

@@ -85,6 +85,7 @@ SAMPLED = [
     *beside("rank.block_per_row", *ranks(20_001, [7000], [2])),
     *beside("rank.whole_grid", *ranks(30_011, [20_000], [2])),
     *beside("top_p.block_per_row", Case(top_k_top_p, 20_001, [(None, 0.9), (50, 0.9)])),
+    *beside("top_p.in_parts", Case(top_k_top_p, 30_001, [(None, 0.9), (50, 0.9)])),
 ]
 NUCLEI = [
     Case(top_k_top_p, 100, [(7, 0.8)]),
@@ -104,6 +105,11 @@ METHODS = {
         Case(topk, 100, [5], 9),
         Case(topk, 256, [32], 9),
     ],
+    ("cuda", "topk.warp_per_row"): [
+        Case(topk, 3, [3]),
+        Case(topk, 1024, [1, 32], 9),
+        Case(topk, 1301, [7], 9),
+    ],
     ("cuda", "topk.block_per_row"): [
         Case(topk, 9, [9]),
         Case(topk, 4000, [33, 2048]),
@@ -121,6 +127,9 @@ METHODS = {
     ],
     ("cuda", "rank.whole_grid"): [*ranks(9, [4], [1]), *ranks(9001, [1, 9001], [5])],
     ("cuda", "top_p.block_per_row"): NUCLEI,
+    ("cuda", "top_p.in_parts"): [
+        Case(top_k_top_p, 30_003, [(40, 0.8), (9000, None), (None, 0.9), (12_000, 0.9999)])
+    ],
     ("cuda", "top_p.whole_grid"): NUCLEI,
     ("cuda", "select.margin.safe"): SAMPLED,
     ("cuda", "select.margin.too_narrow"): SAMPLED,

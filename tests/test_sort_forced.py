@@ -18,6 +18,7 @@ WAYS = {
     "packed": ([7, 300], ["sort.packed_rows"]),
     "packed, whole tiles": ([3, 1024], ["sort.packed_rows"]),
     "interpolated": ([3, 3001], ["sort.interpolated_rows"]),
+    "merged": ([2, 20_011], ["sort.merged_pieces"]),
     "one partition": ([2, 20_011], SAMPLED),
     "two partitions": ([2, 20_011], [*SAMPLED, "sort.partitions.two"]),
     "overflowing": ([2, 20_011], [*SAMPLED, "sort.buckets.overflowing"]),

@@ -1,5 +1,7 @@
 """group_by, against numpy."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -25,10 +27,11 @@ def check_groups(ids, size, device, layout="contiguous"):
     flat = as_numpy(ids).ravel().astype(np.int64)
     keys = np.where((flat >= 0) & (flat < size), flat, size)
     counts = np.bincount(keys, minlength=size + 1)[:size]
-    expected = (np.argsort(keys, kind="stable"), counts, np.concatenate([[0], np.cumsum(counts)]))
-    for dtype in (torch.int64, torch.int32):
-        results = group_by(laid_out(ids, layout, device), size, index_dtype=dtype)
-        for actual, wanted in zip(results, expected, strict=True):
+    order = np.argsort(keys, kind="stable")
+    expected = (order, counts, np.concatenate([[0], np.cumsum(counts)]), np.argsort(order))
+    for dtype, has_inverse in itertools.product((torch.int64, torch.int32), (False, True)):
+        results = group_by(laid_out(ids, layout, device), size, index_dtype=dtype, return_inverse=has_inverse)
+        for actual, wanted in zip(results, expected[: 3 + has_inverse], strict=True):
             assert_same_bits(actual, torch.from_numpy(wanted).to(dtype))
 
 

@@ -76,7 +76,7 @@ def _match_histograms(scale: Scale) -> Job:
     )
 
     def matched(counts: Tensor, wanted: Tensor) -> Tensor:
-        return torch.searchsorted(wanted.cumsum(0), counts.cumsum(0)).short()[image.int()]
+        return torch.searchsorted(wanted.cumsum(0), counts.cumsum(0)).short().index_select(0, image.int())
 
     return Job(
         "match the histogram of a 12-bit image of 4096² to another's",

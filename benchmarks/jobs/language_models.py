@@ -59,7 +59,6 @@ def _route(scale: Scale, tokens: int) -> Job:
     """A grouped matrix product wants the order, its inverse, and where each expert's rows end as int32."""
     experts = torch.randint(_EXPERTS, [scale(tokens) * _EXPERTS_OF_TOKEN])
     positions, ones = torch.arange(len(experts)), torch.ones_like(experts)
-    narrow_positions = positions.int()
 
     def plain() -> tuple[Tensor, ...]:
         order = experts.argsort(stable=True)
@@ -67,8 +66,10 @@ def _route(scale: Scale, tokens: int) -> Job:
         return order, torch.empty_like(order).scatter_(0, order, positions), ends
 
     def ours() -> tuple[Tensor, ...]:
-        order, _, offsets = gpuops.group_by(experts, _EXPERTS, index_dtype=torch.int32)
-        return order, torch.empty_like(order).scatter_(0, order, narrow_positions), offsets[1:]
+        order, _, offsets, inverse = gpuops.group_by(
+            experts, _EXPERTS, index_dtype=torch.int32, return_inverse=True
+        )
+        return order, inverse, offsets[1:]
 
     work = f"route {tokens:,} tokens to {_EXPERTS_OF_TOKEN} experts each: order, inverse and offsets"
     return Job(work, {"argsort": plain}, ours)

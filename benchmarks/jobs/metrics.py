@@ -29,23 +29,27 @@ def _auroc(scale: Scale) -> Job:
     labels = torch.rand(scale(2**24)) < 0.1
     scores = (torch.randn(len(labels)) + labels).sigmoid()
 
-    def ends_of_ties(falling: Tensor) -> Tensor:
-        return pad(falling[1:] != falling[:-1], (0, 1), value=True)
-
-    def area(positives_so_far: Tensor, ends: Tensor) -> Tensor:
-        true = pad(positives_so_far[ends], (1, 0)).double()
+    def by_the_curve() -> Tensor:
+        falling, order = scores.sort(descending=True)
+        ends = pad(falling[1:] != falling[:-1], (0, 1), value=True).nonzero()[:, 0]
+        true = pad(labels[order].cumsum(0)[ends], (1, 0)).double()
         false = pad(ends + 1, (1, 0)) - true
         return torch.trapezoid(true, false) / (true[-1] * false[-1])
 
-    def plain() -> Tensor:
-        falling, order = scores.sort(descending=True)
-        return area(labels[order].cumsum(0), ends_of_ties(falling).nonzero()[:, 0])
+    def share_in_order(positives: Tensor, negatives: Tensor) -> Tensor:
+        """Of all pairs, with a tie as a half. Sorted positives make the searches quicker."""
+        below, at_most = (torch.searchsorted(negatives, positives, right=right) for right in (False, True))
+        return (below + at_most).sum().double() / (2 * len(positives) * len(negatives))
+
+    def by_pairs() -> Tensor:
+        return share_in_order(*(scores[is_kept].sort().values for is_kept in (labels, ~labels)))
 
     def ours() -> Tensor:
-        falling, (moved,) = gpuops.radix_sort_pairs(scores, [labels], descending=True)
-        return area(gpuops.prefix_sum(moved), gpuops.compact_indices(ends_of_ties(falling))[0])
+        classes = [gpuops.compact(scores, is_kept)[0] for is_kept in (labels, ~labels)]
+        return share_in_order(*map(gpuops.radix_sort_keys, classes))
 
-    return Job("exact AUROC of 2^24 scores, with ties", {"sort": plain}, ours, within(1e-9))
+    plain = {"curve": by_the_curve, "pairs": by_pairs}
+    return Job("exact AUROC of 2^24 scores, with ties", plain, ours, within(1e-9))
 
 
 def _confusion_matrix(scale: Scale) -> Job:

@@ -23,6 +23,18 @@ class _PrefixSum(torch.autograd.Function):
         return gpuops.prefix_sum(gradient, reverse=True)
 
 
+class _SortFalling(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, input: Tensor) -> Tensor:
+        falling, order = gpuops.radix_sort(input, descending=True)
+        context.save_for_backward(order)
+        return falling
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return torch.empty_like(gradient).scatter_(-1, *context.saved_tensors, gradient)
+
+
 def _there_and_back(forward: Callable[[Tensor], Tensor], input: Tensor, gradient: Tensor | None) -> Call:
     return lambda: torch.autograd.grad(forward(input), input, gradient)[0]
 
@@ -41,14 +53,10 @@ def _running_sums(scale: Scale, rows: int, length: int) -> Job:
 def _lovasz_sort(scale: Scale) -> Job:
     errors = torch.randn(scale(19), scale(2**20), requires_grad=True)
     gradient = torch.rand_like(errors)
-
-    def ours(x: Tensor) -> Tensor:
-        return x.gather(1, gpuops.radix_sort(x.detach(), descending=True)[1])
-
     return Job(
         "sort the errors of a Lovász loss [19, 2^20], forward and backward",
         {"sort": _there_and_back(lambda x: x.sort(descending=True, stable=True).values, errors, gradient)},
-        _there_and_back(ours, errors, gradient),
+        _there_and_back(_SortFalling.apply, errors, gradient),
     )
 
 

@@ -40,8 +40,8 @@ def _ids(distinct: int, count: int = _SIZE, device: str = "cuda") -> Tensor:
     return torch.randint(distinct, [count], device=device)
 
 
-def _zipf_ids(count: int, device: str = "cuda") -> Tensor:
-    return torch.pow(10**6, torch.rand(count, dtype=torch.float64, device=device)).long()
+def _zipf_ids(count: int, device: str = "cuda", most: int = 10**6) -> Tensor:
+    return torch.pow(most, torch.rand(count, dtype=torch.float64, device=device)).long()
 
 
 @row("U1")
@@ -58,7 +58,9 @@ def _many_distinct() -> Iterator[Case]:
     hashes = torch.randperm(_SIZE, device="cuda") * _SCRAMBLE
     case = _case(unique, "int64 2^26, all distinct hashes", hashes, **_TALLIES)
     yield replace(case, must=Target(2, "torch"), goal=Target(3, "torch"))
-    case = _case(unique, "int64 2^22, Zipf hashes", _zipf_ids(2**22) * _SCRAMBLE, **_TALLIES)
+    case = _case(
+        unique, "int64 2^22, Zipf hashes of 10^8 ids", _zipf_ids(2**22, most=10**8) * _SCRAMBLE, **_TALLIES
+    )
     yield replace(case, must=Target(2.2, "torch"), goal=Target(5, "torch"))
 
 

@@ -41,6 +41,15 @@ class Axis {
 
   GPUOPS_HD int64_t index_of(uint64_t position) const { return size_.remainder(stride_.quotient(position)); }
 
+  // The same for going through the dimensions from the last. It leaves the position among those before this
+  // one.
+  template <class Position>
+  GPUOPS_HD Position take_index(Position& position) const {
+    const Position outer = size_.quotient(position), index = position - outer * Position(size_.value());
+    position = outer;
+    return index;
+  }
+
  private:
   Divisor stride_, size_;
 };

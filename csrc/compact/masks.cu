@@ -29,8 +29,7 @@ struct CountNonzero {
 };
 
 // Returns how many positions there are.
-__device__ __forceinline__ int list_kept(const MaskGroups& groups, int64_t group, uint16_t* positions) {
-  const FullVec<uint8_t> bytes = groups.load(group);
+__device__ __forceinline__ int list_kept(const FullVec<uint8_t> bytes, uint16_t* positions) {
   const Prefix<uint32_t> prefix = warp_prefix(CountNonzero{}(bytes));
   uint16_t* slot = positions + prefix.before;
 #pragma unroll
@@ -68,14 +67,6 @@ struct Positions {
   __device__ int64_t read(int64_t row, int64_t) const { return row; }
 };
 
-struct Coordinates {
-  using Moved = int64_t;
-  int64_t units;
-  Axes axes;
-
-  __device__ int64_t read(int64_t row, int64_t unit) const { return axes.axes[unit].index_of(row); }
-};
-
 template <class Source>
 GPUOPS_HD int64_t warps_per_group(const Source& source) {
   return ceil_div(source.units * MaskGroups::kSize, kUnitsPerWarp);
@@ -95,7 +86,7 @@ __global__ __launch_bounds__(kThreads) void gather_kernel(MaskGroups groups, Gro
   if (group < offsets.groups) {
     const int64_t first_output = offsets.starts[group],
                   first_unit = warp % warps_per_group(source) * kUnitsPerWarp;
-    const int64_t rows = min(output.size - first_output, list_kept(groups, group, positions));
+    const int64_t rows = min(output.size - first_output, list_kept(groups.load(group), positions));
     const int end = clamp(rows * units - first_unit, 0, kUnitsPerWarp);
     Moved* target = static_cast<Moved*>(output.data) + first_output * units + first_unit;
 
@@ -126,6 +117,62 @@ void gather(Context& context, Mask mask, GroupOffsets offsets, Source source, co
           blocks_to_pad(output.size * source.units * sizeof(typename Source::Moved), kThreads));
   launch<gather_kernel<Source>>(context, {blocks, kThreads}, MaskGroups(mask.bytes, mask.length), offsets,
                                 source, output);
+}
+
+// Coordinates cost instructions more than bytes. So a warp takes several groups, to fill its lanes even if
+// few items are kept, and lists those from a word of bits.
+constexpr int kItemsPerLane = 64, kItemsPerWarp = kItemsPerLane * kWarpSize;
+
+__device__ __forceinline__ int list_kept(const MaskGroups& groups, int64_t first_item, uint16_t* positions) {
+  Vec<uint32_t, 4> words[kItemsPerLane / kVectorBytes];
+#pragma unroll
+  for (int v = 0; v < kItemsPerLane / kVectorBytes; ++v)
+    words[v] = bit_cast<Vec<uint32_t, 4>>(
+        groups.vector_from(first_item + lane_index() * kItemsPerLane + v * kVectorBytes));
+  uint32_t halves[2] = {};
+#pragma unroll
+  for (int i = kItemsPerLane / 4 - 1; i >= 0; --i)  // The product lines the four top bits up.
+    halves[i / 8] = __funnelshift_l(nonzero_bytes(words[i / 4][i % 4]) * 0x00204081, halves[i / 8], 4);
+  const Prefix<uint32_t> prefix = warp_prefix<uint32_t>(__popc(halves[0]) + __popc(halves[1]));
+  uint16_t* slot = positions + prefix.before;
+#pragma unroll
+  for (int half = 0; half < 2; ++half) {
+    for (uint32_t bits = halves[half]; bits; bits &= bits - 1)
+      *slot++ = lane_index() * kItemsPerLane + 32 * half + __ffs(bits) - 1;
+  }
+  __syncwarp();
+  return prefix.total;
+}
+
+// A lane works out all the coordinates of one position, and 32 rows go out together from shared memory.
+template <class Position>
+__global__ __launch_bounds__(kThreads) void coordinates_kernel(MaskGroups groups, GroupOffsets offsets,
+                                                               const __grid_constant__ Axes axes,
+                                                               PaddedOutput output) {
+  __shared__ uint16_t positions_of_warp[kThreads / kWarpSize][kItemsPerWarp];
+  uint16_t* positions = positions_of_warp[warp_index()];
+  const int dims = axes.count;
+  Position* staged = dynamic_shared<Position>() + warp_index() * kWarpSize * dims;
+  if (const int64_t group = grid_thread_index() / kWarpSize * (kItemsPerWarp / MaskGroups::kSize);
+      group < offsets.groups) {
+    const int64_t first_output = offsets.starts[group], first_item = groups.first_item(group);
+    const int kept = list_kept(groups, first_item, positions),
+              rows = clamp(output.size - first_output, 0, kept);
+    int64_t* target = static_cast<int64_t*>(output.data) + first_output * dims + lane_index();
+    for (int first = 0; first < rows; first += kWarpSize) {
+      Position position = first_item + positions[min(first + lane_index(), rows - 1)];
+      Position* own = staged + lane_index() * dims;
+#pragma unroll 1
+      for (int dim = dims - 1; dim > 0; --dim) own[dim] = axes.axes[dim].take_index(position);
+      own[0] = position;
+      __syncwarp();
+      const int end = min(rows - first, kWarpSize) * dims;
+#pragma unroll 1
+      for (int i = lane_index(); i < end; i += kWarpSize, target += kWarpSize) *target = staged[i];
+      __syncwarp();
+    }
+  }
+  pad<int64_t>(output, *offsets.total, dims);
 }
 
 // A thread writes one word of the mask at a time.
@@ -176,7 +223,15 @@ void gather_positions(Context& context, Mask mask, GroupOffsets offsets, const P
 
 void gather_coordinates(Context& context, Mask mask, GroupOffsets offsets, const Axes& axes,
                         const PaddedOutput& output) {
-  gather(context, mask, offsets, Coordinates{axes.count, axes}, output);
+  const int threads = axes.count <= Axes::kMost / 2 ? kThreads : kThreads / 2;
+  const int64_t blocks = max(ceil_div(offsets.groups * MaskGroups::kSize, threads * kItemsPerLane),
+                             blocks_to_pad(output.size * axes.count * sizeof(int64_t), threads));
+  visit_flag(mask.length <= UINT32_MAX, [&](auto is_short) {
+    using Position = Unsigned<is_short ? 4 : 8>;
+    launch<coordinates_kernel<Position>>(context,
+                                         {blocks, threads, int(threads * axes.count * sizeof(Position))},
+                                         MaskGroups(mask.bytes, mask.length), offsets, axes, output);
+  });
 }
 
 }  // namespace gpuops::compact

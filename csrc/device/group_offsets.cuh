@@ -27,7 +27,11 @@ struct ItemGroups {
 
   // This lane's part of a group. What lies outside the input is zero.
   __device__ FullVec<T> load(int64_t group) const {
-    const int64_t first = first_item(group) + lane_index() * kVectorSize;
+    return vector_from(first_item(group) + lane_index() * kVectorSize);
+  }
+
+  // `first` is a whole number of vectors from a group's start.
+  __device__ FullVec<T> vector_from(int64_t first) const {
     if (first >= 0 && first + kVectorSize <= length)
       return *reinterpret_cast<const FullVec<T>*>(items + first);
     FullVec<T> vector;

@@ -12,7 +12,7 @@
 namespace gpuops {
 namespace by_warps {
 
-constexpr int kWarps = 32;
+constexpr int kWarps = 32, kLeastWarpsOverLabels = 20;
 constexpr int64_t kMostGlobalBytes = 64 << 20;  // Of tables that are too large for shared memory.
 
 struct Tables {
@@ -74,8 +74,10 @@ void slide_by_warps(Context& context, const uint32_t* codes, const CodeRange* ra
   const LevelCoding coding = LevelCoding::for_window(window);
   const PaddedLayout padding(extent, window.extent);
   const SlideOverLabels<Statistic> over_labels(extent, window);
-  // Nobody asks for more levels than 16 bits have and then uses few of them.
-  if (over_labels.fits() && prefers("window.tables.by_label", levels > 1 << 16))
+  // Small windows gain more from having their codes on chip than labelling costs. And nobody asks for more
+  // levels than 16 bits have, and then uses few of them.
+  const bool needs_no_range = over_labels.effective_warps() >= kLeastWarpsOverLabels || levels > 1 << 16;
+  if (over_labels.fits() && prefers("window.tables.by_label", needs_no_range))
     return over_labels.run(context, codes, nullptr, 0, images, statistic, results);
 
   int words = coding.words_for(levels);

@@ -30,7 +30,9 @@ class WarpWindow {
         statistic_(statistic),
         code_at_(code_at),
         pitch_(pitch),
-        table_(table) {}
+        table_(table) {
+    if (lane_index() < header_.runs) first_run_ = plan.runs[lane_index()];
+  }
 
   __device__ auto window() const { return statistic_.template in_warp<Sum>(header_.area); }
 
@@ -79,7 +81,7 @@ class WarpWindow {
       const bool has_run = first + lane_index() < header_.runs;
       uint32_t leaving = 0, entering = 0;
       if (has_run) {
-        const WindowRun run = plan_.runs[first + lane_index()];
+        const WindowRun run = first == 0 ? first_run_ : plan_.runs[first + lane_index()];
         leaving = code_at_(centre + run.top), entering = code_at_(centre + run.bottom);
       }
       __syncwarp();
@@ -96,7 +98,8 @@ class WarpWindow {
   CodeAt code_at_;
   int64_t pitch_;
   uint32_t* table_;
-  Sum sum_ = 0;  // This lane's share.
+  WindowRun first_run_{};  // Most windows have no more than one for each lane.
+  Sum sum_ = 0;            // This lane's share.
 };
 
 }  // namespace gpuops

@@ -22,6 +22,7 @@ struct TilePlan {
   bool is_across;
   int64_t groups, slices, slice_length;
   int pitch, copies;  // Of a row's table, if that is on chip.
+  int bin_pitch = 1;
 
   // Odd, so that the same bin of neighbouring rows is in another bank.
   static int pitch_for(int bins) { return bins | 1; }

@@ -75,7 +75,8 @@ __device__ __forceinline__ void add_share(const Samples& samples, const Binning&
 #pragma unroll
       for (int k = 0; k < kBatch; ++k) {
         if (found[k] != kNoBin)
-          table.add(first_bin + found[k], digit.of(amounts[k], share.row * binning.bins + found[k]));
+          table.add(first_bin + found[k] * plan.bin_pitch,
+                    digit.of(amounts[k], share.row * binning.bins + found[k]));
       }
     }
   }
@@ -109,6 +110,15 @@ __global__ __launch_bounds__(kMostThreads) void tally_kernel(const __grid_consta
 }
 
 template <class Sum>
+__global__ void deinterleave_kernel(const Sum* __restrict__ interleaved, int rows, int64_t bins,
+                                    Sum* __restrict__ sums) {
+  for (int64_t bin = grid_thread_index(); bin < bins; bin += grid_thread_count()) {
+#pragma unroll 4
+    for (int row = 0; row < rows; ++row) sums[row * bins + bin] = interleaved[bin * rows + row];
+  }
+}
+
+template <class Sum>
 void tile_sums(Context& context, const Samples& samples, const Binning& binning, WeightDigit digit,
                Sum* sums) {
   // A block must have several samples for each bin, so large tables may leave most of the GPU without work.
@@ -119,16 +129,30 @@ void tile_sums(Context& context, const Samples& samples, const Binning& binning,
       TilePlan::fits_on_chip(binning.bins, sizeof(Counter<Sum>)) &&
       prefers("histogram.tables.shared", binning.bins <= tuning::kSmallTableBins || repays);
   if (!is_on_chip) settle_for("histogram.tables.global");
-  const TilePlan plan(samples, binning.bins, sizeof(Counter<Sum>), is_on_chip);
+  TilePlan plan(samples, binning.bins, sizeof(Counter<Sum>), is_on_chip);
   const int bytes = current_device().shared_for_each_of(kMostThreads / plan.threads);
   const auto shape =
       is_on_chip ? TableShape<Sum>::whole(plan.group * plan.pitch, plan.copies, bytes)
                  : TableShape<Sum>::cache(plan.group * min(plan.slice_length, samples.per_row()), bytes);
-  if (!is_on_chip || plan.slices > 1) clear(context, sums, samples.rows * binning.bins);
+  // Rows that share their values, as the features of a point share its voxel, add to the same bin at once.
+  // With their sums interleaved, that is one access to L2.
+  const bool can_interleave =
+      std::is_floating_point_v<Sum> && !is_on_chip && plan.is_across && plan.groups == 1;
+  const bool is_interleaved =
+      can_interleave && prefers("histogram.sums.interleaved",
+                                samples.values.row_strides[0] == 0 &&
+                                    samples.per_row() >= max(binning.bins, tuning::kLeastInterleavedSamples));
+  if (can_interleave && !is_interleaved) settle_for("histogram.sums.by_row");
+  if (is_interleaved) plan.pitch = 1, plan.bin_pitch = samples.rows;
+  Sum* totals = is_interleaved ? context.scratch<Sum>(samples.rows * binning.bins) : sums;
+  if (!is_on_chip || plan.slices > 1) clear(context, totals, samples.rows * binning.bins);
   visit_bins(binning, samples.values.dtype, [&]<class Bins>(std::type_identity<Bins>) {
     launch<tally_kernel<Bins, Sum>>(context, {plan.blocks(), plan.threads, shape.bytes()}, samples, binning,
-                                    plan, shape, digit, sums);
+                                    plan, shape, digit, totals);
   });
+  if (is_interleaved)
+    launch<deinterleave_kernel<Sum>>(context, grid_stride_shape(binning.bins), totals, int(samples.rows),
+                                     int64_t(binning.bins), sums);
 }
 
 }  // namespace

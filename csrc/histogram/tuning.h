@@ -42,6 +42,9 @@ constexpr int kSamplesToHideFlush = 32;
 // multiprocessor.
 constexpr int kLargeTileCounters = 2048;
 
+// Fewer samples in a row do not repay the launch that parts interleaved sums.
+constexpr int kLeastInterleavedSamples = 1 << 17;
+
 // Scalar loads that a thread of the tiled kernel has in flight.
 constexpr int kTileBatch = 8;
 

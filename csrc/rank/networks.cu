@@ -1,90 +1,18 @@
 // Medians of small squares. A block stages a tile's keys in shared memory, and each thread takes patches of
 // 4 x 2 windows through a network in its registers.
-//
-// Keys of one or two bytes travel in pairs, which Hopper compares in one instruction. The two come from the
-// same place in two tiles, so a window's neighbours are whole words and nothing is ever shifted.
+// A pair of keys comes from the same place in two tiles.
 #include "core/divisor.h"
+#include "core/method.h"
 #include "device/launch.cuh"
-#include "device/warp.cuh"
-#include "rank/network.h"
-#include "rank/rank.h"
+#include "rank/packing.cuh"
 
 namespace gpuops::rank {
 namespace {
 
 constexpr int kThreads = 128;
-constexpr int kQuad = 4;  // A patch's width, the unit of loads and stores, and the margin on each side.
-constexpr int kPatchHeight = 2;
 constexpr int kMostTileWidth = 128, kMostTileArea = 4096, kMostTileHeight = 256;
-constexpr int kBatch = 5;  // Quads that a thread has in flight from each tile.
-static_assert(kLargestNetwork / 2 <= kQuad);
-
-struct KeyPair {
-  uint32_t word;
-
-  friend __device__ KeyPair lesser(KeyPair a, KeyPair b) { return {__vminu2(a.word, b.word)}; }
-  friend __device__ KeyPair greater(KeyPair a, KeyPair b) { return {__vmaxu2(a.word, b.word)}; }
-};
-
-template <class Key>
-constexpr int kTilesPerBlock = sizeof(Key) < 4 ? 2 : 1;
-
-template <class Key>
-using Word = std::conditional_t<kTilesPerBlock<Key> == 2, KeyPair, uint32_t>;
-
-// Between a quad of elements from each tile and the words that the network compares.
-template <class Key>
-struct Packing {
-  static constexpr int kTiles = kTilesPerBlock<Key>;
-  using Quads = Vec<Vec<Key, kQuad>, kTiles>;
-  using Words = Vec<Word<Key>, kQuad>;
-
-  Keys<Key> keys;
-
-  __device__ Words pack(const Quads& quads) const {
-    Words words;
-#pragma unroll
-    for (int i = 0; i < kQuad; ++i) {
-      uint32_t word = keys.of(quads[0][i]);
-      if constexpr (kTiles == 2) word = __byte_perm(word, keys.of(quads[1][i]), 0x5410);
-      words[i] = {word};
-    }
-    return words;
-  }
-
-  __device__ Quads unpack(const Word<Key> (&words)[kQuad]) const {
-    Quads quads;
-#pragma unroll
-    for (int i = 0; i < kQuad * kTiles; ++i)
-      quads[i / kQuad][i % kQuad] = keys.bits_of(bit_cast<uint32_t>(words[i % kQuad]) >> i / kQuad * 16);
-    return quads;
-  }
-};
-
-// A byte written twice sorts as it did, so one permutation makes a pair.
-template <>
-struct Packing<uint8_t> {
-  using Quads = Vec<Vec<uint8_t, kQuad>, 2>;
-
-  Keys<uint8_t> keys;
-
-  __device__ uint32_t signs() const { return keys.of(0) * 0x01010101u; }
-
-  __device__ Vec<KeyPair, kQuad> pack(const Quads& quads) const {
-    const uint32_t a = bit_cast<uint32_t>(quads[0]) ^ signs(), b = bit_cast<uint32_t>(quads[1]) ^ signs();
-    Vec<KeyPair, kQuad> words;
-#pragma unroll
-    for (int i = 0; i < kQuad; ++i) words[i] = {__byte_perm(a, b, 0x4400 + 0x1111 * i)};
-    return words;
-  }
-
-  __device__ Quads unpack(const KeyPair (&words)[kQuad]) const {
-    const uint32_t left = __byte_perm(words[0].word, words[1].word, 0x6240);
-    const uint32_t right = __byte_perm(words[2].word, words[3].word, 0x6240);
-    return bit_cast<Quads>(Vec<uint32_t, 2>{__byte_perm(left, right, 0x5410) ^ signs(),
-                                            __byte_perm(left, right, 0x7632) ^ signs()});
-  }
-};
+constexpr int kBatch = 5;                     // Quads that a thread has in flight from each tile.
+static_assert(kLargestNetwork / 2 <= kQuad);  // A tile's margin is one quad.
 
 // Tiles follow the shape of small images, and divide larger ones evenly.
 struct Tiles {
@@ -180,7 +108,7 @@ class Tile {
 template <int kReach, class Key, class Load>
 __device__ __forceinline__ void stage(Vec<Word<Key>, kQuad>* staged, const Tiles& tiles, Keys<Key> keys,
                                       Load load) {
-  constexpr int kTiles = kTilesPerBlock<Key>;
+  constexpr int kTiles = kKeysPerWord<Key>;
   const int count = (tiles.height + 2 * kReach) * tiles.pitch();
   for (int first = threadIdx.x; first < count; first += kBatch * kThreads) {
     typename Packing<Key>::Quads loaded[kBatch];
@@ -201,7 +129,7 @@ template <class Key, int kSide>
 __global__ __launch_bounds__(kThreads) void network_kernel(const __grid_constant__ Filter filter,
                                                            const __grid_constant__ Tiles tiles,
                                                            Keys<Key> keys) {
-  constexpr int kReach = kSide / 2, kTiles = kTilesPerBlock<Key>;
+  constexpr int kReach = kSide / 2, kTiles = kKeysPerWord<Key>;
   using Word = rank::Word<Key>;
   auto* staged = dynamic_shared<Vec<Word, kQuad>>();
   // An odd tile out is paired with itself.
@@ -246,11 +174,13 @@ __global__ __launch_bounds__(kThreads) void network_kernel(const __grid_constant
 }  // namespace
 
 void median_by_networks(Context& context, const Filter& filter) {
+  if (median_of_nine_in_registers(context, filter)) return;
+  settle_for("rank_filter.patches.staged");
   const Tiles tiles(filter);
   visit_network(filter, [&]<class Key>(Key, auto side) {
     const int shared_bytes = (tiles.height + side - 1) * tiles.pitch() * kQuad * sizeof(uint32_t);
     launch<network_kernel<Key, side>>(context,
-                                      {ceil_div(tiles.count, kTilesPerBlock<Key>), kThreads, shared_bytes},
+                                      {ceil_div(tiles.count, kKeysPerWord<Key>), kThreads, shared_bytes},
                                       filter, tiles, Keys<Key>(filter.dtype));
   });
 }

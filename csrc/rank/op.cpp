@@ -25,11 +25,11 @@ Method choose_method(const Filter& filter) {
   const int area = filter.most_area, key_bytes = width_of(filter.dtype);
   const bool is_square = !filter.window.footprint && depth == 1 && height == width;
   if (is_square && width % 2 && width > 1 && width <= kLargestNetwork && key_bytes <= 4 &&
-      filter.wanted.among(area) == area / 2 && prefers("rank.networks", true))
+      filter.wanted.among(area) == area / 2 && prefers("rank_filter.networks", true))
     return Method::kNetworks;
-  if (area <= kLargestSortedWindow && prefers("rank.whole_sorts", true)) return Method::kWholeSorts;
-  if (key_bytes == 1 && prefers("rank.histograms", true)) return Method::kHistograms;
-  settle_for("rank.ranks_in_tiles");
+  if (area <= kLargestSortedWindow && prefers("rank_filter.whole_sorts", true)) return Method::kWholeSorts;
+  if (key_bytes == 1 && prefers("rank_filter.histograms", true)) return Method::kHistograms;
+  settle_for("rank_filter.ranks_in_tiles");
   return Method::kRanksInTiles;
 }
 

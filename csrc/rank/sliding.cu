@@ -123,10 +123,10 @@ void slide_over_ranks(Context& context, const Batch& batch, const void* sorted_k
   const int64_t shared_bytes = 2 * tiling.size * sizeof(uint16_t) +
                                most_runs(batch.filter.window) * sizeof(Plan::Run) + tiling.span() + 1;
   if (shared_bytes <= current_device().shared_per_block && tiling.size <= 1 << 16 &&
-      prefers("rank.tables.on_chip", true))
+      prefers("rank_filter.tables.on_chip", true))
     return launch<ranks_kernel<true>>(context, {batch.count, threads, int(shared_bytes)}, batch, order, ranks,
                                       sorted);
-  settle_for("rank.tables.in_memory");
+  settle_for("rank_filter.tables.in_memory");
   launch<ranks_kernel<false>>(context, {batch.count, threads}, batch, order, ranks, sorted);
 }
 

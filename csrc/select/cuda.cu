@@ -53,7 +53,9 @@ void find_ranks(Context& context, Sorts& sorts, const StridedRows& rows, const R
 
 void top_k(Context& context, Sorts& sorts, const StridedRows& rows, const TopK& task) {
   visit_input(rows, task.largest, on_device(context, task.lengths), [&](const auto& input) {
-    if (top_k_of_short_rows(context, input, task) || top_k_by_blocks(context, input, task)) return;
+    if (top_k_of_short_rows(context, input, task) || top_k_by_warps(context, input, task) ||
+        top_k_by_blocks(context, input, task))
+      return;
     if (prefers("topk.by_sorting", is_sorting_quicker_for_top(rows, task.selected.per_row)))
       return top_k_by_sorting(context, sorts, input, task);
     settle_for("topk.whole_grid");

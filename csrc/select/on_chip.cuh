@@ -137,14 +137,21 @@ __device__ __forceinline__ Collected<Word> collect_all(const Row<Word>& row, Rec
   return {{row, records, row.size()}, masked};
 }
 
+// About `wanted` of the row's records are at most this. Every block that asks gets the same answer.
+template <class Word>
+__device__ __forceinline__ Record<Word> sampled_threshold(Team block, const Row<Word>& row, Word wanted,
+                                                          const BlockPlan& plan) {
+  const SampleRanks ranks(float(wanted) / row.size(), plan.samples, row.size(), plan.margin);
+  return high_threshold<Word>(block, draw_sample(row, plan), plan.samples, ranks);
+}
+
 // A start of the row's order: about its first `wanted` records, and for certain its first `needed`. `needed`
 // is at least 1, and at most the capacity and the row's size, which is below 2^32.
 template <class Word>
 __device__ __forceinline__ Pool<Word> collect_first(Team block, const Row<Word>& row, Word wanted,
                                                     Word needed, const BlockPlan& plan) {
   if (row.size() <= plan.capacity) return collect_all(row, plan.candidates<Word>(), [](Record<Word>) {}).pool;
-  const SampleRanks ranks(float(wanted) / row.size(), plan.samples, row.size(), plan.margin);
-  Record<Word> threshold = high_threshold<Word>(block, draw_sample(row, plan), plan.samples, ranks);
+  Record<Word> threshold = sampled_threshold(block, row, wanted, plan);
   for (;;) {
     const Pool<Word> pool = collect(row, plan.candidates<Word>(), plan.capacity, [=](Record<Word> record) {
                               return record <= threshold;

@@ -117,10 +117,7 @@ class Row {
 
     Word masked = 0;
     for (Word first = team.thread(); first < singles; first += kGroupSize * step) {
-      Vec<Word, kGroupSize> offsets;
-#pragma unroll
-      for (int i = 0; i < kGroupSize; ++i)
-        offsets[i] = first + i * step + (first + i * step < head ? 0 : groups * kGroupSize);
+      const auto offsets = single_offsets(first, step, head, groups * kGroupSize);
       const Group group = gather(offsets);
 #pragma unroll
       for (int i = 0; i < kGroupSize; ++i) masked += offsets[i] < size_ && group[i] == kHidden<Word>;
@@ -129,7 +126,39 @@ class Row {
     return masked;
   }
 
+  // The same for one warp, whose lanes all get as many batches, and so may work together.
+  template <class Visit>
+  __device__ __forceinline__ void for_each_batch_in_step(Visit visit) const {
+    constexpr int kInFlight = tuning::kBytesInFlight / (kGroupSize * sizeof(Word)),
+                  kStride = kWarpSize * kGroupSize;
+    const Word head = min(-phase() % kGroupSize, size_), own = lane_index() * kGroupSize;
+    const Word grouped = input_->is_plain ? (size_ - head) / kGroupSize * kGroupSize : 0,
+               end = begin_ + head + grouped;
+    for (Word first = begin_ + head; first < end; first += kInFlight * kStride) {
+      auto batch =
+          load_groups<kInFlight>(first + own, kStride, [=](Word at) { return min(at, end - kGroupSize); });
+      prefetch(first + own + (kInFlight + lane_index() % kInFlight) * kStride, end);
+      if (first + kInFlight * kStride > end) {
+#pragma unroll
+        for (int i = 0; i < batch.kSize; ++i) batch[i] = index_of(batch[i]) < end ? batch[i] : kHidden<Word>;
+      }
+      visit(batch);
+    }
+    for (Word first = 0; first < size_ - grouped; first += kStride)
+      visit(gather(single_offsets(first + lane_index(), kWarpSize, head, grouped)));
+  }
+
  private:
+  // Of the elements that are not in groups: `head` of them come before the `grouped`, and the rest after.
+  __device__ __forceinline__ static Vec<Word, kGroupSize> single_offsets(Word first, Word step, Word head,
+                                                                         Word grouped) {
+    Vec<Word, kGroupSize> offsets;
+#pragma unroll
+    for (int i = 0; i < kGroupSize; ++i)
+      offsets[i] = first + i * step + (first + i * step < head ? 0 : grouped);
+    return offsets;
+  }
+
   // How many elements past a vector's boundary the first one lies.
   __device__ Word phase() const {
     return ((reinterpret_cast<uintptr_t>(values_) >> (__ffs(input_->width) - 1)) + begin_) % kGroupSize;
@@ -149,16 +178,22 @@ class Row {
                                       : as(uint32_t{});
   }
 
-  // N groups, `stride` elements apart, from the aligned element `first` on.
-  template <int N>
-  __device__ __forceinline__ Vec<Record<Word>, N * kGroupSize> load_groups(Word first, Word stride) const {
+  struct InPlace {
+    __device__ Word operator()(Word group) const { return group; }
+  };
+
+  // N groups, `stride` elements apart, from the aligned element `first` on. `source` may read one from
+  // elsewhere.
+  template <int N, class Source = InPlace>
+  __device__ __forceinline__ Vec<Record<Word>, N * kGroupSize> load_groups(Word first, Word stride,
+                                                                           Source source = {}) const {
     Word top_bits[N * kGroupSize];
     visit_elements([&]<class T>(const T* elements) {
       using Words = Vec<uint32_t, sizeof(T)>;  // Narrow elements stay packed until all loads are under way.
       Words loaded[N];
 #pragma unroll
       for (int g = 0; g < N; ++g)
-        loaded[g] = *reinterpret_cast<const Words*>(elements + (first + g * stride));
+        loaded[g] = *reinterpret_cast<const Words*>(elements + source(first + g * stride));
 #pragma unroll
       for (int i = 0; i < N * kGroupSize; ++i) {
         const T element = bit_cast<Vec<T, kGroupSize>>(loaded[i / kGroupSize])[i % kGroupSize];

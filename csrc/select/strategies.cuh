@@ -8,6 +8,8 @@ namespace gpuops::select {
 template <class Word>
 bool top_k_of_short_rows(Context&, const Input<Word>&, const TopK&);
 template <class Word>
+bool top_k_by_warps(Context&, const Input<Word>&, const TopK&);
+template <class Word>
 bool top_k_by_blocks(Context&, const Input<Word>&, const TopK&);
 template <class Word>
 void top_k_by_sorting(Context&, Sorts&, const Input<Word>&, const TopK&);

@@ -3,6 +3,9 @@
 // A block first collects the start of its row's order: the first k, or if those are too many, as many as fit.
 // Most often all that is kept is among them, and the row is read once more at most, for its total mass.
 // Otherwise, and for a team of blocks on a huge row, the same searches go through the row itself.
+//
+// Where few rows leave most of the GPU idle, an earlier launch cuts them into parts to fill and to collect
+// from.
 #include "select/mass.h"
 #include "select/on_chip.cuh"
 #include "select/strategies.cuh"
@@ -74,20 +77,77 @@ __device__ __forceinline__ void fill_row(Team team, char* output, Word length, i
 }
 
 template <class Word>
+__device__ __forceinline__ Word k_of(const TopKTopP& task, uint32_t row_index, Word length) {
+  const Word given = task.k.data ? task.k.size_at(row_index, length) : 0;
+  return given ? given : length;
+}
+
+// Each part of each row has room for a plan's capacity.
+template <class Word>
+struct Parts {
+  uint32_t count;  // A power of two, and at most a block's warps.
+  Word length;
+  uint32_t* sizes;
+  Record<Word>* records;
+
+  // Brings a row's records on chip. If the sample has misled, there are none.
+  __device__ __forceinline__ Pool<Word> joined(const Row<Word>& row, uint32_t row_index,
+                                               const BlockPlan& plan, Word needed) const {
+    const uint32_t own = lane_index() < count ? sizes[row_index * count + lane_index()] : 0;
+    const Prefix<uint32_t> prefix = warp_prefix(own);
+    if (prefix.total < needed || prefix.total > plan.capacity) return {row};
+    const uint32_t part = warp_index() % count, size = shuffle(own, part);
+    const Record<Word>* source = records + (row_index * count + part) * plan.capacity;
+    Record<Word>* target = plan.candidates<Word>() + shuffle(prefix.before, part);
+#pragma unroll 4
+    for (uint32_t i = warp_index() / count * kWarpSize + lane_index(); i < size; i += blockDim.x / count)
+      target[i] = source[i];
+    __syncthreads();
+    return {row, plan.candidates<Word>(), prefix.total};
+  }
+};
+
+template <class Word>
+__global__ __launch_bounds__(tuning::kMostThreads) void parts_kernel(
+    const __grid_constant__ Input<Word> input, const __grid_constant__ TopKTopP task,
+    const __grid_constant__ BlockPlan plan, const Parts<Word> parts, Word most_wanted, uint64_t dropped) {
+  await_turn_in_chain();
+  const Team block;
+  const uint32_t row_index = blockIdx.x / parts.count;
+  const Row<Word> row(input, row_index),
+      part = row.part(blockIdx.x % parts.count * parts.length, parts.length);
+  const Word wanted = min(k_of(task, row_index, row.size()), most_wanted);
+  fill_row(block,
+           static_cast<char*>(task.output) + (int64_t(row_index) * row.size() + part.begin()) * input.width,
+           part.size(), input.width, dropped);
+  const Record<Word> threshold = sampled_threshold(block, row, wanted, plan);
+  const Pool<Word> pool = collect(part, plan.candidates<Word>(), plan.capacity, [=](Record<Word> record) {
+                            return record <= threshold;
+                          }).pool;
+  const uint32_t size = min(pool.count, plan.capacity + 1);
+  if (threadIdx.x == 0) parts.sizes[blockIdx.x] = size;
+  for (uint32_t i = threadIdx.x; size <= plan.capacity && i < size; i += blockDim.x)
+    parts.records[blockIdx.x * plan.capacity + i] = pool.records[i];
+}
+
+template <class Word, bool kHasParts>
 __global__ __launch_bounds__(tuning::kMostThreads) void nucleus_kernel(
     const __grid_constant__ Input<Word> input, const __grid_constant__ TopKTopP task,
-    const __grid_constant__ BlockPlan plan, const Teams teams, Word most_wanted, uint64_t dropped) {
-  const Team team(teams);
+    const __grid_constant__ BlockPlan plan, const Teams teams, const __grid_constant__ Parts<Word> parts,
+    Word most_wanted, uint64_t dropped) {
+  if (kHasParts) await_earlier_kernels();
+  const Team team = kHasParts ? Team() : Team(teams);
   const Row<Word> row(input, team.index());
-  const Word length = row.size(), given_k = task.k.data ? task.k.size_at(team.index(), length) : 0,
-             k = given_k ? given_k : length;
+  const Word length = row.size(), k = k_of(task, team.index(), length);
   const double p = task.p.data ? task.p.at<double>(team.index()) : 1;
 
   // `start` holds a start of the order, and `pool` is whichever of it and the row holds all that is kept.
   Pool<Word> pool{row}, start{row};
   const bool fits = k <= most_wanted;
-  if (most_wanted > 0 && (p < 1 || (fits && k < length)))
-    start = collect_first(team, row, min(k, most_wanted), fits ? k : 1, plan);
+  if (most_wanted > 0 && (p < 1 || (fits && k < length))) {
+    if (kHasParts) start = parts.joined(row, team.index(), plan, fits ? k : 1);
+    if (!start.records) start = collect_first(team, row, min(k, most_wanted), fits ? k : 1, plan);
+  }
   if (start.count >= k) pool = start;
   Record<Word> last =
       k < length ? narrow<Word>(team, pool, {}, k - 1, Word(1)).bracket.high : Bracket<Word>{}.high;
@@ -118,9 +178,9 @@ __global__ __launch_bounds__(tuning::kMostThreads) void nucleus_kernel(
 
   char* output = static_cast<char*>(task.output) + int64_t(team.index()) * length * input.width;
   // A logit that is put back into a line that has left L2 costs a read and a write of that line.
-  const Word piece = pool.records ? tuning::kFilledBytes / input.width : length;
+  const Word piece = pool.records && !kHasParts ? tuning::kFilledBytes / input.width : length;
   for (Word begin = 0; begin < length; begin += piece) {
-    if (last != Bracket<Word>{}.high)
+    if (!kHasParts && last != Bracket<Word>{}.high)
       fill_row(team, output + int64_t(begin) * input.width, min(piece, length - begin), input.width, dropped);
     team.sync();
     pool.for_each(team, [&](Record<Word> record) {
@@ -142,11 +202,10 @@ void keep_nucleus(Context& context, const Input<Word>& input, const TopKTopP& ta
   if (prefers("top_p.whole_grid", is_too_long)) {
     Teams teams = Teams::sharing_gpu(rows, ceil_div(length, tuning::kRecordsPerTeamBlock));
     teams.memory = cleared_scratch<TeamMemory>(context, teams.memories());
-    return launch<nucleus_kernel<Word>>(
+    return launch<nucleus_kernel<Word, false>>(
         context, teams.shape(tuning::kTeamThreads, Bins<Word, uint64_t>::bytes_for(tuning::kTeamThreads)),
-        input, task, BlockPlan{}, teams, Word(0), minus_infinity);
+        input, task, BlockPlan{}, teams, Parts<Word>{}, Word(0), minus_infinity);
   }
-  settle_for("top_p.block_per_row");
   const int64_t room = min(length, BlockPlan::most_records<Word, uint64_t>());
   BlockPlan plan = BlockPlan::make<Word, uint64_t>(
       rows, length, 0, [=](int64_t) { return room; }, tuning::kNucleusSamples);
@@ -157,8 +216,23 @@ void keep_nucleus(Context& context, const Input<Word>& input, const TopKTopP& ta
            room_for_candidates(length, plan.samples, double(most_wanted) / length, true) > plan.capacity)
       most_wanted = most_wanted * 31 / 32;
   }
-  launch<nucleus_kernel<Word>>(context, plan.shape(rows), input, task, plan, Teams{rows}, Word(most_wanted),
+
+  const int64_t affordable = min(current_device().multiprocessors / rows,
+                                 min(plan.threads / kWarpSize, tuning::kMostPartsOfNucleus));
+  if (length > plan.capacity && most_wanted > 0 && affordable >= 2 &&
+      prefers("top_p.in_parts", length >= tuning::kShortestCutRow)) {
+    const uint32_t count = std::bit_floor(uint64_t(affordable));
+    const Parts<Word> parts{count, Word(round_up(ceil_div(length, count), kGroupSize)),
+                            context.scratch<uint32_t>(rows * count),
+                            context.scratch<Record<Word>>(rows * count * plan.capacity)};
+    launch<parts_kernel<Word>>(context, plan.shape(rows * count), input, task, plan, parts, Word(most_wanted),
                                minus_infinity);
+    return launch<nucleus_kernel<Word, true>>(context, early(plan.shape(rows)), input, task, plan,
+                                              Teams{rows}, parts, Word(most_wanted), minus_infinity);
+  }
+  settle_for("top_p.block_per_row");
+  launch<nucleus_kernel<Word, false>>(context, plan.shape(rows), input, task, plan, Teams{rows},
+                                      Parts<Word>{}, Word(most_wanted), minus_infinity);
 }
 
 template void keep_nucleus(Context&, const Input<uint32_t>&, const TopKTopP&);

@@ -43,9 +43,17 @@ constexpr int kLargestSortOnChip = 4096;
 // Short rows take a round for each result. A block's search costs about as much as this many.
 constexpr int kMostMergeRounds = 32;
 
+// A warp takes up to k rounds for each batch of its row, and reading a batch costs about as much as four. It
+// beats a block while length times rounds stays below this for each row on a multiprocessor, up to so many.
+constexpr int kMostRoundsOfWarp = 16, kRoundsOfReading = 4;
+constexpr int kWorkForWarp = 4096, kWarpsToFillMultiprocessor = 16;
+
 // One block reads this much in the time that the launches of a grid pass take.
 constexpr int kLongestRowForOneBlock = 1 << 18;
 constexpr int kLongestNucleusRow = 1 << 19;
+
+// Every part of a row draws the whole sample, so more would gain little.
+constexpr int kMostPartsOfNucleus = 16;
 
 // Top-p writes a row in pieces, of which L2 must hold one for every running block.
 constexpr int kFilledBytes = 64 * 1024;

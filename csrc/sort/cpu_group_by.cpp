@@ -23,6 +23,8 @@ void group(Context& context, const Grouping& groups) {
       parallel_each(groups.count, 1, [=](int64_t i) { keys[i] = groups.key_of<T>(i); });
   });
   const uint32_t *sorted = sort_group_keys(context, groups, keys), *end = sorted + groups.count;
+  if (groups.inverse.data)
+    parallel_each(groups.count, 1, [=](int64_t slot) { groups.inverse.set(groups.order[slot], slot); });
   groups.offsets.set(0, 0);
   parallel_ranges(groups.size, 4, [=](int64_t first_id, int64_t end_id) {
     const uint32_t* start = std::lower_bound(sorted, end, first_id);

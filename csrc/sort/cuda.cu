@@ -37,7 +37,7 @@ void sort_rows(Context& context, const Keys& keys, const Payload& payload) {
     if constexpr (sizeof(Key) >= 4) {
       if (sort_rows_as_buckets<Key>(context, keys, payload)) return;
     }
-    if (sort_short_rows(context, keys, 1, payload)) return;
+    if (sort_by_merging(context, keys, payload) || sort_short_rows(context, keys, 1, payload)) return;
     settle_for("sort.long_rows");
     sort_long_rows<Key>(context, keys, nullptr, payload);
   });

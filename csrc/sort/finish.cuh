@@ -41,6 +41,18 @@ __device__ __forceinline__ int estimate_sweeps(const Schedule& schedule, int64_t
   return max(to_sweep, 1);
 }
 
+// By a warp.
+__device__ __forceinline__ bool is_skewed_throughout(const Schedule& schedule, int64_t row, float length) {
+  int skewed = 0;
+  for (int pass = 0; pass < schedule.passes; ++pass) {
+    float most = 0;
+    for (int digit = lane_index(); digit < kRadix; digit += kWarpSize)
+      most = fmaxf(most, schedule.of(row, pass)[digit]);
+    skewed += __any_sync(kAllLanes, most > tuning::kLeastSkewedShare * length);
+  }
+  return 2 * skewed > schedule.passes;
+}
+
 // Digits that go together, as the top ones do in small integers of both signs, make groups far larger than
 // estimated. Then too many pairs of a sample fall into one group.
 struct Coincidences {
@@ -86,9 +98,11 @@ __global__ __launch_bounds__(kEstimateThreads) void estimate_kernel(Keys keys, B
   int to_sweep = estimate_sweeps(schedule, row, keys.rows.length);
   if (to_sweep < schedule.passes && coincidences.are_too_many(place, schedule.passes - to_sweep))
     to_sweep = schedule.passes;
+  const bool is_sampling_quicker = schedule.sweeps_with(to_sweep) >= sample_sort_sweeps &&
+                                   !is_skewed_throughout(schedule, row, keys.rows.length);
   if (threadIdx.x != 0) return;
   atomicMax(schedule.to_sweep, to_sweep);
-  if (schedule.sweeps_with(to_sweep) >= sample_sort_sweeps) verdict->open(kSampleSort);
+  if (is_sampling_quicker) verdict->open(kSampleSort);
 }
 
 template <class Key, class Value>

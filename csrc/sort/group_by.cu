@@ -91,7 +91,9 @@ __global__ __launch_bounds__(kThreads) void place_kernel(Grouping groups, int sh
   uint32_t* next_slots = of_warps + warp_index() * pitch;
   for_each_key(groups, share, [&](int position, uint32_t key) {
     const uint32_t slot = claim_slot(next_slots[key], __match_any_sync(kAllLanes, key));
-    if (key <= groups.size) groups.order.set(slot, position);
+    if (key > groups.size) return;
+    groups.order.set(slot, position);
+    if (groups.inverse.data) groups.inverse.set(position, slot);
   });
 }
 
@@ -111,6 +113,11 @@ template <class T>
 __global__ void keys_kernel(Grouping groups, uint32_t* keys) {
   for (int64_t i = grid_thread_index(); i < groups.count; i += grid_thread_count())
     keys[i] = groups.key_of<T>(i);
+}
+
+__global__ void inverse_kernel(Grouping groups) {
+  for (int64_t slot = grid_thread_index(); slot < groups.count; slot += grid_thread_count())
+    groups.inverse.set(groups.order[slot], slot);
 }
 
 // In a round, a warp finds 32 offsets, and so 31 counts.
@@ -154,6 +161,7 @@ void group(Context& context, const Grouping& groups) {
       launch<keys_kernel<T>>(context, grid_stride_shape(groups.count), groups, keys);
   });
   find_offsets(context, groups, sort_group_keys(context, groups, keys));
+  if (groups.inverse.data) launch<inverse_kernel>(context, grid_stride_shape(groups.count), groups);
 }
 
 }  // namespace gpuops::sort

@@ -12,6 +12,10 @@ struct Indices {
   void* data;
   int width;
 
+  GPUOPS_HD int64_t operator[](int64_t slot) const {
+    return width == 8 ? static_cast<int64_t*>(data)[slot] : static_cast<int32_t*>(data)[slot];
+  }
+
   GPUOPS_HD void set(int64_t slot, int64_t value) const {
     if (width == 8) {
       static_cast<int64_t*>(data)[slot] = value;
@@ -27,6 +31,7 @@ struct Grouping {
   int64_t count;
   uint32_t size;
   Indices order, counts, offsets;
+  Indices inverse;  // Of `order`, if it has data.
 
   // An id's key is itself, or `size` if it is out of range.
   template <class T>

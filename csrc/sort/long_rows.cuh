@@ -116,8 +116,11 @@ class LongRows {
                                 .schedule = schedule_,
                                 .tickets = words_.header->tickets,
                                 .look_back = words_.look_back};
-    launch<sweep_kernel<Tile, Pass<Key, Value>>>(context_, early({tiles_.most, Tile::kThreads, kBytes}),
-                                                 pass);
+    const LaunchShape shape{tiles_.most, Tile::kThreads, kBytes};
+    const bool may_be_skipped = list_ || keys_.needed || tries_sample_sort() || passes_ > 4;
+    const bool may_be_brief =
+        may_be_skipped || tiles_.most <= tuning::kMostTilesToStartEarly * current_device().multiprocessors;
+    launch<sweep_kernel<Tile, Pass<Key, Value>>>(context_, may_be_brief ? early(shape) : shape, pass);
   }
 
   Context& context_;

@@ -155,7 +155,8 @@ GPUOPS_KERNELS(library) {
   library.impl("radix_sort_pairs", TORCH_FN(radix_sort_pairs));
   library.impl("ragged_sort", TORCH_FN(ragged_sort));
   library.impl("lexsort", TORCH_FN(lexsort));
-  library.impl("group_by", TORCH_FN(group_by));
+  library.impl("group_by", TORCH_FN(group_by<false>));
+  library.impl("group_by.inverse", TORCH_FN(group_by<true>));
 }
 
 }  // namespace gpuops::sort

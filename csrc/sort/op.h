@@ -131,8 +131,8 @@ inline Tensor lexsort(at::TensorList keys, c10::List<bool> descending) {
   return type == at::kLong ? order : call.empty(count, at::kLong).copy_(order);
 }
 
-inline std::tuple<Tensor, Tensor, Tensor> group_by(const Tensor& ids, int64_t size,
-                                                   std::optional<at::ScalarType> index_dtype) {
+template <bool kHasInverse>
+auto group_by(const Tensor& ids, int64_t size, std::optional<at::ScalarType> index_dtype) {
   Call call("group_by", "ids", ids);
   const DType dtype = call.integer_dtype("ids", ids);
   call.require_between("size", size, 0, kMostGroups);
@@ -140,12 +140,17 @@ inline std::tuple<Tensor, Tensor, Tensor> group_by(const Tensor& ids, int64_t si
   const at::ScalarType type = index_type(call, index_dtype, count);
   Tensor order = call.empty(count, type), counts = call.empty(size, type),
          offsets = call.empty(size + 1, type);
+  Tensor inverse = kHasInverse ? call.empty(count, type) : Tensor();
   const auto indices = [](const Tensor& result) {
-    return Indices{result.mutable_data_ptr(), int(result.element_size())};
+    return result.defined() ? Indices{result.mutable_data_ptr(), int(result.element_size())} : Indices{};
   };
   group(call, {ids.contiguous().const_data_ptr(), dtype, count, uint32_t(size), indices(order),
-               indices(counts), indices(offsets)});
-  return {std::move(order), std::move(counts), std::move(offsets)};
+               indices(counts), indices(offsets), indices(inverse)});
+  if constexpr (kHasInverse) {
+    return std::tuple(std::move(order), std::move(counts), std::move(offsets), std::move(inverse));
+  } else {
+    return std::tuple(std::move(order), std::move(counts), std::move(offsets));
+  }
 }
 
 }  // namespace gpuops::sort

@@ -41,6 +41,9 @@ bool sort_short_rows(Context&, const Keys&, int64_t stride, const Payload&);
 int longest_short_row(int key_bytes);
 void sort_short_segments(Context&, const Keys&, const SegmentList&, int longest, const Payload&);
 
+// merged_pieces.cu: a few blocks for a row.
+bool sort_by_merging(Context&, const Keys&, const Payload&);
+
 // The rest are instantiated for each key width in a file of their own, so that they compile side by side.
 
 // sample_sort.cuh: its last step alone, for rows that fit a bucket.

@@ -34,6 +34,9 @@ constexpr TileShape small_tile(int key_bytes, int value_bytes) {
 // A block asks L2 for the keys of the tile this far ahead: about 4 µs, or what hides DRAM from that tile.
 constexpr int kPrefetchDistance = 64;
 
+// For each multiprocessor. Starting early gains a short sweep 2%, and a long one nothing.
+constexpr int kMostTilesToStartEarly = 16;
+
 // Earlier tiles whose counts a thread reads at once.
 constexpr int kLookBack = 4;
 
@@ -52,6 +55,9 @@ constexpr int kLeastKeysToFinish = 1 << 20;
 // A digit is even if no value has more than this share. That admits a float's 7 leading fraction bits.
 constexpr float kGreatestEvenShare = 0.01f;
 constexpr float kLargestExpectedGroup = 0.85f * kFinishTile.size();
+
+// Interpolation finds no order in keys that give one value this share in most of their digits.
+constexpr float kLeastSkewedShare = 0.1f;
 
 // A key is compared with all others in its bucket. With more than this on average, sweeps would be quicker;
 // and with a bucket fuller than this, so would a block's own passes.
@@ -83,6 +89,11 @@ constexpr BucketShape large_bucket(int record_bytes) {
 
 // For ragged rows that are a little too long for a warp.
 constexpr BucketShape kSmallBucket{256, 4096, 2048};
+
+// Merged pieces. Half as long ones save 3 µs on the shortest rows, and double the searches of all.
+constexpr BucketShape kPiece{1024, 8192, 8192};
+constexpr int kSearchesInFlight = 4;
+constexpr int64_t kSearchesInTimeOfSweep = 1 << 18;
 
 // Where two blocks would leave each a smaller bucket than this, one takes the whole multiprocessor.
 constexpr int kLeastInBucket = 4096;
@@ -156,7 +167,7 @@ constexpr int kMostWarpsScannedByOne = 16;
 // In group_by's counting sort every block reads the counts of all, and writes are scattered. Up to these
 // sizes that costs less than the launches of a radix sort.
 constexpr int kMostCountingBlocks = 64;
-constexpr int kMostCountedIds = 1 << 18;
+constexpr int kMostCountedIds = 3 << 18;
 constexpr int kMostCountedGroups = 1024;
 
 }  // namespace gpuops::sort::tuning

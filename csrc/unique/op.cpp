@@ -38,7 +38,8 @@ class Finder {
 
   void find_distinct() {
     if (!are_elements()) pack();
-    const int64_t least_surveyed = keys_.is_cpu() ? tuning::kLeastSurveyedOnCpu : tuning::kLeastSurveyedOnGpu;
+    const int64_t least_surveyed =
+        keys_.is_cpu() ? tuning::kLeastSurveyedOnCpu : tuning::least_surveyed_on_gpu(keys_.element_size());
     if (!prefers("unique.sort", slices_.length < least_surveyed)) choose_method();
     if (known_.is_hashed) hash_keys();
     if (!known_.is_direct && !known_.is_sorted) return;
@@ -122,6 +123,8 @@ class Finder {
     const bool is_tallied = wanted_.counts || wanted_.index;
     Limits limits{tuning::widest_range(length),
                   tuning::most_hashed(length, is_tallied || keys_.is_cpu(), needs_order() || keys_.is_cpu())};
+    if (width == 8 && needs_order() && !keys_.is_cpu())
+      limits.distinct = tuning::most_hashed_if_wide(length, is_tallied);
     if (width > 2 && prefers("unique.hash_table", false)) {
       limits = {0, clamp(2 * length, tuning::kLeastHashedForSize, 1 << 28)};
     } else {

@@ -5,9 +5,9 @@
 
 namespace gpuops::unique::tuning {
 
-// Fewer keys are sorted sooner than a survey would pay for itself.
+// Fewer keys are sorted sooner than a survey would pay for itself. A GPU sorts wide ones in two launches.
 constexpr int64_t kLeastSurveyedOnCpu = 1 << 9;
-constexpr int64_t kLeastSurveyedOnGpu = 1 << 14;
+constexpr int64_t least_surveyed_on_gpu(int key_bytes) { return key_bytes >= 4 ? 80'000 : 1 << 14; }
 
 // A direct table's marks take at most 4 bytes a key, and stay in L2.
 constexpr int64_t widest_range(int64_t keys) { return clamp(32 * keys, 1 << 16, 1 << 28); }
@@ -16,6 +16,11 @@ constexpr int64_t widest_range(int64_t keys) { return clamp(32 * keys, 1 << 16, 
 // too.
 constexpr int64_t most_hashed(int64_t keys, bool is_tallied, bool needs_order = true) {
   return min(keys / (is_tallied && !needs_order ? 8 : 4), is_tallied ? 3 << 20 : 8 << 20);
+}
+
+// Sorting 64-bit keys with their positions costs twice as much.
+constexpr int64_t most_hashed_if_wide(int64_t keys, bool is_tallied) {
+  return most_hashed(2 * keys, is_tallied);
 }
 
 // With more tallies than this, a GPU sorts sooner than it adds to them. Without indices it sorts sooner

@@ -41,6 +41,11 @@ _lexsort = Operator(
 _group_by = Operator(
     "sort", f"group_by(Tensor ids, SymInt size, *, {_INDEX}) -> (Tensor, Tensor, Tensor)", Flattened()
 )
+_group_by_with_inverse = Operator(
+    "sort",
+    f"group_by.inverse(Tensor ids, SymInt size, *, {_INDEX}) -> (Tensor, Tensor, Tensor, Tensor)",
+    Flattened(),
+)
 
 
 def _require_real(name: str, keys: Tensor) -> None:
@@ -232,20 +237,27 @@ def _require_like_first(first: Tensor, key: Tensor) -> None:
 
 
 def group_by(
-    ids: Tensor, size: int, *, index_dtype: torch.dtype | None = None
-) -> tuple[Tensor, Tensor, Tensor]:
+    ids: Tensor, size: int, *, index_dtype: torch.dtype | None = None, return_inverse: bool = False
+) -> tuple[Tensor, ...]:
     """Groups the flat positions of `ids` by id: `order[offsets[i] : offsets[i + 1]]` are those of id `i`.
 
     Returns:
         `order`, the stable argsort, with ids outside `[0, size)` last and in their own order;
         `counts[size]`; and `offsets[size + 1]`. All are of `index_dtype`: int64, the default, or int32.
+        With `return_inverse` a fourth follows: each position's place in `order`, which undoes the grouping.
     """
-    return _group_by.call(ids, size, index_dtype=index_dtype)
+    return (_group_by_with_inverse if return_inverse else _group_by).call(ids, size, index_dtype=index_dtype)
 
 
 @_group_by.fake
-def _(ids: Tensor, size: int, *, index_dtype: torch.dtype | None = None) -> tuple[Tensor, ...]:
+def _groups(ids: Tensor, size: int, *, index_dtype: torch.dtype | None = None) -> tuple[Tensor, ...]:
     require_dtype("group_by", "ids", ids.dtype, *IDS)
     _require_between("group_by", "size", size, 0, _MOST_GROUPS)
     index_dtype = _index_type("group_by", index_dtype, ids.numel())
     return tuple(ids.new_empty([length], dtype=index_dtype) for length in (ids.numel(), size, size + 1))
+
+
+@_group_by_with_inverse.fake
+def _(ids: Tensor, size: int, *, index_dtype: torch.dtype | None = None) -> tuple[Tensor, ...]:
+    order, counts, offsets = _groups(ids, size, index_dtype=index_dtype)
+    return order, counts, offsets, torch.empty_like(order)
