@@ -14,18 +14,18 @@ namespace gpuops::image {
 template <class R>
 struct VectorOf {
   typedef R Type __attribute__((vector_size(32)));
+  // g++ turns a loop of memcpy into copies of 16 bytes, by way of the stack.
+  typedef R InMemory __attribute__((vector_size(32), aligned(sizeof(R)), may_alias));
 };
 
 template <class R>
-GPUOPS_HD auto load(const R* values) {
-  typename VectorOf<R>::Type vector;
-  __builtin_memcpy(&vector, values, sizeof(vector));
-  return vector;
+GPUOPS_HD typename VectorOf<R>::Type load(const R* values) {
+  return *reinterpret_cast<const typename VectorOf<R>::InMemory*>(values);
 }
 
 template <class R>
 GPUOPS_HD void store(R* values, const typename VectorOf<R>::Type& vector) {
-  __builtin_memcpy(values, &vector, sizeof(vector));
+  *reinterpret_cast<typename VectorOf<R>::InMemory*>(values) = vector;
 }
 
 constexpr int kCacheLineBytes = 64;

@@ -7,10 +7,36 @@
 #include "image/gaussian_blur/blur.h"
 #include "image/lanes.h"
 
+#ifdef GPUOPS_AVX2
+#include <immintrin.h>
+#endif
+
 namespace gpuops::image {
 namespace {
 
-// Blurs a raster in strips that are narrow enough for the first-level cache. It keeps the rows under the
+#ifdef GPUOPS_AVX2
+// A compiler takes three times as many instructions to convert bytes. Both return how many they have done.
+GPUOPS_AVX2 inline int widen_bytes(const uint8_t* bytes, int count, float* values) {
+#pragma GCC unroll 4
+  for (int i = 0; i + 8 <= count; i += 8)
+    _mm256_store_ps(values + i, _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(bytes + i))));
+  return count / 8 * 8;
+}
+
+GPUOPS_AVX2 inline int round_to_bytes(const float* values, int count, uint8_t* bytes) {
+  for (int i = 0; i + 32 <= count; i += 32) {
+    __m256i whole[4];
+    for (int v = 0; v < 4; ++v) whole[v] = _mm256_cvtps_epi32(_mm256_load_ps(values + i + 8 * v));
+    const __m256i shuffled =
+        _mm256_packus_epi16(_mm256_packs_epi32(whole[0], whole[1]), _mm256_packs_epi32(whole[2], whole[3]));
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(bytes + i),
+                        _mm256_permutevar8x32_epi32(shuffled, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+  }
+  return count / 32 * 32;
+}
+#endif
+
+// Blurs a raster in strips that are narrow enough for the cache. It keeps the rows under the
 // kernel converted, in a ring, filters them down into one row with a border, and filters that across.
 template <class R>
 class StripBlur {
@@ -52,7 +78,7 @@ class StripBlur {
 
   // In pixels. The strips of a row are about equal, and much wider than their halo.
   int strip_width_for(int radius) const {
-    constexpr int kRingBytes = 24 * 1024;
+    constexpr int kRingBytes = 96 * 1024;  // Strips that fit the first level lose as much at their ends.
     const int widest =
         max(max<int>(kRingBytes / sizeof(R) / slots_, 8 * kBlock) / channels_, 16 * radius + 1);
     return ceil_div(images_.width, ceil_div(images_.width, widest));
@@ -71,6 +97,9 @@ class StripBlur {
       if (std::exchange(held_[y % slots_], y) != y) {
         const T* __restrict samples = raster + int64_t(y) * length + first * channels_;
         convert(samples, read, slot);
+        // The hardware does not foresee the jump to a strip's next row.
+        for (int i = 0; y + 1 < images_.height && i < read; i += kCacheLineBytes / sizeof(T))
+          __builtin_prefetch(samples + length + i);
       }
       return slot;
     };
@@ -96,12 +125,20 @@ class StripBlur {
 
   template <class T>
   static void convert(const T* __restrict samples, int count, R* __restrict values) {
-    for (int i = 0; i < count; ++i) values[i] = samples[i];
+    int i = 0;
+#ifdef GPUOPS_AVX2
+    if constexpr (std::is_same_v<T, uint8_t>) i = has_avx2() ? widen_bytes(samples, count, values) : 0;
+#endif
+    for (; i < count; ++i) values[i] = samples[i];
   }
 
   template <class T>
   static void round(const R* __restrict values, int count, T* __restrict samples) {
-    for (int i = 0; i < count; ++i) samples[i] = to_sample_clamped<T>(values[i]);
+    int i = 0;
+#ifdef GPUOPS_AVX2
+    if constexpr (std::is_same_v<T, uint8_t>) i = has_avx2() ? round_to_bytes(values, count, samples) : 0;
+#endif
+    for (; i < count; ++i) samples[i] = to_sample_clamped<T>(values[i]);
   }
 
   // `source(offset)` is the row that lies under a tap. Opposite taps are equal, and share a multiplication.
@@ -116,6 +153,7 @@ class StripBlur {
       for (int offset = 1; offset <= radius; ++offset) {
         for (int v = 0; v < kVectors; ++v) sums[v] += (at(-offset, v) + at(offset, v)) * taps[offset];
       }
+#pragma GCC unroll 8
       for (int v = 0; v < kVectors; ++v) store(output + first + v * kLanes, sums[v]);
     }
   }
