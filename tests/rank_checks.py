@@ -153,8 +153,10 @@ def every_operator_takes_dtensors_sharded_along_any_dimension(device):
     mesh = line_of_ranks(device)
     for sample in SAMPLES:
         arguments = sample.arguments(device)
-        expected = sample(arguments)
         first = next(iter(arguments))
+        if tensors_in(arguments)[0].dtype == torch.int16:  # gloo cannot gather it.
+            arguments[first] = arguments[first].float()
+        expected = sample(arguments)
         for dim in range(tensors_in(arguments)[0].dim()):
             # The other tensors are plain, or else sharded in a way that does not line up.
             sharded = {

@@ -197,12 +197,12 @@ def test_strided_rows_need_no_copy(probes, dims):
 
 def test_the_blur_compiles_to_keep_subnormals_under_fast_math(toolkit):
     """It reads integers as subnormal floats, which a user's --use_fast_math would flush to zero."""
-    source = ROOT / "csrc" / "image" / "gaussian_blur" / "blur.cu"
+    source = ROOT / "csrc" / "image" / "gaussian_blur" / "tiled_blur.cu"
     flags = ["-std=c++20", "--use_fast_math", "--expt-relaxed-constexpr", f"-I{ROOT / 'csrc'}"]
     command = [toolkit.nvcc, *flags, *toolkit.include_flags(), "-ptx", "-o", "/dev/stdout", source]
     ptx = subprocess.check_output(command, text=True)
     kernels = [kernel for kernel in ptx.split(".entry ") if re.match(r"\w*blur_kernelI[ht]", kernel)]
-    assert len(kernels) == 4  # uint8 and uint16, each planar and interleaved.
+    assert len(kernels) == 6  # Three each for uint8 and uint16.
     assert all(
         "fma.rn.f32" in kernel and not re.search(r"(fma|mul)(\.rn)?\.ftz", kernel) for kernel in kernels
     )

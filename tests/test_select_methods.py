@@ -82,8 +82,8 @@ SAMPLED = [
     *beside("topk.block_per_row", Case(topk, 20_001, [500])),
     *beside("topk.blocks_per_row", Case(topk, 40_000, [1000])),
     *beside("topk.whole_grid", Case(topk, 30_011, [700])),
-    *beside("rank.block_per_row", *ranks(20_001, [7000], [2])),
-    *beside("rank.whole_grid", *ranks(30_011, [20_000], [2])),
+    *beside("kth.block_per_row", *ranks(20_001, [7000], [2])),
+    *beside("kth.whole_grid", *ranks(30_011, [20_000], [2])),
     *beside("top_p.block_per_row", Case(top_k_top_p, 20_001, [(None, 0.9), (50, 0.9)])),
     *beside("top_p.in_parts", Case(top_k_top_p, 30_001, [(None, 0.9), (50, 0.9)])),
 ]
@@ -94,8 +94,8 @@ NUCLEI = [
 CPU_ROWS = [
     *beside("topk.running_bound", Case(topk, 1, [1]), Case(topk, 20_001, [8, 2048])),
     *beside("topk.by_cut", Case(topk, 20_001, [8, 9000])),
-    *beside("rank.by_cut", *ranks(1, [1], [1]), *ranks(20_001, [7000], [3])),
-    *beside("rank.by_sorting", Case(quantile, 5000, [3])),
+    *beside("kth.by_cut", *ranks(1, [1], [1]), *ranks(20_001, [7000], [3])),
+    *beside("kth.by_sorting", Case(quantile, 5000, [3])),
     *NUCLEI,
 ]
 
@@ -118,14 +118,14 @@ METHODS = {
     ("cuda", "topk.blocks_per_row"): [Case(topk, 8192, [1, 256]), Case(topk, 20_001, [7], 1)],
     ("cuda", "topk.by_sorting"): [Case(topk, 9, [4]), Case(topk, 1000, [300, 1000])],
     ("cuda", "topk.whole_grid"): [Case(topk, 9, [9]), Case(topk, 9001, [1, 4096, 4097])],
-    ("cuda", "rank.short_rows"): [*ranks(8, [8], [1], rows=70), *ranks(256, [100], [6], rows=9)],
-    ("cuda", "rank.block_per_row"): [*ranks(9, [4], [1]), *ranks(5000, [1, 5000], [5])],
-    ("cuda", "rank.by_sorting"): [
+    ("cuda", "kth.short_rows"): [*ranks(8, [8], [1], rows=70), *ranks(256, [100], [6], rows=9)],
+    ("cuda", "kth.block_per_row"): [*ranks(9, [4], [1]), *ranks(5000, [1, 5000], [5])],
+    ("cuda", "kth.by_sorting"): [
         Case(quantile, 9, [1]),
         Case(quantile, 1000, [40]),
         Case(kthvalue, 1000, [1, 400, 1000]),
     ],
-    ("cuda", "rank.whole_grid"): [*ranks(9, [4], [1]), *ranks(9001, [1, 9001], [5])],
+    ("cuda", "kth.whole_grid"): [*ranks(9, [4], [1]), *ranks(9001, [1, 9001], [5])],
     ("cuda", "top_p.block_per_row"): NUCLEI,
     ("cuda", "top_p.in_parts"): [
         Case(top_k_top_p, 30_003, [(40, 0.8), (9000, None), (None, 0.9), (12_000, 0.9999)])
@@ -139,9 +139,9 @@ METHODS = {
     ("cpu", "topk.by_cut"): [Case(topk, 9, [2, 9]), Case(topk, 9001, [1, 5000, 9001])],
     ("cpu", "topk.order.compare_all"): beside("topk.by_cut", Case(topk, 500, [1, 33, 64])),
     ("cpu", "topk.order.by_sorting"): beside("topk.by_cut", Case(topk, 500, [1, 33, 500])),
-    ("cpu", "rank.rows_in_lanes"): [*ranks(8, [1, 8], [1], rows=35), *ranks(64, [64], [9])],
-    ("cpu", "rank.by_cut"): [*ranks(9, [4], [1]), *ranks(9001, [1, 4000, 9001], [9])],
-    ("cpu", "rank.by_sorting"): [Case(quantile, 9, [1]), Case(quantile, 3000, [40])],
+    ("cpu", "kth.rows_in_lanes"): [*ranks(8, [1, 8], [1], rows=35), *ranks(64, [64], [9])],
+    ("cpu", "kth.by_cut"): [*ranks(9, [4], [1]), *ranks(9001, [1, 4000, 9001], [9])],
+    ("cpu", "kth.by_sorting"): [Case(quantile, 9, [1]), Case(quantile, 3000, [40])],
     ("cpu", "select.threads.share_rows"): CPU_ROWS,
     ("cpu", "select.threads.own_rows"): CPU_ROWS,
 }

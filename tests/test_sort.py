@@ -1,5 +1,7 @@
 """Radix sort, against torch.sort on the CPU and numpy."""
 
+import operator
+
 import numpy as np
 import pytest
 import torch
@@ -267,7 +269,9 @@ def test_bad_arguments(device, call, error, message):
 def test_the_fake_kernels_refuse_what_the_kernels_do(entry):
     def refusal(arguments, device):
         with pytest.raises((TypeError, ValueError, IndexError)) as error:
-            getattr(torch.ops.gpuops, entry.operator)(**map_tensors(lambda t: t.to(device), arguments))
+            operator.attrgetter(entry.operator)(torch.ops.gpuops)(
+                **map_tensors(lambda t: t.to(device), arguments)
+            )
         return error.type, str(error.value).splitlines()[0]
 
     good = next(iter(entry.samples.values()))(10)

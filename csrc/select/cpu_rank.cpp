@@ -14,7 +14,7 @@ constexpr int kMostCuts = 4;
 template <class Word>
 bool takes_lanes(const Rows<Word>& rows, int64_t ranks) {
   return RowsInLanes<Word>::can_serve(rows, ranks) &&
-         prefers("rank.rows_in_lanes",
+         prefers("kth.rows_in_lanes",
                  rows.rows >= 8 && (rows.per_row() <= 64 || (rows.per_row() <= 256 && ranks <= 8)));
 }
 
@@ -31,7 +31,7 @@ void kth_value_of(Rows<Register<Key>> rows, const KthValue& work) {
           write(row, tile.template key<Key>(lane, rank), tile.position(lane, rank));
         });
   }
-  settle_for("rank.by_cut");
+  settle_for("kth.by_cut");
   rows.choose_parts();
   rows.for_each_range([&](int64_t begin, int64_t end) {
     std::vector<Word> room;
@@ -55,9 +55,9 @@ class QuantilesOfRows {
   void run(Context& context, Sorts& sorts) {
     if (takes_lanes(rows_, rows_.per_row())) return in_lanes();
     rows_.choose_parts();
-    if (rows_.per_row() > 0 && prefers("rank.by_sorting", work_.q.count > kMostCuts))
+    if (rows_.per_row() > 0 && prefers("kth.by_sorting", work_.q.count > kMostCuts))
       return by_sorting(context, sorts);
-    settle_for("rank.by_cut");
+    settle_for("kth.by_cut");
     by_cuts();
   }
 

@@ -41,10 +41,10 @@ bool is_sorting_quicker_for_top(const StridedRows& rows, int64_t k) {
 
 void find_ranks(Context& context, Sorts& sorts, const StridedRows& rows, const Ranks& ranks) {
   visit_input(rows, false, {}, [&](const auto& input) {
-    if (rows.per_row() > 0 && prefers("rank.by_sorting", is_sorting_quicker(rows, ranks.per_row())))
+    if (rows.per_row() > 0 && prefers("kth.by_sorting", is_sorting_quicker(rows, ranks.per_row())))
       return ranks_by_sorting(context, sorts, input, ranks);
     if (ranks_of_short_rows(context, input, ranks) || ranks_by_blocks(context, input, ranks)) return;
-    settle_for("rank.whole_grid");
+    settle_for("kth.whole_grid");
     ranks_by_grid(context, input, ranks);
   });
 }

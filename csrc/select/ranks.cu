@@ -46,8 +46,8 @@ bool ranks_by_blocks(Context& context, const Input<Word>& input, const Ranks& ra
       ranks.are_quantiles() ? 0.5 : double(ranks.kth.rank) / length;  // The median needs most room.
   BlockPlan plan = BlockPlan::make<Word>(
       blocks, length, 0, [=](int64_t samples) { return room_for_candidates(length, samples, share, false); });
-  if (!plan.fits() || !prefers("rank.block_per_row", length <= tuning::kLongestRowForOneBlock ||
-                                                         blocks >= current_device().multiprocessors))
+  if (!plan.fits() || !prefers("kth.block_per_row", length <= tuning::kLongestRowForOneBlock ||
+                                                        blocks >= current_device().multiprocessors))
     return false;
   if (length > plan.capacity) plan.margin = choose_margin();
   launch<ranks_kernel<Word>>(context, plan.shape(blocks), input, ranks, plan);

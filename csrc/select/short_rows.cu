@@ -169,7 +169,7 @@ bool top_k_of_short_rows(Context& context, const Input<Word>& input, const TopK&
 
 template <class Word>
 bool ranks_of_short_rows(Context& context, const Input<Word>& input, const Ranks& ranks) {
-  if (input.length > kLongestRow || (input.length > 0 && !prefers("rank.short_rows", true))) return false;
+  if (input.length > kLongestRow || (input.length > 0 && !prefers("kth.short_rows", true))) return false;
   const Jobs jobs(input.rows.rows * ranks.per_row(), input.length);
   launch<ranks_kernel<Word>>(context, jobs.shape(), input, ranks, jobs);
   return true;

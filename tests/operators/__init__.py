@@ -61,6 +61,7 @@ class Sample:
         """Calls the typed function. The unordered queue is sorted, so that results can be compared."""
         first, *_ = arguments
         others = {name: value for name, value in arguments.items() if name != first}
+        others |= self.entry.chosen_by
         result = getattr(torch_gpuops, self.name)(arguments[first], **others)
         return (
             result if arguments.get("stable", True) else (torch_gpuops.radix_sort_keys(result[0]), result[1])

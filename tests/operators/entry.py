@@ -18,6 +18,7 @@ class Entry:
         operator: Its name, with its overload's if that has one.
         samples: Good calls, by name. Each takes a side, and draws its arguments, by name, on the CPU.
         bad_arguments: An argument, its bad values, and what the message offers instead.
+        chosen_by: The typed function's arguments that choose this overload, and that it lacks.
         payloads: The tensors whose bits only move, and which so take any dtype.
         without_gradient: The float tensors for whose lost gradient no warning is due, beside a float result.
         on_host: For a sample, the tensors that stay on the CPU.
@@ -28,6 +29,7 @@ class Entry:
     operator: str
     samples: dict[str, Callable[[int], dict]]
     bad_arguments: list[tuple[str, list, str]]
+    chosen_by: dict = field(default_factory=dict)
     payloads: tuple[str, ...] = ()
     without_gradient: tuple[str, ...] = ()
     on_host: dict[str, tuple[str, ...]] = field(default_factory=dict)

@@ -31,7 +31,7 @@ ENTRIES = [
             "box": lambda n: {"input": values(n), "rank": -2, "kernel_size": 3},
             "footprint": lambda n: {
                 "input": photo(n), "rank": 4, "footprint": coin_flips(6, 7) | torch.eye(6, 7).bool()},
-            "host footprint": lambda n: {"input": values(n), "rank": 4, "footprint": torch.ones(3, 3).tril()},
+            "host footprint": lambda n: {"input": values(n), "rank": 2, "footprint": torch.ones(3, 3).tril()},
         },
         bad_arguments=[*_BAD_WINDOWS, ("rank", [9, -10, ABSURD], "from -9 to 8")],
         without_gradient=("footprint",),

@@ -90,6 +90,7 @@ ENTRIES = [
         "group_by.inverse",
         samples={"int32": lambda n: {"ids": ids(n), "size": 18, "index_dtype": torch.int32}},
         bad_arguments=[("ids", [zeros(3)], "an integer type"), ("size", [-1], "from 0 to 1073741824")],
+        chosen_by={"return_inverse": True},
     ),
 ]
 # fmt: on

@@ -104,7 +104,8 @@ def gaussian_blur(
             broadcasts to `[..., 2]`, so `[N, 1]` gives each of N images its own. A 0 there means no blur.
         padding_mode: `"reflect"` mirrors about the border pixel; `"replicate"` repeats it.
     """
-    if getattr(sigma, "ndim", 0) > 0 or isinstance(sigma, Tensor):
+    is_number = isinstance(sigma, (int, float))  # Dynamo cannot look for a symbolic number's attributes.
+    if not is_number and (isinstance(sigma, Tensor) or getattr(sigma, "ndim", 0) > 0):
         return _blur_by_tensor.call(image, kernel_size, sigma, padding_mode)
     sigmas = sigma if sigma is None or isinstance(sigma, Sequence) else [sigma]
     return _gaussian_blur.call(image, kernel_size, sigmas, padding_mode)
