@@ -15,6 +15,8 @@ BEST_OTHER = "best other"
 """The quickest peer that is not torch."""
 ACCELERATED = "torch, accelerated"
 """The peer that is plain torch under `accelerate`."""
+FRIENDLY = "friendly input"
+"""Stands where a peer would, for our own operator on an input that suits it."""
 MUSTS = ("must", "time", "memory")
 """The keys under which a result may have a verdict on something that is required."""
 

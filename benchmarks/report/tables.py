@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 
+from ..case import FRIENDLY
 from ..runner import Result
 
 NOT_MEASURED = "Not measured in this run."
@@ -95,7 +96,7 @@ def losses(**results_by_device: list[Result]) -> str:
         lost: dict[tuple[str, str], list[float]] = {}
         for result in results:
             for peer, gain in speed_ups_of(result).items():
-                if gain < 1:
+                if gain < 1 and peer != FRIENDLY:
                     work = f"{result['series']}, at some sizes" if "series" in result else result["work"]
                     lost.setdefault((work, peer), []).append(gain)
         lines += [

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch_gpuops import local_entropy
 
 from .. import oracles
-from ..case import Case, Target, row
+from ..case import FRIENDLY, Case, Target, row
 from ..inputs import photo
 from ..peers import native
 
@@ -104,8 +104,8 @@ def _awkward_inputs() -> Iterator[Case]:
             f"local_entropy {work}",
             partial(local_entropy, image, window, **bins),
             lambda result: oracles.is_close(result, expected, _TOLERANCE),
-            {"friendly input": partial(local_entropy, friendly, its_window)},
-            must=Target(1 / 3, "friendly input"),
+            {FRIENDLY: partial(local_entropy, friendly, its_window)},
+            must=Target(1 / 3, FRIENDLY),
         )
 
     twelve_bits, square = noise(0, 4096, torch.uint16, 1024, 1024), _noise(2048, 256)

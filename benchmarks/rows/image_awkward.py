@@ -10,11 +10,11 @@ from torch import Tensor
 
 import torch_gpuops
 
-from ..case import Case, Target, row
+from ..case import FRIENDLY, Case, Target, row
 from ..inputs import photo
 
 _LEVEL_WITH_TORCH = Target(1 / 1.1, "torch")
-_NEAR_FRIENDLY = Target(1 / 3, "friendly input")
+_NEAR_FRIENDLY = Target(1 / 3, FRIENDLY)
 
 
 def _within(expected: Tensor, tolerance: float) -> Callable[[Tensor], bool]:
@@ -65,7 +65,7 @@ def _tones() -> Iterator[Case]:
         "equalize, uint16 [4096, 1, 32, 32]; friendly: as one plane",
         partial(torch_gpuops.equalize, patches),
         _within(_equalize_in_torch(patches, 0, 65535), 1),
-        {"friendly input": partial(torch_gpuops.equalize, patches.view(1, -1, 32))},
+        {FRIENDLY: partial(torch_gpuops.equalize, patches.view(1, -1, 32))},
         must=_NEAR_FRIENDLY,
     )
     slices = (photo(512, 512)[:1].short() * 16 - 1100).repeat(64, 1, 1, 1)
@@ -82,7 +82,7 @@ def _tones() -> Iterator[Case]:
         "clahe, one tile of 4096x4096 uint8; friendly: 16x16 tiles",
         partial(torch_gpuops.clahe, gray, 2.0, 1),
         _within(torch.from_numpy(cv2.createCLAHE(2.0, (1, 1)).apply(gray[0].cpu().numpy())).cuda(), 1),
-        {"friendly input": partial(torch_gpuops.clahe, gray, 2.0, 16)},
+        {FRIENDLY: partial(torch_gpuops.clahe, gray, 2.0, 16)},
         must=_NEAR_FRIENDLY,
     )
     scenes = torch.randn(4, 3, 1080, 1920, device="cuda").exp()
@@ -93,7 +93,7 @@ def _tones() -> Iterator[Case]:
             f"tone_map, {bins} bins, 4 x 1080p RGB float32, half black; friendly: 4096 bins",
             partial(torch_gpuops.tone_map, scenes, bins),
             lambda result: bool((result - coarse()).abs().mean() < 2e-3),
-            {"friendly input": coarse},
+            {FRIENDLY: coarse},
             must=_NEAR_FRIENDLY,
         )
 
