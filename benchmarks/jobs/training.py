@@ -32,7 +32,8 @@ class _SortFalling(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Tensor:
-        return torch.empty_like(gradient).scatter_(-1, *context.saved_tensors, gradient)
+        (order,) = context.saved_tensors
+        return torch.empty_like(gradient).scatter_(-1, order, gradient)
 
 
 def _there_and_back(forward: Callable[[Tensor], Tensor], input: Tensor, gradient: Tensor | None) -> Call:

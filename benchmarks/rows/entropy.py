@@ -98,7 +98,7 @@ def _awkward_inputs() -> Iterator[Case]:
     def noise(low: int, high: int, dtype: torch.dtype, *shape: int) -> Tensor:
         return torch.randint(low, high, shape, device="cuda").to(dtype)
 
-    def case(work: str, image: Tensor, window: Any, friendly: Tensor, its_window: Any, **bins: int) -> Case:
+    def case(work: str, image: Tensor, window: Any, friendly: Tensor, its_window: Any, **bins: Any) -> Case:
         expected = local_entropy(image.cpu(), window, **bins).cuda()
         return Case(
             f"local_entropy {work}",
