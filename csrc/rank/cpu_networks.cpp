@@ -10,15 +10,16 @@ namespace gpuops::rank {
 namespace {
 
 constexpr int kPatchRows = 4;
-constexpr int kLaneBytes = 32;
+template <class Key>
+constexpr int kLanes = 32 / sizeof(Key);
 constexpr int kTileBytes = 1 << 15, kTileRowBytes = 1 << 10;
 
 // A constant count of lanes spares the compiler a second, scalar copy of the network.
 template <class Key, int kSide>
-GPUOPS_HD void filter_lanes(const Key* __restrict keys, int64_t pitch, Key* __restrict medians) {
-  constexpr int kLanes = kLaneBytes / sizeof(Key);
-  Key rows[kPatchRows][kLanes];
-  for (int lane = 0; lane < kLanes; ++lane) {
+GPUOPS_HD void filter_lanes(Keys<Key> order, const Key* __restrict keys, int64_t pitch,
+                            Key* __restrict medians, int64_t medians_pitch) {
+#pragma GCC ivdep  // The rows of medians do not overlap.
+  for (int lane = 0; lane < kLanes<Key>; ++lane) {
     MedianNetwork<Key, kSide, kPatchRows, 1> network;
 #pragma GCC unroll 16
     for (int y = 0; y < kSide + kPatchRows - 1; ++y) {
@@ -26,33 +27,50 @@ GPUOPS_HD void filter_lanes(const Key* __restrict keys, int64_t pitch, Key* __re
       for (int x = 0; x < kSide; ++x) network.keys[x][y] = keys[y * pitch + x + lane];
     }
     network.run();
-    for (int y = 0; y < kPatchRows; ++y) rows[y][lane] = network.medians[0][y];
+#pragma GCC unroll 16
+    for (int y = 0; y < kPatchRows; ++y)
+      medians[y * medians_pitch + lane] = order.bits_of(network.medians[0][y]);
   }
-  for (int y = 0; y < kPatchRows; ++y) __builtin_memcpy(medians + y * pitch, rows[y], kLaneBytes);
+}
+
+// Patches go straight to the output, but for those that reach past the tile or the image.
+template <class Key, int kSide>
+void filter_plane(Keys<Key> order, const Key* keys, int64_t pitch, Key* output, int64_t output_pitch,
+                  int height, int width) {
+  for (int y = 0; y < height; y += kPatchRows) {
+    for (int x = 0; x < width; x += kLanes<Key>) {
+      Key spare[kPatchRows * kLanes<Key>], *corner = output + y * output_pitch + x;
+      const bool is_whole = y + kPatchRows <= height && x + kLanes<Key> <= width;
+      filter_lanes<Key, kSide>(order, keys + y * pitch + x, pitch, is_whole ? corner : spare,
+                               is_whole ? output_pitch : kLanes<Key>);
+      if (is_whole) continue;
+      for (int row = 0; row < min(height - y, kPatchRows); ++row)
+        std::copy_n(spare + row * kLanes<Key>, min(width - x, kLanes<Key>), corner + row * output_pitch);
+    }
+  }
 }
 
 }  // namespace
 
 void median_by_networks(Context&, const Filter& filter) {
   visit_network(filter, [&]<class Key>(Key, auto side) {
-    constexpr int kLanes = kLaneBytes / sizeof(Key), kSide = side;
+    constexpr int kSide = side;
     const Tiling tiling(filter, kTileBytes / sizeof(Key), kTileRowBytes / sizeof(Key), 1);
-    const int pitch = tiling.row_pitch(), planes = tiling.outputs.depth;
-    parallel_ranges(tiling.count, tiling.size * kSide * kSide / kLanes, [&](int64_t begin, int64_t end) {
-      // The last patches reach past the tile.
-      std::vector<Key> keys(tiling.size + kPatchRows * pitch + kLanes), medians(keys.size());
+    const Extent image = tiling.image, outputs = tiling.outputs;
+    const int pitch = tiling.row_pitch();
+    parallel_ranges(tiling.count, tiling.size * kSide * kSide / kLanes<Key>, [&](int64_t begin, int64_t end) {
+      std::vector<Key> keys(tiling.size + kPatchRows * pitch +
+                            kLanes<Key>);  // The last patches reach past it.
       for (int64_t index = begin; index < end; ++index) {
         const Tile tile = tiling.tile(index);
+        const auto [front, top, left] = tile.origin;
         read_tile(filter, tiling, tile, keys.data());
-        for (int plane = 0; plane < planes; ++plane) {
-          for (int y = 0; y < tiling.outputs.height; y += kPatchRows) {
-            for (int x = 0; x < tiling.outputs.width; x += kLanes) {
-              const int corner = plane * tiling.plane_pitch() + y * pitch + x;
-              filter_lanes<Key, kSide>(keys.data() + corner, pitch, medians.data() + corner);
-            }
-          }
+        for (int plane = 0; plane < min(outputs.depth, image.depth - front); ++plane) {
+          Key* output = static_cast<Key*>(filter.output) + tiling.index_of(tile, {front + plane, top, left});
+          filter_plane<Key, kSide>(Keys<Key>(filter.dtype), keys.data() + plane * tiling.plane_pitch(), pitch,
+                                   output, image.width, min(outputs.height, image.height - top),
+                                   min(outputs.width, image.width - left));
         }
-        write_tile(filter, tiling, tile, medians.data());
       }
     });
   });
