@@ -64,7 +64,9 @@ def test_the_function_is_the_operators_twin(sample, device):
 
     arguments = sample.arguments(device)
     arguments.pop("stable", None)
-    assert_same_results(sample(arguments), getattr(torch.ops.gpuops, sample.name)(**arguments))
+    # An overload that differs only in its results has to be named.
+    operator = sample.overload if sample.entry.chosen_by else getattr(torch.ops.gpuops, sample.name)
+    assert_same_results(sample(arguments), operator(**arguments))
 
 
 def test_names_that_load_late_are_there_from_the_start():
