@@ -27,6 +27,11 @@ def overwrite(arguments, new_arguments):
         tensor.copy_(new)
 
 
+def on_gpu(arguments):
+    """A graph keeps what a tensor on the host held at the capture, as it keeps a number."""
+    return [tensor for tensor in tensors_in(arguments) if tensor.is_cuda]
+
+
 @contextlib.contextmanager
 def waiting_forbidden():
     torch.cuda.set_sync_debug_mode("error")
@@ -45,7 +50,7 @@ def test_a_graph_replays_on_new_data(sample, side):
     with torch.cuda.graph(graph):
         results = sample(arguments)
     for _ in range(3):
-        overwrite(arguments, sample.arguments("cuda", side))
+        overwrite(on_gpu(arguments), on_gpu(sample.arguments("cuda", side)))
         graph.replay()
         assert_same_results(results, sample(arguments))
 

@@ -40,7 +40,8 @@ def _mask_logits(scale: Scale, rows: int) -> Job:
 
     def agree(plain: Tensor, ours: Tensor) -> bool:
         """Rounding decides about the token at which the mass reaches `p`."""
-        return bool(((plain != ours).sum(1) <= 1).all())
+        is_unchanged = (ours == logits) | ours.isneginf()
+        return bool(is_unchanged.all() and ((plain != ours).sum(1) <= 1).all())
 
     return Job(
         f"mask logits [{rows}, {_VOCABULARY}] by each row's top-k and top-p",
