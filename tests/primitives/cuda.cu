@@ -183,8 +183,9 @@ void slide(Context& context, const Arguments& a) {
   const Extent image{1, a.numbers[0], a.numbers[1]};
   const Window window{{1, a.numbers[2], a.numbers[3]}, a.as<uint8_t>(1), true};
   const LevelCoding coding = LevelCoding::for_window(window);
-  const PairsOnDevice pairs{{coding.of_level(3)}};
-  if (a.numbers[4])
+  const bool is_by_threads = a.numbers[4];
+  const PairsOnDevice pairs{{is_by_threads ? coding.of_level(3) : 0}};
+  if (is_by_threads)
     return SlideByThreads<PairsOnDevice>(image, window, 256)
         .run(context, a.as<uint8_t>(0), 1, pairs, a.as<int64_t>(2));
   const PaddedLayout layout(image, window.extent);
