@@ -8,13 +8,19 @@ from . import jobs, tables
 _FIGURES = re.compile(
     r"(?<=<!-- figures: made by `python -m benchmarks.report` -->\n).*(?=<!-- end -->)", re.S
 )
+_ABOUT_JOBS = (
+    "The whole jobs are from sampling, routing, voxelising, calibration, metrics, graphs and image\n"
+    "pipelines. Each is timed beside the best plain torch that we could write for it, with launches and\n"
+    "waits included."
+)
 
 
 def with_figures(readme: str, cuda: Result) -> str:
     results = [result for result in cuda["results"] if "error" not in result]
+    whole_jobs = [result for result in results if result["row"].startswith("jobs-")]
     parts = [
         f"On an {cuda['hardware']}, with {cuda['software']}.",
-        jobs.summary([result for result in results if result["row"].startswith("jobs-")]),
+        *([_ABOUT_JOBS, jobs.summary(whole_jobs)] if whole_jobs else []),
         tables.headline(results),
     ]
     figures = "\n\n".join(part for part in parts if part != tables.NOT_MEASURED)
