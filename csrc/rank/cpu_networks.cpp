@@ -59,8 +59,8 @@ void median_by_networks(Context&, const Filter& filter) {
     const Extent image = tiling.image, outputs = tiling.outputs;
     const int pitch = tiling.row_pitch();
     parallel_ranges(tiling.count, tiling.size * kSide * kSide / kLanes<Key>, [&](int64_t begin, int64_t end) {
-      std::vector<Key> keys(tiling.size + kPatchRows * pitch +
-                            kLanes<Key>);  // The last patches reach past it.
+      // The last patches reach past the tile.
+      std::vector<Key> keys(tiling.size + kPatchRows * pitch + kLanes<Key>);
       for (int64_t index = begin; index < end; ++index) {
         const Tile tile = tiling.tile(index);
         const auto [front, top, left] = tile.origin;
