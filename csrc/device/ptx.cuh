@@ -150,9 +150,11 @@ __device__ __forceinline__ float multiply_add_unflushed(float a, float b, float 
 // a time.
 __device__ __forceinline__ uint32_t lanes_with_same_byte(uint32_t byte) {
   // ~x is -x - 1. Given a literal -1, the assembler would turn that product back into a subtraction.
-  // A __constant__ would hide it too, but costs every launch of its module 0.3 us.
+  // A __constant__ would hide it too, but costs every launch of its module 0.3 us; and what follows from the
+  // grid's size, the assembler works out again for each key.
   int minus_one;
-  asm("{ mov.u32 %0, %%nctaid.z; min.u32 %0, %0, 1; neg.s32 %0, %0; }" : "=r"(minus_one));
+  asm("{ .reg .b32 rest; mov.u32 %0, %%lanemask_lt; mov.u32 rest, %%lanemask_ge; or.b32 %0, %0, rest; }"
+      : "=r"(minus_one));
   uint32_t agreeing[8];
 #pragma unroll
   for (int bit = 0; bit < 8; ++bit) {
