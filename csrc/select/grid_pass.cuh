@@ -42,8 +42,11 @@ struct GridPass {
                     tuning::kMostGridSamples);
     capacity = room_for_candidates(length, samples, share, is_from_start);
     const double staged_length = double(kStaged / most_brackets) * length / capacity;
-    piece_length = round_up<int64_t>(clamp(staged_length, tuning::kShortestPiece, tuning::kLongestPiece),
-                                     tuning::kShortestPiece);
+    const double filling_length =
+        double(rows) * length / (current_device().multiprocessors * tuning::kPiecesToFillMultiprocessor);
+    piece_length = round_up<int64_t>(
+        clamp(min(staged_length, filling_length), tuning::kShortestPiece, tuning::kLongestPiece),
+        tuning::kShortestPiece);
     threshold_teams = Teams::sharing_gpu(2 * jobs, samples / tuning::kRecordsPerTeamBlock);
     final_teams = Teams::sharing_gpu(jobs, length / tuning::kElementsPerTeamBlock);
 

@@ -89,8 +89,8 @@ constexpr int kRecordsPerTeamBlock = 8192;
 constexpr int kElementsPerTeamBlock = 16384;
 constexpr int kMostGathered = 4096;
 
-// A piece of a grid pass is as long as lets its candidates fit the stage.
-constexpr int kPieceThreads = 256;
+// A piece of a grid pass is as long as lets its candidates fit the stage, and the pieces fill the GPU.
+constexpr int kPieceThreads = 256, kPiecesToFillMultiprocessor = kMostThreads / kPieceThreads;
 constexpr int kStagedBytes = 32 * 1024;
 constexpr int kShortestPiece = 4096;
 constexpr int kLongestPiece = 65536;
