@@ -90,7 +90,9 @@ __global__ __launch_bounds__(kThreads) void place_kernel(Grouping groups, int sh
 
   uint32_t* next_slots = of_warps + warp_index() * pitch;
   for_each_key(groups, share, [&](int position, uint32_t key) {
-    const uint32_t slot = claim_slot(next_slots[key], __match_any_sync(kAllLanes, key));
+    // A `match` takes a step for each distinct value, and the bits above the low byte have few.
+    const uint32_t peers = lanes_with_same_byte(key % 256) & __match_any_sync(kAllLanes, key / 256);
+    const uint32_t slot = claim_slot(next_slots[key], peers);
     if (key > groups.size) return;
     groups.order.set(slot, position);
     if (groups.inverse.data) groups.inverse.set(position, slot);
@@ -141,7 +143,7 @@ __global__ void offsets_kernel(Grouping groups, const uint32_t* sorted, int roun
 }
 
 void find_offsets(Context& context, const Grouping& groups, const uint32_t* sorted) {
-  constexpr int kSearchWarps = 2, kSearchThreads = kSearchWarps * kWarpSize;
+  constexpr int kSearchWarps = 4, kSearchThreads = kSearchWarps * kWarpSize;
   const int64_t block_rounds = ceil_div(int64_t(groups.size) + 1, kSearchWarps * kIdsPerRound);
   const int rounds =
       clamp(block_rounds / current_device().resident_blocks(kSearchThreads, 0), 1, kWarpSize - 1);
