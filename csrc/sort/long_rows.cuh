@@ -14,7 +14,9 @@ struct SweepWords {
   struct alignas(kSharedAlignment) Header {
     uint64_t varying;
     Verdict verdict;
-    uint32_t to_sweep, coincidences, listed_tiles, tickets[sizeof(uint64_t)];
+    uint32_t to_sweep, coincidences, listed_tiles;
+    // In a cache line of their own, since every block reads the words above before it can start.
+    alignas(kSharedAlignment) uint32_t tickets[sizeof(uint64_t)];
   };
 
   Header* header;

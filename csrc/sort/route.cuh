@@ -36,7 +36,7 @@ struct Route {
     const uint64_t swept = max(*schedule.varying - left, 1);  // Even equal keys must be copied.
     const uint64_t from_here = swept >> 8 * pass;
     const int later = __popcll(from_here >> 8) + (left != 0);
-    is_skipped = !(from_here & 1) | (*schedule.is_skipped != 0);
+    is_skipped = !(from_here & 1) | (load_resident(schedule.is_skipped) != 0);
     is_first = from_here << 8 * pass == swept;
     is_last = later == 0;
     is_to_output = later % 2 == 0;
