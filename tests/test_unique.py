@@ -226,6 +226,16 @@ def test_a_table_that_fills_falls_back_to_the_sort(device, hashes):
         assert "unique.inverse.at_once" in taken
 
 
+@pytest.mark.cuda
+@pytest.mark.parametrize(("bits", "is_sorted"), [(33, True), (62, False)])
+def test_many_distinct_keys_are_sorted_if_few_of_their_bits_vary(bits, is_sorted):
+    keys = drawn_from(torch.randint(2**bits, [80_000]), 200_000)
+    check(keys, "cuda", sizes=(None, 80_000))
+    with forcing() as taken:
+        unique(keys.cuda(), return_inverse=True)
+    assert ("unique.inverse.at_once" in taken) == is_sorted
+
+
 @each_method
 @pytest.mark.parametrize("dtype", [torch.bool, torch.int8, torch.bfloat16, torch.float32, torch.int64])
 @pytest.mark.parametrize("columns", [2, 5, 64, 65, 200])

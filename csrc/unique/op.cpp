@@ -1,6 +1,8 @@
 // unique and unique_consecutive: the order of the steps, which unique.h describes.
 #include <ATen/ops/from_blob.h>
 
+#include <utility>
+
 #include "binding/counted_result.h"
 #include "binding/operators.h"
 #include "core/method.h"
@@ -124,7 +126,8 @@ class Finder {
     Limits limits{tuning::widest_range(length),
                   tuning::most_hashed(length, is_tallied || keys_.is_cpu(), needs_order() || keys_.is_cpu())};
     if (width == 8 && needs_order() && !keys_.is_cpu())
-      limits.distinct = tuning::most_hashed_if_wide(length, is_tallied);
+      limits.distinct_if_narrow =
+          std::exchange(limits.distinct, tuning::most_hashed_if_wide(length, is_tallied));
     if (width > 2 && prefers("unique.hash_table", false)) {
       limits = {0, clamp(2 * length, tuning::kLeastHashedForSize, 1 << 28)};
     } else {
@@ -165,7 +168,7 @@ class Finder {
     if (!known_.is_hashed) return;
     const Tensor found = view_of(table_.found, may_wait_ ? known_.distinct : capacity_,
                                  width == 8 ? at::kUInt64 : at::kUInt32);
-    sorted_found_ = may_wait_ ? operators::radix_sort_keys(found)
+    sorted_found_ = may_wait_ ? operators::radix_sort_keys(found, 0, false, 0, known_.varying_bits)
                               : std::get<0>(sort_if(found, &plan_->is_hashed, at::kInt));
   }
 

@@ -78,6 +78,7 @@ struct Survey {
 struct Limits {
   int64_t range, distinct;
   int64_t distinct_in_range = INT64_MAX;
+  int64_t distinct_if_narrow = INT64_MAX;  // For the hash table, if the keys vary in few bits.
   uint32_t slots;
 };
 
@@ -115,9 +116,11 @@ GPUOPS_HD Plan make_plan(const Survey& survey, float gaps, const Limits& limits,
   const float estimate = 0x1p32f * Survey::kBins * Survey::kBins / gaps;
   must_sort |= is_nan_alone && plan.first_nan >= 0;
   plan.must_sort = must_sort;
+  const bool sorts_sooner =
+      plan.varying_bits <= tuning::kMostNarrowBits && estimate > limits.distinct_if_narrow;
   if (!must_sort && span < uint64_t(limits.range) && estimate <= limits.distinct_in_range) {
     plan.is_direct = 1, plan.range = span + 1;
-  } else if (!must_sort && estimate <= limits.distinct) {
+  } else if (!must_sort && !sorts_sooner && estimate <= limits.distinct) {
     plan.is_hashed = 1, plan.slots = min(tuning::slots_for(estimate), limits.slots), plan.distinct = 1;
   } else {
     plan.is_sorted = 1;

@@ -158,9 +158,14 @@ GPUOPS_SHARES_KERNEL void insert_kernel(Shares shares, KeysOf<Word> keys, Plan* 
     const uint32_t slot = distance ? plan.first_slot(hash(distance)) : plan.slots;
     return Probe{distance, distance ? slots[slot] : 0, slot};
   };
+  // One probe after another: taking a batch's in step gains a sixth on a large table, and loses on small
+  // ones.
   const auto finish_probe = [&](uint32_t offset, Probe probe) {
+    // The first batch saw an empty table. Without a second look, every warp would claim each frequent key.
+    const bool may_be_stale = offset < Shares::kBatch * Shares::kThreads;
     for (int steps = 0; probe.held != probe.distance;) {
       if (probe.held == 0) {
+        if (may_be_stale && (probe.held = load_relaxed(slots + probe.slot))) continue;
         const Peers peers(probe.slot);
         if (peers.is_leader()) {
           const Word before =

@@ -18,7 +18,8 @@ constexpr int64_t most_hashed(int64_t keys, bool is_tallied, bool needs_order = 
   return min(keys / (is_tallied && !needs_order ? 8 : 4), is_tallied ? 3 << 20 : 8 << 20);
 }
 
-// Sorting 64-bit keys with their positions costs twice as much.
+// Sorting 64-bit keys with their positions costs twice as much, if more than so many of their bits vary.
+constexpr int kMostNarrowBits = 40;
 constexpr int64_t most_hashed_if_wide(int64_t keys, bool is_tallied) {
   return most_hashed(2 * keys, is_tallied);
 }
