@@ -68,6 +68,8 @@ class Case:
         most_mib: The GPU memory that `ours` must stay within, its outputs included.
         most_ms: The time that it must stay within, besides meeting `must`.
         point: The name of a curve that the case belongs to, and its place along the x axis.
+        rounds: How often ours and the peers take turns. Each one's best time counts, so that a spell in which
+            the host is busy does not fall on one of them alone.
     """
 
     work: str
@@ -83,6 +85,7 @@ class Case:
     most_ms: float | None = None
     point: tuple[str, float] | None = None
     find_peers: Callable[[], dict[str, Call]] = dict
+    rounds: int = 1
 
 
 @dataclass(frozen=True)

@@ -87,6 +87,11 @@ def _measure_case(case: Case, device: str) -> Result:
     result = _time_ours(case, device)
     case = replace(case, peers=case.peers | case.find_peers())
     times, left_out = _time_peers(case, device)
+    for _ in range(case.rounds - 1):
+        result["ours_ms"] = min(result["ours_ms"], median_ms(case.ours, device, case.clock))
+        again, amiss = _time_peers(case, device)
+        times = {name: min(ms, again[name]) for name, ms in times.items() if name in again}
+        left_out |= amiss
     quickest = _quickest_variants(times)
     peers = result["peers_ms"] = {library: times[name] for library, name in quickest.items()}
     if variants := {name: ms for name, ms in times.items() if name not in peers}:

@@ -74,6 +74,14 @@ def test_a_library_is_its_quickest_variant_that_works(monkeypatch):
     assert result["must"]["measured"] == "1.5x CUB" and "goal" not in result
 
 
+def test_in_rounds_all_take_turns_and_each_keeps_its_best_time(monkeypatch):
+    times = iter([4.0, 9.0, 2.0, 8.0, 3.0, 7.0])
+    monkeypatch.setattr(runner, "median_ms", lambda *arguments: next(times))
+    case = Case("work", lambda: True, bool, {"torch": list}, rounds=3)
+    (result,) = runner.measure(Row("X1", "cpu", lambda: iter([case])))
+    assert (result["ours_ms"], result["peers_ms"]) == (2, {"torch": 7})
+
+
 def test_the_best_other_is_never_torch_and_a_peer_may_have_its_own_clock(monkeypatch):
     monkeypatch.setattr(
         runner, "median_ms", lambda call, device, clock: call() * (10 if clock == "brief" else 1)

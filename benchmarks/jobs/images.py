@@ -1,6 +1,7 @@
 """Medical and microscopy images, and augmenting a batch of photos."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -75,17 +76,14 @@ def _match_histograms(scale: Scale) -> Job:
         (torch.rand(scale(4096) ** 2) ** power * (_LEVELS_OF_12_BITS - 1)).short() for power in (2, 0.5)
     )
 
-    def matched(counts: Tensor, wanted: Tensor) -> Tensor:
-        return torch.searchsorted(wanted.cumsum(0), counts.cumsum(0)).short().index_select(0, image.int())
+    def matched(cumulative_counts: Callable[[Tensor], Tensor]) -> Tensor:
+        levels = torch.searchsorted(cumulative_counts(reference), cumulative_counts(image))
+        return levels.short().index_select(0, image.int())
 
     return Job(
         "match the histogram of a 12-bit image of 4096² to another's",
-        {
-            "bincount": lambda: matched(
-                *(x.bincount(minlength=_LEVELS_OF_12_BITS) for x in (image, reference))
-            )
-        },
-        lambda: matched(*(gpuops.bincount(x, _LEVELS_OF_12_BITS) for x in (image, reference))),
+        {"bincount": lambda: matched(lambda x: x.bincount(minlength=_LEVELS_OF_12_BITS).cumsum(0))},
+        lambda: matched(lambda x: gpuops.prefix_sum(gpuops.bincount(x, _LEVELS_OF_12_BITS))),
     )
 
 

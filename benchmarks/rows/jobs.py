@@ -11,6 +11,8 @@ from ..case import ACCELERATED, Case, Peer, row
 from ..jobs import SUBJECTS
 from ..jobs.job import Job, Recipe
 
+_ROUNDS = 5
+
 
 def case_of(job: Job, device: str) -> Case:
     """The usual way in torch gives the result that all the others must have."""
@@ -20,7 +22,7 @@ def case_of(job: Job, device: str) -> Case:
         f"{ACCELERATED}: {name}": Peer(call, is_right, setting=partial(accelerate, device))
         for name, call in job.plain.items()
     }
-    return Case(job.work, job.ours, is_right, dict(peers), clock="alone")
+    return Case(job.work, job.ours, is_right, dict(peers), clock="alone", rounds=_ROUNDS)
 
 
 def _cases(recipes: list[Recipe]) -> Iterator[Case]:
