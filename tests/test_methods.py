@@ -257,6 +257,14 @@ def a_blur(device):
         assert_within(blurred, test_image_filters.exact_blur(image, (5, 9)), rounding_of(dtype))
 
 
+@forced(CUDA, "gaussian_blur.tiled")
+def a_blur_whose_halo_overlaps_the_sums(device):
+    for width, size in [(300, (5, 23)), (67, (23, 45))]:
+        image = noise([2, 101, width], torch.float32)
+        blurred = torch_gpuops.gaussian_blur(image.to(device), size)
+        assert_within(blurred, test_image_filters.exact_blur(image, size), rounding_of(torch.float32))
+
+
 @forced(CUDA, *(f"gaussian_blur.{way}" for way in ("whole_rasters", "as_planes", "tiled", "two_passes")))
 def blurs_with_their_own_sigmas(device):
     for dtype in (torch.uint8, torch.int16, torch.float16):

@@ -28,7 +28,12 @@ constexpr int kBlurBlocks = 3;
 constexpr int kSets = kTileRows / 4, kSetPitch = kTileColumns + 1;
 constexpr int kSumQuads = kSets * kSetPitch + kRun * kMaxChannels;
 
-// Then come the samples. Every fourth row is shifted by a vector, for the same reason.
+// Then come the samples. With a tall halo, those of four bytes would leave no room for a third block, so they
+// start inside the sums, which wait in registers until all samples are read.
+template <class T>
+constexpr bool kMayOverlap = sizeof(T) == 4;
+
+// Every fourth row of samples is shifted by a vector, also for the banks.
 template <class T>
 GPUOPS_HD constexpr int row_start(int row) {
   return row * kTileColumns + (row >> 2) * FullVec<T>::kSize;
@@ -54,6 +59,7 @@ struct InlineTaps {
 struct BlurTiles {
   int halo, width;  // In samples. The halo is whole vectors, to either side of the width.
   uint32_t across, down;
+  int overlap = 0;  // How many samples start inside the sums.
 
   BlurTiles(const Images& images, const Blur& blur)
       : halo(round_up(blur.max_radius(kAcross) * images.pixel_stride(),
@@ -113,21 +119,32 @@ __device__ __forceinline__ Quad load_quad(const T* samples) {
 template <class T>
 __device__ __forceinline__ void stage(const Images& images, const T* raster, BorderRule border, int top,
                                       int rows, int origin, int begin, int end, T* tile) {
-  constexpr int N = FullVec<T>::kSize, kRowVectors = kTileColumns / N;
+  constexpr int N = FullVec<T>::kSize, kRowVectors = kTileColumns / N, kRowStep = kThreads / kRowVectors;
+  static_assert(kRowStep % 4 == 0, "or row_start would not grow evenly");
+  using Words = WordsOf<T, N>;
   const int length = images.row_length(), vectors_end = length / N * N;
   const auto row_at = [&](int row) { return raster + int64_t(border(top + row, images.height)) * length; };
 
   const int column = threadIdx.x % kRowVectors * N, sample = origin + column;
   if (sample >= 0 && sample < min(end, vectors_end)) {
+    // Aligned rows inside the image follow each other, which saves nine instructions in ten.
+    const int inside_end =
+        is_aligned(raster, kVectorBytes) && length % N == 0 ? min(images.height - top, rows) : 0;
 #pragma unroll 1
-    for (int row = threadIdx.x / kRowVectors; row < rows; row += kThreads / kRowVectors) {
+    for (int row = threadIdx.x / kRowVectors; row < rows;) {
       const T* source = row_at(row) + sample;
-      auto* target = reinterpret_cast<WordsOf<T, N>*>(tile + row_start<T>(row) + column);
-      if (is_aligned(source, kVectorBytes)) {
-        copy_async(target, reinterpret_cast<const WordsOf<T, N>*>(source));
-      } else {
-        *target = load_words<N>(source);
+      T* target = tile + row_start<T>(row) + column;
+      const int run_end = top + row >= 0 ? inside_end : 0;
+      if (!is_aligned(source, kVectorBytes)) {
+        *reinterpret_cast<Words*>(target) = load_words<N>(source);
+        row += kRowStep;
+        continue;
       }
+#pragma unroll 1
+      do {
+        copy_async(reinterpret_cast<Words*>(target), reinterpret_cast<const Words*>(source));
+        source += int64_t(kRowStep) * length, target += row_start<T>(kRowStep);
+      } while ((row += kRowStep) < run_end);
     }
   }
   commit_copies();
@@ -139,7 +156,7 @@ __device__ __forceinline__ void stage(const Images& images, const T* raster, Bor
     const uint32_t shifted = own + kMaxRadius * channels;
     const int source =
         border(int(shifted / channels) - kMaxRadius, images.width) * channels + shifted % channels;
-    constexpr int kBatch = 5;
+    constexpr int kBatch = sizeof(T) == 4 ? 7 : 5;
     for (int first = threadIdx.x % 8; first < rows; first += 8 * kBatch) {
       T batch[kBatch];
 #pragma unroll
@@ -155,13 +172,15 @@ __device__ __forceinline__ void stage(const Images& images, const T* raster, Bor
 
 // Rows 8b to 8b + 3 become set b, and the next four set b + 4.
 template <class T, class AxisTaps>
-__device__ __forceinline__ void filter_down(const AxisTaps& taps, const T* tile, int end, Quad* sets) {
+__device__ __forceinline__ void filter_down(const AxisTaps& taps, const T* tile, int end, bool overlaps,
+                                            Quad* sets) {
   const int band = threadIdx.x % 4, column = threadIdx.x / 4 * 4;
-  if (column >= end) return;
+  if (column >= end && !overlaps) return;
   const T* corner = tile + row_start<T>(band * kRun) + column;
   Quad sums[kRun];
   filter(taps, sums,
          [&](int round, int i) { return load_quad(corner + round * row_start<T>(kRun) + row_start<T>(i)); });
+  if (overlaps) __syncthreads();
 #pragma unroll
   for (int row = 0; row < kRun; row += 4) {
 #pragma unroll
@@ -202,12 +221,25 @@ __device__ __forceinline__ void filter_across(const AxisTaps& taps, const Quad* 
   }
 }
 
+template <class T>
+__device__ __forceinline__ void write_out(const T* tile, int height, int width, T* corner, int length) {
+  constexpr int N = FullVec<T>::kSize, kRowVectors = kTileColumns / N, kRowStep = kThreads / kRowVectors;
+  const int column = threadIdx.x % kRowVectors * N, first = threadIdx.x / kRowVectors;
+  if (column >= width) return;
+  const T* source = tile + row_start<T>(first) + column;
+  T* target = corner + int64_t(first) * length + column;
+#pragma unroll 1
+  for (int row = first; row < height; row += kRowStep) {
+    store_words(target, *reinterpret_cast<const WordsOf<T, N>*>(source), width - column);
+    source += row_start<T>(kRowStep), target += int64_t(kRowStep) * length;
+  }
+}
+
 // kChannels is the number of interleaved channels, or 0 for any.
 template <class T, int kChannels, class AllTaps>
 __global__ __launch_bounds__(kThreads,
                              kBlurBlocks) void blur_kernel(Images images, BlurTiles plan, BorderRule border,
                                                            const __grid_constant__ AllTaps taps, T* blurred) {
-  constexpr int N = FullVec<T>::kSize, kRowVectors = kTileColumns / N;
   Quad* sets = dynamic_shared<Quad>();
   T* tile = reinterpret_cast<T*>(sets + kSumQuads);
   const uint32_t tile_row = blockIdx.x / plan.across;
@@ -218,22 +250,16 @@ __global__ __launch_bounds__(kThreads,
   const int64_t start = raster * images.raster_length();
   const int length = images.row_length(), reach = across.count / 2 * images.pixel_stride();
   const int width = min(length - left, plan.width), height = min(images.height - top, kTileRows);
+  const int overlap = kMayOverlap<T> ? plan.overlap : 0;
 
   stage(images, images.as<T>() + start, border, top - down.count / 2, height + down.count - 1,
-        left - plan.halo, left - reach, left + width + reach, tile);
+        left - plan.halo, left - reach, left + width + reach, tile - overlap);
   __syncthreads();
-  filter_down(down, tile, plan.halo + width + reach, sets);
+  filter_down(down, tile - overlap, plan.halo + width + reach, overlap > 0, sets);
   __syncthreads();
   filter_across<T, kChannels>(across, sets + plan.halo - reach, width, images.pixel_stride(), tile);
   __syncthreads();
-
-  const int column = threadIdx.x % kRowVectors * N;
-  if (column >= width) return;
-#pragma unroll 1
-  for (int row = threadIdx.x / kRowVectors; row < height; row += kThreads / kRowVectors) {
-    const auto words = *reinterpret_cast<const WordsOf<T, N>*>(tile + row_start<T>(row) + column);
-    store_words(blurred + start + int64_t(top + row) * length + left + column, words, width - column);
-  }
+  write_out(tile, height, width, blurred + start + int64_t(top) * length + left, length);
 }
 
 int shared_bytes_for(const Blur& blur) {
@@ -259,10 +285,17 @@ int64_t tiles_per_raster(const Images& images, const Blur& blur) {
 }
 
 void blur_in_tiles(Context& context, const Images& images, const Blur& blur, void* output) {
-  const BlurTiles plan(images, blur);
-  const LaunchShape shape{images.rasters() * plan.across * plan.down, kThreads, shared_bytes_for(blur)};
+  BlurTiles plan(images, blur);
+  LaunchShape shape{images.rasters() * plan.across * plan.down, kThreads, shared_bytes_for(blur)};
   visit_sample(images.dtype, [&]<class T>(T) {
     if constexpr (sizeof(T) < 8) {
+      if (kMayOverlap<T> && shape.shared_bytes > current_device().shared_for_each_of(kBlurBlocks)) {
+        // The results still need a tile beyond the sums.
+        constexpr int kLine = kSharedAlignment / sizeof(T),
+                      kSumSamples = kSumQuads * sizeof(Quad) / sizeof(T);
+        plan.overlap = min(2 * blur.max_radius(kDown) * kTileColumns, kSumSamples / kLine * kLine);
+        shape.shared_bytes -= plan.overlap * sizeof(T);
+      }
       const TapScales scales = std::is_unsigned_v<T> ? TapScales{{0x1p29f, 0x1p120f}} : TapScales{};
       T* blurred = static_cast<T*>(output);
       if (blur.own_sigmas) {
