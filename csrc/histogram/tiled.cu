@@ -130,10 +130,6 @@ void tile_sums(Context& context, const Samples& samples, const Binning& binning,
       prefers("histogram.tables.shared", binning.bins <= tuning::kSmallTableBins || repays);
   if (!is_on_chip) settle_for("histogram.tables.global");
   TilePlan plan(samples, binning.bins, sizeof(Counter<Sum>), is_on_chip);
-  const int bytes = current_device().shared_for_each_of(kMostThreads / plan.threads);
-  const auto shape =
-      is_on_chip ? TableShape<Sum>::whole(plan.group * plan.pitch, plan.copies, bytes)
-                 : TableShape<Sum>::cache(plan.group * min(plan.slice_length, samples.per_row()), bytes);
   // Rows that share their values, as the features of a point share its voxel, add to the same bin at once.
   // With their sums interleaved, that is one access to L2.
   const bool can_interleave =
@@ -144,6 +140,12 @@ void tile_sums(Context& context, const Samples& samples, const Binning& binning,
                                     samples.per_row() >= max(binning.bins, tuning::kLeastInterleavedSamples));
   if (can_interleave && !is_interleaved) settle_for("histogram.sums.by_row");
   if (is_interleaved) plan.pitch = 1, plan.bin_pitch = samples.rows;
+  const int sharing = kMostThreads / plan.threads;
+  int bytes = current_device().shared_for_each_of(sharing);
+  if (is_interleaved) bytes = min(bytes, tuning::kInterleavedCacheBytes / sharing);
+  const auto shape =
+      is_on_chip ? TableShape<Sum>::whole(plan.group * plan.pitch, plan.copies, bytes)
+                 : TableShape<Sum>::cache(plan.group * min(plan.slice_length, samples.per_row()), bytes);
   Sum* totals = is_interleaved ? context.scratch<Sum>(samples.rows * binning.bins) : sums;
   if (!is_on_chip || plan.slices > 1) clear(context, totals, samples.rows * binning.bins);
   visit_bins(binning, samples.values.dtype, [&]<class Bins>(std::type_identity<Bins>) {

@@ -45,6 +45,10 @@ constexpr int kLargeTileCounters = 2048;
 // Fewer samples in a row do not repay the launch that parts interleaved sums.
 constexpr int kLeastInterleavedSamples = 1 << 17;
 
+// For a multiprocessor. A cache flushes its sums one by one, which forfeits the interleaving; but with half
+// as much, Zipf ids take a sixth longer.
+constexpr int kInterleavedCacheBytes = 96 * 1024;
+
 // Scalar loads that a thread of the tiled kernel has in flight.
 constexpr int kTileBatch = 8;
 
