@@ -153,8 +153,9 @@ __global__ __launch_bounds__(kThreads) void coordinates_kernel(MaskGroups groups
   uint16_t* positions = positions_of_warp[warp_index()];
   const int dims = axes.count;
   Position* staged = dynamic_shared<Position>() + warp_index() * kWarpSize * dims;
-  if (const int64_t group = grid_thread_index() / kWarpSize * (kItemsPerWarp / MaskGroups::kSize);
-      group < offsets.groups) {
+  // Backwards, since the count has left the mask's end in L2. Streaming stores keep it there.
+  const int64_t warp = (grid_thread_count() - 1 - grid_thread_index()) / kWarpSize;
+  if (const int64_t group = warp * (kItemsPerWarp / MaskGroups::kSize); group < offsets.groups) {
     const int64_t first_output = offsets.starts[group], first_item = groups.first_item(group);
     const int kept = list_kept(groups, first_item, positions),
               rows = clamp(output.size - first_output, 0, kept);
@@ -168,7 +169,8 @@ __global__ __launch_bounds__(kThreads) void coordinates_kernel(MaskGroups groups
       __syncwarp();
       const int end = min(rows - first, kWarpSize) * dims;
 #pragma unroll 1
-      for (int i = lane_index(); i < end; i += kWarpSize, target += kWarpSize) *target = staged[i];
+      for (int i = lane_index(); i < end; i += kWarpSize, target += kWarpSize)
+        __stcs(target, int64_t(staged[i]));
       __syncwarp();
     }
   }
