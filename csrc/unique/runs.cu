@@ -102,9 +102,19 @@ __global__ __launch_bounds__(kThreads) void runs_kernel(Needed needed, const Bit
     if (rows == 0 && !results.inverse) continue;
     own.load(marks, group);
     if (results.inverse) {
-#pragma unroll 4
-      for (int offset = threadIdx.x; offset < size; offset += kThreads)
-        results.inverse[order[first + offset]] = start + own.marks_up_to(offset) - 1;
+      // Loads in batches, since the compiler would not move one above a store that may alias it.
+      constexpr int kBatch = 4;
+#pragma unroll 1
+      for (int offset = threadIdx.x; offset < size; offset += kBatch * kThreads) {
+        int64_t positions[kBatch];
+#pragma unroll
+        for (int k = 0; k < kBatch; ++k) positions[k] = order[first + min(offset + k * kThreads, size - 1)];
+#pragma unroll
+        for (int k = 0; k < kBatch; ++k) {
+          if (offset + k * kThreads < size)
+            results.inverse[positions[k]] = start + own.marks_up_to(offset + k * kThreads) - 1;
+        }
+      }
     }
     if (rows == 0) continue;
 
