@@ -58,6 +58,6 @@ def losses(jobs: list[Result]) -> str:
         f"- {work}: {ratio(gain)} {title}"
         for way, title in reversed(_WAYS.items())
         for work, gain in _gains(jobs, way).items()
-        if gain < 1
+        if gain < 0.99  # A job that `accelerate` leaves alone ties, give or take noise.
     ]
-    return "\n".join(lines) or "No job is slower than in plain torch."
+    return "\n".join(lines) or "None."
