@@ -53,6 +53,16 @@ __device__ DigitColumn<uint32_t> column_of(uint32_t* of_warps, int pitch, int ke
   return {of_warps + key, kWarps, pitch};
 }
 
+// A `match` takes a step for each distinct value, and the bits above the low byte have few. For later
+// architectures, ptxas 13.0 runs out of predicates on that and fails.
+__device__ __forceinline__ uint32_t lanes_with_same_key(uint32_t key) {
+#if __CUDA_ARCH__ <= 900
+  return lanes_with_same_byte(key % 256) & __match_any_sync(kAllLanes, key / 256);
+#else
+  return __match_any_sync(kAllLanes, key);
+#endif
+}
+
 __global__ __launch_bounds__(kThreads) void count_kernel(Grouping groups, int share, uint32_t* of_blocks) {
   uint32_t* of_warps = count_by_warps(groups, share);
   const int pitch = pitch_of(groups);
@@ -90,9 +100,7 @@ __global__ __launch_bounds__(kThreads) void place_kernel(Grouping groups, int sh
 
   uint32_t* next_slots = of_warps + warp_index() * pitch;
   for_each_key(groups, share, [&](int position, uint32_t key) {
-    // A `match` takes a step for each distinct value, and the bits above the low byte have few.
-    const uint32_t peers = lanes_with_same_byte(key % 256) & __match_any_sync(kAllLanes, key / 256);
-    const uint32_t slot = claim_slot(next_slots[key], peers);
+    const uint32_t peers = lanes_with_same_key(key), slot = claim_slot(next_slots[key], peers);
     if (key > groups.size) return;
     groups.order.set(slot, position);
     if (groups.inverse.data) groups.inverse.set(position, slot);
