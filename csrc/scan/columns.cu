@@ -1,7 +1,8 @@
 // Prefix sums along any dimension but the last. A thread walks down a column, beside its neighbours'.
 //
 // Too few columns to fill the GPU are cut into pieces. The pieces are summed, those sums are added up in the
-// same way, and each piece is then a stretch between two of them.
+// same way, and each piece is then a stretch between two of them. If a block has a warp for each piece, all
+// that takes one launch.
 #include "device/atomic.cuh"
 #include "scan/strategies.cuh"
 
@@ -22,24 +23,35 @@ struct Pieces {
 template <class Types, bool kIsRagged>
 struct Piece {
   using Batch = Vec<typename Types::Total, kBatch>;
+  using Carry = typename Types::Carry;
 
   const typename Types::In* input;
   typename Types::Out* output;
   const uint8_t* heads;
   int64_t index, left, stride;
 
-  __device__ Piece(const Lines<Types>& lines, const uint32_t* all_heads,
-                   const Pieces<typename Types::Carry>& pieces) {
-    const int64_t line = grid_thread_index() / lines.inner,
-                  outer = pieces.count == 1 ? line : line / pieces.count;
-    index = line - outer * pieces.count;
-    const int64_t begin = index * pieces.length;
-    const int64_t start =
-        ((outer * lines.length + begin - line) * lines.inner + grid_thread_index()) * lines.direction;
+  // Piece `index` of the column [outer, :, inner]. It is empty if there is no such column.
+  __device__ Piece(const Lines<Types>& lines, const uint32_t* all_heads, int64_t length, int64_t outer,
+                   int64_t index, int64_t inner)
+      : index(index), stride(lines.inner * lines.direction) {
+    const int64_t begin = index * length;
+    const int64_t start = (outer * lines.length + begin) * stride + inner * lines.direction;
     input = lines.input + start, output = lines.output + start;
     heads = reinterpret_cast<const uint8_t*>(all_heads) + begin / kBatch;
-    left = outer < lines.outer ? min(pieces.length, lines.length - begin) : 0;
-    stride = lines.inner * lines.direction;
+    left = outer < lines.outer ? min(length, lines.length - begin) : 0;
+  }
+
+  // The grid's threads are [outer, pieces, inner].
+  __device__ static Piece of_grid_thread(const Lines<Types>& lines, const uint32_t* heads,
+                                         const Pieces<Carry>& pieces) {
+    const int64_t line = grid_thread_index() / lines.inner,
+                  outer = pieces.count == 1 ? line : line / pieces.count;
+    return {lines,
+            heads,
+            pieces.length,
+            outer,
+            line - outer * pieces.count,
+            grid_thread_index() - line * lines.inner};
   }
 
   __device__ Run<Types, kBatch> read_batch() {
@@ -62,26 +74,48 @@ struct Piece {
     heads += batch, input += batch * kBatch * stride, left -= batch * kBatch;
     return true;
   }
+
+  // These two each read what is left.
+  __device__ Carry sum() {
+    Carry total = 0;
+    while (left > 0) total += read_batch().template tail<kIsRagged>().sum;
+    return total;
+  }
+
+  __device__ void write_sums(Stretch<Carry, Carry> whole, bool is_exclusive) {
+    using Base = typename Types::Base;
+    Carry running = 0;
+    for (Base before = whole.before; left > 0;) {
+      const int count = min(left, kBatch);
+      const Run<Types, kBatch> run = read_batch();
+      const auto tail = run.template tail<kIsRagged>();
+      if (tail.has_head) running = 0, whole = whole.open();
+      const Base after = whole.at(running += tail.sum);
+      const auto sums = run.sums(stretch_of(tail, before, after), is_exclusive);
+#pragma unroll
+      for (int k = 0; k < kBatch; ++k, output += stride) {
+        if (k < count) *output = sums[k];
+      }
+      before = after;
+    }
+  }
 };
 
 template <class Types, bool kIsRagged>
 __global__ __launch_bounds__(kThreads) void piece_totals_kernel(Lines<Types> lines, const uint32_t* heads,
                                                                 Pieces<typename Types::Carry> pieces) {
-  Piece<Types, kIsRagged> piece(lines, heads, pieces);
+  auto piece = Piece<Types, kIsRagged>::of_grid_thread(lines, heads, pieces);
   if (piece.left == 0) return;
   if (kIsRagged && piece.skip_to_last_head() && grid_thread_index() % lines.inner == 0)
     atomic_or(pieces.heads + piece.index / 32, 1u << piece.index % 32);
-  typename Types::Carry total = 0;
-  while (piece.left > 0) total += piece.read_batch().template tail<kIsRagged>().sum;
-  pieces.totals[grid_thread_index()] = total;
+  pieces.totals[grid_thread_index()] = piece.sum();
 }
 
 template <class Types, bool kIsRagged>
 __global__ __launch_bounds__(kThreads) void columns_kernel(Lines<Types> lines, const uint32_t* heads,
                                                            Pieces<typename Types::Carry> pieces) {
   using Carry = typename Types::Carry;
-  using Base = typename Types::Base;
-  Piece<Types, kIsRagged> piece(lines, heads, pieces);
+  auto piece = Piece<Types, kIsRagged>::of_grid_thread(lines, heads, pieces);
   if (piece.left == 0) return;
   auto whole = Stretch<Carry, Carry>::open();
   if (const int64_t own = grid_thread_index(); pieces.count > 1) {
@@ -90,20 +124,22 @@ __global__ __launch_bounds__(kThreads) void columns_kernel(Lines<Types> lines, c
                        piece.index == 0 ? 0 : pieces.sums[own - lines.inner], pieces.sums[own]);
   }
 
-  Carry running = 0;
-  for (Base before = whole.before; piece.left > 0;) {
-    const int count = min(piece.left, kBatch);
-    const Run<Types, kBatch> run = piece.read_batch();
-    const auto tail = run.template tail<kIsRagged>();
-    if (tail.has_head) running = 0, whole = whole.open();
-    const Base after = whole.at(running += tail.sum);
-    const auto sums = run.sums(stretch_of(tail, before, after), lines.is_exclusive);
-#pragma unroll
-    for (int k = 0; k < kBatch; ++k, piece.output += piece.stride) {
-      if (k < count) *piece.output = sums[k];
-    }
-    before = after;
-  }
+  piece.write_sums(whole, lines.is_exclusive);
+}
+
+// A lane has a column, and each warp one piece of those.
+template <class Types>
+__global__ __launch_bounds__(tuning::kMostPiecesOfBlock* kWarpSize) void pieces_by_block_kernel(
+    Lines<Types> lines, int64_t length) {
+  using Carry = typename Types::Carry;
+  __shared__ Carry totals[tuning::kMostPiecesOfBlock][kWarpSize];
+  const int64_t column = int64_t(blockIdx.x) * kWarpSize + lane_index(), outer = column / lines.inner;
+  Piece<Types, false> piece(lines, nullptr, length, outer, warp_index(), column - outer * lines.inner);
+  const Carry total = totals[warp_index()][lane_index()] = Piece<Types, false>(piece).sum();
+  __syncthreads();
+  Carry before = 0;
+  for (int earlier = 0; earlier < warp_index(); ++earlier) before += totals[earlier][lane_index()];
+  piece.write_sums({before, before + total, total}, lines.is_exclusive);
 }
 
 template <class Types>
@@ -121,9 +157,23 @@ int64_t piece_length(const Lines<Types>& lines) {
   return lines.length;
 }
 
+template <class Types>
+bool add_up_by_blocks(Context& context, const Lines<Types>& lines) {
+  const int64_t columns = lines.outer * lines.inner;
+  const bool is_faster =
+      lines.length > tuning::kLongestColumnOfThread && lines.length <= tuning::kLongestColumnOfBlock &&
+      columns <= int64_t(current_device().multiprocessors) * tuning::kColumnsToFillMultiprocessor;
+  if (!prefers("scan.columns.by_block", is_faster)) return false;
+  const int64_t length = round_up(ceil_div(lines.length, tuning::kMostPiecesOfBlock), kBatch);
+  const int threads = ceil_div(lines.length, length) * kWarpSize;
+  launch<pieces_by_block_kernel<Types>>(context, {ceil_div(columns, kWarpSize), threads}, lines, length);
+  return true;
+}
+
 template <bool kIsRagged, class T>
 void add_up_columns_as(Context& context, const Lines<T>& lines, const uint32_t* heads) {
   using Carry = typename T::Carry;
+  if (!kIsRagged && add_up_by_blocks(context, lines)) return;
   const int64_t columns = lines.outer * lines.inner, length = piece_length(lines);
   Pieces<Carry> pieces{ceil_div(lines.length, length), length};
   const int64_t threads = columns * pieces.count;

@@ -25,6 +25,11 @@ constexpr int kLeastNarrowElements = 48;
 // Columns this short would leave a batch of loads mostly empty.
 constexpr int kLongestShortColumn = 5;
 
+// Between these lengths, a block's warps share each column, unless a thread for each would fill the GPU.
+constexpr int kLongestColumnOfThread = 16, kLongestColumnOfBlock = 2048;
+constexpr int kColumnsToFillMultiprocessor = 128;
+constexpr int kMostPiecesOfBlock = 32;
+
 // A thread walks down a column this short in about the time of the three launches that pieces take.
 constexpr int kLongestUncutColumn = 256;
 
