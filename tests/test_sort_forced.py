@@ -44,6 +44,13 @@ def near_ties_and_outliers(count):
     return keys
 
 
+def zeros_and_some_just_above(count):
+    """A warp's network cannot tell those from zero, and each must then pass many zeros."""
+    keys = torch.randint(-(2**40), 2**40, [count]).relu_()
+    keys[::293] = 1
+    return keys
+
+
 def pairs_with_outliers(count):
     """A sample finds the low halves close together, and a few lie far to either side."""
     low = 2**31 + torch.randint(50, [count])
@@ -56,6 +63,7 @@ def misleading_keys(count):
         yield from (draw(count, dtype, "cpu") for dtype in (torch.float32, torch.int64))
     yield from (make(count) for make in (*WIDE_KEYS.values(), nested_clusters, near_ties_and_outliers))
     yield pairs_with_outliers(count)
+    yield zeros_and_some_just_above(count)
     for dtype in (torch.float32, torch.float64):
         yield with_specials(count, dtype)
     for dtype in (torch.int32, torch.int64):

@@ -40,7 +40,8 @@ class Sorter {
 
   void sort(const Payload& payload = {}) {
     if (input_.numel() == 0) return;
-    stride_ == 1 ? sort_rows(call_, keys_, payload) : sort_columns(call_, keys_, stride_, payload);
+    stride_ == 1 || length() == 1 ? sort_rows(call_, keys_, payload)
+                                  : sort_columns(call_, keys_, stride_, payload);
   }
 
   Tensor sort_with_indices(at::ScalarType type) {

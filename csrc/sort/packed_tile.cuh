@@ -92,8 +92,9 @@ class PackedTile {
   // An odd-even transposition sort that looks only at pairs in doubt. Returns false if it is taking too long.
   __device__ bool exchange_neighbours(uint32_t alike) const {
     uint32_t in_doubt = alike, turn = 0x55555555;
-    for (int round = 0; __any_sync(kAllLanes, in_doubt); ++round, turn = ~turn) {
-      if (round == tuning::kMostExchangeRounds) return false;
+    for (int steps = 0; __any_sync(kAllLanes, in_doubt); turn = ~turn) {
+      const int most_pairs = ~warp_least(~uint32_t(__popc(in_doubt & turn)));
+      if ((steps += 1 + most_pairs) > tuning::kMostExchangeSteps) return false;
       uint32_t exchanged = 0;
       for (uint32_t pairs = in_doubt & turn; pairs; pairs &= pairs - 1) {
         const uint32_t k = __ffs(pairs) - 1, slot = lane_index() * kWordsOfLane + k;

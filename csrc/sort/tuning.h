@@ -139,8 +139,10 @@ constexpr int64_t kMostSampleSorted = int64_t(1) << 34;
 constexpr int kShortQueue = 3, kLongestQueue = 24;
 constexpr float kMostQueueing = 0.6f;
 
-// A warp's network mends near ties by exchanging neighbours. After so many rounds it sorts by whole keys.
-constexpr int kMostExchangeRounds = 16;
+// A warp's network mends near ties by exchanging neighbours, until that has cost a third of a sort by whole
+// keys. Steps count, not rounds: one key that passes many copies of another takes many rounds, but cheap
+// ones.
+constexpr int kMostExchangeSteps = 288;
 
 // A warp takes the ragged rows that start among this many elements. The rest of its tile is for the last one.
 constexpr int kSegmentWindow = 928;
