@@ -226,3 +226,18 @@ def test_int32_indices_are_refused_for_a_row_too_long(device):
     for where in (device, "meta"):
         with pytest.raises(ValueError, match="index_dtype must be int64 for rows of 2147483649, got int32"):
             topk(torch.zeros((), device=where).expand(2**31 + 1), 1, index_dtype=torch.int32)
+
+
+@pytest.mark.parametrize(
+    "dtype", [torch.uint8, torch.int16, torch.bfloat16, torch.int32, torch.int64], ids=str
+)
+@pytest.mark.parametrize(
+    "values", [[7], [7, 8, 9], [0, 1, 120], list(range(0, 120, 10))], ids=lambda values: str(values[:3])
+)
+def test_many_copies_of_a_few_values(device, dtype, values):
+    """Close ones are told apart by position, and those far apart crowd the bins of the sort on chip."""
+    input = torch.tensor(values, dtype=dtype)[torch.randint(len(values), [3, 4001])]
+    if dtype.itemsize > 1:
+        input[0, 5] = 30_000
+    for largest in (False, True):
+        check_topk(input, device, [40, 700, 2500], largest=largest)

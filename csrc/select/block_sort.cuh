@@ -11,8 +11,12 @@ namespace gpuops::select {
 
 constexpr int kComparedAtOnce = 4;
 
+GPUOPS_HD constexpr int most_in_bin(int k) {
+  return clamp(k / 2, tuning::kMostInBin, tuning::kMostInBinOfMany);
+}
+
 // The plan's `spare` records.
-constexpr int spare_to_sort(int k) { return k + tuning::kMostInBin + kComparedAtOnce; }
+constexpr int spare_to_sort(int k) { return k + most_in_bin(k) + kComparedAtOnce; }
 
 // In the form whose comparisons all point one way, so that any count will do.
 template <class T>
@@ -46,10 +50,28 @@ __device__ __noinline__ void sort_crowded(Team block, const Stored<Word> candida
   bitonic_sort(sorted, k);
 }
 
+// Keeps the order of records, but stretches their positions over the gap from one place to the next. Copies
+// of a few close values then spread over the bins.
+template <class Word>
+class Stretching {
+ public:
+  __device__ Stretching(const Input<Word>& input, Record<Word> least)
+      : least_(place_of(least)),
+        shift_(8 * sizeof(Word) + input.places.shift() - bit_width(uint64_t(input.length))) {}
+
+  __device__ Record<Word> operator()(Record<Word> record) const {
+    return record_of<Word>(place_of(record) - least_, 0) + (Record<Word>(index_of(record)) << shift_);
+  }
+
+ private:
+  Word least_;
+  int shift_;
+};
+
 // The first k of the plan's `count` candidates, in order, in shared memory. At least k are real, and k > 0.
 template <class Word>
-__device__ __forceinline__ const Record<Word>* sort_first(Team block, const BlockPlan& plan, int count,
-                                                          int k) {
+__device__ __forceinline__ const Record<Word>* sort_first(Team block, const Input<Word>& input,
+                                                          const BlockPlan& plan, int count, int k) {
   Record<Word>* candidates = plan.candidates<Word>();
   Record<Word>* sorted = plan.candidates<Word>() + plan.capacity;
   const auto for_each_candidate = [&](auto visit) {
@@ -61,9 +83,11 @@ __device__ __forceinline__ const Record<Word>* sort_first(Team block, const Bloc
     if (record != kHidden<Word>) seen.add(record);
   });
   const Bracket<Word> span = seen.of(block);
-  const Bins<Word, uint32_t> bins(span);
+  const Stretching<Word> stretched(input, span.low);
+  const Bins<Word, uint32_t> bins({stretched(span.low), stretched(span.high)});
+  const auto bin_of = [&](Record<Word> record) { return bins.of(stretched(record)); };
   for_each_candidate([&](Record<Word> record) {
-    if (bins.holds(record)) bins.add(bins.of(record), 1);
+    if (record != kHidden<Word>) bins.add(bin_of(record), 1);
   });
   __syncthreads();
 
@@ -75,16 +99,16 @@ __device__ __forceinline__ const Record<Word>* sort_first(Team block, const Bloc
     return ends[bin];
   }).for_each([&](auto at) {
     ends[at.bin] = at.below;
-    is_crowded |= at.below < k && at.count > tuning::kMostInBin;
+    is_crowded |= at.below < k && at.count > most_in_bin(k);
     if (at.below < k && at.below + at.count >= k) last_bin = at.bin, placed = at.below + at.count;
   });
   if (__syncthreads_or(is_crowded)) {
     sort_crowded<Word>(block, {candidates, Word(count)}, span, k, sorted);
     return sorted;
   }
-  const Record<Word> last = bins.bracket_of(last_bin).high;
-  for_each_candidate([&](Record<Word> record) {
-    if (record <= last) sorted[take_ticket(ends + bins.of(record))] = record;
+  for_each_candidate([&, last = last_bin](Record<Word> record) {
+    if (record != kHidden<Word> && bin_of(record) <= last)
+      sorted[take_ticket(ends + bin_of(record))] = record;
   });
   if (threadIdx.x < kComparedAtOnce) sorted[placed + threadIdx.x] = kHidden<Word>;
   __syncthreads();
@@ -93,7 +117,7 @@ __device__ __forceinline__ const Record<Word>* sort_first(Team block, const Bloc
   using Pair = Vec<Record<Word>, 2>;
   for (int slot = threadIdx.x, end_slot = placed; slot < end_slot; slot += blockDim.x) {
     const Record<Word> record = sorted[slot];
-    const int bin = bins.of(record);
+    const int bin = bin_of(record);
     uint32_t rank = bin ? ends[bin - 1] & ~1u : 0;
     const Record<Word>*others = sorted + rank, *end = sorted + ends[bin];
 #pragma unroll 1

@@ -30,10 +30,11 @@ __device__ __forceinline__ int load_candidates(const SplitRecords<Word>& records
 template <class Word>
 class Firsts {
  public:
-  __device__ __forceinline__ Firsts(const Row<Word>& row, const BlockPlan& plan, int candidates, int k)
+  __device__ __forceinline__ Firsts(const Input<Word>& input, const Row<Word>& row, const BlockPlan& plan,
+                                    int candidates, int k)
       : k_(k),
         real_(min(row.size(), k)),
-        records_(real_ ? sort_first<Word>(Team(), plan, candidates, real_) : nullptr) {}
+        records_(real_ ? sort_first<Word>(Team(), input, plan, candidates, real_) : nullptr) {}
 
   template <class Visit>
   __device__ __forceinline__ void for_each(Visit visit) const {
@@ -58,7 +59,7 @@ __global__ __launch_bounds__(tuning::kMostThreads) void top_k_kernel(
   int candidates = real ? collect_first(block, row, real, real, plan).count : 0;
   // A loop, so that the finish runs instructions that are in the cache already.
   for (bool is_last = parts.count == 1;; is_last = true) {
-    const Firsts<Word> firsts(row, plan, candidates, k);
+    const Firsts<Word> firsts(input, row, plan, candidates, k);
     if (is_last) return firsts.for_each(RowWriter<Word>(row, row_index, task.selected, task.padding));
     firsts.for_each(
         [&](int rank, Record<Word> record) { parts.firsts.set(row_index, part * k + rank, record); });
@@ -73,7 +74,7 @@ __global__ __launch_bounds__(tuning::kMostThreads) void finish_kernel(
     const __grid_constant__ Input<Word> input, const __grid_constant__ TopK task,
     const SplitRecords<Word> records, const __grid_constant__ BlockPlan plan) {
   const Row<Word> row(input, blockIdx.x);
-  Firsts<Word>(row, plan, load_candidates(records, blockIdx.x, plan), task.selected.per_row)
+  Firsts<Word>(input, row, plan, load_candidates(records, blockIdx.x, plan), task.selected.per_row)
       .for_each(RowWriter<Word>(row, blockIdx.x, task.selected, task.padding));
 }
 

@@ -37,7 +37,8 @@ constexpr int kStaticSharedBytes = 4096;
 constexpr int kBlockOverheadBytes = 7168;
 
 // A record is compared with all others in its bin. With more than this in one, a bitonic network is quicker.
-constexpr int kMostInBin = 128;
+// The network's cost for each record grows with k, and the limit with it.
+constexpr int kMostInBin = 128, kMostInBinOfMany = 512;
 constexpr int kLargestSortOnChip = 4096;
 
 // Short rows take a round for each result. A block's search costs about as much as this many.
