@@ -71,10 +71,8 @@ void write_inverse(int64_t length, Order order, const Marks& marks, int64_t* inv
 
 }  // namespace
 
-void* cleared_bytes(Context& context, int64_t bytes) {
-  char* data = context.scratch<char>(bytes);
+void clear_bytes(Context&, char* data, int64_t bytes) {
   parallel_ranges(bytes, 1, [=](int64_t begin, int64_t end) { std::memset(data + begin, 0, end - begin); });
-  return data;
 }
 
 const int64_t* count_marks(Context& context, const Marks& marks, CountTarget total) {

@@ -188,7 +188,7 @@ void fill_table(Context&, const Keys& untyped, Plan* plan, const HashTable& tabl
 }
 
 void write_hashed(Context& context, const Keys& untyped, const Plan* plan, const HashTable& table,
-                  const void* sorted, int64_t length, const Results& results) {
+                  const void* sorted, Order, int64_t length, const Results& results) {
   *results.count = plan->distinct;
   visit_hashed(untyped, [&]<class Word>(const KeysOf<Word>& keys) {
     const Word* distances = static_cast<const Word*>(sorted) + (length - plan->distinct);

@@ -70,8 +70,8 @@ class Finder {
 #endif
     if (known_.is_direct) write_present(call_, keys(), plan_, marks_, results);
     if (known_.is_hashed) {
-      write_hashed(call_, keys(), plan_, table_, sorted_found_.const_data_ptr(), sorted_found_.numel(),
-                   results);
+      write_hashed(call_, keys(), plan_, table_, sorted_found_.const_data_ptr(), order_in(order_of_found_),
+                   sorted_found_.numel(), results);
     }
     if (known_.is_sorted) write_runs(call_, needs_sort(), sorted_keys(), order(), marks_, results);
     keys_ = sorted_ = order_ = Tensor();  // Gathered slices may take their memory.
@@ -99,14 +99,17 @@ class Finder {
   Keys keys() const { return keys_in(keys_); }
   Keys sorted_keys() const { return keys_in(sorted_.defined() ? sorted_ : keys_); }
 
-  Order order() const {
-    return order_.defined() ? Order{order_.mutable_data_ptr(), order_.scalar_type() == at::kLong} : Order{};
+  static Order order_in(const Tensor& order) {
+    return order.defined() ? Order{order.mutable_data_ptr(), order.scalar_type() == at::kLong} : Order{};
   }
+
+  Order order() const { return order_in(order_); }
 
   Marks marks_for(int64_t positions, bool is_cleared) {
     const int64_t groups = ceil_div(positions, Marks::kGroupSize), bytes = groups * Marks::kGroupSize / 8;
-    return {static_cast<uint32_t*>(is_cleared ? cleared_bytes(call_, bytes) : call_.scratch<char>(bytes)),
-            groups};
+    char* words = call_.scratch<char>(bytes);
+    if (is_cleared) clear_bytes(call_, words, bytes);
+    return {reinterpret_cast<uint32_t*>(words), groups};
   }
 
   Tensor view_of(const void* data, at::IntArrayRef shape, at::ScalarType type) const {
@@ -152,13 +155,17 @@ class Finder {
 
   void hash_keys() {
     const int64_t width = keys_.element_size();
-    char* cleared = static_cast<char*>(cleared_bytes(call_, (capacity_ + known_.slots) * width));
-    table_ = {cleared + capacity_ * width,
-              cleared,
+    // `found` starts with the least key, which is 0. The rest needs clearing only if all of it will be
+    // sorted.
+    char* slots = call_.scratch<char>((known_.slots + capacity_) * width);
+    clear_bytes(call_, slots, (known_.slots + (may_wait_ ? 1 : capacity_)) * width);
+    table_ = {slots,
+              slots + known_.slots * width,
               known_.slots,
               uint32_t(capacity_),
               has_tallies() ? call_.scratch<uint32_t>(slices_.length) : nullptr,
-              has_tallies() ? call_.scratch<uint32_t>(known_.slots + 1) : nullptr};
+              has_tallies() ? call_.scratch<uint32_t>(known_.slots + 1) : nullptr,
+              has_tallies() && !keys_.is_cpu() ? call_.scratch<uint32_t>(capacity_) : nullptr};
     fill_table(call_, keys(), plan_, table_);
     if (may_wait_) {
       Inbox<Plan> inbox(call_);
@@ -168,8 +175,14 @@ class Finder {
     if (!known_.is_hashed) return;
     const Tensor found = view_of(table_.found, may_wait_ ? known_.distinct : capacity_,
                                  width == 8 ? at::kUInt64 : at::kUInt32);
-    sorted_found_ = may_wait_ ? operators::radix_sort_keys(found, 0, false, 0, known_.varying_bits)
-                              : std::get<0>(sort_if(found, &plan_->is_hashed, at::kInt));
+    if (!may_wait_) {
+      std::tie(sorted_found_, order_of_found_) = sort_if(found, &plan_->is_hashed, at::kInt);
+    } else if (table_.slot_of_found) {
+      std::tie(sorted_found_, order_of_found_) =
+          operators::radix_sort(found, 0, false, 0, known_.varying_bits, at::kInt);
+    } else {
+      sorted_found_ = operators::radix_sort_keys(found, 0, false, 0, known_.varying_bits);
+    }
   }
 
   // Integers need not be sorted by the bits in which all agree.
@@ -216,7 +229,7 @@ class Finder {
   Marks marks_;
   HashTable table_{};
   int64_t capacity_ = 0;
-  Tensor sorted_found_, sorted_, order_;
+  Tensor sorted_found_, order_of_found_, sorted_, order_;
 };
 
 // The slices along dimension `along` of `shape`.

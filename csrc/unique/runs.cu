@@ -7,6 +7,7 @@
 #include "device/padded_output.cuh"
 #include "device/search.cuh"
 #include "unique/marks.cuh"
+#include "unique/shares.cuh"
 
 namespace gpuops::unique {
 namespace {
@@ -196,6 +197,9 @@ __global__ __launch_bounds__(kThreads) void invert_kernel(Needed needed, int64_t
                                                           int64_t* inverse) {
   if (needed && !*needed) return;
   const int64_t first = int64_t(blockIdx.x) * kThreads * kEntriesPerThread + threadIdx.x;
+  // A window's entries lie where its part of the inverse does. Fetching that in order spares each write a
+  // miss.
+  if (threadIdx.x == 0) prefetch_to_l2(inverse + first, min(length - first, kThreads * kEntriesPerThread));
   Windows::Entry loaded[kEntriesPerThread];
 #pragma unroll
   for (int k = 0; k < kEntriesPerThread; ++k) {
@@ -254,6 +258,8 @@ void write_runs(Context& context, Needed needed, const Keys& keys, Order order, 
   const bool has_windows = results.inverse && order.data && !order.is_wide &&
                            prefers("unique.inverse.by_windows", keys.length > tuning::kMostScatteredAtOnce);
   if (results.inverse && !has_windows) settle_for("unique.inverse.at_once");
+  if (results.inverse && order.data && !has_windows && !needed)
+    ready_for_scatter(context, results.inverse, keys.length);
   Results rest = results;
   if (has_windows) rest.inverse = nullptr;
   visit_width(width_of(keys.dtype), [&]<class Bits>(Bits) {

@@ -3,6 +3,7 @@
 
 #include "device/launch.cuh"
 #include "device/warp.cuh"
+#include "unique/tuning.h"
 
 namespace gpuops::unique {
 
@@ -53,6 +54,15 @@ struct Shares {
 };
 
 #define GPUOPS_SHARES_KERNEL __global__ __launch_bounds__(Shares::kThreads, Shares::kBlocksPerMultiprocessor)
+
+// Part of a sector that is not in L2 can be written only after a read from DRAM. Clearing brings it there
+// sooner.
+template <class T>
+void ready_for_scatter(Context& context, T* data, int64_t count) {
+  const int64_t bytes = count * sizeof(T);
+  if (bytes >= tuning::kLeastClearedForScatter && bytes <= tuning::kMostClearedForScatter)
+    clear(context, data, count);
+}
 
 // The lanes that are here with the same value, of which one can act for all. Thousands of threads may meet a
 // new key at once, and atomics on one address are served one by one.

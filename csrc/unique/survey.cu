@@ -65,7 +65,7 @@ __global__ void post_kernel(const Plan* plan, Mailbox<Plan>* mailbox) { mailbox-
 
 }  // namespace
 
-void* cleared_bytes(Context& context, int64_t bytes) { return cleared_scratch<char>(context, bytes); }
+void clear_bytes(Context& context, char* data, int64_t bytes) { clear(context, data, bytes); }
 
 Plan* survey(Context& context, const Keys& keys, const Limits& limits, Needed must_sort,
              Mailbox<Plan>* for_host) {

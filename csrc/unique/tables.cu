@@ -29,6 +29,10 @@ struct HotMarks : HotSlots {
   uint32_t words[kSlots];
 };
 
+// Marks the slot or rank of the key that put itself into the hash table. Its count starts with it, so a key
+// that occurs once costs no atomic, and takes no hot slot from a frequent one.
+constexpr uint32_t kFounder = 1u << 31;
+
 // Fills in the inverse, the counts and the first positions, given each key's rank.
 template <class Ranks>
 GPUOPS_SHARES_KERNEL void tally_kernel(Shares shares, Needed needed, Ranks ranks, Results results) {
@@ -40,15 +44,16 @@ GPUOPS_SHARES_KERNEL void tally_kernel(Shares shares, Needed needed, Ranks ranks
   __syncthreads();
 
   const auto add = [&](uint32_t rank, uint32_t count, uint32_t first) {
-    if (results.counts) atomic_add(results.counts + rank, count);
+    if (results.counts && count) atomic_add(results.counts + rank, count);
     if (results.index)
       atomicMin(reinterpret_cast<unsigned long long*>(results.index + rank), shares.first() + first);
   };
   shares.for_each([&](int64_t position) { return ranks.source[position]; }, ranks.on_device(),
-                  [&](uint32_t offset, uint32_t rank) {
+                  [&](uint32_t offset, uint32_t marked_rank) {
+                    const uint32_t rank = marked_rank & ~kFounder, count = rank == marked_rank;
                     if (results.inverse) __stcs(results.inverse + shares.first() + offset, int64_t(rank));
                     if (rank >= rows) return;
-                    if (!hot.claims(rank)) return add(rank, 1, offset);
+                    if (count == 0 || !hot.claims(rank)) return add(rank, count, offset);
                     if (results.counts) atomicAdd(hot.counts + rank % hot.kSlots, 1);
                     if (results.index) atomicMin(hot.firsts + rank % hot.kSlots, offset);
                   });
@@ -68,10 +73,10 @@ void tally(Context& context, int64_t length, Needed needed, const Ranks& ranks, 
 // Writes a distinct key, and readies its tallies.
 template <class Bits>
 __device__ void start_row(const Results& results, int64_t rank, const Plan& plan, const KeysOf<Bits>& keys,
-                          Register<Bits> distance) {
+                          Register<Bits> distance, int64_t count = 0) {
   if (rank >= results.size) return;
   if (results.values) static_cast<Bits*>(results.values)[rank] = plan.key_at(keys, distance);
-  if (results.counts) results.counts[rank] = 0;
+  if (results.counts) results.counts[rank] = count;
   if (results.index) results.index[rank] = INT64_MAX;
 }
 
@@ -162,24 +167,28 @@ GPUOPS_SHARES_KERNEL void insert_kernel(Shares shares, KeysOf<Word> keys, Plan* 
   // ones.
   const auto finish_probe = [&](uint32_t offset, Probe probe) {
     // The first batch saw an empty table. Without a second look, every warp would claim each frequent key.
-    const bool may_be_stale = offset < Shares::kBatch * Shares::kThreads;
+    if (offset < Shares::kBatch * Shares::kThreads && probe.held == 0 && probe.distance != 0)
+      probe.held = load_relaxed(slots + probe.slot);
+    bool is_founder = false;
     for (int steps = 0; probe.held != probe.distance;) {
-      if (probe.held == 0) {
-        if (may_be_stale && (probe.held = load_relaxed(slots + probe.slot))) continue;
-        const Peers peers(probe.slot);
-        if (peers.is_leader()) {
-          const Word before =
-              atomicCAS(reinterpret_cast<AtomicWord<Word>*>(slots + probe.slot), 0, probe.distance);
-          probe.held = before ? before : probe.distance;
-        }
-        probe.held = __shfl_sync(peers.lanes, probe.held, peers.leader());
-      } else if (++steps < tuning::kLongestProbe) {
+      // All lanes walk to a free slot before any claims one, so that the warp waits for one atomic.
+      const uint32_t walking = __activemask();
+      while (probe.held != 0 && probe.held != probe.distance && ++steps < tuning::kLongestProbe)
         probe.held = slots[probe.slot = plan.next_slot(probe.slot)];
-      } else {
-        return shared_plan->give_up_hashing();
+      __syncwarp(walking);
+      if (steps == tuning::kLongestProbe) return shared_plan->give_up_hashing();
+      if (probe.held != 0) break;
+      const Peers peers(probe.slot);
+      if (peers.is_leader()) {
+        const Word before =
+            atomicCAS(reinterpret_cast<AtomicWord<Word>*>(slots + probe.slot), 0, probe.distance);
+        is_founder = before == 0;
+        probe.held = is_founder ? probe.distance : before;
       }
+      probe.held = __shfl_sync(peers.lanes, probe.held, peers.leader());
     }
-    if (table.slot_of_key) __stcs(table.slot_of_key + shares.first() + offset, probe.slot);
+    if (table.slot_of_key)
+      __stcs(table.slot_of_key + shares.first() + offset, probe.slot | is_founder * kFounder);
   };
   // The flag is read a batch ahead, so that nothing waits for it.
   uint32_t is_hashed = plan.is_hashed;
@@ -215,25 +224,25 @@ __global__ void collect_kernel(Plan* plan, HashTable table) {
 #pragma unroll
     for (int k = 0; k < kSlotsPerLane; ++k) {
       const uint32_t lanes = __ballot_sync(kAllLanes, held[k] != 0);
-      if (held[k]) static_cast<Word*>(table.found)[next + __popc(lanes & lanes_below())] = held[k];
+      const uint32_t own = next + __popc(lanes & lanes_below());
+      if (held[k]) static_cast<Word*>(table.found)[own] = held[k];
+      if (held[k] && table.slot_of_found) table.slot_of_found[own] = first + k * kWarpSize + lane_index();
       next += __popc(lanes);
     }
   }
 }
 
 template <class Word>
-__global__ void rank_kernel(KeysOf<Word> keys, const Plan* on_device, HashTable table, const Word* sorted_end,
-                            Results results) {
+__global__ void rank_kernel(KeysOf<Word> keys, const Plan* on_device, HashTable table, const Word* sorted,
+                            Order order, int64_t length, Results results) {
   const Plan plan = *on_device;
   if (!plan.is_hashed) return;
   if (grid_thread_index() == 0) *results.count = plan.distinct;
   for (int64_t rank = grid_thread_index(); rank < plan.distinct; rank += grid_thread_count()) {
-    const Word distance = sorted_end[rank - plan.distinct];
-    start_row(results, rank, plan, keys, distance);
-    if (!table.ranks) continue;
-    uint32_t slot = distance ? plan.first_slot(hash(distance)) : plan.slots;
-    while (distance && static_cast<const Word*>(table.slots)[slot] != distance) slot = plan.next_slot(slot);
-    table.ranks[slot] = rank;
+    const int64_t place = length - plan.distinct + rank;
+    const Word distance = sorted[place];
+    if (table.ranks) table.ranks[distance ? table.slot_of_found[order[place]] : plan.slots] = rank;
+    start_row(results, rank, plan, keys, distance, distance != 0);  // The least key has no founder.
   }
 }
 
@@ -241,7 +250,7 @@ struct HashedRanks {
   const uint32_t *source, *ranks;
 
   __device__ auto on_device() const {
-    return [this](uint32_t slot) { return ranks[slot]; };
+    return [this](uint32_t slot) { return ranks[slot & ~kFounder] | slot & kFounder; };
   }
 };
 
@@ -276,10 +285,11 @@ void fill_table(Context& context, const Keys& untyped, Plan* plan, const HashTab
 }
 
 void write_hashed(Context& context, const Keys& untyped, const Plan* plan, const HashTable& table,
-                  const void* sorted, int64_t length, const Results& results) {
+                  const void* sorted, Order order, int64_t length, const Results& results) {
+  if (table.ranks) ready_for_scatter(context, table.ranks, table.most_slots);
   visit_hashed(untyped, [&]<class Word>(const KeysOf<Word>& keys) {
     launch<rank_kernel<Word>>(context, grid_stride_shape(length), keys, plan, table,
-                              static_cast<const Word*>(sorted) + length, results);
+                              static_cast<const Word*>(sorted), order, length, results);
   });
   tally(context, untyped.length, &plan->is_hashed, HashedRanks{table.slot_of_key, table.ranks}, results);
 }

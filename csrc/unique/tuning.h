@@ -46,6 +46,9 @@ GPUOPS_HD uint32_t slots_for(int64_t distinct) { return max(min(8 * distinct, 1 
 // In a table that is half full, so long a probe means keys that were chosen to collide.
 constexpr int kLongestProbe = 128;
 
+// In bytes. Less does not repay a launch, and more does not stay in L2.
+constexpr int64_t kLeastClearedForScatter = 4 << 20, kMostClearedForScatter = 32 << 20;
+
 // Above this, the inverse outgrows L2, and is written one window at a time.
 constexpr int64_t kMostScatteredAtOnce = 1 << 22;
 

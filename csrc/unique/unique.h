@@ -79,14 +79,16 @@ struct Results {
 // Keys are stored as their distance from the least, so 0 can mean a free slot: the least key is known to be
 // there, and to have rank 0. It gets the slot after the last.
 struct HashTable {
-  void* slots;                    // As wide as the keys, and cleared. So is `found`.
+  void* slots;                    // As wide as the keys, and cleared.
   void* found;                    // The distinct keys in any order, the least being first.
   uint32_t most_slots, capacity;  // The room in each. The plan says how many slots are in use.
   uint32_t* slot_of_key;          // Null if no rank will be looked up.
   uint32_t* ranks;
+  uint32_t*
+      slot_of_found;  // On CUDA only, where finding a key's slot again costs more than sorting it along.
 };
 
-void* cleared_bytes(Context&, int64_t bytes);
+void clear_bytes(Context&, char* data, int64_t bytes);
 Plan* survey(Context&, const Keys&, const Limits&, Needed must_sort, Mailbox<Plan>* for_host);
 void post_plan(Context&, const Plan*, Mailbox<Plan>*);
 const int64_t* count_marks(Context&, const Marks&, CountTarget total);
@@ -96,9 +98,10 @@ void write_present(Context&, const Keys&, const Plan*, const Marks&, const Resul
 
 // Changes the plan to the sort if the table is too full.
 void fill_table(Context&, const Keys&, Plan*, const HashTable&);
-// `sorted` is the first `length` of `found`, so the distinct keys are at its end.
-void write_hashed(Context&, const Keys&, const Plan*, const HashTable&, const void* sorted, int64_t length,
-                  const Results&);
+// `sorted` is the first `length` of `found`, so the distinct keys are at its end. The order is needed with
+// `slot_of_found`.
+void write_hashed(Context&, const Keys&, const Plan*, const HashTable&, const void* sorted, Order,
+                  int64_t length, const Results&);
 
 void mark_heads(Context&, Needed, const Keys&, const Marks&);
 // With an order, the keys are a sorted copy, and are overwritten.
