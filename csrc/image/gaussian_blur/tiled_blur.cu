@@ -39,6 +39,12 @@ GPUOPS_HD constexpr int row_start(int row) {
   return row * kTileColumns + (row >> 2) * FullVec<T>::kSize;
 }
 
+// A block copies a tile in whole vectors, so many rows at a time.
+template <class T>
+constexpr int kRowVectors = kTileColumns / FullVec<T>::kSize;
+template <class T>
+constexpr int kRowStep = kThreads / kRowVectors<T>;
+
 // The taps of all images, as an argument of the kernel.
 struct InlineTaps {
   struct AxisTaps {
@@ -119,32 +125,32 @@ __device__ __forceinline__ Quad load_quad(const T* samples) {
 template <class T>
 __device__ __forceinline__ void stage(const Images& images, const T* raster, BorderRule border, int top,
                                       int rows, int origin, int begin, int end, T* tile) {
-  constexpr int N = FullVec<T>::kSize, kRowVectors = kTileColumns / N, kRowStep = kThreads / kRowVectors;
-  static_assert(kRowStep % 4 == 0, "or row_start would not grow evenly");
+  constexpr int N = FullVec<T>::kSize;
+  static_assert(kRowStep<T> % 4 == 0, "or row_start would not grow evenly");
   using Words = WordsOf<T, N>;
   const int length = images.row_length(), vectors_end = length / N * N;
   const auto row_at = [&](int row) { return raster + int64_t(border(top + row, images.height)) * length; };
 
-  const int column = threadIdx.x % kRowVectors * N, sample = origin + column;
+  const int column = threadIdx.x % kRowVectors<T> * N, sample = origin + column;
   if (sample >= 0 && sample < min(end, vectors_end)) {
     // Aligned rows inside the image follow each other, which saves nine instructions in ten.
     const int inside_end =
         is_aligned(raster, kVectorBytes) && length % N == 0 ? min(images.height - top, rows) : 0;
 #pragma unroll 1
-    for (int row = threadIdx.x / kRowVectors; row < rows;) {
+    for (int row = threadIdx.x / kRowVectors<T>; row < rows;) {
       const T* source = row_at(row) + sample;
       T* target = tile + row_start<T>(row) + column;
       const int run_end = top + row >= 0 ? inside_end : 0;
       if (!is_aligned(source, kVectorBytes)) {
         *reinterpret_cast<Words*>(target) = load_words<N>(source);
-        row += kRowStep;
+        row += kRowStep<T>;
         continue;
       }
 #pragma unroll 1
       do {
         copy_async(reinterpret_cast<Words*>(target), reinterpret_cast<const Words*>(source));
-        source += int64_t(kRowStep) * length, target += row_start<T>(kRowStep);
-      } while ((row += kRowStep) < run_end);
+        source += int64_t(kRowStep<T>) * length, target += row_start<T>(kRowStep<T>);
+      } while ((row += kRowStep<T>) < run_end);
     }
   }
   commit_copies();
@@ -156,6 +162,7 @@ __device__ __forceinline__ void stage(const Images& images, const T* raster, Bor
     const uint32_t shifted = own + kMaxRadius * channels;
     const int source =
         border(int(shifted / channels) - kMaxRadius, images.width) * channels + shifted % channels;
+    // Seven fetch the rows of a 23-tap tile in one round. Five do for 9 taps.
     constexpr int kBatch = sizeof(T) == 4 ? 7 : 5;
     for (int first = threadIdx.x % 8; first < rows; first += 8 * kBatch) {
       T batch[kBatch];
@@ -223,15 +230,15 @@ __device__ __forceinline__ void filter_across(const AxisTaps& taps, const Quad* 
 
 template <class T>
 __device__ __forceinline__ void write_out(const T* tile, int height, int width, T* corner, int length) {
-  constexpr int N = FullVec<T>::kSize, kRowVectors = kTileColumns / N, kRowStep = kThreads / kRowVectors;
-  const int column = threadIdx.x % kRowVectors * N, first = threadIdx.x / kRowVectors;
+  constexpr int N = FullVec<T>::kSize;
+  const int column = threadIdx.x % kRowVectors<T> * N, first = threadIdx.x / kRowVectors<T>;
   if (column >= width) return;
   const T* source = tile + row_start<T>(first) + column;
   T* target = corner + int64_t(first) * length + column;
 #pragma unroll 1
-  for (int row = first; row < height; row += kRowStep) {
+  for (int row = first; row < height; row += kRowStep<T>) {
     store_words(target, *reinterpret_cast<const WordsOf<T, N>*>(source), width - column);
-    source += row_start<T>(kRowStep), target += int64_t(kRowStep) * length;
+    source += row_start<T>(kRowStep<T>), target += int64_t(kRowStep<T>) * length;
   }
 }
 
