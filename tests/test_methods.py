@@ -80,7 +80,7 @@ def ragged_columns(device):
     test_ragged_scan.check_some_dtypes(device, [3, 0, 4000, 1, 700, 20], [5])
 
 
-@forced(CUDA, "scan.columns.in_pieces", "scan.columns.whole")
+@forced(CUDA, "scan.columns.by_block", "scan.columns.in_pieces", "scan.columns.whole")
 @forced(CPU, "scan.in_pieces", "scan.whole")
 def columns(device):
     check_scans(device, [601, 260], 0)
@@ -205,6 +205,12 @@ def floats_of_any_length(device):
 @forced(CUDA, "histogram.tables.global", beside=["histogram.tiled", "histogram.weighted.tiled"])
 def common_bins_among_many(device):
     test_histogram_skewed.check_skewed(device, "zipf", 3_001, 70_000, layout="offset")
+
+
+@forced(CUDA, "histogram.weighted.bins.in_windows", "histogram.weighted.bins.at_once")
+def weights_of_a_long_row(device):
+    for bins in (1, 9, 70_001):
+        test_histogram_skewed.check_skewed(device, "zipf", 60_001, bins, layout="offset")
 
 
 @forced(CUDA, "histogram.sums.interleaved", "histogram.sums.by_row", beside=["histogram.tables.global"])

@@ -106,16 +106,16 @@ struct TableShape {
 template <class Sum>
 class SharedTable {
  public:
-  __device__ SharedTable(TableShape<Sum> shape, Sum* output)
+  __device__ SharedTable(TableShape<Sum> shape, Sum* output, char* shared = dynamic_shared<char>())
       : has_front_(!std::is_integral_v<Sum> && shape.front_slots > 0),
         is_cache_(shape.is_cache),
         slots_(shape.slots),
         copies_(shape.copies),
-        own_copy_(reinterpret_cast<unsigned long long*>(behind_front(shape)) +
+        own_copy_(reinterpret_cast<unsigned long long*>(behind_front(shape, shared)) +
                   (threadIdx.x & (shape.copies - 1))),
-        front_(dynamic_shared<char>(), shape.front_slots, kWarpSize),
-        cache_(behind_front(shape), shape.slots, 1),
-        counters_(behind_front(shape), shape.slots, shape.copies),
+        front_(shared, shape.front_slots, kWarpSize),
+        cache_(behind_front(shape, shared), shape.slots, 1),
+        counters_(behind_front(shape, shared), shape.slots, shape.copies),
         output_(output) {}
 
   // By the whole block, which then needs a barrier.
@@ -164,8 +164,8 @@ class SharedTable {
   }
 
  private:
-  __device__ static char* behind_front(TableShape<Sum> shape) {
-    return dynamic_shared<char>() + (std::is_integral_v<Sum> ? 0 : shape.front_bytes());
+  __device__ static char* behind_front(TableShape<Sum> shape, char* shared) {
+    return shared + (std::is_integral_v<Sum> ? 0 : shape.front_bytes());
   }
 
   __device__ void add_pending() {

@@ -169,10 +169,11 @@ __global__ __launch_bounds__(tuning::kStreamThreads) void stream_kernel(
   });
 }
 
+// With `adds_on`, the sums keep what an earlier launch added. The plan must then share rows among blocks.
 template <class T, class Tally, class Setup, class Sum>
 void launch_stream(Context& context, const Samples& samples, const Binning& binning, const StreamPlan& plan,
-                   const Setup& setup, int table_bytes, Sum* sums) {
-  if (!plan.stream.has_block_per_row()) clear(context, sums, samples.rows * binning.bins);
+                   const Setup& setup, int table_bytes, Sum* sums, bool adds_on = false) {
+  if (!adds_on && !plan.stream.has_block_per_row()) clear(context, sums, samples.rows * binning.bins);
   launch<stream_kernel<T, Tally, Setup, Sum>>(context, {plan.stream.blocks(), plan.threads, table_bytes},
                                               samples, binning, plan.stream, setup, sums);
 }

@@ -49,6 +49,10 @@ constexpr int kLeastInterleavedSamples = 1 << 17;
 // as much, Zipf ids take a sixth longer.
 constexpr int kInterleavedCacheBytes = 96 * 1024;
 
+// Sums that stay in L2 while samples stream past, and the most passes that keeping them there repays.
+constexpr int kSumBytesInL2 = 28 << 20;
+constexpr int kMostWindows = 3;
+
 // Scalar loads that a thread of the tiled kernel has in flight.
 constexpr int kTileBatch = 8;
 

@@ -8,22 +8,30 @@
 
 namespace gpuops::histogram {
 
-// What the tables have in common: they know their row's bins.
+// Shared memory starts with the row's bins, and the table follows.
+constexpr int kBinsBytes = kSharedAlignment;
+
+// What the tables have in common: they know their row's bins. One thread works those out, with divisions in
+// float64, while the others clear the table.
 template <class Bins>
 struct ValueTally {
+  static_assert(sizeof(Bins) <= kBinsBytes);
   static constexpr int kChannels = 1;
 
-  Bins bins;
   int bin_count;
   int64_t* counts;
 
   __device__ ValueTally(const Binning& binning, int64_t row, int64_t* counts)
-      : bins(binning.of_row<Bins>(row)), bin_count(binning.bins), counts(counts) {}
+      : bin_count(binning.bins), counts(counts) {
+    if (threadIdx.x == blockDim.x - 1) *dynamic_shared<Bins>() = binning.of_row<Bins>(row);
+  }
+
+  __device__ static char* table() { return dynamic_shared<char>() + kBinsBytes; }
 
   // Calls `add(bin)` for each sample that counts.
   template <class Read, class Add>
   __device__ void read_bins(Read read, Add add) const {
-    visit_quickest(bins, [&](const auto& quickest) {
+    visit_quickest(Bins(*dynamic_shared<Bins>()), [&](const auto& quickest) {
       read([&](int64_t, const auto& values, uint32_t kept) {
         for_each_bin(quickest, values, kept, [&](int, int bin) { add(bin); });
       });
@@ -39,7 +47,7 @@ struct WideTally : ValueTally<Bins> {
   LaneCounters<> counters;
 
   __device__ WideTally(const Binning& binning, int64_t row, int copies, int64_t* counts)
-      : WideTally::ValueTally(binning, row, counts), counters(dynamic_shared<char>(), binning.bins, copies) {}
+      : WideTally::ValueTally(binning, row, counts), counters(this->table(), binning.bins, copies) {}
 
   __device__ void clear() const { counters.clear(); }
 
@@ -63,7 +71,7 @@ struct CachedTally : ValueTally<Bins> {
   SharedTable<int64_t> cache;
 
   __device__ CachedTally(const Binning& binning, int64_t row, int slots, int64_t* counts)
-      : CachedTally::ValueTally(binning, row, counts), cache({slots, 1, true}, counts) {}
+      : CachedTally::ValueTally(binning, row, counts), cache({slots, 1, true}, counts, this->table()) {}
 
   __device__ void clear() const { cache.clear(); }
 
@@ -81,7 +89,7 @@ template <class Bins>
 struct PackedTally : ValueTally<Bins> {
   using Beside = NoMask;
 
-  uint32_t* words = dynamic_shared<uint32_t>();
+  uint32_t* words = reinterpret_cast<uint32_t*>(this->table());
 
   __device__ PackedTally(const Binning& binning, int64_t row, int, int64_t* counts)
       : PackedTally::ValueTally(binning, row, counts) {}
@@ -111,27 +119,29 @@ template <class T, class Bins>
 bool stream_values_as(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
   if (!can_stream(samples)) return false;
   if (stream_patterns<T, Bins>(context, samples, binning, counts)) return true;
-  const int budget = current_device().shared_per_block, bins = binning.bins;
+  const int budget = current_device().shared_per_block - kBinsBytes, bins = binning.bins;
   if (bins <= budget / 4 && prefers("histogram.wide_counters", repays_table(samples, bins))) {
-    const StreamPlan plan(samples, 1, LaneCounters<>::bytes_for(bins, 1));
-    const int copies = plan.copies_for(bins);
+    const StreamPlan plan(samples, 1, kBinsBytes + LaneCounters<>::bytes_for(bins, 1));
+    const int copies = plan.copies_for(bins, kBinsBytes);
     visit_flag(samples.mask.data, [&](auto is_masked) {
       launch_stream<T, WideTally<Bins, is_masked>>(context, samples, binning, plan, copies,
-                                                   LaneCounters<>::bytes_for(bins, copies), counts);
+                                                   kBinsBytes + LaneCounters<>::bytes_for(bins, copies),
+                                                   counts);
     });
     return true;
   }
   if (bins <= budget / 2 && !samples.mask.data &&
       prefers("histogram.packed_counters", repays_table(samples, bins))) {
-    const int bytes = LaneCounters<>::bytes_for(ceil_div(bins, 2), 1);
+    const int bytes = kBinsBytes + LaneCounters<>::bytes_for(ceil_div(bins, 2), 1);
     launch_stream<T, PackedTally<Bins>>(context, samples, binning, StreamPlan(samples, 1, bytes), 0, bytes,
                                         counts);
     return true;
   }
   const StreamPlan plan(samples, 1, 0);
   if (!prefers("histogram.cached_counters", repays_cache(samples, plan, bins))) return false;
-  const auto shape = TableShape<int64_t>::cache(plan.samples_per_table, plan.shared_bytes());
-  launch_stream<T, CachedTally<Bins>>(context, samples, binning, plan, shape.slots, shape.bytes(), counts);
+  const auto shape = TableShape<int64_t>::cache(plan.samples_per_table, plan.shared_bytes() - kBinsBytes);
+  launch_stream<T, CachedTally<Bins>>(context, samples, binning, plan, shape.slots,
+                                      kBinsBytes + shape.bytes(), counts);
   return true;
 }
 

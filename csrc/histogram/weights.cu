@@ -15,9 +15,17 @@ struct Weights : RowBeside<float> {
   }
 };
 
+// The bins that one pass over the samples adds to.
+struct BinWindow {
+  uint32_t first, count;
+
+  __device__ bool holds(int bin) const { return bin - first < count; }
+};
+
 struct WeightSetup {
   TableShape<double> table;
   WeightDigit digit;
+  BinWindow window;
 };
 
 template <class Bins>
@@ -27,12 +35,14 @@ struct WeightTally : SharedTable<double> {
 
   Bins bins;
   const WeightDigit& digit;
+  const BinWindow& window;
   int64_t first_bin;
 
   __device__ WeightTally(const Binning& binning, int64_t row, const WeightSetup& setup, double* sums)
       : SharedTable(setup.table, sums),
         bins(binning.of_row<Bins>(row)),
         digit(setup.digit),
+        window(setup.window),
         first_bin(row * binning.bins) {}
 
   template <class Read>
@@ -41,7 +51,8 @@ struct WeightTally : SharedTable<double> {
       visit_flag(digit.largest, [&](auto is_by_digits) {
         read([&](int64_t, const auto& values, const auto& weights) {
           for_each_bin(quickest, values, ~0u, [&](int i, int bin) {
-            add(bin, is_by_digits ? digit.of(weights[i], first_bin + bin) : weights[i]);
+            if (window.holds(bin))
+              add(bin, is_by_digits ? digit.of(weights[i], first_bin + bin) : weights[i]);
           });
         });
       });
@@ -51,6 +62,16 @@ struct WeightTally : SharedTable<double> {
 
   __device__ void flush(DType) const { SharedTable::flush(); }
 };
+
+// An atomic that misses L2 costs as much as reading several samples again, for another part of the bins.
+int passes_for(const Samples& samples, const StreamPlan& plan, int bins) {
+  const int passes = ceil_div(bins * int64_t(sizeof(double)), tuning::kSumBytesInL2);
+  const bool is_faster = passes > 1 && passes <= tuning::kMostWindows && samples.per_row() >= bins;
+  if (!plan.stream.has_block_per_row() && prefers("histogram.weighted.bins.in_windows", is_faster))
+    return max(passes, 2);
+  settle_for("histogram.weighted.bins.at_once");
+  return 1;
+}
 
 template <class T, class Bins>
 bool stream_weights_as(Context& context, const Samples& samples, const Binning& binning, WeightDigit digit,
@@ -65,8 +86,12 @@ bool stream_weights_as(Context& context, const Samples& samples, const Binning& 
   const auto table = has_all_bins
                          ? TableShape<double>::whole(bins, plan.copies_for<double>(bins), plan.shared_bytes())
                          : TableShape<double>::cache(plan.samples_per_table, plan.shared_bytes());
-  launch_stream<T, WeightTally<Bins>>(context, samples, binning, plan, WeightSetup{table, digit},
-                                      table.bytes(), sums);
+  const uint32_t window = ceil_div(bins, passes_for(samples, plan, bins));
+  for (uint32_t first = 0; first < bins; first += window) {
+    launch_stream<T, WeightTally<Bins>>(context, samples, binning, plan,
+                                        WeightSetup{table, digit, {first, window}}, table.bytes(), sums,
+                                        first > 0);
+  }
   return true;
 }
 
