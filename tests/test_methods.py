@@ -59,6 +59,12 @@ def rows_of_a_few(device):
 
 @forced(CUDA, "scan.short_rows")
 @forced(CUDA, "pipeline.block_per_row", "pipeline.tickets", beside=["scan.long_rows"])
+@forced(
+    CUDA,
+    "pipeline.clear.by_kernel",
+    "pipeline.clear.by_memset",
+    beside=["scan.long_rows", "pipeline.tickets"],
+)
 def rows_of_several_tiles(device):
     check_scans(device, [3, 50_001], -1)
 

@@ -122,7 +122,9 @@ class PrefixWarp {
         states_(states),
         ticket_(blockIdx.x * tiling.tiles_per_row * is_alone - 1) {}
 
+  // The workers wait for this.
   __device__ void begin() {
+    await_earlier_kernels();
     if (!tickets_) carries_.tiles.clear(ticket_ + 1, tiling_.tiles_per_row);
     draw_ticket();
     announce({});
@@ -224,6 +226,26 @@ __global__ __launch_bounds__((kMostWorkers + 1) * kWarpSize, kBlocksPerMultiproc
   }
 }
 
+constexpr int kClearThreads = 256;
+
+template <class Word>
+__global__ __launch_bounds__(kClearThreads) void clear_kernel(Word* words, int count) {
+  await_turn_in_chain();
+  for (int i = threadIdx.x; i < count; i += kClearThreads) words[i] = 0;
+}
+
+// Returns whether the pipeline may start early. Behind a kernel it can, which saves the GPU 1.5 µs over a
+// memset and costs the host as much. So that is for inputs that keep the GPU busier than the host.
+template <class Job>
+bool clear_words(Context& context, uint64_t* words, int count, int64_t elements) {
+  constexpr int64_t kLeastBytes = 16 << 20, kMostWords = 16 * kClearThreads;
+  if (prefers("pipeline.clear.by_kernel",
+              elements * sizeof(typename Job::Element) >= kLeastBytes && count <= kMostWords))
+    return launch<clear_kernel<uint64_t>>(context, {1, kClearThreads}, words, count), true;
+  settle_for("pipeline.clear.by_memset");
+  return clear(context, words, count), false;
+}
+
 // Released names, which extensions may use.
 template <class Job>
 using Score = TileState<Job>;
@@ -250,9 +272,9 @@ void run_pipeline(Context& context, const Job& job, int64_t rows, int64_t length
   const int64_t blocks = is_alone ? rows : min(tiling.tiles, resident);
   const int word_count = 1 + tiling.tiles * TilesOf<Job>::kWordsPerTile;
   uint64_t* words = context.scratch<uint64_t>(word_count);
-  if (!is_alone) clear(context, words, word_count);
-  launch<kernel<Job>>(context, {blocks, (workers + 1) * kWarpSize, workers * kWorkerBytes}, job, tiling,
-                      words, is_alone);
+  LaunchShape shape{blocks, (workers + 1) * kWarpSize, workers * kWorkerBytes};
+  if (!is_alone) shape.is_early = clear_words<Job>(context, words, word_count, rows * length);
+  launch<kernel<Job>>(context, shape, job, tiling, words, is_alone);
 }
 
 }  // namespace gpuops
