@@ -26,7 +26,12 @@ void set_marks(const Marks& marks, int64_t length, int64_t work, IsMarked is_mar
   parallel_each(marks.groups * Marks::kGroupWords, 32 * work, [=](int64_t word) {
     uint32_t bits = 0;
     if (word > 0 && 32 * word + 32 <= length) {  // With no ends to look out for, the loop is vectorised.
-      for (int i = 0; i < 32; ++i) bits |= uint32_t(is_marked(32 * word + i)) << i;
+      Vec<uint8_t, 32> flags;
+#pragma GCC unroll 1
+      for (int i = 0; i < 32; ++i) flags[i] = is_marked(32 * word + i);
+      // The product gathers the low bits of eight bytes in its top byte.
+      const auto eights = bit_cast<Vec<uint64_t, 4>>(flags);
+      for (int i = 0; i < 4; ++i) bits |= uint32_t(eights[i] * 0x0102040810204080 >> 56) << 8 * i;
     } else {
       for (int64_t i = 32 * word; i < min(32 * word + 32, length); ++i)
         bits |= uint32_t(i == 0 || is_marked(i)) << i % 32;

@@ -1,5 +1,6 @@
 // Runs of equal keys or slices on the CPU, and the packing and gathering of slices.
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 #include <vector>
@@ -18,17 +19,33 @@ int64_t next_mark(const Marks& marks, int64_t position, int64_t length) {
   return bits ? 32 * word + std::countr_zero(bits) : length;
 }
 
+// For each byte of marks, so that eight positions take one vector and no branch.
+struct MarkByte {
+  int offsets[8], marks_up_to[8];
+};
+
+constexpr auto kMarkBytes = [] {
+  std::array<MarkByte, 256> bytes{};
+  for (int byte = 0; byte < 256; ++byte) {
+    for (int i = 0, count = 0; i < 8; ++i) {
+      if (byte >> i & 1) bytes[byte].offsets[count++] = i;
+      bytes[byte].marks_up_to[i] = count;
+    }
+  }
+  return bytes;
+}();
+
 // The offsets of a group's marks. Returns their number.
 int list_marks(const Marks& marks, int64_t group, int* offsets) {
   int count = 0;
   for (int word = 0; word < Marks::kGroupWords; ++word) {
     uint32_t bits = marks.words[group * Marks::kGroupWords + word];
-    if (bits == UINT32_MAX) {
-      for (int i = 0; i < 32; ++i) offsets[count + i] = 32 * word + i;
-      count += 32;
-      continue;
+    for (int first = 32 * word; bits; bits >>= 8, first += 8) {
+      const MarkByte& byte = kMarkBytes[bits % 256];
+#pragma omp simd
+      for (int i = 0; i < 8; ++i) offsets[count + i] = first + byte.offsets[i];
+      count += byte.marks_up_to[7];
     }
-    for (; bits; bits &= bits - 1) offsets[count++] = 32 * word + std::countr_zero(bits);
   }
   return count;
 }
@@ -58,15 +75,18 @@ void write_inverse(int64_t length, Order order, const Marks& marks, int64_t* inv
   constexpr int kAhead = 32;  // Scattered stores would otherwise miss the cache one at a time.
   const int64_t begin = group * Marks::kGroupSize, end = min(begin + Marks::kGroupSize, length);
   int64_t rank = marks.starts[group] - 1;
-  visit_flag(order.data, [&](auto is_scattered) {
-    for (int64_t first = begin; first < end; first += 32) {
-      uint32_t bits = marks.words[first / 32];
-      for (int64_t i = first, stop = min(first + 32, end); i < stop; ++i, bits >>= 1) {
-        if (is_scattered && i + kAhead < end) __builtin_prefetch(inverse + order[i + kAhead], 1);
-        inverse[is_scattered ? order[i] : i] = rank += bits & 1;
-      }
-    }
-  });
+  const auto bits_from = [&](int64_t i) { return marks.words[uint64_t(i) / 32] >> uint64_t(i) % 32; };
+  int64_t i = begin;
+  for (; !order.data && i + 8 <= end; i += 8) {
+    const MarkByte& byte = kMarkBytes[bits_from(i) % 256];
+#pragma omp simd
+    for (int k = 0; k < 8; ++k) inverse[i + k] = rank + byte.marks_up_to[k];
+    rank += byte.marks_up_to[7];
+  }
+  for (; i < end; ++i) {
+    if (i + kAhead < end) __builtin_prefetch(inverse + order[i + kAhead], 1);
+    inverse[order[i]] = rank += bits_from(i) & 1;
+  }
 }
 
 }  // namespace

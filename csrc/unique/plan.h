@@ -38,7 +38,8 @@ struct KeysOf {
   // Whether their places do, or they are NaNs that stand alone.
   GPUOPS_HD bool differ(Word a, Word b) const {
     const Word of_a = a & ~order.sign, of_b = b & ~order.sign;
-    return of_b > order.infinity ? (of_a <= order.infinity) | is_nan_alone : (a != b) & ((of_a | of_b) != 0);
+    const bool are_nans = (of_a > order.infinity) & (of_b > order.infinity);
+    return are_nans & is_nan_alone | !are_nans & (a != b) & ((of_a | of_b) != 0);
   }
 
   // Whether keys differ exactly if their bits do.
