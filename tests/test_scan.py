@@ -194,6 +194,30 @@ def test_half_floats_add_in_float32(device, shape, dim):
     assert (sums.select(dim, -1) == 5000).all()
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32], ids=str)
+@pytest.mark.parametrize(
+    "shape",
+    [
+        (40_001, 1, 1),
+        (3001, 2, 1),
+        (3001, 3, 1),
+        (301, 17, 5),
+        (9, 256, 1),
+        (2, 5, 1301),
+        (1, 250_001, 1),
+        (1, 70_001, 3),
+    ],
+    ids=str,
+)
+def test_tiny_lines_wide_bands_and_shared_lines(device, shape, dtype):
+    """Sums of small integers are exact before their one rounding."""
+    input = torch.randint(-3, 4, shape)
+    for layout, reverse in [("contiguous", False), ("contiguous", True), ("every other", False)]:
+        exact = input.flip(1).cumsum(1).flip(1) if reverse else input.cumsum(1)
+        sums = prefix_sum(laid_out(input.to(dtype), layout, device), 1, exclusive=reverse, reverse=reverse)
+        assert torch.equal(sums.cpu(), (exact - input * reverse).to(dtype))
+
+
 def test_a_long_float32_sum_does_not_stall(device):
     assert prefix_sum(torch.ones(20_000_000, device=device))[-1].item() == 20_000_000
 

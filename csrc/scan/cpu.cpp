@@ -17,7 +17,9 @@ constexpr int64_t kLeastPieceLength = 256;
 constexpr int64_t kEnoughLines = 16;      // Or bands, to occupy the threads without cutting.
 constexpr int64_t kBandColumns = 1024;    // Whose running sums stay in L1.
 constexpr int64_t kLeastBandColumns = 4;  // Fewer go quicker one by one, with the sum in a register.
+constexpr int64_t kLeastSharedLine = 6 * kPieceElements;  // Threads gain too little to repay its totals.
 constexpr int64_t kLeastConvertedTogether = 16;
+constexpr int kConvertedAtOnce = 2048;
 
 int64_t piece_length(const Sums& sums) {
   const int64_t length = max(kPieceElements / sums.inner, kLeastPieceLength);
@@ -63,23 +65,28 @@ struct Band {
   // Converting 16-bit floats takes several instructions each way, which are vectorised apart from the sum.
   template <bool kIsExclusive, class Start>
   Carry write_column_of_halves(int64_t rows, Start start) const {
-    constexpr int kBatch = 256;
     Carry running = 0;
-    for (int64_t row = 0; row < rows; row += kBatch) {
+    for (int64_t row = 0; row < rows; row += kHalvesInBatch) {
       const Band at = from(row);
-      const int size = min(rows - row, kBatch);
-      In halves[kBatch];
-      typename Types::Base wide[kBatch];
-      for (int i = 0; input_step != 1 && i < size; ++i) halves[i] = at.input[i * input_step];
-      convert(input_step == 1 ? at.input : halves, size, wide);
-      for (int i = 0; i < size; ++i) {
-        const Carry before = std::exchange(running, running + wide[i]);
-        wide[i] = start + (kIsExclusive ? before : running);
-      }
-      convert(wide, size, output_step == 1 ? at.output : halves);
-      for (int i = 0; output_step != 1 && i < size; ++i) at.output[i * output_step] = halves[i];
+      const int size = min(rows - row, kHalvesInBatch);
+      float wide[kHalvesInBatch];
+      widen(at.input, input_step, size, wide);
+      for (int i = 0; i < size; ++i) wide[i] = advance<kIsExclusive, float>(start, running, wide[i]);
+      narrow(wide, size, at.output, output_step);
     }
     return start + running;
+  }
+
+  template <bool kIsExclusive>
+  void write_row_of_halves(const Carry* starts, Carry* running) const {
+    for (int64_t first = 0; first < columns; first += kHalvesInBatch) {
+      const int size = min(columns - first, kHalvesInBatch);
+      float wide[kHalvesInBatch];
+      widen(input + first * column_stride, column_stride, size, wide);
+      for (int i = 0; i < size; ++i)
+        wide[i] = advance<kIsExclusive, float>(starts[first + i], running[first + i], wide[i]);
+      narrow(wide, size, output + first, 1);
+    }
   }
 
   // Moves `starts` on to the sums after the last row.
@@ -94,6 +101,12 @@ struct Band {
     std::fill_n(running, columns, 0);
     for (int64_t row = 0; row < rows; ++row) {
       const Band at = from(row);
+      if constexpr (kIsHalfFloat<In>) {
+        if (columns >= kLeastConvertedTogether) {
+          at.template write_row_of_halves<kIsExclusive>(starts, running);
+          continue;
+        }
+      }
 #pragma GCC ivdep
       for (int64_t column = 0; column < columns; ++column)
         at.output[column] =
@@ -109,12 +122,30 @@ struct Band {
     }
   }
 
-  template <bool kIsExclusive, class Start>
-  static Out advance(Start start, Carry& running, In element) {
+  template <bool kIsExclusive, class Sum = Out, class Start, class Element>
+  static Sum advance(Start start, Carry& running, Element element) {
     const Carry before = std::exchange(running, running + Carry(element));
-    return Out(typename Types::Base(start + (kIsExclusive ? before : running)));
+    return Sum(typename Types::Base(start + (kIsExclusive ? before : running)));
   }
 };
+
+template <int kAbreast, class In, class Carry>
+void add_abreast(const In* const* columns, int64_t step, int64_t rows, Carry* totals) {
+  if constexpr (kIsHalfFloat<In>) {
+    float wide[kAbreast][kHalvesInBatch];
+    const float* widened[kAbreast];
+    for (int64_t row = 0; row < rows; row += kHalvesInBatch) {
+      const int size = min(rows - row, kHalvesInBatch);
+      for (int k = 0; k < kAbreast; ++k)
+        widen(columns[k] + row * step, step, size, wide[k]), widened[k] = wide[k];
+      add_abreast<kAbreast>(widened, 1, size, totals);
+    }
+  } else {
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int k = 0; k < kAbreast; ++k) totals[k] += Carry(columns[k][row * step]);
+    }
+  }
+}
 
 // A start that costs no addition.
 struct Nothing {
@@ -128,7 +159,9 @@ class Adder {
       : sums_(sums), lines_(lines), piece_length_(piece_length(sums)) {}
 
   void run() {
-    const int threads = threads_for(lines_.positions() * sums_.inner);
+    const int64_t elements = lines_.positions() * sums_.inner;
+    const bool needs_totals = lines_.count() == 1 && sums_.inner < kLeastBandColumns;
+    const int threads = needs_totals && elements < kLeastSharedLine ? 1 : threads_for(elements);
     // Threads that share out the columns need no totals.
     const int groups = threads == 1 || sums_.outer >= kEnoughLines ? 1 : clamp(sums_.inner / 256, 1, threads);
     if (threads == 1) return with_best_isa([&] { write({0, 0}, {lines_.count(), 0}, 0, sums_.inner); });
@@ -191,9 +224,7 @@ class Adder {
       const typename Types::In* inputs[kAbreast];
       for (int k = 0; k < kAbreast; ++k) inputs[k] = band(pieces[nth(k).quot]).from(0, nth(k).rem).input;
       Carry totals[kAbreast] = {};
-      for (int64_t row = 0, step = band(pieces[0]).input_step; row < piece_length_; ++row) {
-        for (int k = 0; k < kAbreast; ++k) totals[k] += Carry(inputs[k][row * step]);
-      }
+      add_abreast<kAbreast>(inputs, band(pieces[0]).input_step, piece_length_, totals);
       for (int k = 0; k < kAbreast; ++k) totals_of(pieces[nth(k).quot])[nth(k).rem] = totals[k];
     });
   }
@@ -219,9 +250,14 @@ class Adder {
     const Adder self(sums_, lines_, piece_length_);  // A copy, which no store can change.
     if (!lines_.are_ragged() && sums_.inner == 1 && sums_.length <= piece_length_ && line < end) {
       Band<Types> band = self.band_of(line, self.sums_.length);
-      for (; line < end;
-           ++line, band.input += self.sums_.input_strides.outer, band.output += self.sums_.length)
-        band.template write_column<kIsExclusive>(self.sums_.length, Nothing{});
+      const auto write_all = [&](auto length) {
+        for (; line < end; ++line, band.input += self.sums_.input_strides.outer, band.output += length)
+          band.template write_column<kIsExclusive>(length, Nothing{});
+      };
+      // Pairs and points are common, and a loop's set-up would be most of their cost.
+      sums_.length == 2   ? write_all(std::integral_constant<int64_t, 2>{})
+      : sums_.length == 3 ? write_all(std::integral_constant<int64_t, 3>{})
+                          : write_all(self.sums_.length);
     }
     for (; line < end && self.length_of(line) <= self.piece_length_; ++line) {
       const int64_t length = self.length_of(line);
@@ -256,13 +292,40 @@ class Adder {
   std::vector<Carry> totals_;
 };
 
+[[gnu::noinline]] void add_up_floats(const Sums& sums) {
+  Adder<Types<float, float>>(sums, Lines(sums.outer, sums.length)).run();
+}
+
+// Short dense lines of 16-bit floats are converted many at a time, and added up as floats.
+template <class Half>
+void add_up_as_floats(const Sums& sums) {
+  const int64_t size = sums.length * sums.inner, at_once = kConvertedAtOnce / size;
+  parallel_each(ceil_div(sums.outer, at_once), kConvertedAtOnce, [&](int64_t batch) {
+    float wide[kConvertedAtOnce];
+    Sums part = sums;
+    part.input = part.output = wide, part.outer = min(sums.outer - batch * at_once, at_once);
+    convert(static_cast<const Half*>(sums.input) + batch * at_once * size, part.outer * size, wide);
+    add_up_floats(part);
+    convert(wide, part.outer * size, static_cast<Half*>(sums.output) + batch * at_once * size);
+  });
+}
+
 // Of the rows from `first` on.
 void add_up_lines(Sums sums, int64_t first, const Lines& lines) {
   if (lines.positions() == 0) return;
   sums.input =
       static_cast<const char*>(sums.input) + first * sums.input_strides.length * width_of(sums.input_dtype);
   sums.output = static_cast<char*>(sums.output) + first * sums.inner * width_of(sums.output_dtype);
-  visit_types(sums, [&]<class Types>(Types) { Adder<Types>(sums, lines).run(); });
+  visit_types(sums, [&]<class Types>(Types) {
+    if constexpr (kIsHalfFloat<typename Types::In>) {
+      const int64_t size = sums.length * sums.inner;
+      const Strides& strides = sums.input_strides;
+      const bool is_dense = strides.outer == size && strides.length == sums.inner && strides.inner == 1;
+      if (!lines.are_ragged() && is_dense && size <= kConvertedAtOnce / 8)
+        return add_up_as_floats<typename Types::In>(sums);
+    }
+    Adder<Types>(sums, lines).run();
+  });
 }
 
 }  // namespace
@@ -270,6 +333,11 @@ void add_up_lines(Sums sums, int64_t first, const Lines& lines) {
 bool reads_strides() { return true; }
 
 void add_up(Context& context, const Sums& sums) {
+  if (!sums.segments && sums.length == 1 && sums.inner == 1) {  // As columns, they are vectorised.
+    Sums row = sums;
+    row.outer = 1, row.inner = sums.outer, row.input_strides.inner = sums.input_strides.outer;
+    return add_up_lines(row, 0, Lines(1, 1));
+  }
   if (!sums.segments) return add_up_lines(sums, 0, Lines(sums.outer, sums.length));
   const Lines segments(context, *sums.segments);
   const int64_t begin = sums.segments->offset(0), end = begin + segments.positions();

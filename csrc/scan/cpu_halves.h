@@ -36,4 +36,21 @@ void convert(const From* from, int count, To* to) {
   for (int i = done; i < count; ++i) to[i] = To(from[i]);
 }
 
+// The most that these two take.
+constexpr int kHalvesInBatch = 256;
+
+template <class Half>
+void widen(const Half* from, int64_t step, int count, float* to) {
+  Half together[kHalvesInBatch];
+  for (int i = 0; step != 1 && i < count; ++i) together[i] = from[i * step];
+  convert(step == 1 ? from : together, count, to);
+}
+
+template <class Half>
+void narrow(const float* from, int count, Half* to, int64_t step) {
+  Half together[kHalvesInBatch];
+  convert(from, count, step == 1 ? to : together);
+  for (int i = 0; step != 1 && i < count; ++i) to[i * step] = together[i];
+}
+
 }  // namespace gpuops::scan
