@@ -6,6 +6,7 @@
 #pragma once
 
 #include "device/block.cuh"
+#include "device/sectors.cuh"
 #include "sort/finish_by_digits.cuh"
 
 namespace gpuops::sort {
@@ -52,8 +53,7 @@ class FinishTile {
  private:
   // Calls `visit(k, position)` for this thread's keys.
   template <class Visit>
-  __device__ void for_each_key(Visit visit) const {
-    uint32_t first = threadIdx.x;
+  __device__ void for_each_key(Visit visit, uint32_t first = threadIdx.x) const {
     keep_in_register(first);  // Or every key's position and test would be kept from one phase to the next.
     const int left = size_ - first;
 #pragma unroll
@@ -139,7 +139,8 @@ class FinishTile {
     __syncthreads();
     for_each_key([&](int k, int) { staged[slots[k]] = loaded[k]; });
     __syncthreads();
-    for_each_key([&](int, int slot) { (target + begin_)[slot] = staged[slot]; });
+    for_each_key([&](int, int slot) { (target + begin_)[slot] = staged[slot]; },
+                 aligned_thread<kThreads>(begin_));
   }
 
   const SortBuffers<Key, Value>& buffers_;

@@ -7,6 +7,7 @@
 //   4. writes the staged keys out, in one run for each digit.
 #pragma once
 
+#include "device/sectors.cuh"
 #include "sort/look_back.cuh"
 #include "sort/route.cuh"
 #include "sort/sweep_tiles.cuh"
@@ -63,6 +64,9 @@ class SweepTile {
  private:
   static constexpr int kKeys = kShape.keys_per_thread;
   static constexpr bool kHasValues = kValueBytes<Value> > 0;
+  // Narrow keys, and floats with their longer order, are short of instructions sooner than of bandwidth.
+  static constexpr bool kWritesSectors = kHasValues || kIsInteger || sizeof(Key) == 8;
+  static constexpr int kSector = kInSector<Unsigned<kValueBytes<Value> == 4 || sizeof(Key) <= 4 ? 4 : 8>>;
 
   // The keys of one digit in the tile. Thread d looks after digit d.
   struct Run {
@@ -196,8 +200,9 @@ class SweepTile {
 
   template <class Written>
   __device__ void write_to(Written* values, uint32_t padding) const {
-    Key* keys = buffers_.keys.target(route_) + threadIdx.x;
-    values += threadIdx.x;
+    Key* keys = buffers_.keys.target(route_);
+    if (kWritesSectors && padding == 0) return write_by_sectors(keys, values);
+    keys += threadIdx.x, values += threadIdx.x;
     const auto write_slot = [&](int offset) {
       const Key key = shared_.keys[offset + threadIdx.x];
       const int64_t shift = shared_.shift[digit_of(pass_.digit, key)];
@@ -212,6 +217,25 @@ class SweepTile {
       for (int offset = 0; offset < kSize; offset += kThreads) {
         if (shared_.padding_end - 1 - (offset + threadIdx.x) >= padding) write_slot(offset);
       }
+    }
+  }
+
+  // Runs start anywhere. So the warps' stretches of slots overlap, and each sector of the output is left to
+  // the warp in whose stretch it starts.
+  template <class Written>
+  __device__ void write_by_sectors(Key* keys, Written* values) const {
+    constexpr int kOverlap = kSector - 1, kStretch = kWarpSize - kOverlap,
+                  kStep = kThreads / kWarpSize * kStretch;
+    const int lane = lane_index(), first = warp_index() * kStretch + lane - kOverlap;
+#pragma unroll
+    for (int offset = 0; offset < kSize + kOverlap; offset += kStep) {
+      const int slot = first + offset;
+      if ((offset == 0 && slot < 0) || (offset + kStep > kSize && slot >= kSize)) continue;
+      const Key key = shared_.keys[slot];
+      const int64_t position = shared_.shift[digit_of(pass_.digit, key)] + slot;
+      if (lane - uint32_t(position) % kSector >= kStretch) continue;
+      keys[position] = key;
+      if constexpr (kHasValues) values[position] = shared_.values[slot];
     }
   }
 
