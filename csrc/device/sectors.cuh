@@ -1,6 +1,6 @@
-// A store to part of a 32-byte sector that is not in L2 makes L2 read the rest from DRAM, even if another store
-// is about to fill it. So where output starts anywhere, these line a warp's stores up with the sectors.
-// Kernels that are bound by their instructions gain nothing by that.
+// A store to part of a 32-byte sector that is not in L2 is slow, even if another store is about to fill the
+// rest. So where output starts anywhere, these line a warp's stores up with the sectors. Kernels that are
+// bound by their instructions, and those that write one long run after another, were measured to gain little.
 //
 // Positions count from the start of an allocation.
 #pragma once

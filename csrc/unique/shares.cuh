@@ -55,8 +55,7 @@ struct Shares {
 
 #define GPUOPS_SHARES_KERNEL __global__ __launch_bounds__(Shares::kThreads, Shares::kBlocksPerMultiprocessor)
 
-// Part of a sector that is not in L2 can be written only after a read from DRAM. Clearing brings it there
-// sooner.
+// Scattered stores are quicker to memory that is in L2, where clearing leaves it.
 template <class T>
 void ready_for_scatter(Context& context, T* data, int64_t count) {
   const int64_t bytes = count * sizeof(T);
