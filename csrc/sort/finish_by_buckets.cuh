@@ -18,6 +18,7 @@ class FinishTile {
   static constexpr int kThreads = tuning::kFinishTile.threads, kKeys = tuning::kFinishTile.keys_per_thread;
   static constexpr int kSize = tuning::kFinishTile.size();
   static constexpr bool kHasValues = kValueBytes<Value> > 0;
+  static constexpr bool kMovesRecords = sizeof(Key) == 4 && kValueBytes<Value> == 4;  // Each as one word.
 
   // The top bits of a scaled place name its bucket. Its position takes their room, and breaks ties.
   static constexpr int kBucketBits = 13, kBuckets = 1 << kBucketBits;
@@ -27,16 +28,19 @@ class FinishTile {
 
  public:
   // In shared memory.
-  struct Storage {
-    union {
-      CounterPairs pairs[kThreads];
-      uint16_t starts[kBuckets + 1];
-      DigitCounters of_warp[kThreads / kWarpSize];  // For sort_by_digits.
+  union Storage {
+    struct {
+      union {
+        CounterPairs pairs[kThreads];
+        uint16_t starts[kBuckets + 1];
+        DigitCounters of_warp[kThreads / kWarpSize];  // For sort_by_digits.
+      };
+      union {
+        Word items[kSize];
+        Value values[kSize];
+      };
     };
-    union {
-      Word items[kSize];
-      Value values[kSize];
-    };
+    Vec<uint32_t, 2> records[kMovesRecords ? kSize : 1];
   };
 
   __device__ FinishTile(const SortBuffers<Key, Value>& buffers, const BitField<Key>& field, int64_t begin,
@@ -101,6 +105,7 @@ class FinishTile {
       for (uint32_t other = start + (end - start == 1); other < end; ++other)
         packed[k] += shared_.items[other] < items[k];
     });
+    if constexpr (kMovesRecords) return permute_records(packed), true;
     permute(packed, buffers_.keys.spare, buffers_.keys.output);
     if constexpr (kHasValues)
       buffers_.visit_final_values([&](auto* output) { permute(packed, buffers_.values.spare, output); });
@@ -141,6 +146,24 @@ class FinishTile {
     __syncthreads();
     for_each_key([&](int, int slot) { (target + begin_)[slot] = staged[slot]; },
                  aligned_thread<kThreads>(begin_));
+  }
+
+  // The same for keys and values together, with half the barriers and one wait for memory.
+  __device__ void permute_records(const uint32_t (&slots)[kKeys]) const {
+    Vec<uint32_t, 2> loaded[kKeys] = {};
+    for_each_key([&](int k, int position) {
+      loaded[k] = {(buffers_.keys.spare + begin_)[position], (buffers_.values.spare + begin_)[position]};
+    });
+    __syncthreads();
+    for_each_key([&](int k, int) { shared_.records[slots[k]] = loaded[k]; });
+    __syncthreads();
+    buffers_.visit_final_values([&](auto* values) {
+      const auto write = [&](int, int slot) {
+        const Vec<uint32_t, 2> record = shared_.records[slot];
+        (buffers_.keys.output + begin_)[slot] = record[0], (values + begin_)[slot] = record[1];
+      };
+      for_each_key(write, aligned_thread<kThreads>(begin_));
+    });
   }
 
   const SortBuffers<Key, Value>& buffers_;
