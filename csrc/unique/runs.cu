@@ -197,8 +197,7 @@ __global__ __launch_bounds__(kThreads) void invert_kernel(Needed needed, int64_t
                                                           int64_t* inverse) {
   if (needed && !*needed) return;
   const int64_t first = int64_t(blockIdx.x) * kThreads * kEntriesPerThread + threadIdx.x;
-  // A window's entries lie where its part of the inverse does. Fetching that in order spares each write a
-  // miss.
+  // A window's entries lie where its part of the inverse does. Fetching that spares each write a miss.
   if (threadIdx.x == 0) prefetch_to_l2(inverse + first, min(length - first, kThreads * kEntriesPerThread));
   Windows::Entry loaded[kEntriesPerThread];
 #pragma unroll

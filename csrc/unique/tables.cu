@@ -163,8 +163,7 @@ GPUOPS_SHARES_KERNEL void insert_kernel(Shares shares, KeysOf<Word> keys, Plan* 
     const uint32_t slot = distance ? plan.first_slot(hash(distance)) : plan.slots;
     return Probe{distance, distance ? slots[slot] : 0, slot};
   };
-  // One probe after another: taking a batch's in step gains a sixth on a large table, and loses on small
-  // ones.
+  // One probe after another, since taking a batch's in step loses on small tables.
   const auto finish_probe = [&](uint32_t offset, Probe probe) {
     // The first batch saw an empty table. Without a second look, every warp would claim each frequent key.
     if (offset < Shares::kBatch * Shares::kThreads && probe.held == 0 && probe.distance != 0)

@@ -84,8 +84,7 @@ struct HashTable {
   uint32_t most_slots, capacity;  // The room in each. The plan says how many slots are in use.
   uint32_t* slot_of_key;          // Null if no rank will be looked up.
   uint32_t* ranks;
-  uint32_t*
-      slot_of_found;  // On CUDA only, where finding a key's slot again costs more than sorting it along.
+  uint32_t* slot_of_found;  // Only on CUDA, where probing for a key again costs more than the order does.
 };
 
 void clear_bytes(Context&, char* data, int64_t bytes);
