@@ -105,7 +105,7 @@ def test_rows_that_share_a_block(device, dtype, exclusive):
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.float32, torch.float64])
 def test_columns_around_each_change_of_method(device, dtype):
     # In the longest, it is the sums of the pieces that outgrow a block.
-    for length in around(16, 256, 2048, 2048 * 256 // dtype.itemsize):
+    for length in around(16, 256, 1024, 2048, 2048 * 256 // dtype.itemsize):
         input = random_values([length, 3], dtype, 3)
         check_sums(input, input.to(device), 0)
 

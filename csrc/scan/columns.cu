@@ -127,12 +127,15 @@ __global__ __launch_bounds__(kThreads) void columns_kernel(Lines<Types> lines, c
   piece.write_sums(whole, lines.is_exclusive);
 }
 
+template <class Types>
+constexpr int kMostPieces = tuning::kMostPiecesOfBlock<typename Types::Out>;
+
 // A lane has a column, and each warp one piece of those.
 template <class Types>
-__global__ __launch_bounds__(tuning::kMostPiecesOfBlock* kWarpSize) void pieces_by_block_kernel(
-    Lines<Types> lines, int64_t length) {
+__global__ __launch_bounds__(kMostPieces<Types>* kWarpSize, 1) void pieces_by_block_kernel(Lines<Types> lines,
+                                                                                           int64_t length) {
   using Carry = typename Types::Carry;
-  __shared__ Carry totals[tuning::kMostPiecesOfBlock][kWarpSize];
+  __shared__ Carry totals[kMostPieces<Types>][kWarpSize];
   const int64_t column = int64_t(blockIdx.x) * kWarpSize + lane_index(), outer = column / lines.inner;
   Piece<Types, false> piece(lines, nullptr, length, outer, warp_index(), column - outer * lines.inner);
   const Carry total = totals[warp_index()][lane_index()] = Piece<Types, false>(piece).sum();
@@ -161,10 +164,11 @@ template <class Types>
 bool add_up_by_blocks(Context& context, const Lines<Types>& lines) {
   const int64_t columns = lines.outer * lines.inner;
   const bool is_faster =
-      lines.length > tuning::kLongestColumnOfThread && lines.length <= tuning::kLongestColumnOfBlock &&
+      lines.length > tuning::kLongestColumnOfThread &&
+      lines.length <= kMostPieces<Types> * tuning::kLongestPieceOfWarp &&
       columns <= int64_t(current_device().multiprocessors) * tuning::kColumnsToFillMultiprocessor;
   if (!prefers("scan.columns.by_block", is_faster)) return false;
-  const int64_t length = round_up(ceil_div(lines.length, tuning::kMostPiecesOfBlock), kBatch);
+  const int64_t length = round_up(ceil_div(lines.length, kMostPieces<Types>), kBatch);
   const int threads = ceil_div(lines.length, length) * kWarpSize;
   launch<pieces_by_block_kernel<Types>>(context, {ceil_div(columns, kWarpSize), threads}, lines, length);
   return true;

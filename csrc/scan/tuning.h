@@ -25,10 +25,14 @@ constexpr int kLeastNarrowElements = 48;
 // Columns this short would leave a batch of loads mostly empty.
 constexpr int kLongestShortColumn = 5;
 
-// Between these lengths, a block's warps share each column, unless a thread for each would fill the GPU.
-constexpr int kLongestColumnOfThread = 16, kLongestColumnOfBlock = 2048;
+// A block's warps share each column that is longer than this, if their pieces stay this short and a thread
+// for each column would not fill the GPU.
+constexpr int kLongestColumnOfThread = 16, kLongestPieceOfWarp = 64;
 constexpr int kColumnsToFillMultiprocessor = 128;
-constexpr int kMostPiecesOfBlock = 32;
+
+// 64-bit sums take more registers than 32 warps leave.
+template <class Out>
+constexpr int kMostPiecesOfBlock = sizeof(Out) == 8 ? 16 : 32;
 
 // A thread walks down a column this short in about the time of the three launches that pieces take.
 constexpr int kLongestUncutColumn = 256;
