@@ -22,6 +22,10 @@ struct BinWindow {
   __device__ bool holds(int bin) const { return bin - first < count; }
 };
 
+// Millions of bins are ids. Even bins would pay a tenth for the test.
+template <class Bins>
+constexpr bool kHasWindows = std::is_same_v<Bins, IdBins>;
+
 struct WeightSetup {
   TableShape<double> table;
   WeightDigit digit;
@@ -51,7 +55,7 @@ struct WeightTally : SharedTable<double> {
       visit_flag(digit.largest, [&](auto is_by_digits) {
         read([&](int64_t, const auto& values, const auto& weights) {
           for_each_bin(quickest, values, ~0u, [&](int i, int bin) {
-            if (window.holds(bin))
+            if (!kHasWindows<Bins> || window.holds(bin))
               add(bin, is_by_digits ? digit.of(weights[i], first_bin + bin) : weights[i]);
           });
         });
@@ -86,7 +90,7 @@ bool stream_weights_as(Context& context, const Samples& samples, const Binning& 
   const auto table = has_all_bins
                          ? TableShape<double>::whole(bins, plan.copies_for<double>(bins), plan.shared_bytes())
                          : TableShape<double>::cache(plan.samples_per_table, plan.shared_bytes());
-  const uint32_t window = ceil_div(bins, passes_for(samples, plan, bins));
+  const uint32_t window = ceil_div(bins, kHasWindows<Bins> ? passes_for(samples, plan, bins) : 1);
   for (uint32_t first = 0; first < bins; first += window) {
     launch_stream<T, WeightTally<Bins>>(context, samples, binning, plan,
                                         WeightSetup{table, digit, {first, window}}, table.bytes(), sums,
