@@ -345,8 +345,12 @@ void add_up(Context& context, const Sums& sums) {
 
   Sums alone = sums;
   alone.length = 1, alone.input_strides.outer = sums.input_strides.length;
-  add_up_lines(alone, 0, Lines(alone.outer = begin, 1));
-  add_up_lines(alone, end, Lines(alone.outer = sums.length - end, 1));
+  const auto add_up_alone = [&](int64_t first, int64_t count) {
+    alone.outer = count;
+    add_up_lines(alone, first, Lines(count, 1));
+  };
+  add_up_alone(0, begin);
+  add_up_alone(end, sums.length - end);
 }
 
 }  // namespace gpuops::scan
