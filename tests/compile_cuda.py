@@ -10,9 +10,9 @@ from pathlib import Path
 from benchmarks import track_variants
 from benchmarks.track_variants.build import library
 from tests import spills
+from torch_gpuops._dispatch.registry import FAMILIES
 from torch_gpuops._jit import cache, toolchain
 from torch_gpuops._jit.recipe import CSRC, Recipe
-from torch_gpuops._registry import FAMILIES
 
 ROOT = Path(__file__).parent.parent
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from torch_gpuops._dispatch.registry import FAMILIES
 from torch_gpuops._jit import recipe, toolchain
 from torch_gpuops._jit.recipe import Recipe
-from torch_gpuops._registry import FAMILIES
 
 # The text of op.cpp, the user's flags, and the file that they lead to.
 WAYS_TO_INCLUDE = {

@@ -10,7 +10,7 @@ import torch_gpuops
 from tests.operators import ENTRIES, ONE_OF_EACH, SAMPLES, assert_same_results, each, map_tensors, tensors_in
 from tests.processes import run_script
 from tests.test_bad_input import refusal, sample_with, with_each_tensor
-from torch_gpuops import _gradients
+from torch_gpuops._dispatch import gradients as _gradients
 
 
 @pytest.fixture(autouse=True)

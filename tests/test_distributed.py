@@ -109,7 +109,7 @@ def test_the_dtensor_rules_load_when_dtensor_does():
     script = """
         import importlib.util, sys, torch, torch_gpuops
         importlib.util.find_spec("torch.distributed.tensor")
-        print("torch_gpuops._sharding" in sys.modules)
+        print("torch_gpuops._dispatch.sharding" in sys.modules)
         import torch.distributed as dist
         from torch.distributed.tensor import DTensor, Shard
         dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)

@@ -17,7 +17,7 @@ LAYERS = {
     "binding": {"core", "binding"},
 }
 # A module may import those after it.
-PYTHON_ORDER = ["transforms", "ops", "_registry", "_jit"]
+PYTHON_ORDER = ["transforms", "ops", "_dispatch", "_jit"]
 
 
 @functools.cache

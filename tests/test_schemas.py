@@ -10,8 +10,8 @@ from torch.overrides import TorchFunctionMode
 import torch_gpuops
 from tests.operators import ONE_OF_EACH, SAMPLES, assert_same_results, each
 from tests.processes import run_script
-from torch_gpuops._dimensions import Flattened
-from torch_gpuops._registry import FAMILIES
+from torch_gpuops._dispatch.dimensions import Flattened
+from torch_gpuops._dispatch.registry import FAMILIES
 
 OPERATORS = [operator for family in FAMILIES.values() for operator in family]
 

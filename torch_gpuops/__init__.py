@@ -27,7 +27,7 @@ from .ops.sort import group_by, lexsort, radix_sort, radix_sort_keys, radix_sort
 from .ops.unique import Unique, unique, unique_consecutive
 
 # DTensor takes a second to import, and most programs never do.
-_import_after("torch.distributed.tensor", f"{__name__}._sharding")
+_import_after("torch.distributed.tensor", f"{__name__}._dispatch.sharding")
 
 if _typing.TYPE_CHECKING:
     from ._jit.toolchain import BuildError

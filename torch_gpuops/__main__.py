@@ -12,9 +12,9 @@ import torch
 
 from . import __version__, _program
 from ._accelerate import FUNCTIONS, accelerate
+from ._dispatch.registry import FAMILIES
 from ._jit import cache, toolchain
 from ._jit.recipe import CSRC, OVERRIDES, Recipe
-from ._registry import FAMILIES
 
 _LIBRARIES = [*FAMILIES, "accelerate"]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ._arguments import require_between, wrap_dim
+from ._dispatch.checks import require_between, wrap_dim
 from .ops.histogram import update_histogram
 
 __all__ = ["RunningHistogram"]

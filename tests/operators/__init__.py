@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 import torch_gpuops
 from tests.operators.entry import Entry
 from tests.support import assert_same_bits, laid_out
-from torch_gpuops._registry import FAMILIES
+from torch_gpuops._dispatch.registry import FAMILIES
 
 # A sample's tensors are about [3, side, side]. LARGE ones span many tiles.
 SMALL, LARGE = 10, 600

@@ -19,7 +19,7 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 import torch_gpuops
 from tests.operators import SAMPLES, AllAtOnce, tensors_in
 from torch_gpuops import transforms
-from torch_gpuops._registry import FAMILIES
+from torch_gpuops._dispatch.registry import FAMILIES
 
 SIDE = 5
 

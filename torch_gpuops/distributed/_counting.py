@@ -6,9 +6,9 @@ from typing import cast
 import torch.distributed as dist
 from torch import Tensor
 
-from .._bounds import Bound, are_edges
-from .._shared_range import needs_data, shared_edges
 from ..ops import histogram as _local
+from ..ops._bounds import Bound, are_edges
+from ..ops._shared_range import needs_data, shared_edges
 from ._collectives import Group, reduced
 
 _Dims = int | Sequence[int] | None

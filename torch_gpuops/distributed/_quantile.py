@@ -12,7 +12,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from .._arguments import wrap_dims
+from .._dispatch.checks import wrap_dims
 from ..ops import select as _local
 from ..ops.histogram import bincount, histogram
 from ._agreement import Part, agreed_lengths

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 from torch.compiler import is_exporting
 
-from .._arguments import IDS, REALS, require, require_dtype
-from .._bounds import as_tensor, need_tensors
-from .._counted import fake_count, fake_rows, held_fill, require_fill
-from .._dimensions import Flattened
-from .._registry import Operator
+from .._dispatch.checks import IDS, REALS, require, require_dtype
+from .._dispatch.dimensions import Flattened
+from .._dispatch.registry import Operator
+from ._bounds import as_tensor, need_tensors
+from ._counted import fake_count, fake_rows, held_fill, require_fill
 
 __all__ = ["compact", "compact_if", "compact_indices", "expand_counts", "nonzero"]
 

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._arguments import REALS, require_between, require_bounds, require_dtype, require_mask
-from .._dimensions import Broadcast, Last, Shared
-from .._registry import Operator
-from .._windows import checked_window, window_dimensions
+from .._dispatch.checks import REALS, require_between, require_bounds, require_dtype, require_mask
+from .._dispatch.dimensions import Broadcast, Last, Shared
+from .._dispatch.registry import Operator
+from ._windows import checked_window, window_dimensions
 
 __all__ = ["local_entropy"]
 

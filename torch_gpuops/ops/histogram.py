@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._arguments import (
+from .._dispatch.checks import (
     IDS,
     REALS,
     require,
@@ -18,10 +18,10 @@ from .._arguments import (
     require_mask,
     wrap_dims,
 )
-from .._bounds import Bound, are_edges, as_tensor, need_tensors
-from .._dimensions import Broadcast, Over, Parts, PerRow, SameShape
-from .._registry import Operator
-from .._shared_range import counts_in_shared_range, shared_edges
+from .._dispatch.dimensions import Broadcast, Over, Parts, PerRow, SameShape
+from .._dispatch.registry import Operator
+from ._bounds import Bound, are_edges, as_tensor, need_tensors
+from ._shared_range import counts_in_shared_range, shared_edges
 
 __all__ = ["bincount", "bincount2d", "histogram", "histogram_edges", "update_histogram"]
 

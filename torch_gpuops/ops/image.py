@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .._arguments import (
+from .._dispatch.checks import (
     FLOATS,
     REALS,
     require,
@@ -19,8 +19,8 @@ from .._arguments import (
     require_dtype,
     require_mask,
 )
-from .._dimensions import Broadcast, Last, PerRow, Shared
-from .._registry import Operator
+from .._dispatch.dimensions import Broadcast, Last, PerRow, Shared
+from .._dispatch.registry import Operator
 
 __all__ = [
     "clahe",

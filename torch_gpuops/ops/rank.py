@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from .._arguments import REALS, require, require_between, require_dtype
-from .._dimensions import Last, Shared
-from .._registry import Operator
-from .._windows import checked_window, window_dimensions
+from .._dispatch.checks import REALS, require, require_between, require_dtype
+from .._dispatch.dimensions import Last, Shared
+from .._dispatch.registry import Operator
+from ._windows import checked_window, window_dimensions
 
 __all__ = ["median_filter", "rank_filter"]
 

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from .._arguments import REAL_DTYPES, REALS, require, require_dtype, wrap_dim
-from .._dimensions import Along, Flattened
-from .._registry import Operator
+from .._dispatch.checks import REAL_DTYPES, REALS, require, require_dtype, wrap_dim
+from .._dispatch.dimensions import Along, Flattened
+from .._dispatch.registry import Operator
 
 __all__ = ["prefix_sum", "ragged_prefix_sum"]
 

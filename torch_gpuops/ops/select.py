@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 
-from .._arguments import (
+from .._dispatch.checks import (
     FLOATS,
     NUMBER,
     REAL_DTYPES,
@@ -22,8 +22,8 @@ from .._arguments import (
     wrap_dim,
     wrap_dims,
 )
-from .._dimensions import Along, Broadcast, Last, Over, PerRow, Shared
-from .._registry import Operator
+from .._dispatch.dimensions import Along, Broadcast, Last, Over, PerRow, Shared
+from .._dispatch.registry import Operator
 
 __all__ = ["kthvalue", "quantile", "top_k_top_p", "topk"]
 

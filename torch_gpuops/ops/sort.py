@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._arguments import IDS, REAL_DTYPES, REALS, require, require_dtype, wrap_dim
-from .._dimensions import Along, Flattened, SameShape
-from .._registry import Operator
+from .._dispatch.checks import IDS, REAL_DTYPES, REALS, require, require_dtype, wrap_dim
+from .._dispatch.dimensions import Along, Flattened, SameShape
+from .._dispatch.registry import Operator
 
 __all__ = ["group_by", "lexsort", "radix_sort", "radix_sort_keys", "radix_sort_pairs", "ragged_sort"]
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .._arguments import REALS, require_dtype, wrap_dim
-from .._counted import fake_count, fake_rows, held_fill, require_fill
-from .._dimensions import Flattened
-from .._registry import Operator
+from .._dispatch.checks import REALS, require_dtype, wrap_dim
+from .._dispatch.dimensions import Flattened
+from .._dispatch.registry import Operator
+from ._counted import fake_count, fake_rows, held_fill, require_fill
 
 __all__ = ["Unique", "unique", "unique_consecutive"]
 

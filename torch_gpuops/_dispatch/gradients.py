@@ -5,9 +5,9 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from ._torch_private import is_below_autograd, run_while_tracing
+from .._torch_private import is_below_autograd, run_while_tracing
 
-_OUR_FILES = (f"{Path(__file__).parent}/", "<call of gpuops.")
+_OUR_FILES = (f"{Path(__file__).parents[1]}/", "<call of gpuops.")
 _warned: set[str] = set()
 
 

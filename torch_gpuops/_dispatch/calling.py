@@ -27,10 +27,10 @@ from typing import Any
 import torch
 from torch.compiler import is_dynamo_compiling
 
-from ._arguments import Arguments
-from ._conversion import call_converted, call_or_explain, is_refusal, pinned
-from ._gradients import needs_gradient, warn_once
-from ._torch_private import schema_arguments, unwrapped
+from .._torch_private import schema_arguments, unwrapped
+from .checks import Arguments
+from .conversion import call_converted, call_or_explain, is_refusal, pinned
+from .gradients import needs_gradient, warn_once
 
 _HELPERS = {
     "_SymInt": torch.SymInt,

@@ -1,16 +1,16 @@
-"""The vmap rule of every operator: the batch becomes one more kept dimension. See `_dimensions.py`."""
+"""The vmap rule of every operator: the batch becomes one more kept dimension. See `dimensions.py`."""
 
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
-from ._arguments import Arguments, first_tensor
-from ._dimensions import Shared, kept_dims
-from ._torch_private import tree_map, tree_map_only
+from .._torch_private import tree_map, tree_map_only
+from .checks import Arguments, first_tensor
+from .dimensions import Shared, kept_dims
 
 if TYPE_CHECKING:
-    from ._registry import Operator
+    from .registry import Operator
 
 
 def rule(operator: "Operator", info: Any, in_dims: tuple[Arguments], arguments: Arguments) -> tuple[Any, int]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ._torch_private import check_value
+from .._torch_private import check_value
 
 Arguments = dict[str, Any]
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from ._arguments import require
-from ._gradients import level_of_caller
+from .._dispatch.checks import require
+from .._dispatch.gradients import level_of_caller
 
 # The least that rounds to infinity.
 _OVERFLOWS = {torch.float16: 2.0**16 - 2.0**4, torch.bfloat16: 2.0**128 - 2.0**119}

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_compiling, is_dynamo_compiling
 
-from ._arguments import NUMBER
+from .._dispatch.checks import NUMBER
 
 Bound = float | Tensor | None
 _PLAIN = (float, int, type(None))  # Asking whether something is a tensor takes longer.

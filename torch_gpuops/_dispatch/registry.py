@@ -6,11 +6,11 @@ from typing import Any, TypeVar, cast
 
 import torch
 
-from . import _batching
-from ._arguments import Arguments, named_tensors
-from ._calling import caller_of
-from ._dimensions import Dims, Lineup, SameShape
-from ._torch_private import JaggedTensor, forget_kernels, is_dynamo_imported, register_vmap, schema_arguments
+from .._torch_private import JaggedTensor, forget_kernels, is_dynamo_imported, register_vmap, schema_arguments
+from . import batching
+from .calling import caller_of
+from .checks import Arguments, named_tensors
+from .dimensions import Dims, Lineup, SameShape
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -52,7 +52,7 @@ class Operator:
         self.lineups = {next(iter(self._defaults)): SameShape(), **lineups}
         FAMILIES.setdefault(family, []).append(self)
 
-        register_vmap(_library, self.overload, functools.partial(_batching.rule, self), self.by_name)
+        register_vmap(_library, self.overload, functools.partial(batching.rule, self), self.by_name)
         _library.impl(self.overload, torch.library.fallthrough_kernel, "Autograd")
         # A kernel for CPU or CUDA outranks these keys, so once its library is loaded the stub is out of the
         # way. It still gets the tensors that no kernel takes, and refuses them.
@@ -87,9 +87,9 @@ class Operator:
 
     def _load_and_call(self, *args: Any, **kwargs: Any) -> Any:
         # Not at the top, where they would slow the import of the package.
-        from . import _finish_import, _methods
-        from ._jit import cache
-        from ._jit.recipe import CSRC
+        from .. import _finish_import, _methods
+        from .._jit import cache
+        from .._jit.recipe import CSRC
 
         _finish_import()
         arguments = self.by_name(args, kwargs)

@@ -1,7 +1,7 @@
 """How the operators run on DTensors. Imported when `torch.distributed.tensor` is.
 
 Shards of a kept dimension stay where they are, and so do all shards if the operator can work on parts of a
-row. The rest are gathered. See `_dimensions.py`.
+row. The rest are gathered. See `dimensions.py`.
 
 `register_sharding` cannot serve: it does not reshard keyword-only tensors, such as `mask`, and has no place
 for the collective that finds a histogram's range.
@@ -14,10 +14,10 @@ from torch import Tensor
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 
-from ._arguments import Arguments, first_tensor, named_tensors
-from ._dimensions import kept_dims
-from ._registry import FAMILIES, Operator
-from ._torch_private import all_reduce_max, tree_map, tree_map_only
+from .._torch_private import all_reduce_max, tree_map, tree_map_only
+from .checks import Arguments, first_tensor, named_tensors
+from .dimensions import kept_dims
+from .registry import FAMILIES, Operator
 
 
 class _Plan:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from ._arguments import Arguments, wrap_dim, wrap_dims
+from .checks import Arguments, wrap_dim, wrap_dims
 
 
 class Parts:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from ._arguments import REALS, Arguments, require, require_dtype
+from .._dispatch.checks import REALS, Arguments, require, require_dtype
 
 
 def window_dimensions(arguments: Arguments) -> int:
