@@ -1,71 +1,12 @@
-// The host's side of a kernel: the device's limits, and checked launches on the caller's stream.
+// The host's side of a kernel: checked launches on the caller's stream.
 #pragma once
-
-#include <cuda_runtime.h>
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
-#include <stdexcept>
-#include <string>
-#include <vector>
 
-#include "core/context.h"
+#include "device/device.cuh"
 
 namespace gpuops {
-
-inline void check_cuda(cudaError_t status) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // Or torch would report it again, against an innocent call.
-  throw std::runtime_error(std::string("gpuops: CUDA error: ") + cudaGetErrorString(status));
-}
-
-struct Device {
-  int index, multiprocessors, threads_per_multiprocessor;
-  int shared_per_multiprocessor, shared_per_block;
-
-  // How many blocks of this shape the GPU holds at once. Only speed depends on this estimate.
-  int64_t resident_blocks(int threads, int shared_bytes) const {
-    constexpr int kReservedBytes = 1024, kMostBlocks = 16;
-    const int by_memory = shared_per_multiprocessor / (shared_bytes + kReservedBytes);
-    return int64_t(multiprocessors) *
-           clamp(min(threads_per_multiprocessor / threads, by_memory), 1, kMostBlocks);
-  }
-
-  // The shared memory that a block may take if `blocks` are to fit on a multiprocessor.
-  int shared_for_each_of(int blocks) const {
-    return min(shared_per_block, shared_per_multiprocessor / blocks - 1024);
-  }
-};
-
-inline int device_count() {
-  int count;
-  check_cuda(cudaGetDeviceCount(&count));
-  return count;
-}
-
-inline const Device& current_device() {
-  static const std::vector<Device> devices = [] {
-    // The variable runs the paths of a smaller GPU on a larger one.
-    const char* limit = std::getenv("TORCH_GPUOPS_SHARED_KIB");
-    const int most_shared = limit ? clamp(std::atoi(limit), 64, 1024) * 1024 : 1 << 20;
-    std::vector<Device> all;
-    for (int index = 0; index < device_count(); ++index) {
-      const auto get = [&](cudaDeviceAttr attribute) {
-        int value;
-        check_cuda(cudaDeviceGetAttribute(&value, attribute, index));
-        return value;
-      };
-      all.push_back({index, get(cudaDevAttrMultiProcessorCount), get(cudaDevAttrMaxThreadsPerMultiProcessor),
-                     min(get(cudaDevAttrMaxSharedMemoryPerMultiprocessor), most_shared),
-                     min(get(cudaDevAttrMaxSharedMemoryPerBlockOptin), most_shared)});
-    }
-    return all;
-  }();
-  int index;
-  check_cuda(cudaGetDevice(&index));
-  return devices[index];
-}
 
 struct LaunchShape {
   int64_t blocks;
@@ -86,31 +27,56 @@ inline LaunchShape grid_stride_shape(int64_t items, int threads = 256) {
 
 namespace detail {
 
-// Asks once for all that the device has. Asking for each launch's own size would race between threads.
+// What a launch must know of its kernel on one GPU.
+struct KernelTraits {
+  std::atomic<int> ptx_version, most_dynamic_bytes;
+};
+
+// The first use on a GPU also allows the kernel all the shared memory that there is. Asking for each launch's
+// own size would race between threads.
 template <auto kKernel>
-void allow_all_shared_memory() {
-  static std::atomic<uint64_t> devices_done;
-  const Device& device = current_device();
-  const uint64_t bit = device.index < 64 ? uint64_t(1) << device.index : 0;
-  if (devices_done & bit) return;
-  cudaFuncAttributes attributes;
-  check_cuda(cudaFuncGetAttributes(&attributes, kKernel));
-  check_cuda(cudaFuncSetAttribute(kKernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                  device.shared_per_block - int(attributes.sharedSizeBytes)));
-  devices_done |= bit;
+const KernelTraits& traits_of(const Device& device) {
+  static std::vector<KernelTraits> on_devices(device_count());
+  KernelTraits& traits = on_devices[device.index];
+  if (traits.ptx_version == 0) {
+    cudaFuncAttributes attributes;
+    check_cuda(cudaFuncGetAttributes(&attributes, kKernel));
+    const int most = device.shared_per_block - int(attributes.sharedSizeBytes);
+    check_cuda(cudaFuncSetAttribute(kKernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most));
+    traits.most_dynamic_bytes = most;
+    traits.ptx_version = attributes.ptxVersion;
+  }
+  return traits;
 }
 
 // Code for an older architecture has no instruction to wait, even when it runs on a newer GPU.
 template <auto kKernel>
-bool can_start_early() {
-  static std::vector<std::atomic<int>> versions(device_count());
-  std::atomic<int>& version = versions[current_device().index];
-  if (version == 0) {
-    cudaFuncAttributes attributes;
-    check_cuda(cudaFuncGetAttributes(&attributes, kKernel));
-    version = attributes.ptxVersion;
+bool can_start_early(const Device& device) {
+  return traits_of<kKernel>(device).ptx_version >= 90;
+}
+
+template <auto kKernel>
+void require_shared_memory(const Device& device, int bytes) {
+  if (const int most = traits_of<kKernel>(device).most_dynamic_bytes; bytes > most) {
+    throw std::runtime_error("gpuops: a kernel asks for " + std::to_string(bytes) +
+                             " bytes of dynamic shared memory, and this GPU leaves it " +
+                             std::to_string(most));
   }
-  return version >= 90;
+}
+
+// CUDA refuses a cooperative grid that the real GPU cannot hold. This refuses one that is past the caps.
+template <auto kKernel>
+void require_resident_under_caps(const Device& device, LaunchShape shape) {
+  int on_real_multiprocessor;
+  check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&on_real_multiprocessor, kKernel, shape.threads,
+                                                           shape.shared_bytes));
+  const int static_bytes = device.shared_per_block - traits_of<kKernel>(device).most_dynamic_bytes;
+  const int64_t most = min(device.resident_blocks(shape.threads, static_bytes + shape.shared_bytes),
+                           int64_t(device.multiprocessors) * on_real_multiprocessor);
+  if (shape.blocks > most) {
+    throw std::runtime_error("gpuops: a cooperative launch asks for " + std::to_string(shape.blocks) +
+                             " blocks, and this GPU holds " + std::to_string(most));
+  }
 }
 
 }  // namespace detail
@@ -119,7 +85,9 @@ template <auto kKernel, class... Arguments>
 void launch(const Context& context, LaunchShape shape, const Arguments&... arguments) {
   if (shape.blocks == 0) return;
   if (shape.blocks > INT32_MAX) throw std::length_error("gpuops: the input needs more than 2^31 blocks");
-  if (shape.shared_bytes > 0) detail::allow_all_shared_memory<kKernel>();
+  if (shape.shared_bytes > 0) detail::require_shared_memory<kKernel>(current_device(), shape.shared_bytes);
+  if (shape.is_cooperative && current_device().is_capped)
+    detail::require_resident_under_caps<kKernel>(current_device(), shape);
   cudaLaunchConfig_t config{};
   config.gridDim = dim3(shape.blocks);
   config.blockDim = dim3(shape.threads);
@@ -130,7 +98,8 @@ void launch(const Context& context, LaunchShape shape, const Arguments&... argum
   cudaLaunchAttribute overlapping{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
   overlapping.val.programmaticStreamSerializationAllowed = 1;
   config.attrs = shape.is_cooperative ? &cooperative : &overlapping;
-  config.numAttrs = shape.is_cooperative || (shape.is_early && detail::can_start_early<kKernel>());
+  config.numAttrs =
+      shape.is_cooperative || (shape.is_early && detail::can_start_early<kKernel>(current_device()));
   check_cuda(cudaLaunchKernelEx(&config, kKernel, arguments...));
 }
 
