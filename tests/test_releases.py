@@ -1,4 +1,4 @@
-"""Programs that were written against a release, and the files that they saved, keep working."""
+"""Programs that follow a release's user docs keep working, and the files that they saved open whole."""
 
 import argparse
 import inspect
@@ -12,18 +12,22 @@ import numpy as np
 import pytest
 import torch
 
-import torch_gpuops
 from tests.operators import map_tensors
 from tests.processes import ROOT
-from tests.releases.record import described
+from tests.releases.record import QUANTILES, described
+from torch_gpuops.nn import RunningHistogram
 
 FOLDER = ROOT / "tests" / "releases"
 RELEASES = sorted(path.parent for path in FOLDER.glob("*/schemas.txt"))
 PROGRAMS = sorted(FOLDER.glob("*/*.pt2"))
+HISTOGRAMS = sorted(FOLDER.glob("*/running_histogram/*"))
 COMMAND_LINES = ["info", "clear", "build", "build --arch 80 90 --family sort scan --device cpu cuda"]
 
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 each_program = pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: f"{path.parent.name}-{path.stem}")
+each_histogram = pytest.mark.parametrize(
+    "folder", HISTOGRAMS, ids=lambda path: f"{path.parts[-3]}-{path.name}"
+)
 
 
 def extends_schema(schema, released):
@@ -91,11 +95,9 @@ def test_a_schema_only_gains_trailing_arguments_with_defaults(release):
 
 
 @each_release
-def test_public_names_stay_and_only_gain_parameters_with_defaults(release):
+def test_documented_names_stay_and_only_gain_parameters_with_defaults(release):
     for name, released in json.loads((release / "names.json").read_text()).items():
-        module, _, attribute = name.rpartition(".")
-        assert attribute in pkgutil.resolve_name(f"{module}:__all__"), name
-        now = described(pkgutil.resolve_name(f"{module}:{attribute}"))
+        now = described(pkgutil.resolve_name(name))
         assert extends_parameters(now["parameters"], released["parameters"]), name
         assert set(released.get("bases", [])) <= set(now.get("bases", [])), name
 
@@ -149,32 +151,77 @@ def test_an_exported_program_gives_the_same_results(path, device):
 @each_release
 def test_pickled_transforms_give_the_same_results(release, device):
     path = release / "transforms.pickle"
-    transforms, image = pickle.loads(path.read_bytes())
-    assert_recorded_results(
-        [transform.to(device)(image.to(device)) for transform in transforms], path, device
+    loaded, image = pickle.loads(path.read_bytes())
+    for transforms in (loaded, pickle.loads(pickle.dumps(loaded))):
+        assert all(type(transform).__name__ in repr(transform) for transform in transforms)
+        results = [transform.to(device)(image.to(device)) for transform in transforms]
+        assert_recorded_results(results, path, device)
+
+
+def histogram_from_pickle(folder, arguments):
+    return pickle.loads((folder / "module.pickle").read_bytes())
+
+
+def histogram_from_state_dict(folder, arguments):
+    """The histogram is a layer of a model, so its keys have a prefix."""
+    model = torch.nn.Sequential(RunningHistogram(**arguments))
+    model.load_state_dict({f"0.{key}": value for key, value in torch.load(folder / "state_dict.pt").items()})
+    return model[0]
+
+
+each_loader = pytest.mark.parametrize("load", [histogram_from_pickle, histogram_from_state_dict])
+
+
+def finite_rows(batches, arguments):
+    """For each histogram of the module, the values that it counts. Channels were recorded last."""
+    rows = torch.cat(batches).double().reshape(-1, arguments.get("channels", 1)).T
+    return [row[row.isfinite()].numpy() for row in rows]
+
+
+def later_batch(recorded):
+    """A batch that lies partly outside the saved range, so that the saved bins have to merge."""
+    return 40 * torch.randn_like(recorded["batches"][0]) - 20
+
+
+@each_histogram
+@each_loader
+def test_a_saved_running_histogram_opens_whole(folder, load, device):
+    recorded = torch.load(folder / "results.pt")
+    histogram = load(folder, recorded["arguments"]).to(device)
+    assert repr(histogram) == repr(RunningHistogram(**recorded["arguments"]))
+    assert torch.equal(histogram.counts.cpu(), recorded["counts"])
+    assert torch.equal(histogram.edges.cpu(), recorded["edges"])
+    torch.testing.assert_close(histogram.quantile(QUANTILES).cpu(), recorded["quantile"], equal_nan=True)
+
+
+@each_histogram
+@each_loader
+def test_a_saved_running_histogram_goes_on_counting(folder, load, device):
+    recorded = torch.load(folder / "results.pt")
+    histogram, batch = load(folder, recorded["arguments"]).to(device), later_batch(recorded)
+    histogram(batch.to(device))
+    rows = finite_rows([*recorded["batches"], batch], recorded["arguments"])
+    all_counts, all_edges, all_quantiles = (
+        np.atleast_2d(member.cpu().numpy())
+        for member in (histogram.counts, histogram.edges, histogram.quantile(QUANTILES).movedim(0, -1))
     )
+    for row, counts, edges, quantiles in zip(rows, all_counts, all_edges, all_quantiles, strict=True):
+        assert counts.sum() == len(row)
+        np.testing.assert_array_equal(counts, np.histogram(row, edges)[0])
+        assert (quantiles[0], quantiles[-1]) == (row.min(), row.max())
+        true_quantiles = np.quantile(row, QUANTILES, method="inverted_cdf")
+        np.testing.assert_allclose(quantiles, true_quantiles, rtol=0, atol=np.diff(edges).max())
 
 
-# Never collected: torch.ops would keep its names, and Inductor's import then fails on them.
-library = torch.library.Library("shared_layers", "DEF")
-library.define("histogram(Tensor input, int bins, float? min, float? max, Tensor? mask) -> Tensor")
-library.define("running_sums(Tensor input) -> Tensor")
-library.define("check(Tensor like) -> (int, int)")
-
-
-def test_an_extension_that_uses_every_shared_header(device):
-    torch_gpuops.load_extension(FOLDER / "shared_layers", device)
-    extension = torch.ops.shared_layers
-    values, mask = torch.randn(3, 40_001), torch.rand(40_001) < 0.5
-    counts = extension.histogram(values.to(device), 20, -1.0, None, mask.to(device))
-    rows = values[:, mask].numpy()
-    assert counts.tolist() == [np.histogram(row, 20, (-1.0, row.max().item()))[0].tolist() for row in rows]
-    with pytest.raises(ValueError, match="bins must be from 1 to 256, got 0"):
-        extension.histogram(values.to(device), 0, None, None, None)
-
-    integers = torch.randint(-9, 9, (3, 40_001), dtype=torch.int32)
-    assert torch.equal(extension.running_sums(integers.to(device)).cpu(), integers.cumsum(1).int())
-
-    checks, failed_line = extension.check(values.to(device))
-    assert failed_line == 0
-    assert checks >= 20
+@each_histogram
+def test_an_exported_running_histogram_goes_on_counting(folder, device):
+    """Its state then loads into the module, as a user who wants the quantiles would do it."""
+    recorded = torch.load(folder / "results.pt")
+    program, batch = torch.export.load(folder / "program.pt2").module().to(device), later_batch(recorded)
+    assert torch.equal(program(batch.to(device)).cpu(), batch)
+    histogram = RunningHistogram(**recorded["arguments"])
+    histogram.load_state_dict(program.state_dict())
+    rows = finite_rows([*recorded["batches"], batch], recorded["arguments"])
+    for row, counts, edges in zip(rows, *np.atleast_2d(histogram.counts, histogram.edges), strict=True):
+        assert counts.sum() == len(row)
+        np.testing.assert_array_equal(counts, np.histogram(row, edges)[0])

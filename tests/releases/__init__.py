@@ -1,1 +1,7 @@
-"""What each release offered and stored. `tests/test_releases.py` holds later code to it."""
+"""What each release offered and stored. `tests/test_releases.py` holds later code to it.
+
+| folder   | recorded from commit | with torch |
+|----------|----------------------|------------|
+| format-1 | c417480              | 2.11       |
+| format-2 | ac36416              | 2.11       |
+"""
