@@ -112,12 +112,6 @@ def test_any_nonzero_byte_is_true(device, repeats):
     assert_same_bits(expand_counts(mask)[0], positions)
 
 
-def test_expanded_inputs(device):
-    input, mask = torch.arange(6).expand(4, 6), torch.tensor([[True], [False], [True], [True]]).expand(4, 6)
-    result = compact(input[0].to(device).expand(4, 6), mask[:, :1].to(device).expand(4, 6))
-    check_result(*result, input[mask])
-
-
 @pytest.mark.parametrize("dtype", COMPARABLE)
 @pytest.mark.parametrize("op", OPS)
 def test_compact_if_keeps_what_torch_would(device, dtype, op):

@@ -1,4 +1,4 @@
-// What op.cpp asks of a backend. But for a RowSource, all inputs are flat and contiguous.
+// What op.cpp asks of a backend. All inputs are flat. But for Items and a RowSource, they are contiguous.
 #pragma once
 
 #include "compact/comparison.h"
@@ -8,6 +8,14 @@
 #include "core/padded_output.h"
 
 namespace gpuops::compact {
+
+// A tensor's elements, in row-major order. An expanded view stores each repeated element only once.
+struct Items {
+  const void* data;
+  int64_t length;
+  // Where each element lies, or null if they are contiguous. The innermost stride is 0 or 1.
+  const Dimensions* expansion;
+};
 
 // `known`, or if that depends on a constant on the GPU, what is `held` there.
 template <class Bits>
@@ -21,13 +29,10 @@ Test<Bits> test_on_gpu(Context&, Condition<Bits>, Constant);
 
 // An output of size 0 only counts.
 template <class Bits>
-void select(Context&, const Bits* input, int64_t length, Test<Bits>, bool is_stable, const PaddedOutput&,
-            int64_t* count);
+void select(Context&, Items input, Test<Bits>, bool is_stable, const PaddedOutput&, int64_t* count);
 
-struct Mask {
-  const uint8_t* bytes;
-  int64_t length;
-};
+// Bytes, of which all but 0 are true.
+using Mask = Items;
 
 // keep[i] says whether element i has any of `bits` set.
 void mask_nonzero(Context&, const void* input, int64_t length, int width, uint64_t bits, uint8_t* keep);
@@ -75,8 +80,7 @@ struct Saturating {
 };
 
 struct Counts {
-  const void* data;
-  int64_t length;
+  Items items;
   int width;
   uint64_t most,
       beyond;  // Bits above `most` stand for the count `beyond`: negative numbers for 0, and so on.

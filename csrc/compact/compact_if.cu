@@ -3,7 +3,7 @@
 // A warp packs the elements that pass to the front of its chunk, in shared memory. All that is left to do
 // once their place in the output is known is a plain copy. For a stable result the tile pipeline finds that
 // place; otherwise one atomic for each tile does.
-#include "compact/compact.h"
+#include "compact/expanded_view.cuh"
 #include "device/atomic.cuh"
 #include "device/packing.cuh"
 #include "device/padded_output.cuh"
@@ -108,11 +108,15 @@ Test<Bits> test_on_gpu(Context& context, Condition<Bits> condition, Constant con
 }
 
 template <class Bits>
-void select(Context& context, const Bits* input, int64_t length, Test<Bits> test, bool is_stable,
-            const PaddedOutput& output, int64_t* count) {
+void select(Context& context, Items items, Test<Bits> test, bool is_stable, const PaddedOutput& output,
+            int64_t* count) {
+  const auto* input = static_cast<const Bits*>(items.data);
+  const int64_t length = items.length;
   const SelectJob<Bits> job{input, length, test, output, count};
   if (length == 0) {
     clear(context, count, 1);
+  } else if (items.expansion) {
+    run_over_expanded(context, job, ExpandedGroups<Bits>(items));
   } else if (!is_stable && prefers("compact_if.unordered", true)) {
     const Tiling<Bits> tiling(1, length, phase_of(input), kThreads / kWarpSize);
     clear(context, count, 1);
@@ -131,9 +135,9 @@ template Test<uint8_t> test_on_gpu(Context&, Condition<uint8_t>, Constant);
 template Test<uint16_t> test_on_gpu(Context&, Condition<uint16_t>, Constant);
 template Test<uint32_t> test_on_gpu(Context&, Condition<uint32_t>, Constant);
 template Test<uint64_t> test_on_gpu(Context&, Condition<uint64_t>, Constant);
-template void select(Context&, const uint8_t*, int64_t, Test<uint8_t>, bool, const PaddedOutput&, int64_t*);
-template void select(Context&, const uint16_t*, int64_t, Test<uint16_t>, bool, const PaddedOutput&, int64_t*);
-template void select(Context&, const uint32_t*, int64_t, Test<uint32_t>, bool, const PaddedOutput&, int64_t*);
-template void select(Context&, const uint64_t*, int64_t, Test<uint64_t>, bool, const PaddedOutput&, int64_t*);
+template void select(Context&, Items, Test<uint8_t>, bool, const PaddedOutput&, int64_t*);
+template void select(Context&, Items, Test<uint16_t>, bool, const PaddedOutput&, int64_t*);
+template void select(Context&, Items, Test<uint32_t>, bool, const PaddedOutput&, int64_t*);
+template void select(Context&, Items, Test<uint64_t>, bool, const PaddedOutput&, int64_t*);
 
 }  // namespace gpuops::compact

@@ -20,15 +20,37 @@ namespace {
 
 constexpr int kGroup = 2048;  // Items whose outputs, on the stack, stay in L1.
 
-int size_of_group(int64_t group, int64_t length) { return min(length - group * kGroup, kGroup); }
+// Writes out a group of an expanded view. Inlined, this would slow the loops over contiguous items by 3 to
+// 7%.
+template <class T>
+[[gnu::noinline]] const T* write_out(const Items& view, int64_t first, int size, T* items) {
+  const Divisor run = view.expansion->sizes[0];
+  const bool is_repeated = view.expansion->strides[0] == 0;
+  for (int i = 0, count; i < size; i += count) {
+    const T* source = static_cast<const T*>(view.data) + view.expansion->offset_of(first + i);
+    count = min(run.value() - run.remainder(first + i), size - i);
+    is_repeated ? std::fill_n(items + i, count, *source) : std::copy_n(source, count, items + i);
+  }
+  return items;
+}
 
-// `weigh(first, size)` is the number of outputs of those items.
-template <class Weigh>
-GroupOffsets find_offsets(Context& context, int64_t length, CountTarget total, Weigh weigh) {
-  const int64_t groups = ceil_div(length, kGroup);
+// Calls `visit(items, size)` with the items of one group, side by side.
+template <class T, class Visit>
+void visit_group(const Items& all, int64_t group, Visit visit) {
+  const int64_t first = group * kGroup;
+  const int size = min(all.length - first, kGroup);
+  T written[kGroup];
+  visit(all.expansion ? write_out(all, first, size, written) : static_cast<const T*>(all.data) + first, size);
+}
+
+// `weigh(items, size)` is the number of outputs of a group.
+template <class T, class Weigh>
+GroupOffsets find_offsets(Context& context, const Items& items, CountTarget total, Weigh weigh) {
+  const int64_t groups = ceil_div(items.length, kGroup);
   int64_t* starts = context.scratch<int64_t>(groups);
-  parallel_each(groups, kGroup / 8,
-                [&](int64_t group) { starts[group] = weigh(group * kGroup, size_of_group(group, length)); });
+  parallel_each(groups, kGroup / 8, [&](int64_t group) {
+    visit_group<T>(items, group, [=](const T* own, int size) { starts[group] = weigh(own, size); });
+  });
   Saturating sum{};
   for (int64_t group = 0; group < groups; ++group)
     sum = sum + Saturating{uint64_t(std::exchange(starts[group], sum.value))};
@@ -91,15 +113,18 @@ void pack_into(const uint8_t* keep, const T* items, int size, T* target, int64_t
   std::copy_n(packed, min(room, pack(keep, items, size, packed)), target);
 }
 
-// Calls `write(first, size, target, room)` for each group with room in the output, and pads what is left.
-template <class Moved, class Write>
-void fill_output(int64_t length, GroupOffsets offsets, const PaddedOutput& output, int64_t units,
+// Calls `write(first, items, size, target, room)` for each group with room in the output, and pads what is
+// left.
+template <class Moved, class T = uint8_t, class Write>
+void fill_output(const Items& items, GroupOffsets offsets, const PaddedOutput& output, int64_t units,
                  Write write) {
   Moved* data = static_cast<Moved*>(output.data);
   parallel_each(offsets.groups, kGroup * units, [&](int64_t group) {
-    const int64_t start = offsets.starts[group];
-    if (start < output.size)
-      write(group * kGroup, size_of_group(group, length), data + start * units, output.size - start);
+    const int64_t start = offsets.starts[group], room = output.size - start;
+    if (room <= 0) return;
+    visit_group<T>(items, group, [=](const T* own, int size) {
+      write(group * kGroup, own, size, data + start * units, room);
+    });
   });
   const int64_t used = min(*offsets.total, output.size) * units;
   const Moved fill = bit_cast<FullVec<Moved>>(output.fill)[0];
@@ -111,25 +136,26 @@ void fill_output(int64_t length, GroupOffsets offsets, const PaddedOutput& outpu
 }  // namespace
 
 template <class Bits>
-void select(Context& context, const Bits* input, int64_t length, Test<Bits> test, bool,
-            const PaddedOutput& output, int64_t* count) {
+void select(Context& context, Items input, Test<Bits> test, bool, const PaddedOutput& output,
+            int64_t* count) {
   const Comparison<Bits> comparison = test.known;
-  const GroupOffsets offsets = find_offsets(context, length, count, [=](int64_t first, int size) {
+  const GroupOffsets offsets = find_offsets<Bits>(context, input, count, [=](const Bits* items, int size) {
     int kept = 0;
-    for (int i = 0; i < size; ++i) kept += comparison(input[first + i]);
+    for (int i = 0; i < size; ++i) kept += comparison(items[i]);
     return kept;
   });
-  fill_output<Bits>(length, offsets, output, 1, [=](int64_t first, int size, Bits* target, int64_t room) {
-    uint8_t keep[kGroup];
-    for (int i = 0; i < size; ++i) keep[i] = comparison(input[first + i]);
-    pack_into(keep, input + first, size, target, room);
-  });
+  fill_output<Bits, Bits>(input, offsets, output, 1,
+                          [=](int64_t, const Bits* items, int size, Bits* target, int64_t room) {
+                            uint8_t keep[kGroup];
+                            for (int i = 0; i < size; ++i) keep[i] = comparison(items[i]);
+                            pack_into(keep, items, size, target, room);
+                          });
 }
 
-template void select(Context&, const uint8_t*, int64_t, Test<uint8_t>, bool, const PaddedOutput&, int64_t*);
-template void select(Context&, const uint16_t*, int64_t, Test<uint16_t>, bool, const PaddedOutput&, int64_t*);
-template void select(Context&, const uint32_t*, int64_t, Test<uint32_t>, bool, const PaddedOutput&, int64_t*);
-template void select(Context&, const uint64_t*, int64_t, Test<uint64_t>, bool, const PaddedOutput&, int64_t*);
+template void select(Context&, Items, Test<uint8_t>, bool, const PaddedOutput&, int64_t*);
+template void select(Context&, Items, Test<uint16_t>, bool, const PaddedOutput&, int64_t*);
+template void select(Context&, Items, Test<uint32_t>, bool, const PaddedOutput&, int64_t*);
+template void select(Context&, Items, Test<uint64_t>, bool, const PaddedOutput&, int64_t*);
 
 void mask_nonzero(Context&, const void* input, int64_t length, int width, uint64_t bits, uint8_t* keep) {
   visit_width(width, [&]<class Bits>(Bits) {
@@ -141,9 +167,9 @@ void mask_nonzero(Context&, const void* input, int64_t length, int width, uint64
 }
 
 GroupOffsets count_kept(Context& context, Mask mask, CountTarget total) {
-  return find_offsets(context, mask.length, total, [=](int64_t first, int size) {
+  return find_offsets<uint8_t>(context, mask, total, [](const uint8_t* keep, int size) {
     uint16_t kept = 0;
-    for (int i = 0; i < size; ++i) kept += mask.bytes[first + i] != 0;
+    for (int i = 0; i < size; ++i) kept += keep[i] != 0;
     return kept;
   });
 }
@@ -152,12 +178,12 @@ void gather_rows(Context&, Mask mask, GroupOffsets offsets, const void* rows, in
                  const PaddedOutput& output) {
   visit_unit(rows, row_bytes, [&]<class T>(T) {
     const int64_t units = row_bytes / sizeof(T);
-    fill_output<T>(mask.length, offsets, output, units,
-                   [=](int64_t first, int size, T* target, int64_t room) {
+    fill_output<T>(mask, offsets, output, units,
+                   [=](int64_t first, const uint8_t* keep, int size, T* target, int64_t room) {
                      const T* source = static_cast<const T*>(rows) + first * units;
-                     if (units == 1) return pack_into(mask.bytes + first, source, size, target, room);
+                     if (units == 1) return pack_into(keep, source, size, target, room);
                      uint32_t positions[kGroup];
-                     const int kept = min(room, list_kept(mask.bytes + first, size, positions));
+                     const int kept = min(room, list_kept(keep, size, positions));
                      for (int i = 0; i < kept; ++i)
                        std::memcpy(target + i * units, source + positions[i] * units, row_bytes);
                    });
@@ -165,20 +191,20 @@ void gather_rows(Context&, Mask mask, GroupOffsets offsets, const void* rows, in
 }
 
 void gather_positions(Context&, Mask mask, GroupOffsets offsets, const PaddedOutput& output) {
-  fill_output<int64_t>(mask.length, offsets, output, 1,
-                       [=](int64_t first, int size, int64_t* target, int64_t room) {
+  fill_output<int64_t>(mask, offsets, output, 1,
+                       [=](int64_t first, const uint8_t* keep, int size, int64_t* target, int64_t room) {
                          uint32_t positions[kGroup];
-                         const int kept = min(room, list_kept(mask.bytes + first, size, positions));
+                         const int kept = min(room, list_kept(keep, size, positions));
                          for (int i = 0; i < kept; ++i) target[i] = first + positions[i];
                        });
 }
 
 void gather_coordinates(Context&, Mask mask, GroupOffsets offsets, const Axes& axes,
                         const PaddedOutput& output) {
-  fill_output<int64_t>(mask.length, offsets, output, axes.count,
-                       [&](int64_t first, int size, int64_t* target, int64_t room) {
+  fill_output<int64_t>(mask, offsets, output, axes.count,
+                       [&](int64_t first, const uint8_t* keep, int size, int64_t* target, int64_t room) {
                          uint32_t positions[kGroup];
-                         const int kept = min(room, list_kept(mask.bytes + first, size, positions));
+                         const int kept = min(room, list_kept(keep, size, positions));
                          for (int64_t dim = 0, dims = axes.count; dim < dims; ++dim) {
                            const Axis axis = axes.axes[dim];
                            for (int i = 0; i < kept; ++i)
@@ -219,9 +245,9 @@ void copy_rows(Context&, const RowSource& source, const int64_t* positions, cons
 
 GroupOffsets sum_counts(Context& context, const Counts& counts, CountTarget total) {
   return visit_width(counts.width, [&]<class T>(T) {
-    return find_offsets(context, counts.length, total, [=](int64_t first, int size) {
+    return find_offsets<T>(context, counts.items, total, [=](const T* items, int size) {
       Saturating sum{};
-      for (int i = 0; i < size; ++i) sum = sum + counts.of(static_cast<const T*>(counts.data)[first + i]);
+      for (int i = 0; i < size; ++i) sum = sum + counts.of(items[i]);
       return sum.value;
     });
   });
@@ -232,11 +258,13 @@ void expand(Context&, const Counts& counts, GroupOffsets offsets, int64_t size, 
             int64_t* ranks) {
   const int64_t used = min(*offsets.total, size);
   visit_width(counts.width, [&]<class T>(T) {
+    const T* stored = static_cast<const T*>(counts.items.data);
+    const Dimensions* expansion = counts.items.expansion;
     parallel_ranges(used, 2, [=](int64_t output, int64_t end) {
       const int64_t group =
           std::upper_bound(offsets.starts, offsets.starts + offsets.groups, output) - offsets.starts - 1;
       for (uint64_t item = group * kGroup, start = offsets.starts[group]; output < end; ++item) {
-        const uint64_t next = start + counts.of(static_cast<const T*>(counts.data)[item]).value;
+        const uint64_t next = start + counts.of(stored[expansion ? expansion->offset_of(item) : item]).value;
         for (const int64_t stop = min(next, end); output < stop; ++output)
           owners[output] = item, ranks[output] = output - start;
         start = next;

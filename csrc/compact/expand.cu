@@ -2,8 +2,7 @@
 //
 // The outputs are cut at every multiple of 512 and wherever a group of items ends, and each piece is one
 // warp's task. So a huge count is spread over many warps, and a long run of zeros is too.
-#include "compact/compact.h"
-#include "device/group_offsets.cuh"
+#include "compact/expanded_view.cuh"
 #include "device/padded_output.cuh"
 #include "device/search.cuh"
 
@@ -25,10 +24,10 @@ struct SumCounts {
   }
 };
 
-template <class T>
-__global__ __launch_bounds__(kThreads) void expand_kernel(ItemGroups<T> groups, Counts counts,
-                                                          GroupOffsets offsets, int64_t size, int64_t* owners,
-                                                          int64_t* ranks) {
+template <class T, class Groups>
+__global__ __launch_bounds__(kThreads) void expand_kernel(const __grid_constant__ Groups groups,
+                                                          Counts counts, GroupOffsets offsets, int64_t size,
+                                                          int64_t* owners, int64_t* ranks) {
   constexpr int N = ItemGroups<T>::kVectorSize;
   __shared__ uint64_t starts_of_warp[kThreads / kWarpSize][ItemGroups<T>::kSize];
   uint64_t* item_starts = starts_of_warp[warp_index()];
@@ -68,8 +67,9 @@ __global__ __launch_bounds__(kThreads) void expand_kernel(ItemGroups<T> groups, 
 
 GroupOffsets sum_counts(Context& context, const Counts& counts, CountTarget total) {
   return visit_width(counts.width, [&]<class T>(T) {
-    return find_offsets<Saturating, Saturating>(context, ItemGroups<T>(counts.data, counts.length),
-                                                SumCounts<T>{counts}, total);
+    return visit_groups<T>(counts.items, [&](const auto& groups) {
+      return find_offsets<Saturating, Saturating>(context, groups, SumCounts<T>{counts}, total);
+    });
   });
 }
 
@@ -78,8 +78,10 @@ void expand(Context& context, const Counts& counts, GroupOffsets offsets, int64_
   if (size == 0) return;
   const int64_t tasks = offsets.groups + ceil_div(size, kPiece);
   visit_width(counts.width, [&]<class T>(T) {
-    launch<expand_kernel<T>>(context, {ceil_div(tasks * kWarpSize, kThreads), kThreads},
-                             ItemGroups<T>(counts.data, counts.length), counts, offsets, size, owners, ranks);
+    visit_groups<T>(counts.items, [&]<class Groups>(const Groups& groups) {
+      launch<expand_kernel<T, Groups>>(context, {ceil_div(tasks * kWarpSize, kThreads), kThreads}, groups,
+                                       counts, offsets, size, owners, ranks);
+    });
   });
 }
 

@@ -1,7 +1,6 @@
 // compact, compact_indices and nonzero. A warp lists the kept positions of a group of 512, and then moves
 // those rows with neighbouring lanes on neighbouring output. Rows that are dropped are never read.
-#include "compact/compact.h"
-#include "device/group_offsets.cuh"
+#include "compact/expanded_view.cuh"
 #include "device/padded_output.cuh"
 
 namespace gpuops::compact {
@@ -72,8 +71,9 @@ GPUOPS_HD int64_t warps_per_group(const Source& source) {
   return ceil_div(source.units * MaskGroups::kSize, kUnitsPerWarp);
 }
 
-template <class Source>
-__global__ __launch_bounds__(kThreads) void gather_kernel(MaskGroups groups, GroupOffsets offsets,
+template <class Groups, class Source>
+__global__ __launch_bounds__(kThreads) void gather_kernel(const __grid_constant__ Groups groups,
+                                                          GroupOffsets offsets,
                                                           const __grid_constant__ Source source,
                                                           PaddedOutput output) {
   using Moved = typename Source::Moved;
@@ -115,15 +115,17 @@ void gather(Context& context, Mask mask, GroupOffsets offsets, Source source, co
   const int64_t blocks =
       max(ceil_div(offsets.groups * warps_per_group(source) * kWarpSize, kThreads),
           blocks_to_pad(output.size * source.units * sizeof(typename Source::Moved), kThreads));
-  launch<gather_kernel<Source>>(context, {blocks, kThreads}, MaskGroups(mask.bytes, mask.length), offsets,
-                                source, output);
+  visit_groups<uint8_t>(mask, [&]<class Groups>(const Groups& groups) {
+    launch<gather_kernel<Groups, Source>>(context, {blocks, kThreads}, groups, offsets, source, output);
+  });
 }
 
 // Coordinates cost instructions more than bytes. So a warp takes several groups, to fill its lanes even if
 // few items are kept, and lists those from a word of bits.
 constexpr int kItemsPerLane = 64, kItemsPerWarp = kItemsPerLane * kWarpSize;
 
-__device__ __forceinline__ int list_kept(const MaskGroups& groups, int64_t first_item, uint16_t* positions) {
+template <class Groups>
+__device__ __forceinline__ int list_kept(const Groups& groups, int64_t first_item, uint16_t* positions) {
   Vec<uint32_t, 4> words[kItemsPerLane / kVectorBytes];
 #pragma unroll
   for (int v = 0; v < kItemsPerLane / kVectorBytes; ++v)
@@ -145,8 +147,9 @@ __device__ __forceinline__ int list_kept(const MaskGroups& groups, int64_t first
 }
 
 // A lane works out all the coordinates of one position, and 32 rows go out together from shared memory.
-template <class Position>
-__global__ __launch_bounds__(kThreads) void coordinates_kernel(MaskGroups groups, GroupOffsets offsets,
+template <class Groups, class Position>
+__global__ __launch_bounds__(kThreads) void coordinates_kernel(const __grid_constant__ Groups groups,
+                                                               GroupOffsets offsets,
                                                                const __grid_constant__ Axes axes,
                                                                PaddedOutput output) {
   __shared__ uint16_t positions_of_warp[kThreads / kWarpSize][kItemsPerWarp];
@@ -206,8 +209,9 @@ void mask_nonzero(Context& context, const void* input, int64_t length, int width
 }
 
 GroupOffsets count_kept(Context& context, Mask mask, CountTarget total) {
-  return find_offsets<uint32_t, uint64_t>(context, MaskGroups(mask.bytes, mask.length), CountNonzero{},
-                                          total);
+  return visit_groups<uint8_t>(mask, [&](const auto& groups) {
+    return find_offsets<uint32_t, uint64_t>(context, groups, CountNonzero{}, total);
+  });
 }
 
 void gather_rows(Context& context, Mask mask, GroupOffsets offsets, const void* rows, int64_t row_bytes,
@@ -230,9 +234,10 @@ void gather_coordinates(Context& context, Mask mask, GroupOffsets offsets, const
                              blocks_to_pad(output.size * axes.count * sizeof(int64_t), threads));
   visit_flag(mask.length <= UINT32_MAX, [&](auto is_short) {
     using Position = Unsigned<is_short ? 4 : 8>;
-    launch<coordinates_kernel<Position>>(context,
-                                         {blocks, threads, int(threads * axes.count * sizeof(Position))},
-                                         MaskGroups(mask.bytes, mask.length), offsets, axes, output);
+    const LaunchShape shape{blocks, threads, int(threads * axes.count * sizeof(Position))};
+    visit_groups<uint8_t>(mask, [&]<class Groups>(const Groups& groups) {
+      launch<coordinates_kernel<Groups, Position>>(context, shape, groups, offsets, axes, output);
+    });
   });
 }
 

@@ -5,6 +5,7 @@
 #include "binding/counted_result.h"
 #include "binding/operators.h"
 #include "compact/compact.h"
+#include "compact/op.h"
 #include "core/method.h"
 
 namespace gpuops::compact {
@@ -15,60 +16,7 @@ using Size = std::optional<int64_t>;
 // From here on, listing the kept rows first costs little beside moving them.
 constexpr int64_t kLeastWideRowBytes = 256;
 
-Mask flat(const Tensor& contiguous_mask) {
-  return {static_cast<const uint8_t*>(contiguous_mask.const_data_ptr()), contiguous_mask.numel()};
-}
-
 FillPattern repeated(int64_t fill) { return {uint64_t(fill), uint64_t(fill)}; }
-
-struct Dimension {
-  int64_t size, stride;
-};
-
-// Dimensions [begin, end), innermost first, with their strides in bytes. The first starts as `innermost`.
-c10::SmallVector<Dimension, 8> merged(const Tensor& tensor, int64_t begin, int64_t end, Dimension innermost) {
-  c10::SmallVector<Dimension, 8> dims{innermost};
-  for (int64_t dim = end - 1; dim >= begin; --dim) {
-    const Dimension next{tensor.size(dim), tensor.stride(dim) * tensor.element_size()};
-    if (dims.back().size == 1) {
-      dims.back() = next;
-    } else if (next.size == 1 || next.stride == dims.back().size * dims.back().stride) {
-      dims.back().size *= next.size;
-    } else {
-      dims.push_back(next);
-    }
-  }
-  return dims;
-}
-
-// Nothing, if there are too many dimensions that do not merge.
-std::optional<RowSource> row_source(const Tensor& input, int64_t row_dims, const Tensor& output) {
-  auto rows = merged(input, 0, row_dims, {1, 0});
-  auto within_row = merged(input, row_dims, input.dim(), {input.element_size(), 1});
-  if (max(rows.size(), within_row.size()) > Dimensions::kMost) return {};
-
-  // Only bytes, and only if strided, start with something other than a contiguous run.
-  const int64_t run_bytes = within_row[0].stride == 1 ? within_row[0].size : 1;
-  uintptr_t bits = reinterpret_cast<uintptr_t>(input.const_data_ptr()) | run_bytes | kVectorBytes;
-  for (const Dimension& dim : rows) bits |= dim.stride;
-  for (const Dimension& dim : at::ArrayRef<Dimension>(within_row).slice(1)) bits |= dim.stride;
-  const int unit = bits & -bits;
-  within_row[0] = {within_row[0].size / unit, within_row[0].stride * unit};
-
-  const uint64_t limit = max(input.nbytes(), output.nbytes());
-  const auto in_units = [&](at::ArrayRef<Dimension> dims) {
-    Dimensions result{int(dims.size())};
-    for (int i = 0; i < result.count; ++i)
-      result.sizes[i] = {uint64_t(dims[i].size), limit}, result.strides[i] = dims[i].stride / unit;
-    return result;
-  };
-  return RowSource{input.const_data_ptr(),
-                   unit,
-                   {output.nbytes() / output.size(0) / unit, limit},
-                   {uint64_t(run_bytes / unit), limit},
-                   in_units(rows),
-                   in_units(within_row)};
-}
 
 std::tuple<std::vector<Tensor>, Tensor> compact_all(const char* argument, at::TensorList inputs,
                                                     const Tensor& mask, Size size, const at::Scalar& fill) {
@@ -83,8 +31,8 @@ std::tuple<std::vector<Tensor>, Tensor> compact_all(const char* argument, at::Te
     fills.push_back(fill_pattern(call, fill, input.scalar_type()));
   }
   ResultCount count(call, size);
-  const Tensor kept = mask.contiguous();
-  const GroupOffsets offsets = count_kept(call, flat(kept), count.target());
+  const Flattened kept(call, "mask", mask);
+  const GroupOffsets offsets = count_kept(call, kept.items(), count.target());
   const int64_t rows = count.rows();
 
   std::vector<Tensor> outputs;
@@ -102,12 +50,12 @@ std::tuple<std::vector<Tensor>, Tensor> compact_all(const char* argument, at::Te
                             : std::nullopt;
     if (!source) {
       settle_for("compact.by_group");
-      gather_rows(call, flat(kept), offsets, input.contiguous().const_data_ptr(), row_bytes, padded);
+      gather_rows(call, kept.items(), offsets, input.contiguous().const_data_ptr(), row_bytes, padded);
       continue;
     }
     if (!positions) {
       positions = call.scratch<int64_t>(rows);
-      gather_positions(call, flat(kept), offsets, {positions, rows, repeated(-1)});
+      gather_positions(call, kept.items(), offsets, {positions, rows, repeated(-1)});
     }
     copy_rows(call, *source, positions, padded);
   }
@@ -144,7 +92,7 @@ std::tuple<Tensor, Tensor> keep_if(Call& call, const Tensor& input, std::string_
   }
   const auto padding = fill_pattern(call, fill, input.scalar_type());
   const ResultCount count(call, size);
-  const Tensor elements = input.contiguous();
+  const Flattened elements(call, "input", input);
   return visit_width(width_of(dtype), [&]<class Bits>(Bits) {
     const Condition<Bits> condition(dtype, relation);
     Test<Bits> test{};
@@ -152,10 +100,9 @@ std::tuple<Tensor, Tensor> keep_if(Call& call, const Tensor& input, std::string_
 #ifdef GPUOPS_CUDA
     if (is_value_on_gpu) test = test_on_gpu(call, condition, value);
 #endif
-    const auto* bits = static_cast<const Bits*>(elements.const_data_ptr());
-    if (!size) select(call, bits, input.numel(), test, false, {}, count.data());
+    if (!size) select(call, elements.items(), test, false, {}, count.data());
     Tensor output = call.empty(count.rows(), input.scalar_type());
-    select(call, bits, input.numel(), test, stable || at::globalContext().deterministicAlgorithms(),
+    select(call, elements.items(), test, stable || at::globalContext().deterministicAlgorithms(),
            {output.mutable_data_ptr(), output.numel(), padding}, count.data());
     return std::tuple(std::move(output), count.tensor);
   });
@@ -186,10 +133,10 @@ std::tuple<Tensor, Tensor> compact_indices(const Tensor& mask, Size size, int64_
   Call call("compact_indices", "mask", mask);
   call.require_mask(mask);
   ResultCount count(call, size);
-  const Tensor kept = mask.contiguous();
-  const GroupOffsets offsets = count_kept(call, flat(kept), count.target());
+  const Flattened kept(call, "mask", mask);
+  const GroupOffsets offsets = count_kept(call, kept.items(), count.target());
   Tensor positions = call.empty(count.rows(), at::kLong);
-  gather_positions(call, flat(kept), offsets,
+  gather_positions(call, kept.items(), offsets,
                    {positions.mutable_data_ptr(), positions.numel(), repeated(fill)});
   return {std::move(positions), count.tensor};
 }
@@ -200,13 +147,13 @@ std::tuple<Tensor, Tensor> nonzero(const Tensor& input, Size size, int64_t fill)
   call.require(input.dim() <= Axes::kMost, "input must have at most ", Axes::kMost, " dimensions, got ",
                input.dim());
   ResultCount count(call, size);
-  const Tensor elements = input.contiguous();
-  Mask mask = flat(elements);
+  const Flattened elements(call, "input", input);
+  Mask mask = elements.items();
   if (const int width = width_of(dtype); width > 1) {
-    uint8_t* keep = call.scratch<uint8_t>(mask.length);
+    uint8_t* keep = call.scratch<uint8_t>(elements.stored_count());
     const uint64_t sign = uint64_t(is_float(dtype)) << (8 * width - 1);
-    mask_nonzero(call, elements.const_data_ptr(), mask.length, width, ~sign, keep);
-    mask.bytes = keep;
+    mask_nonzero(call, mask.data, elements.stored_count(), width, ~sign, keep);
+    mask.data = keep;
   }
   const GroupOffsets offsets = count_kept(call, mask, count.target());
   Tensor indices = call.empty({count.rows(), input.dim()}, at::kLong);
@@ -228,12 +175,11 @@ std::tuple<Tensor, Tensor, Tensor> expand_counts(const Tensor& counts, Size size
   Call call("expand_counts", "counts", counts);
   const DType dtype = call.integer_dtype("counts", counts);
   ResultCount count(call, size);
-  const Tensor elements = counts.contiguous();
+  const Flattened elements(call, "counts", counts);
   const int width = width_of(dtype),
             value_bits = dtype == DType::kBool ? 1 : min(8 * width - is_signed_integer(dtype), 63);
   const uint64_t most = (uint64_t(1) << value_bits) - 1;
-  const Counts items{elements.const_data_ptr(), counts.numel(), width, most,
-                     is_signed_integer(dtype) ? 0 : most};
+  const Counts items{elements.items(), width, most, is_signed_integer(dtype) ? 0 : most};
   const GroupOffsets offsets = sum_counts(call, items, count.target());
   const int64_t rows = count.rows();
   Tensor owners = call.empty(rows, at::kLong), ranks = call.empty(rows, at::kLong);

@@ -1,0 +1,83 @@
+// Reads an expanded view in place. Kernels see the same vectors and chunks as of a contiguous copy.
+#pragma once
+
+#include "compact/compact.h"
+#include "device/group_offsets.cuh"
+
+namespace gpuops::compact {
+
+template <class T>
+struct ExpandedGroups : ItemGroups<T> {
+  static constexpr int N = ItemGroups<T>::kVectorSize;
+
+  Dimensions expansion;
+
+  explicit ExpandedGroups(const Items& view)
+      : ItemGroups<T>(view.data, view.length), expansion(*view.expansion) {
+    this->phase = 0;
+  }
+
+  __device__ FullVec<T> load(int64_t group) const {
+    return vector_from(this->first_item(group) + lane_index() * N);
+  }
+
+  // What lies past the end is zero.
+  __device__ FullVec<T> vector_from(int64_t first) const {
+    if (first >= this->length) return {};
+    const Divisor& run = expansion.sizes[0];
+    const T* item = this->items + expansion.offset_of(first);
+    if (run.remainder(first) + N <= run.value()) {
+      if (expansion.strides[0] == 0) {
+        const uint64_t repeated = *item * (UINT64_MAX / T(-1));
+        return bit_cast<FullVec<T>>(Vec<uint64_t, 2>{{repeated, repeated}});
+      }
+      if (is_aligned(item, kVectorBytes)) return *reinterpret_cast<const FullVec<T>*>(item);
+    }
+    // Shifting keeps the vector in registers, where indexing it in a loop would not.
+    unsigned __int128 bits = 0;
+#pragma unroll 2
+    for (int i = min(this->length - first, N) - 1; i >= 0; --i)
+      bits = bits << 8 * sizeof(T) | this->items[expansion.offset_of(first + i)];
+    return bit_cast<FullVec<T>>(bits);
+  }
+};
+
+// Calls `visit` with the ItemGroups or the ExpandedGroups that read `items`.
+template <class T, class Visit>
+auto visit_groups(const Items& items, Visit visit) {
+  return items.expansion ? visit(ExpandedGroups<T>(items)) : visit(ItemGroups<T>(items.data, items.length));
+}
+
+// A job of the tile pipeline, with an expanded view as its input.
+template <class Job>
+struct OverExpanded : Job {
+  using Element = typename Job::Element;
+  using Carries = typename pipeline::PartsOf<Job>::Carries;
+
+  struct Staged : Chunk<Element> {
+    __device__ void load(const ExpandedGroups<Element>& view, Span span) {
+      if (span.is_empty()) return;
+#pragma unroll 1
+      for (int v = 0; v < this->kVectors; ++v)
+        this->vectors[v][lane_index()] =
+            view.vector_from(span.origin + (v * kWarpSize + lane_index()) * view.N);
+    }
+  };
+
+  ExpandedGroups<Element> input;
+};
+
+// An expanded view is never empty.
+template <class Job>
+void run_over_expanded(Context& context, const Job& job, const ExpandedGroups<typename Job::Element>& view) {
+  run_pipeline(context, OverExpanded<Job>{job, view}, 1, view.length, 0);
+}
+
+template <class Total, class Carry, class T, class Weigh>
+GroupOffsets find_offsets(Context& context, const ExpandedGroups<T>& view, Weigh weigh, CountTarget total) {
+  int64_t* starts = context.scratch<int64_t>(view.count());
+  run_over_expanded(context, OffsetsJob<T, Total, Carry, Weigh>{nullptr, view, weigh, starts, total}, view);
+  return {starts, view.count(), total.on_device};
+}
+
+}  // namespace gpuops::compact
