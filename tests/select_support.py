@@ -212,7 +212,8 @@ def check_top_k_top_p(logits, device, settings, *, layout="contiguous", methods=
     falling, order = logits.double().sort(descending=True, stable=True)
     length, greatest = logits.shape[-1], falling[..., :1]
     ranks = torch.empty_like(order).scatter_(-1, order, torch.arange(length).expand(order.shape))
-    sums = (falling - greatest).exp().cumsum(-1)
+    is_greatest = (falling == greatest) | falling.isnan()
+    sums = (falling - greatest).exp().where(greatest.isfinite(), is_greatest).cumsum(-1)
 
     def by_row(numbers):
         numbers = torch.as_tensor(numbers, dtype=torch.float64)
@@ -224,9 +225,7 @@ def check_top_k_top_p(logits, device, settings, *, layout="contiguous", methods=
         most = most.where(most >= 1, length).clamp(max=length).long()
         running = sums / sums.gather(-1, most - 1)
         low, high = (
-            ((running < mass + slack).sum(-1, keepdim=True) + 1)
-            .minimum(most)
-            .where((mass < 1) & greatest.isfinite(), most)
+            ((running < mass + slack).sum(-1, keepdim=True) + 1).minimum(most).where(mass < 1, most)
             for slack in (-MASS_TOLERANCE, MASS_TOLERANCE)
         )
         count = (actual != -inf).sum(-1, keepdim=True)

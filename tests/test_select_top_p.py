@@ -107,11 +107,30 @@ def test_p_at_the_edges(device, dtype):
 
 
 @every_float
-@pytest.mark.parametrize("length", [5, 20_000])
-def test_a_greatest_that_is_not_finite_leaves_k_alone_to_decide(device, dtype, length):
-    logits = torch.randn(5, length).to(dtype)
+def test_a_greatest_that_is_not_finite_shares_all_the_mass_with_its_equals(device, dtype):
+    def logits(*values):
+        return torch.tensor(values, dtype=dtype, device=device)
+
+    assert kept(logits(1e4, inf, 2e4, -3e4), p=0.9) == [1]
+    assert kept(logits(1e4, inf, 2e4, -3e4), p=1) == [0, 1, 2, 3]
+    assert kept(logits(1e4, inf, 2e4, -3e4), k=2) == [1, 2]
+    assert kept(logits(inf, 5, inf, inf, inf), p=0.9) == [0, 2, 3, 4]
+    assert kept(logits(inf, 5, inf, inf, inf), p=0.5) == [0, 2]
+    assert kept(logits(inf, 5, inf, inf, inf), k=2, p=0.5) == [0]
+    assert kept(logits(inf, nan, 5, -nan), p=0.9) == [1, 3]
+    assert kept(logits(-inf, -inf), p=0.9) == []
+
+
+@every_float
+@pytest.mark.parametrize("length", [5, 3000, 40_000])
+def test_rows_with_few_and_with_many_logits_that_are_not_finite(device, dtype, length):
+    logits = torch.randn(7, length).to(dtype)
     logits[0], logits[1], logits[2, 3], logits[3, 1:3] = nan, -inf, -nan, inf
-    check_top_k_top_p(logits, device, [(None, 0.5), (3, 0.5), (None, 0.0)])
+    logits[4, ::2], logits[5, ::3], logits[5, 1] = inf, nan, inf
+    settings = [(None, 0.6), (3, 0.5), (length // 2, 0.99), (None, 0.0)]
+    on_gpu = ["top_p.block_per_row", "top_p.in_parts", "top_p.whole_grid"]
+    for method in on_gpu if device == "cuda" else ["select.threads.share_rows", "select.threads.own_rows"]:
+        check_top_k_top_p(logits, device, settings, methods=[method])
 
 
 def test_zeros_of_both_signs_tie_and_keep_their_bits(device):

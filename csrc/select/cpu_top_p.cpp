@@ -36,8 +36,12 @@ Cut<Word> cut_by_count_and_mass(const Rows<Word>& rows, const Row<Word>& row, in
   const Extent<Word> all = extent_of(row);
   // With no k, a cut after the last place keeps all. No logit has the very last one.
   const Cut<Word> cut = k < row.length ? cut_of(row, all, k) : Cut<Word>{all.span.high + 1, 0, 0};
+  if (!(p < 1)) return cut;
   Mass<Word> mass{rows, rows.value_at(all.span.low), MassScale::for_length(k)};
-  if (!(p < 1) || !is_finite(mass.greatest)) return cut;
+  if (!is_finite(mass.greatest)) {
+    const Cut<Word> first = cut_of(row, all, int64_t(1));
+    return {first.place, int64_t(mass_to_reach(p, min(first.ties, k))), first.ties};
+  }
 
   uint64_t total = mass_kept(row, cut, mass);
   if (!MassScale::is_fine_enough_for(k)) {

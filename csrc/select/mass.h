@@ -3,6 +3,9 @@
 //
 // A token's mass is exp(logit - greatest) times a power of two, cut to an integer. That power is as large as
 // lets the row's sum fit 62 bits, and each token then loses less than one unit.
+//
+// If the greatest logit is not finite, the tokens that tie with it have the mass 1, and all others have none.
+// For an infinity, that is the limit of the softmax.
 #pragma once
 
 #include <cmath>

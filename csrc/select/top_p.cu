@@ -6,6 +6,8 @@
 //
 // Where few rows leave most of the GPU idle, an earlier launch cuts them into parts to fill and to collect
 // from.
+#include <numbers>
+
 #include "select/mass.h"
 #include "select/on_chip.cuh"
 #include "select/strategies.cuh"
@@ -19,17 +21,22 @@ class Mass {
   __device__ __forceinline__ Mass(const Input<Word>& input, Record<Word> greatest)
       : places_(input.places),
         is_half_(input.rows.values.dtype == DType::kFloat16),
-        greatest_(logit_of(greatest)) {}
+        scaled_greatest_(logit_of(greatest) / kDeepest) {}
 
-  __device__ bool is_defined() const { return is_finite(greatest_); }
+  __device__ bool is_greatest_nan() const { return scaled_greatest_ != scaled_greatest_; }
   __device__ void set(MassScale scale) { unit_ = scale.unit(); }
 
+  // Saturating costs no instruction, and turns the NaN that two equal infinities leave into a depth of 0.
   __device__ __forceinline__ uint64_t operator()(Record<Word> record) const {
-    return __expf(float(logit_of(record) - greatest_)) * unit_;
+    const float depth = __saturatef(float(scaled_greatest_ - logit_of(record) * (1 / kDeepest)));
+    return exp2f(depth * (-kDeepest * std::numbers::log2e_v<float>)) * unit_;
   }
 
  private:
   using Logit = std::conditional_t<sizeof(Word) == 4, float, double>;
+
+  // A logit this far below the greatest has no mass at any scale. A power of two divides without rounding.
+  static constexpr float kDeepest = 64;
 
   __device__ __forceinline__ Logit logit_of(Record<Word> record) const {
     const Word top_bits = places_.top_bits_at(place_of(record));
@@ -41,7 +48,7 @@ class Mass {
 
   Places<Word> places_;
   bool is_half_;
-  Logit greatest_;
+  Logit scaled_greatest_;
   float unit_ = 0;
 };
 
@@ -134,7 +141,7 @@ template <class Word, bool kHasParts>
 __global__ __launch_bounds__(tuning::kMostThreads) void nucleus_kernel(
     const __grid_constant__ Input<Word> input, const __grid_constant__ TopKTopP task,
     const __grid_constant__ BlockPlan plan, const Teams teams, const __grid_constant__ Parts<Word> parts,
-    Word most_wanted, uint64_t dropped) {
+    Word most_wanted, uint64_t dropped, Word piece_length) {
   if (kHasParts) await_earlier_kernels();
   const Team team = kHasParts ? Team() : Team(teams);
   const Row<Word> row(input, team.index());
@@ -154,31 +161,32 @@ __global__ __launch_bounds__(tuning::kMostThreads) void nucleus_kernel(
 
   if (p < 1) {
     const Record<Word> first = least_from<Word>(team, start, 0);
-    if (Mass<Word> mass(input, first); mass.is_defined()) {
-      const MassScale scale = MassScale::for_length(length);
-      mass.set(scale);
-      uint64_t total = mass_up_to(team, pool, last, mass);
-      if (!MassScale::is_fine_enough_for(length)) {
-        mass.set(scale.refined(total, length));
-        total = mass_up_to(team, pool, last, mass);
-      }
-      const uint64_t wanted = mass_to_reach(p, total);
-      if (start.records && !pool.records && mass_up_to(team, start, last, mass) >= wanted) pool = start;
-      Narrowed<Word, uint64_t> left{{first, last}, wanted - 1};
-      Pool<Word> searched = pool;
-      // A round over the row is dear, so the search moves on chip as soon as what is left of it fits.
-      while (!searched.records && most_wanted > 0) {
-        left = narrow(team, searched, left.bracket, left.rank, UINT64_MAX, mass);
-        const Pool<Word> kept = collect_bracket(row, plan, left.bracket);
-        if (kept.count <= plan.capacity) searched = kept;
-      }
-      last = narrow(team, searched, left.bracket, left.rank, uint64_t(0), mass).bracket.low;
+    Mass<Word> mass(input, first);
+    // Below a NaN every record would have the full mass, so the search ends with the NaNs.
+    if (mass.is_greatest_nan()) last = min(last, record_of(place_of(first), ~Word(0)));
+    const MassScale scale = MassScale::for_length(length);
+    mass.set(scale);
+    uint64_t total = mass_up_to(team, pool, last, mass);
+    if (!MassScale::is_fine_enough_for(length)) {
+      mass.set(scale.refined(total, length));
+      total = mass_up_to(team, pool, last, mass);
     }
+    const uint64_t wanted = mass_to_reach(p, total);
+    if (start.records && !pool.records && mass_up_to(team, start, last, mass) >= wanted) pool = start;
+    Narrowed<Word, uint64_t> left{{first, last}, wanted - 1};
+    Pool<Word> searched = pool;
+    // A round over the row is dear, so the search moves on chip as soon as what is left of it fits.
+    while (!searched.records && most_wanted > 0) {
+      left = narrow(team, searched, left.bracket, left.rank, UINT64_MAX, mass);
+      const Pool<Word> kept = collect_bracket(row, plan, left.bracket);
+      if (kept.count <= plan.capacity) searched = kept;
+    }
+    last = narrow(team, searched, left.bracket, left.rank, uint64_t(0), mass).bracket.low;
   }
 
   char* output = static_cast<char*>(task.output) + int64_t(team.index()) * length * input.width;
   // A logit that is put back into a line that has left L2 costs a read and a write of that line.
-  const Word piece = pool.records && !kHasParts ? tuning::kFilledBytes / input.width : length;
+  const Word piece = pool.records && !kHasParts ? piece_length : length;
   for (Word begin = 0; begin < length; begin += piece) {
     if (!kHasParts && last != Bracket<Word>{}.high)
       fill_row(team, output + int64_t(begin) * input.width, min(piece, length - begin), input.width, dropped);
@@ -188,6 +196,13 @@ __global__ __launch_bounds__(tuning::kMostThreads) void nucleus_kernel(
         store_element(output, index_of(record), input.width, row.bits_of(record));
     });
   }
+}
+
+int piece_bytes(const BlockPlan& plan) {
+  const Device& device = current_device();
+  const int64_t running = device.resident_blocks(plan.threads, plan.shared_bytes);
+  return clamp(std::bit_floor(uint64_t(device.l2_bytes * tuning::kPercentOfL2ForPieces / 100 / running)),
+               tuning::kLeastFilledBytes, tuning::kMostFilledBytes);
 }
 
 }  // namespace
@@ -204,11 +219,13 @@ void keep_nucleus(Context& context, const Input<Word>& input, const TopKTopP& ta
     teams.memory = cleared_scratch<TeamMemory>(context, teams.memories());
     return launch<nucleus_kernel<Word, false>>(
         context, teams.shape(tuning::kTeamThreads, Bins<Word, uint64_t>::bytes_for(tuning::kTeamThreads)),
-        input, task, BlockPlan{}, teams, Parts<Word>{}, Word(0), minus_infinity);
+        input, task, BlockPlan{}, teams, Parts<Word>{}, Word(0), minus_infinity, Word(length));
   }
-  const int64_t room = min(length, BlockPlan::most_records<Word, uint64_t>());
+  // This plan must fit, since no other method is left. The sample lies where the candidates will.
+  const int fitting = BlockPlan::most_records<Word, uint64_t>();
   BlockPlan plan = BlockPlan::make<Word, uint64_t>(
-      rows, length, 0, [=](int64_t) { return room; }, tuning::kNucleusSamples);
+      rows, length, 0, [=](int64_t) { return min(length, fitting); },
+      min(tuning::kNucleusSamples, fitting / kGroupSize * kGroupSize));
   int64_t most_wanted = plan.capacity;
   if (length > plan.capacity) {
     plan.margin = choose_margin();
@@ -228,11 +245,13 @@ void keep_nucleus(Context& context, const Input<Word>& input, const TopKTopP& ta
     launch<parts_kernel<Word>>(context, plan.shape(rows * count), input, task, plan, parts, Word(most_wanted),
                                minus_infinity);
     return launch<nucleus_kernel<Word, true>>(context, early(plan.shape(rows)), input, task, plan,
-                                              Teams{rows}, parts, Word(most_wanted), minus_infinity);
+                                              Teams{rows}, parts, Word(most_wanted), minus_infinity,
+                                              Word(length));
   }
   settle_for("top_p.block_per_row");
   launch<nucleus_kernel<Word, false>>(context, plan.shape(rows), input, task, plan, Teams{rows},
-                                      Parts<Word>{}, Word(most_wanted), minus_infinity);
+                                      Parts<Word>{}, Word(most_wanted), minus_infinity,
+                                      Word(piece_bytes(plan) / input.width));
 }
 
 template void keep_nucleus(Context&, const Input<uint32_t>&, const TopKTopP&);

@@ -56,8 +56,10 @@ constexpr int kLongestNucleusRow = 1 << 19;
 // Every part of a row draws the whole sample, so more would gain little.
 constexpr int kMostPartsOfNucleus = 16;
 
-// Top-p writes a row in pieces, of which L2 must hold one for every running block.
-constexpr int kFilledBytes = 64 * 1024;
+// Top-p writes a row in pieces, of which L2 must hold one for every running block. Each piece goes through
+// all the candidates again, so smaller ones would cost more than they save.
+constexpr int kPercentOfL2ForPieces = 70;
+constexpr int kLeastFilledBytes = 32 * 1024, kMostFilledBytes = 64 * 1024;
 
 // Cutting rows into parts costs a barrier across the grid, and k records for each part, which one block must
 // then sort.
