@@ -144,8 +144,6 @@ class PrefixWarp {
       carries_.tiles.request(tiling_.first_tile_of_row(state->tile), state->tile);
   }
 
-  __device__ void conduct(Round round) { run(round); }  // A released name.
-
  private:
   __device__ static bool is_for_worker() { return lane_index() < warp_count() - 1; }
 
@@ -245,13 +243,6 @@ bool clear_words(Context& context, uint64_t* words, int count, int64_t elements)
   settle_for("pipeline.clear.by_memset");
   return clear(context, words, count), false;
 }
-
-// Released names, which extensions may use.
-template <class Job>
-using Score = TileState<Job>;
-template <class Job>
-using Conductor = PrefixWarp<Job>;
-constexpr int kScores = kStates;
 
 }  // namespace pipeline
 

@@ -22,6 +22,7 @@ struct BucketJob {
   Buckets<Item> parts, buckets;
   uint32_t count;
   Verdict* verdict;
+  uint32_t prefetched_ahead;  // In buckets.
 
   __device__ uint32_t slots_of(uint32_t bucket) const {
     return buckets.rooms ? buckets.fills[bucket].slots : rows.length;
@@ -67,7 +68,7 @@ __global__ __launch_bounds__(BucketJob<Key, Value>::kThreads,
   for (uint32_t number = blockIdx.x, turn = 0; number < job.count; number = next[turn], turn ^= 1) {
     const auto look_ahead = [&] {
       if (threadIdx.x != job.kThreads - 1) return;
-      const uint32_t ahead = number + tuning::kPrefetchedAhead;
+      const uint32_t ahead = number + job.prefetched_ahead;
       const uint32_t taken =
           gridDim.x < job.count ? gridDim.x + atomicInc(&job.verdict->ticket, job.count - 1) : job.count;
       if (ahead < job.count) job.prefetch(job.buckets.first + ahead);

@@ -110,18 +110,20 @@ class LongRows {
 
   void sweep(const SortBuffers<Key, Value>& buffers, int index) const {
     constexpr int kBytes = sizeof(typename Tile::Storage);
-    const int shift = index * kDigitBits;
+    const int shift = index * kDigitBits, multiprocessors = current_device().multiprocessors;
+    const int ahead = tuning::sweep_prefetch_distance(multiprocessors) * Tile::kSize;
     const Pass<Key, Value> pass{.buffers = buffers,
                                 .digit = keys_.field<Key>(shift, min(keys_.bits() - shift, kDigitBits)),
                                 .index = index,
                                 .tiles = tiles_,
                                 .schedule = schedule_,
                                 .tickets = words_.header->tickets,
-                                .look_back = words_.look_back};
+                                .look_back = words_.look_back,
+                                .prefetched_ahead = ahead};
     const LaunchShape shape{tiles_.most, Tile::kThreads, kBytes};
     const bool may_be_skipped = list_ || keys_.needed || tries_sample_sort() || passes_ > 4;
     const bool may_be_brief =
-        may_be_skipped || tiles_.most <= tuning::kMostTilesToStartEarly * current_device().multiprocessors;
+        may_be_skipped || tiles_.most <= tuning::kMostTilesToStartEarly * multiprocessors;
     launch<sweep_kernel<Tile, Pass<Key, Value>>>(context_, may_be_brief ? early(shape) : shape, pass);
   }
 

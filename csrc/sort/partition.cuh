@@ -23,6 +23,7 @@ struct Partition {
   const Rank<Key>* splitters;            // Bucket b starts at splitters[b * splitter_step].
   uint32_t splitter_step, first_part, tiles_per_part;
   Verdict* verdict;
+  uint32_t prefetched_ahead;  // In tiles.
 };
 
 template <class Key, class Value>
@@ -214,7 +215,7 @@ __global__ __launch_bounds__(PartitionTile<Key, Value>::kThreads,
   using Tile = PartitionTile<Key, Value>;
   await_turn_in_chain();
   if (!job.verdict->is_for_block(kSampleSort)) return;
-  if (const uint32_t ahead = blockIdx.x + tuning::kPrefetchedAhead;
+  if (const uint32_t ahead = blockIdx.x + job.prefetched_ahead;
       threadIdx.x == Tile::kThreads - 1 && ahead < gridDim.x)
     Tile(job, ahead).prefetch();
   Tile(job, blockIdx.x).run();

@@ -69,7 +69,10 @@ class SampleSort {
   }
 
   static bool can_sort(const EvenRows& rows) {
-    return sizeof(typename Tile::Storage) + kStaticSharedBytes <= current_device().shared_per_block &&
+    // The sample is sorted without values, in tiles of more records, which may take more memory.
+    constexpr int kTileBytes =
+        max(sizeof(typename Tile::Storage), sizeof(typename PartitionTile<Key, NoValue>::Storage));
+    return kTileBytes + kStaticSharedBytes <= current_device().shared_per_block &&
            rows.length <= int64_t(tuning::kMostWays) * tuning::kMostWays * mean_bucket() &&
            rows.elements() <= tuning::kMostSampleSorted;
   }
@@ -105,11 +108,13 @@ class SampleSort {
   void run(Context& context, const Keys& keys, const Payload& payload, void* rooms, Verdict* verdict) const {
     const RecordRows<Key, Value> rows(keys, payload);
     Buckets<Item> parts{.ways = 1}, buckets{.ways = ways_, .capacity = capacity()};
+    const uint32_t ahead = tuning::bucket_prefetch_distance(current_device().multiprocessors);
     const auto finish = [&](uint32_t count) {
       const int bytes = Bucket::bytes_for(buckets.capacity);
       const int64_t blocks = verdict ? min<int64_t>(count, 2 * current_device().multiprocessors) : count;
-      launch<bucket_sort_kernel<Key, Value>>(context, early({blocks, Bucket::kThreads, bytes}),
-                                             BucketJob<Key, Value>{rows, parts, buckets, count, verdict});
+      launch<bucket_sort_kernel<Key, Value>>(
+          context, early({blocks, Bucket::kThreads, bytes}),
+          BucketJob<Key, Value>{rows, parts, buckets, count, verdict, ahead});
     };
     if (partitions() == 0) return finish(rows_.count);
 
@@ -122,7 +127,7 @@ class SampleSort {
       const uint32_t per_part = ceil_div<int64_t>(from.rooms ? from.capacity : rows_.length, Tile::kSize);
       launch<partition_kernel<Key, Value>>(
           context, early({count * per_part, Tile::kThreads, sizeof(typename Tile::Storage)}),
-          Partition<Key, Value>{rows, from, to, splitters, step, first, per_part, verdict});
+          Partition<Key, Value>{rows, from, to, splitters, step, first, per_part, verdict, ahead});
     };
     if (partitions() == 2) {
       parts = {buckets.rooms + lead(), buckets.fills + part_count * ways_, 0, part_ways_, part_capacity_};

@@ -23,6 +23,7 @@ struct Pass {
   Schedule schedule;
   uint32_t* tickets;  // One for each pass.
   uint64_t* look_back;
+  int prefetched_ahead;  // In keys.
 };
 
 template <class Key, class Value, tuning::TileShape kShape, bool kIsInteger>
@@ -102,8 +103,8 @@ class SweepTile {
       for (int k = 0; k < kKeys; ++k) keys[k] = is_whole || k * kWarpSize < left ? mine[k * kWarpSize] : 0;
     });
     if (threadIdx.x != 0) return;
-    constexpr int kAhead = tuning::kPrefetchDistance * kSize;
-    if (start() + kAhead + kSize <= pass_.tiles.rows.elements()) prefetch_to_l2(source + kAhead, kSize);
+    const int ahead = pass_.prefetched_ahead;
+    if (start() + ahead + kSize <= pass_.tiles.rows.elements()) prefetch_to_l2(source + ahead, kSize);
     if (kHasValues && buffers_.values.source(route_))
       prefetch_to_l2(buffers_.values.source(route_) + start(), size());
   }

@@ -32,7 +32,7 @@ constexpr TileShape small_tile(int key_bytes, int value_bytes) {
 }
 
 // A block asks L2 for the keys of the tile this far ahead: about 4 µs, or what hides DRAM from that tile.
-constexpr int kPrefetchDistance = 64;
+constexpr int sweep_prefetch_distance(int multiprocessors) { return ceil_div(16 * multiprocessors, 33); }
 
 // For each multiprocessor. Starting early gains a short sweep 2%, and a long one nothing.
 constexpr int kMostTilesToStartEarly = 16;
@@ -126,7 +126,7 @@ constexpr int kLeastWithoutIndices = 1 << 23;
 constexpr int kLeastInterpolatedRow = 3000;
 
 // A block asks L2 for the tile or bucket this far ahead: somewhat over half of those that run at once.
-constexpr int kPrefetchedAhead = 160;
+constexpr int bucket_prefetch_distance(int multiprocessors) { return ceil_div(40 * multiprocessors, 33); }
 
 // Rooms for the first batch of buckets, at most. With less, more launches go to small batches.
 constexpr int64_t kFirstBatchBytes = 320 << 20;

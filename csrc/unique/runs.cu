@@ -254,8 +254,9 @@ void mark_heads(Context& context, Needed needed, const Keys& keys, const Marks& 
 
 void write_runs(Context& context, Needed needed, const Keys& keys, Order order, const Marks& marks,
                 const Results& results) {
-  const bool has_windows = results.inverse && order.data && !order.is_wide &&
-                           prefers("unique.inverse.by_windows", keys.length > tuning::kMostScatteredAtOnce);
+  const bool has_windows =
+      results.inverse && order.data && !order.is_wide &&
+      prefers("unique.inverse.by_windows", keys.length > tuning::most_scattered_at_once());
   if (results.inverse && !has_windows) settle_for("unique.inverse.at_once");
   if (results.inverse && order.data && !has_windows && !needed)
     ready_for_scatter(context, results.inverse, keys.length);

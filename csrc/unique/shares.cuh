@@ -59,7 +59,7 @@ struct Shares {
 template <class T>
 void ready_for_scatter(Context& context, T* data, int64_t count) {
   const int64_t bytes = count * sizeof(T);
-  if (bytes >= tuning::kLeastClearedForScatter && bytes <= tuning::kMostClearedForScatter)
+  if (bytes >= tuning::kLeastClearedForScatter && bytes <= tuning::most_cleared_for_scatter())
     clear(context, data, count);
 }
 

@@ -65,6 +65,10 @@ __global__ void post_kernel(const Plan* plan, Mailbox<Plan>* mailbox) { mailbox-
 
 }  // namespace
 
+int64_t tuning::scaled_to_l2(int64_t measured) {
+  return measured * current_device().l2_bytes / kMeasuredL2Bytes;
+}
+
 void clear_bytes(Context& context, char* data, int64_t bytes) { clear(context, data, bytes); }
 
 Plan* survey(Context& context, const Keys& keys, const Limits& limits, Needed must_sort,
@@ -72,9 +76,13 @@ Plan* survey(Context& context, const Keys& keys, const Limits& limits, Needed mu
   Survey* survey = cleared_scratch<Survey>(context, 1);
   Plan* plan = context.scratch<Plan>(1);
   const Shares shares(keys.length);
+  // A smaller L2 holds a smaller sparse table.
+  Limits in_l2 = limits;
+  in_l2.slots =
+      min<int64_t>(limits.slots, max(tuning::scaled_to_l2(tuning::kMostSparseSlots), 2 * limits.distinct));
   visit_width(width_of(keys.dtype), [&]<class Bits>(Bits) {
-    launch<survey_kernel<Bits>>(context, shares.shape(), shares, KeysOf<Bits>(keys), limits, must_sort,
-                                survey, plan, for_host);
+    launch<survey_kernel<Bits>>(context, shares.shape(), shares, KeysOf<Bits>(keys), in_l2, must_sort, survey,
+                                plan, for_host);
   });
   return plan;
 }
