@@ -12,17 +12,26 @@ endif
 NATIVE = $(shell find csrc benchmarks examples tests -name '*.h' -o -name '*.cpp' -o -name '*.cuh' -o -name '*.cu')
 ARCH ?= 75 80 86 89 90 100 120
 
-.PHONY: demo test benchmarks lint compile compile-pip sanitize sanitize-cpu sanitize-cuda
+# The path is text. It reaches the shell as a variable, so that neither make nor the shell reads it as syntax.
+override PHOTO := $(value PHOTO)
+export PHOTO
+
+.PHONY: demo test test-gpus benchmarks lint compile compile-pip sanitize sanitize-cpu sanitize-cuda
 
 demo: $(call needs,examples)
 	@$(get_nvcc)
-	$(PYTHON) -m examples.quickstart $(if $(PHOTO),"$(PHOTO)")
+	$(PYTHON) -m examples.quickstart $(if $(PHOTO),-- "$$PHOTO")
 
 # A worker takes whole files, which share their fixtures. Its idle threads sleep, or they would spin on the
 # cores of the other workers.
 test: $(call needs,test)
 	@$(get_nvcc)
 	OMP_WAIT_POLICY=passive $(PYTHON) -m pytest --numprocesses auto --dist loadfile $(ARGS)
+
+# The CUDA tests as a T4, an A10, an A100 and a 16-SM partition. ARGS="t4 -n 8" runs one, with pytest's options.
+test-gpus: $(call needs,test)
+	@$(get_nvcc)
+	OMP_WAIT_POLICY=passive $(PYTHON) -m tests.other_gpus $(ARGS)
 
 benchmarks: $(call needs,benchmarks)
 	@$(get_nvcc)

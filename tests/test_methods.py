@@ -1,6 +1,5 @@
 """Every method of every operator, forced on a small input, known to be reached, and checked by an oracle."""
 
-import os
 import re
 
 import numpy as np
@@ -27,12 +26,21 @@ from tests import (
     test_unique,
 )
 from tests.image_support import assert_within, noise, photo, placed, rounding_of
+from tests.other_gpus import shared_kib
 from tests.processes import ROOT, finish, start_python
 from tests.support import assert_same_bits, random_bits, random_values
 from torch_gpuops._methods import forcing
 
 BOTH, CPU, CUDA = ("cpu", "cuda"), ("cpu",), ("cuda",)
 CASES = []
+# A GPU with less shared memory than this passes these methods over, for all the dtypes of their checks.
+SHARED_KIB_NEEDED = {
+    "sort.long.sampled": 77,
+    "sort.long.sampled_if_wide": 77,
+    "sort.tiles.large": 83,
+    "sort.merged_pieces": 113,
+    "histogram.patterns": 129,
+}
 
 
 def forced(devices, *methods, beside=()):
@@ -321,9 +329,8 @@ def as_parameters(device, method, beside, check):
 def test_a_forced_method_is_reached_and_right(device, method, beside, check):
     with forcing(method, *beside) as taken:
         check(device)
-    if method in ("sort.tiles.large", "histogram.patterns") and "TORCH_GPUOPS_SHARED_KIB" in os.environ:
-        return  # They need more shared memory than the oldest GPUs have.
-    assert method in taken
+    needed = max(SHARED_KIB_NEEDED.get(name, 0) for name in (method, *beside))
+    assert (method in taken) == (device == "cpu" or shared_kib() >= needed)
 
 
 def methods_in_the_sources():

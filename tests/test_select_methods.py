@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import pytest
 import torch
 
+from tests.other_gpus import shared_kib
 from tests.select_support import check_kthvalue, check_quantile, check_top_k_top_p, check_topk, rows_of
 
 # 64-bit keys have kernels of their own.
@@ -54,6 +55,7 @@ class Case:
         settings: For each call its k, its number of quantiles, or its k and p.
         rows: By default one of each kind.
         beside: Further methods to force.
+        wide_kib: The shared memory that the method needs for 64-bit elements. With less, another one serves.
     """
 
     operator: Callable
@@ -61,12 +63,15 @@ class Case:
     settings: Sequence
     rows: int | None = None
     beside: tuple[str, ...] = ()
+    wide_kib: int = 64
 
     def run(self, device, method, dtype, kinds, is_varied):
         input = rows_of(kinds, self.length, dtype, self.rows)
         methods = (method, *self.beside)
         for setting in self.settings:
             taken = self.operator(input, device, setting, methods, is_varied)
+            if device == "cuda" and dtype.itemsize == 8 and shared_kib() < self.wide_kib:
+                continue
             assert set(methods) <= taken, f"{self}, {dtype}, {setting}: forced {methods}, took {taken}"
 
 
@@ -80,9 +85,9 @@ def ranks(length, ks, counts, **options):
 
 SAMPLED = [
     *beside("topk.block_per_row", Case(topk, 20_001, [500])),
-    *beside("topk.blocks_per_row", Case(topk, 40_000, [1000])),
+    *beside("topk.blocks_per_row", Case(topk, 40_000, [1000], wide_kib=163)),
     *beside("topk.whole_grid", Case(topk, 30_011, [700])),
-    *beside("kth.block_per_row", *ranks(20_001, [7000], [2])),
+    *beside("kth.block_per_row", *ranks(20_001, [7000], [2], wide_kib=99)),
     *beside("kth.whole_grid", *ranks(30_011, [20_000], [2])),
     *beside("top_p.block_per_row", Case(top_k_top_p, 20_001, [(None, 0.9), (50, 0.9)])),
     *beside("top_p.in_parts", Case(top_k_top_p, 30_001, [(None, 0.9), (50, 0.9)])),
@@ -112,8 +117,9 @@ METHODS = {
     ],
     ("cuda", "topk.block_per_row"): [
         Case(topk, 9, [9]),
-        Case(topk, 4000, [33, 2048]),
-        Case(topk, 9001, [2048]),
+        Case(topk, 4000, [33]),
+        Case(topk, 4000, [2048], wide_kib=163),
+        Case(topk, 9001, [2048], wide_kib=163),
     ],
     ("cuda", "topk.blocks_per_row"): [Case(topk, 8192, [1, 256]), Case(topk, 20_001, [7], 1)],
     ("cuda", "topk.by_sorting"): [Case(topk, 9, [4]), Case(topk, 1000, [300, 1000])],

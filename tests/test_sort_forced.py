@@ -7,6 +7,7 @@ from benchmarks.distributions import DISTRIBUTIONS
 from torch_gpuops import radix_sort
 from torch_gpuops._methods import forcing
 
+from .other_gpus import shared_kib
 from .support import assert_same_bits, random_bits
 from .test_sort import check_pairs, check_sorts, stable_order
 from .test_sort_kinds import WIDE_KEYS
@@ -24,6 +25,8 @@ WAYS = {
     "overflowing": ([2, 20_011], [*SAMPLED, "sort.buckets.overflowing"]),
     "checked for order": ([2, 20_011], [*SAMPLED, "sort.order.checked"]),
 }
+# The shared memory that a method needs, by the width of the keys. With less, another one serves.
+SHARED_KIB_NEEDED = {"sort.long.sampled": {4: 77, 8: 105}, "sort.merged_pieces": {4: 113, 8: 145}}
 
 
 def with_specials(count, dtype):
@@ -78,7 +81,8 @@ def test_misleading_keys(way, descending):
         keys = keys.view(rows, length)
         with forcing(*methods) as taken:
             check_sorts(keys, keys.cuda(), descending=descending)
-        assert set(methods) <= set(taken)
+        needed = max(SHARED_KIB_NEEDED.get(method, {}).get(keys.itemsize, 0) for method in methods)
+        assert set(methods) <= set(taken) or shared_kib() < needed
 
 
 @pytest.mark.parametrize("way", WAYS)
