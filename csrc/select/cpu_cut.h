@@ -113,16 +113,28 @@ struct Standing {
   void operator+=(const Standing& other) { before += other.before, ties += other.ties; }
 };
 
-// If a few samples rise or fall, guesses that the whole row does, and checks where that puts the cut.
+// Judges by a few places, spread over a row that has no mask. Falling samples give kStrictlyReversed even if
+// some of them tie.
+template <class Word>
+Trend sampled_trend(const Row<Word>& row) {
+  constexpr int kSamples = 8;
+  Word samples[kSamples];
+  for (int i = 0; i < kSamples; ++i) row.read((row.length - 1) * i / (kSamples - 1), 1, samples + i);
+  if (std::ranges::is_sorted(samples)) return Trend::kInOrder;
+  return std::ranges::is_sorted(samples, std::greater{}) ? Trend::kStrictlyReversed : Trend::kMixed;
+}
+
+// If the row seems sorted, or nearly so as timestamps are, the cut lies close to where sorting would put it.
+// This finds the cut among the elements there, and checks it in one read of the row.
 template <class Word>
 std::optional<Cut<Word>> cut_if_sorted(const Row<Word>& row, int64_t count) {
-  constexpr int kSamples = 8, kNeighbours = 4;
-  Word samples[kSamples * kNeighbours], *end = std::end(samples), place;
-  for (int i = 0; i < kSamples; ++i)
-    row.read(row.length / kSamples * i, kNeighbours, samples + i * kNeighbours);
-  const bool rises = std::is_sorted(samples, end);
-  if (!rises && !std::is_sorted(samples, end, std::greater{})) return {};
-  row.read(rises ? count - 1 : row.length - count, 1, &place);
+  const Trend trend = sampled_trend(row);
+  if (trend == Trend::kMixed) return {};
+  const int size = min(row.length / 4, kMostGathered);
+  const int64_t skipped = clamp(count - size / 2, 0, row.length - size);
+  Word nearby[kMostGathered];
+  row.read(trend == Trend::kInOrder ? skipped : row.length - skipped - size, size, nearby);
+  const Word place = cut_among(nearby, size, count - skipped, Unweighted{}).place;
   const auto [before, ties] = row.template reduce<Standing>([place](Standing& own, Word* places, int size) {
     const int from_here = count_within<Word>(places, size, {.low = place});
     own += {size - from_here, from_here ? count_within<Word>(places, size, {place, place}) : 0};

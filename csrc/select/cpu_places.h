@@ -121,7 +121,19 @@ Word pivot_for(const Word* places, int count, int rank) {
   }
   for (int i = 0; i < kSamples; ++i) samples[i] = places[(2 * i + 1) * count / (2 * kSamples)];
   order_by_comparing(samples, kSamples, order);
-  return samples[order[rank * kSamples / count + (2 * rank < count ? 1 : -1)]];
+  const int nearest = rank * kSamples / count;
+  // If the samples rise or fall, the row probably does too, and then its element at `rank` is the cut itself.
+  // The clamp keeps a wrong guess from making a poor pivot.
+  const auto has_ends = [&](int first, int middle, int last) {
+    return (order[0] == first) & (order[kSamples / 2] == middle) & (order[kSamples - 1] == last);
+  };
+  const bool rises = has_ends(0, kSamples / 2, kSamples - 1);
+  if (rises | has_ends(kSamples - 1, kSamples / 2 - 1, 0)) {
+    return std::clamp(places[rises ? rank : count - 1 - rank],
+                      nearest > 0 ? samples[order[nearest - 1]] : Word(0),
+                      nearest + 1 < kSamples ? samples[order[nearest + 1]] : ~Word(0));
+  }
+  return samples[order[nearest + (2 * rank < count ? 1 : -1)]];
 }
 
 // The cut that keeps the shortest start whose weight reaches `target`, which is from 1 to the weight of all.

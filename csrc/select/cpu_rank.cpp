@@ -131,8 +131,10 @@ class QuantilesOfRows {
         Extent<Word> extent = extent_of(row);
         if (is_nan(extent.span.high))
           extent = work_.ignores_nan ? extent_of<Word>(row, {.high = last_place_ - 1}) : Extent<Word>{};
+        const bool may_guess = !rows_.mask.data && row.length > kMostGathered;
         write(index, extent.count, [&](QuantilePosition position) {
-          const Cut<Word> cut = cut_of(row, extent, position.rank + 1);
+          const auto guessed = may_guess ? cut_if_sorted(row, position.rank + 1) : std::nullopt;
+          const Cut<Word> cut = guessed ? *guessed : cut_of(row, extent, position.rank + 1);
           const bool moves_on = position.needs_next() && cut.kept_ties == cut.ties;
           return std::pair(cut.place, moves_on ? place_after(row, cut.place) : cut.place);
         });

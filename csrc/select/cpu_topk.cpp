@@ -14,7 +14,8 @@ constexpr int kMostRunning = 2048;
 template <class Word>
 class RunningBest {
  public:
-  void start(int k) { k_ = k, count_ = 0, open_ = {}, is_final_ = false; }
+  // At least k places of the whole row are at or before `bound`.
+  void start(int k, Word bound) { k_ = k, count_ = 0, open_ = {.high = bound}, is_final_ = false; }
 
   void offer(int64_t first, const Word* places, int count) {
     const int open = is_final_ ? 0 : count_within(places, count, open_);
@@ -101,11 +102,28 @@ class RunningBest {
 template <class Word>
 bool order_if_monotonic(Word* places, int64_t* positions, int64_t count) {
   const Trend trend = trend_of(places, count);
-  if (trend == Trend::kStrictlyReversed) {
-    std::reverse(places, places + count);
-    std::reverse(positions, positions + count);
+  if (trend == Trend::kInOrder) return true;
+  if (trend == Trend::kMixed &&
+      (count <= kMostCompared || !std::is_sorted(places, places + count, std::greater{})))
+    return false;
+  std::reverse(places, places + count);
+  std::reverse(positions, positions + count);
+  // Ties keep the order of their positions, so each run of them is turned back.
+  for (int64_t first = 0, end = 0; trend == Trend::kMixed && first < count; first = end) {
+    while (end < count && places[end] == places[first]) ++end;
+    std::reverse(positions + first, positions + end);
   }
-  return trend != Trend::kMixed;
+  return true;
+}
+
+// Returns a place that at least k of the row's are at or before. In a row that keeps improving, each batch
+// would displace all the best so far. The worst of its last k places shuts out nearly all the others.
+template <class Word>
+Word first_bound(const Row<Word>& row, int k) {
+  // For a short row or a small k, the samples would cost more than they save.
+  if (row.length < 2 * kBatch || k < 16 || sampled_trend(row) != Trend::kStrictlyReversed) return ~Word(0);
+  Word last[kMostRunning];
+  return span_of(last, row.read(row.length - k, k, last)).high;
 }
 
 template <class Word>
@@ -177,7 +195,8 @@ class TopKOfRows {
       });
       return min(k_, row.length);
     }
-    for (int part = 0; part < rows_.parts; ++part) bests[part].start(k_);
+    const Word bound = first_bound(row, k_);
+    for (int part = 0; part < rows_.parts; ++part) bests[part].start(k_, bound);
     row.for_each_batch([&](int part, int64_t first, const Word* batch, int count) {
       bests[part].offer(first, batch, count);
     });

@@ -1,0 +1,29 @@
+"""Selection from rows that rise or fall, or nearly do. The CPU guesses from that, and must check its guess."""
+
+import numpy as np
+import pytest
+import torch
+
+from tests.select_support import check_kthvalue, check_topk
+from torch_gpuops import quantile
+
+
+def nearly_sorted(rows, length, disorder, copies, dtype):
+    """Each element is up to `disorder` places from where sorting puts it, and has about `copies` equals."""
+    return ((torch.arange(length) + disorder * torch.rand(rows, length)) // copies).to(dtype)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=str)
+@pytest.mark.parametrize("copies", [1, 7])
+@pytest.mark.parametrize(
+    ("rows", "length", "disorder"),
+    [(3, 200, 0), (3, 200, 9), (3, 8192, 0), (2, 9000, 300), (1, 140_000, 9000)],
+)
+def test_rows_that_nearly_rise_or_fall(device, rows, length, disorder, copies, dtype):
+    rising, levels = nearly_sorted(rows, length, disorder, copies, dtype), [0, 0.37, 1]
+    for input in (rising, rising.flip(1)):
+        check_topk(input, device, [16, 70, min(length // 8, 2048), length // 2])
+        check_kthvalue(input, device, [1, 5, length // 2, length - 3, length])
+        expected = np.quantile(input.numpy(), levels, axis=1, method="higher")
+        actual = quantile(input.to(device), levels, 1, interpolation="higher")
+        np.testing.assert_array_equal(actual.cpu(), expected)
