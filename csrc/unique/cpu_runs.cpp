@@ -180,6 +180,7 @@ void mark_slice_heads(Context&, Needed needed, const Slices& untyped, const uint
 }
 
 void gather_slices(Context&, const Slices& slices, const int64_t* index, const PaddedOutput& values) {
+  constexpr int kLeastCopiedWhole = 16;  // For fewer elements, a call of memmove costs more than a loop.
   visit_width(width_of(slices.dtype), [&]<class Bits>(Bits) {
     const Bits fill = bit_cast<FullVec<Bits>>(values.fill)[0];
     parallel_ranges(values.size, slices.columns(), [=](int64_t begin, int64_t end) {
@@ -188,6 +189,10 @@ void gather_slices(Context&, const Slices& slices, const int64_t* index, const P
         Bits* target = static_cast<Bits*>(values.data) + (plane * values.size + begin) * slices.inner;
         for (int64_t rank = begin; rank < end; ++rank) {
           const int64_t first = index[rank] * slices.inner;
+          if (first >= 0 && slices.inner >= kLeastCopiedWhole) {
+            target = std::copy_n(source + first, slices.inner, target);
+            continue;
+          }
           for (int64_t i = 0; i < slices.inner; ++i) *target++ = first < 0 ? fill : source[first + i];
         }
       }
