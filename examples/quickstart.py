@@ -20,9 +20,9 @@ from torch import Tensor
 import torch_gpuops
 
 if __package__:
-    from .photo_files import Photo, read
+    from .photo_files import Photo, as_levels, read
 else:
-    from photo_files import Photo, read  # type: ignore[no-redef]
+    from photo_files import Photo, as_levels, read  # type: ignore[no-redef]
 
 WINDOW, LEVELS = 5, 16
 
@@ -127,13 +127,14 @@ def draw(rgb: Tensor, analysis: Analysis) -> Figure:
     return figure
 
 
-def load(path: Path | None) -> Tensor:
+def load(path: Path | None, frame: int | None = None) -> Tensor:
     """uint8 `[3, H, W]`."""
-    photo = read(path) if path else Photo.of(skimage.data.astronaut())
-    colors = photo.colors
-    if colors.dtype != torch.uint8:
-        colors = (255 * torch_gpuops.tone_map(colors) if photo.is_hdr else colors.int() >> 8).byte()
-    return colors.expand(3, -1, -1).contiguous()
+    photo = read(path, frame) if path else Photo.of(skimage.data.astronaut())
+    if photo.note:
+        print(f"{path}: {photo.note}", file=sys.stderr)
+    if photo.is_hdr:
+        photo = Photo(as_levels(torch_gpuops.tone_map(photo.colors), torch.uint16), photo.alpha)
+    return photo.over_white().contiguous()
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -141,12 +142,13 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("photo", type=Path, nargs="?", help="by default one that scikit-image ships")
     parser.add_argument("--out", type=Path, default=Path("out/quickstart.png"), help="default: %(default)s")
     parser.add_argument("--device", choices=["cuda", "cpu"], help="by default cuda if there is a GPU")
+    parser.add_argument("--frame", type=int, help="which frame of a stack or an animation, from 0")
     options = parser.parse_args(arguments)
     device = options.device or ("cuda" if torch.version.cuda and torch.cuda.is_available() else "cpu")
     if device == "cuda" and not torch.cuda.is_available():
         parser.error("there is no GPU here")
     try:
-        rgb = load(options.photo)
+        rgb = load(options.photo, options.frame)
     except Exception as error:  # Readers raise all sorts.
         parser.error(f"cannot read {options.photo}: {error}")
     if options.photo and options.out.exists() and options.out.samefile(options.photo):

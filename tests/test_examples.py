@@ -44,7 +44,8 @@ def test_quickstart_finds_the_most_textured_pixels(device):
 
 
 def test_quickstart_runs_as_a_script_with_no_reader(device, tmp_path):
-    (tmp_path / "OpenImageIO.py").write_text("raise ImportError")
+    for reader in ("OpenImageIO", "pyvips"):
+        (tmp_path / f"{reader}.py").write_text("raise ImportError")
     arguments = ROOT / "examples/quickstart.py", "--device", device
     output, _ = finish(start_python(*arguments, cwd=tmp_path, PYTHONPATH=f"{tmp_path}:{ROOT}"))
     assert np.asarray(PIL.Image.open(tmp_path / "out/quickstart.png")).std() > 30
@@ -53,16 +54,22 @@ def test_quickstart_runs_as_a_script_with_no_reader(device, tmp_path):
 
 
 def test_quickstart_takes_a_flat_grey_16_bit_photo(tmp_path):
-    pytest.importorskip("OpenImageIO")
-    PIL.Image.fromarray(np.full((3, 5), 0x8100, np.uint16)).save(tmp_path / "flat.png")
+    pytest.importorskip("pyvips")
+    PIL.Image.fromarray(np.full((3, 5), 0x8181, np.uint16)).save(tmp_path / "flat.png")
     rgb = quickstart.load(tmp_path / "flat.png")
     assert rgb.shape == (3, 3, 5) and (rgb == 0x81).all()
     assert quickstart.analyse(rgb).ranked_pixels.tolist() == list(range(15))
 
 
+def test_quickstart_shows_a_cut_out_over_white(tmp_path):
+    pytest.importorskip("pyvips")
+    PIL.Image.fromarray(np.uint8([[[9, 8, 7, 255], [9, 8, 7, 0]]])).save(tmp_path / "a.png")
+    assert quickstart.load(tmp_path / "a.png").tolist() == [[[9, 255]], [[8, 255]], [[7, 255]]]
+
+
 @pytest.mark.parametrize("name, message", [("missing.png", "cannot read"), ("photo.png", "would replace")])
 def test_quickstart_refuses_clearly_and_keeps_the_photo(name, message, tmp_path, capsys):
-    pytest.importorskip("OpenImageIO")
+    pytest.importorskip("pyvips")
     PIL.Image.fromarray(CROP).save(tmp_path / "photo.png")
     with pytest.raises(SystemExit):
         quickstart.main([str(tmp_path / name), "--out", str(tmp_path / "photo.png")])

@@ -1,5 +1,6 @@
 """The photo lab, on files and folders written here."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -14,12 +15,13 @@ import torch
 
 import torch_gpuops
 from examples import photo_lab
-from examples.photo_files import read
+from examples.photo_files import Photo, read
 
 from .image_support import assert_within
-from .photo_support import DEEP, RADIANCE, RGB, pixels_in, png_of, write_exr
+from .photo_support import DEEP, RADIANCE, RGB, pixels_in, png_of, write_exr, write_with_openimageio
 
 pytest.importorskip("OpenImageIO")
+pytest.importorskip("pyvips")
 
 
 def run(*arguments, device="cpu"):
@@ -43,10 +45,10 @@ def test_exr_files_with_nan_and_infinity_are_tone_mapped(tmp_path, device, names
     radiance = RADIANCE[..., : len(names)].astype(np.float16)
     radiance[0, :3, 0] = np.nan, np.inf, -1
     path = tmp_path / "scène d'été.EXR"
-    write_exr(path, A=radiance[..., 0], **dict(zip(names, radiance.transpose(2, 0, 1), strict=True)))
+    write_exr(path, Z=radiance[..., 0], **dict(zip(names, radiance.transpose(2, 0, 1), strict=True)))
     np.testing.assert_array_equal(pixels_in(path), radiance)
     assert run("tone-map", path, "--out", tmp_path, device=device) == 0
-    expected = torch_gpuops.tone_map(torch.from_numpy(radiance).permute(2, 0, 1)) * 65535
+    expected = torch_gpuops.tone_map(torch.from_numpy(radiance).permute(2, 0, 1)).nan_to_num() * 65535
     assert_within(read(tmp_path / f"{path.name}.tone-map.png").colors, expected, 0.6)
 
 
@@ -83,6 +85,33 @@ def test_hidden_colors_do_not_bleed_into_a_blur(tmp_path):
     assert 0 < blurred[4, 11, 3] < 128 and (blurred[blurred[..., 3] > 0][:, :3] == (200, 0, 0)).all()
 
 
+def cut_out(hidden):
+    """The photo, amid transparent pixels of one color."""
+    pixels = np.full((48, 72, 4), (*hidden, 0), np.uint8)
+    pixels[12:36, 18:54] = np.dstack([RGB, np.full(RGB.shape[:2], 255)])
+    return pixels
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("name", photo_lab.TRANSFORMS)
+def test_hidden_colors_steer_no_transform(device, name, dtype):
+    make, defaults = photo_lab.TRANSFORMS[name]
+    scale = np.iinfo(dtype).max // 255
+    photos = (Photo.of(cut_out(hidden).astype(dtype) * scale) for hidden in ((0, 0, 0), (255, 40, 90)))
+    one, other = (photo_lab.apply(make(**defaults).to(device), photo, device)[1] for photo in photos)
+    assert torch.equal(one.over_white(), other.over_white())
+
+
+@pytest.mark.parametrize("name", ["equalize", "tone-map", "median"])
+def test_a_cut_out_gets_what_its_visible_part_alone_would(tmp_path, device, name):
+    (tmp_path / "cut.png").write_bytes(png_of(cut_out((0, 0, 0))))
+    (tmp_path / "whole.png").write_bytes(png_of(RGB))
+    assert run(name, tmp_path, "--out", tmp_path / "out", device=device) == 0
+    cut, whole = (pixels_in(tmp_path / f"out/{stem}.png.{name}.png") for stem in ("cut", "whole"))
+    np.testing.assert_array_equal(cut[12:36, 18:54, :3], whole)
+    np.testing.assert_array_equal(cut[..., 3], cut_out((0, 0, 0))[..., 3])
+
+
 def test_the_bundled_red_eyes_are_repainted_and_nothing_else(tmp_path, device):
     assert run("red-eye", "--out", tmp_path, device=device) == 0
     before, after = np.hsplit(pixels_in(tmp_path / "bundled.red-eye.before-after.png").astype(int), 2)
@@ -114,6 +143,35 @@ def test_bad_files_are_named_and_the_rest_are_done(tmp_path, capsys):
     assert {file.name[:9] for file in (tmp_path / "out").iterdir()} == {"zebra.png"}
 
 
+def test_whatever_is_in_a_folder_is_done_or_named(tmp_path, capsys):
+    photos, elsewhere = tmp_path / "photos", tmp_path / "elsewhere"
+    for folder in (photos / ".thumbnails", elsewhere):
+        folder.mkdir(parents=True)
+    for file in (photos / "no extension", photos / ".hidden.png", elsewhere / "a.png"):
+        file.write_bytes(png_of(RGB))
+    write_with_openimageio(photos / "b.jxl", RGB)
+    (photos / "linked").symlink_to(elsewhere)
+    (photos / "loop").symlink_to(photos)
+    (photos / "notes.txt").write_text("3 2\n1 2 3\n4 5 6\n")
+    os.mkfifo(photos / "pipe")
+    assert run("grayscale", photos, "--out", tmp_path / "out") == 0
+    results = {str(file.relative_to(tmp_path / "out")) for file in tmp_path.glob("out/**/*.grayscale.png")}
+    assert results == {f"{name}.grayscale.png" for name in ("no extension", "b.jxl", "linked/a.png")}
+    skipped = {line.partition(": skipped, since")[0] for line in capsys.readouterr().err.splitlines()}
+    assert skipped >= {
+        str(photos / name) for name in (".thumbnails", ".hidden.png", "loop", "notes.txt", "pipe")
+    }
+
+
+def test_a_frame_is_chosen_and_a_guess_at_the_scale_is_reported(tmp_path, capsys):
+    frames = [np.full((4, 5), level, np.uint16) for level in (1000, 4095)]
+    cv2.imwritemulti(str(tmp_path / "a.tif"), frames)
+    assert run("median", tmp_path / "a.tif", "--out", tmp_path) == 1
+    assert run("median", tmp_path / "a.tif", "--out", tmp_path, "--frame", 1) == 0
+    assert (pixels_in(tmp_path / "a.tif.median.png") == 65535).all()
+    assert "a.tif: 0 is taken as black, and 4095 as white" in capsys.readouterr().err
+
+
 def test_an_input_is_never_overwritten(tmp_path, capsys):
     inputs = [tmp_path / "a.png", tmp_path / "a.png.blur.png"]
     for file in inputs:
@@ -136,7 +194,7 @@ def test_earlier_results_inside_the_folder_are_not_taken_for_photos(tmp_path, mo
     ("arguments", "message"),
     [
         (["blur", "missing.png"], "missing.png does not exist"),
-        (["blur", "."], "no images in"),
+        (["blur", "empty"], "no images in"),
         (["blur", "--kernel-size", "4"], "odd"),
         (["clahe", "--grid", "0"], "grid must be"),
         (["clahe", "--out", "file"], "File exists"),
@@ -145,6 +203,7 @@ def test_earlier_results_inside_the_folder_are_not_taken_for_photos(tmp_path, mo
 def test_a_bad_command_says_why(tmp_path, monkeypatch, capsys, arguments, message):
     monkeypatch.chdir(tmp_path)
     Path("file").touch()
+    Path("empty").mkdir()
     with pytest.raises(SystemExit):
         run(*arguments)
     assert message in capsys.readouterr().err
