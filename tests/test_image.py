@@ -162,8 +162,8 @@ def test_bad_images(device, name):
         ValueError, match=rf"gpuops.{name}: image must have the shape \[..., C, H, W\], got \[4, 5\]"
     ):
         call(name, torch.zeros(4, 5, device=device))
-    with pytest.raises(TypeError, match=rf"gpuops.{name}: image must be .*float64, got int32"):
-        call(name, torch.zeros(3, 4, 5, dtype=torch.int32, device=device))
+    with pytest.raises(TypeError, match=rf"gpuops.{name}: image must be .*float64, got bool"):
+        call(name, torch.zeros(3, 4, 5, dtype=torch.bool, device=device))
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ def test_bad_images(device, name):
         ("gaussian_blur", 3, {"kernel_size": 3, "padding_mode": "wrap"}, "'replicate', got 'wrap'"),
         ("equalize", 3, {"mask": torch.ones(7, dtype=torch.bool)}, "mask must broadcast"),
         ("equalize", 3, {"mask": torch.ones(5)}, "mask must be bool"),
-        ("equalize", 3, {"min": 1}, "min must be less than max, got 1 and 1"),
+        ("equalize", 3, {"min": 1, "max": 1}, "min must be less than max, got 1 and 1"),
         ("clahe", 3, {"clip_limit": -1.0}, "clip_limit must be positive"),
         ("clahe", 3, {"grid": [8, 0]}, "grid must be from 1 to 1024, got 0"),
         ("tone_map", 4, {}, "1 or 3 channels"),

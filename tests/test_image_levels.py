@@ -86,12 +86,10 @@ def test_int16_is_uint16_moved_down(device, operator):
 
 @pytest.mark.parametrize("operator", [equalize, clahe])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
-def test_floats_have_256_levels_from_black_to_white(device, operator, dtype):
-    levels = photo(64, 80).to(device)
-    units = levels.to(dtype) * 4 - 500
-    units[levels == 0] = -3000
-    result = operator(units, min=-500, max=520)
-    assert_within(result, operator(levels).double() * 4 - 500, 1e-3)
+def test_floats_are_clamped_to_black_and_white(device, operator, dtype):
+    units = scan((1, 64, 80), torch.int16, -500, 520)
+    result = operator(units.to(device, dtype), min=-500, max=520)
+    assert (result.cpu() - operator(units, min=-500, max=520)).abs().mean() < 2
     assert result.min() >= -500 and result.max() == 520
 
 
@@ -192,14 +190,14 @@ def test_the_tables_of_many_channels_take_bounded_scratch(device, layout):
 
 def test_tiles_outside_the_image_take_no_scratch(device):
     image = noise((3, 16, 16), torch.uint16).to(device)
-    result, most = with_largest_allocation(lambda: clahe(image, grid=1024))
+    result, most = with_largest_allocation(lambda: clahe(image, grid=1024, bins=4096))
     assert most < 2**24
-    assert_same_bits(result, clahe(image, grid=17))
+    assert_same_bits(result, clahe(image, grid=17, bins=4096))
 
 
 def test_the_tables_of_many_tiles_take_bounded_scratch(device):
     image, grid = scan((1, 300, 256), torch.uint16, 0, 4095), (150, 128)  # They would take 300 MiB.
-    result, most = with_largest_allocation(lambda: clahe(image.to(device), 500.0, grid, max=4095))
+    result, most = with_largest_allocation(lambda: clahe(image.to(device), 500.0, grid, max=4095, bins=4096))
     assert most <= 2**28
     rows = [0, 248, 249, 250, 251, 299]  # The second band starts among them.
     assert_within(

@@ -24,7 +24,7 @@ from .image_support import (
     placed,
     top_of,
 )
-from .support import as_numpy, assert_same_bits, seeds
+from .support import FLOATS, as_numpy, assert_same_bits, seeds
 
 
 def exact_match(image, template):
@@ -39,7 +39,7 @@ def exact_match(image, template):
 
     windows, pattern = centred(windows), centred(template.double().numpy())[:, None, None]
     norms = np.sqrt((windows**2).sum((-2, -1)) * (pattern**2).sum((-2, -1)))
-    return (windows * pattern).sum((-2, -1)) / np.where(norms > 0, norms, 1)
+    return (windows * pattern).sum((-2, -1)) / np.where(norms == 0, 1, norms)
 
 
 @both_formats
@@ -111,11 +111,12 @@ def test_match_of_large_templates(device, shape, size):
     assert_within(match_template(image.to(device), template.to(device))[0], expected, 1e-6)
 
 
-def test_a_huge_sample_spoils_no_window_but_its_own(device):
-    image, template = torch.rand(1, 50, 90), torch.rand(1, 25, 25)
+@pytest.mark.parametrize(("side", "tolerance"), [(9, 1e-4), (25, 1e-6)])
+def test_a_huge_sample_spoils_no_window_but_its_own(device, side, tolerance):
+    image, template = torch.rand(1, 50, 90), torch.rand(1, side, side)
     image[0, 3, 4], image[0, 20:, 60:] = -3e38, 0.25
     matches, expected = match_template(image.to(device), template.to(device)), exact_match(image, template)
-    assert_within(matches, expected, 1e-6)
+    assert_within(matches, expected, tolerance)
     np.testing.assert_array_equal(as_numpy(matches) == 0, expected == 0)
 
 
@@ -132,11 +133,45 @@ def test_match_with_a_flat_template_is_zero(device):
     assert not match_template(photo(20, 20).to(device), template).any()
 
 
-def test_match_takes_nan_and_infinity_for_zero(device):
-    image, template = torch.rand(1, 30, 30), torch.rand(1, 9, 9)
-    image[0, 5, 5], image[0, 20, 9], template[0, 0, 0] = torch.nan, torch.inf, torch.nan
-    expected = exact_match(image.nan_to_num(0, 0), template.nan_to_num(0))
-    assert_within(match_template(image.to(device), template.to(device)), expected, 1e-4)
+both_sums = pytest.mark.parametrize("method", ["match_template.sums.direct", "match_template.sums.fourier"])
+
+
+@both_sums
+@both_formats
+@pytest.mark.parametrize("size", [(9, 9), (2, 5)])
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_only_the_windows_that_hold_nan_or_an_infinity_are_nan(device, method, layout, size, dtype):
+    image, template = noise((2, 2, 40, 70), dtype), noise((2, *size), torch.float32, seed=1)
+    image[0, 0, 5, 5], image[0, 1, 20, 9], image[1, 1, 39, 69] = torch.nan, torch.inf, -torch.inf
+    image[1, 0, 10:30, 20:50], image[1, 0, 20, 30] = 0.5, torch.nan
+    with forcing(method):
+        matches = match_template(placed(image, layout, device), template.to(device))
+    expected = exact_match(image.nan_to_num(torch.nan, torch.nan, torch.nan), template)
+    assert np.isnan(expected[0, 0]).sum() == size[0] * size[1]
+    np.testing.assert_allclose(as_numpy(matches), expected, atol=1e-4)
+
+
+@both_sums
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float32], ids=str)
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_a_channel_of_the_template_that_is_not_finite_matches_nan(device, method, dtype, value):
+    image, template = noise((2, 20, 30), dtype), torch.rand(2, 9, 9)
+    template[0, 3, 4] = value
+    with forcing(method):
+        matches = match_template(image.to(device), template.to(device))
+    assert matches[0].isnan().all()
+    assert_within(matches[1:], exact_match(image[1:], template[1:]), 1e-4)
+
+
+@pytest.mark.parametrize("side", [9, 25])
+@pytest.mark.parametrize(
+    ("dtype", "scale", "offset"),
+    [(torch.float32, 1e-25, 0), (torch.float32, 1e25, 0), (torch.float64, 1, 1e9), (torch.float64, 1e-60, 0)],
+)
+def test_match_does_not_depend_on_the_unit(device, side, dtype, scale, offset):
+    image, template = noise((1, 30, 40), dtype), torch.rand(1, side, side)
+    matches = match_template((image * scale + offset).to(device), template.to(device))
+    assert_within(matches, exact_match(image, template), 1e-4)
 
 
 def red_eye():
@@ -196,6 +231,14 @@ def test_every_pixel_may_be_the_centre_of_a_square_that_covers_all(device):
     image = noise((3, 700, 700), torch.uint8)
     result = remove_red_eye(image.to(device), red_eye().to(device), 2**62, 2**62, min_score=0)
     assert_same_bits(result, repainted(image, np.zeros((700, 700)), 1, 700, 0))
+
+
+def test_windows_with_nan_do_not_crowd_out_a_red_eye(device):
+    face = photo(48, 64) / 255
+    face[:, 10:21, 12:23], face[:, 30:, 40:] = red_eye(), torch.nan
+    result = remove_red_eye(face.to(device), red_eye().to(device), 1, 3).cpu()
+    assert result[0, 15, 17] == (face[1, 15, 17] + face[2, 15, 17]) / 2
+    assert torch.equal(result.isnan(), face.isnan())
 
 
 def test_a_photo_with_no_eyes_is_unchanged(device):

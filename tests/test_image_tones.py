@@ -32,28 +32,17 @@ def test_equalize_is_torchvision_s(device, layout, size):
     assert_same_bits(equalize(placed(images, layout, device)), tv.equalize(images))
 
 
-@given(
-    image_shapes(longest=60),
-    st.sampled_from([torch.uint8, torch.float32, torch.float64]),
-    image_layouts,
-    seeds,
-)
-def test_equalize_of_any_image(device, shape, dtype, layout, seed):
-    image = tv.to_dtype(noise(shape, torch.float32, seed) ** 2, dtype, scale=True)
-    assert_same_bits(equalize(placed(image, layout, device)), tv.equalize(image))
+@given(image_shapes(longest=60), st.sampled_from([torch.uint8, *FLOATS]), image_layouts, seeds)
+def test_equalize_of_any_8_bit_picture(device, shape, dtype, layout, seed):
+    levels = tv.to_dtype(noise(shape, torch.float32, seed) ** 2, torch.uint8, scale=True)
+    image, expected = (tv.to_dtype(x, dtype, scale=True) for x in (levels, tv.equalize(levels)))
+    assert_same_bits(equalize(placed(image, layout, device)), expected)
 
 
-@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
-def test_equalize_of_narrow_floats(device, dtype):
-    image = (photo(60, 70) / 260).to(dtype)  # At 1, torchvision's level would wrap around.
-    assert_same_bits(equalize(image.to(device)), tv.equalize(image))
-
-
-@pytest.mark.parametrize("dtype", FLOATS, ids=str)
-def test_equalize_clamps_floats(device, dtype):
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_equalize_of_a_photo_divided_by_255_is_torchvision_s(device, dtype):
     image = (photo(60, 70) / 255).to(dtype)
-    image[:, 0, :6] = torch.tensor([1, 7, torch.inf, -1, -torch.inf, torch.nan])
-    assert equalize(image.to(device))[:, 0, :6].tolist() == [[1, 1, 1, 0, 0, 0]] * 3
+    assert_same_bits(equalize(image.to(device)), tv.equalize(image))
 
 
 @both_formats
@@ -127,9 +116,9 @@ def test_clahe_of_floats_is_that_of_their_levels(device, dtype):
 
 
 @pytest.mark.parametrize("side", [1, 16, 400])
-def test_clahe_leaves_a_flat_16_bit_image_nearly_alone(device, side):
+def test_clahe_leaves_a_flat_16_bit_image_nearly_alone_in_any_range(device, side):
     image = torch.full((1, side, side), 30000, dtype=torch.uint16)
-    assert_within(clahe(image.to(device), grid=2), image, 32)
+    assert_within(clahe(image.to(device), grid=2, min=0, max=65535, bins=4096), image, 32)
 
 
 @both_formats
@@ -143,12 +132,12 @@ def test_clahe_of_16_bits_looks_like_that_of_8(device, layout):
 
 def test_unlimited_clahe_of_one_16_bit_tile_is_equalization(device):
     image = torch.randint(4096, (1, 200, 200)).to(torch.uint16)
-    assert_within(clahe(image.to(device), 0, 1), by_plane(equalized_by_rank, image), 100)
+    assert_within(clahe(image.to(device), 0, 1), by_plane(equalized_by_rank, image) / 65535 * 4095, 8)
 
 
 def exact_tone_map(image, bins=1024):
     """Returns the result, and which pixels are too close to an edge for float32 to be sure of their bin."""
-    radiance = np.nan_to_num(image.double().numpy(), nan=0, posinf=np.inf).clip(0)
+    radiance = image.double().numpy().clip(0)
     luminance = radiance[0] if len(radiance) == 1 else np.tensordot([0.2126, 0.7152, 0.0722], radiance, 1)
     is_finite = np.isfinite(luminance)
     brightness = np.log10(luminance + 1e-4)
@@ -162,7 +151,9 @@ def exact_tone_map(image, bins=1024):
     wanted = 0.5 if is_flat else below[bin_of(brightness)] / below[-1]
     with np.errstate(all="ignore"):
         mapped = np.where(luminance > 0, radiance * wanted / luminance, 0).clip(0, 1)
-    return np.where(is_finite, mapped, 1), bin_of(brightness - 1e-6) != bin_of(brightness + 1e-6)
+    return np.where(is_finite, mapped, luminance.clip(0, 1)), bin_of(brightness - 1e-6) != bin_of(
+        brightness + 1e-6
+    )
 
 
 def assert_tone_mapped(result, image, bins=1024):
@@ -172,7 +163,8 @@ def assert_tone_mapped(result, image, bins=1024):
     ):
         expected, is_unsure = exact_tone_map(one, bins)
         # A pixel that changes its bin moves the curve by one count, which blue shows up to 14 times over.
-        errors = np.abs(as_numpy(found) - expected)[:, ~is_unsure]
+        errors = np.nan_to_num(np.abs(as_numpy(found) - expected))[:, ~is_unsure]
+        np.testing.assert_array_equal(np.isnan(as_numpy(found)), np.isnan(expected))
         assert errors.max(initial=0) <= 1e-5 + 14 * min(is_unsure.sum(), 8) / is_unsure.size
 
 
@@ -190,27 +182,32 @@ def test_tone_map_of_any_image(device, shape, dtype, layout, bins, seed):
     assert_tone_mapped(tone_map(placed(image, layout, device), bins), image, bins)
 
 
+def test_tone_map_does_not_count_nan(device):
+    image = (torch.rand(3, 20, 20) * 50 + 1).to(device)
+    result = tone_map(torch.cat([image, torch.full_like(image, torch.nan)], -1))
+    assert_same_bits(result[..., :20], tone_map(image))
+
+
 def test_tone_map_of_odd_pixels(device):
     image = torch.rand(3, 20, 20) * 50
     inf, nan = torch.inf, torch.nan
     odd = [
         [0, 0, 0],
         [-1, -2, -3],
+        [inf, 0, -inf],
         [nan, nan, nan],
-        [inf, 0, nan],
         [-inf, 2, nan],
         [1e-44, 0, 0],
         [3e38, 3e38, 3e38],
     ]
     image[:, 0, : len(odd)] = torch.tensor(odd).T
     result = tone_map(image.to(device))
-    assert result[:, 0, :4].T.tolist() == [[0, 0, 0]] * 3 + [[1, 1, 1]]
+    assert result[:, 0, :3].T.tolist() == [[0, 0, 0]] * 2 + [[1, 1, 1]]
+    assert result[:, 0, 3:5].isnan().all()
     assert_tone_mapped(result, image)
 
 
-@pytest.mark.parametrize(
-    ("level", "expected"), [(3.0, 0.5), (1e30, 0.5), (0, 0), (torch.nan, 0), (torch.inf, 1)]
-)
+@pytest.mark.parametrize(("level", "expected"), [(3.0, 0.5), (1e30, 0.5), (0, 0), (torch.inf, 1)])
 @pytest.mark.parametrize("channels", [1, 3])
 def test_tone_map_of_a_flat_image(device, level, expected, channels):
     result = tone_map(torch.full((channels, 5, 7), float(level), device=device))

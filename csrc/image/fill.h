@@ -1,8 +1,8 @@
 // Fills a dense matrix on the CPU. `rule(row)` returns the function from a column to its element.
 #pragma once
 
-#include "core/context.h"
 #include "host/threads.h"
+#include "image/image.h"
 
 namespace gpuops::image {
 
@@ -30,6 +30,31 @@ template <class F>
 void visit_stride(int stride, F&& f) {
   if (stride == 1) return f(std::integral_constant<int, 1>{});
   return stride == 3 ? f(std::integral_constant<int, 3>{}) : f(stride);
+}
+
+// Gives each sample a result, in the images' layout. `rule(plane, apply)` calls `apply` with the function
+// from a sample and the number of its pixel to the result. A rule may thus choose among several loops. The
+// results may replace the samples.
+template <class T, class Result, class Rule>
+void map_samples(Context&, const Images& images, Result* results, const Rule& rule) {
+  constexpr int kBlock = 1024;  // A dense copy of this many samples lets the rule's arithmetic vectorise.
+  for_each_piece(images.planes(), images.pixels(), 4, [&](int64_t plane, int64_t begin, int64_t end) {
+    for (int64_t first = begin; first < end; first += kBlock) {
+      const int count = min(end - first, kBlock);
+      const int64_t start = images.plane_start(plane) + first * images.pixel_stride();
+      T samples[kBlock];
+      Result block[kBlock];
+      visit_stride(images.pixel_stride(), [&, from = images.as<T>() + start](auto stride) {
+        for (int64_t i = 0; i < count; ++i) samples[i] = from[i * stride];
+      });
+      rule(plane, [&](const auto result_of) {
+        for (int i = 0; i < count; ++i) block[i] = result_of(samples[i], first + i);
+      });
+      visit_stride(images.pixel_stride(), [&, to = results + start](auto stride) {
+        for (int64_t i = 0; i < count; ++i) to[i * stride] = block[i];
+      });
+    }
+  });
 }
 
 }  // namespace gpuops::image

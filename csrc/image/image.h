@@ -40,6 +40,11 @@ struct Images {
     return is_interleaved ? image_start(plane / channels) + plane % channels : plane * pixels();
   }
 
+  // Other samples in the same shape and layout.
+  Images holding(const void* other_data, DType other_dtype) const {
+    return {other_data, other_dtype, count, channels, height, width, is_interleaved};
+  }
+
   template <class T>
   GPUOPS_HD const T* as() const {
     return static_cast<const T*>(data);
@@ -60,9 +65,13 @@ void visit_unsigned_sample(DType dtype, F&& f) {
 }
 
 template <class F>
+void visit_integer_sample(DType dtype, F&& f) {
+  return dtype == DType::kInt16 ? f(int16_t{}) : visit_unsigned_sample(dtype, f);
+}
+
+template <class F>
 void visit_sample(DType dtype, F&& f) {
-  if (dtype == DType::kInt16) return f(int16_t{});
-  return is_float(dtype) ? visit_float_sample(dtype, f) : visit_unsigned_sample(dtype, f);
+  return is_float(dtype) ? visit_float_sample(dtype, f) : visit_integer_sample(dtype, f);
 }
 
 }  // namespace gpuops::image

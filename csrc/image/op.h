@@ -9,16 +9,28 @@
 
 namespace gpuops::image {
 
+// Whether the kernels take this dtype.
+inline bool is_sample(at::ScalarType type) {
+  return type == at::kByte || type == at::kUInt16 || type == at::kShort || type == at::kHalf ||
+         type == at::kBFloat16 || type == at::kFloat || type == at::kDouble;
+}
+
+// What an operator accepts: the kernels' dtypes, or every integer type too.
+enum class Dtypes { kSamples, kNumbers };
+
 // The `image` argument, dense. It is copied only if it is neither planar nor channels-last.
 class ImageBatch {
  public:
-  ImageBatch(const char* name, const Call& call, const Tensor& image) : name_(name), shape_(image.sizes()) {
+  ImageBatch(const char* name, const Call& call, const Tensor& image, Dtypes accepted = Dtypes::kSamples)
+      : name_(name), shape_(image.sizes()) {
     const at::ScalarType type = image.scalar_type();
-    const bool is_sample = type == at::kByte || type == at::kUInt16 || type == at::kShort ||
-                           type == at::kHalf || type == at::kBFloat16 || type == at::kFloat ||
-                           type == at::kDouble;
-    call.require_dtype(is_sample, "image", "uint8, uint16, int16, float16, bfloat16, float32 or float64",
-                       image);
+    if (accepted == Dtypes::kSamples) {
+      call.require_dtype(is_sample(type), "image",
+                         "uint8, uint16, int16, float16, bfloat16, float32 or float64", image);
+    } else {
+      call.require_dtype(is_sample(type) || at::isIntegralType(type, false), "image",
+                         "an integer type, float16, bfloat16, float32 or float64", image);
+    }
     call.require(image.dim() >= 3, "image must have the shape [..., C, H, W], got ", image.sizes());
     const int64_t channels = image.size(-3), height = image.size(-2), width = image.size(-1);
     // The fake kernels have the same rule.

@@ -13,6 +13,12 @@ using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
 template <class T>
 constexpr int kLevels = 1 << 8 * sizeof(T);
 
+// Where a sample lies among the bins of a histogram.
+struct BinPlace {
+  int bin;
+  float fraction;
+};
+
 // A product that is never fused into a sum, so that the GPU rounds as the CPU does.
 GPUOPS_HD float product(float a, float b) {
 #ifdef __CUDA_ARCH__

@@ -73,7 +73,7 @@ ENTRIES = [
         },
         bad_arguments=[
             ("image", [zeros(4, 4)], r"\[\.\.\., C, H, W\]"),
-            ("image", [zeros(1, 4, 4, dtype=torch.int32)], "uint8, uint16"),
+            ("image", [zeros(1, 4, 4, dtype=torch.bool)], "float16, bfloat16"),
             ("image", [zeros(1, 1, 2**29 + 1)], r"at most 2\^29"),
             *BAD_LEVELS,
         ],

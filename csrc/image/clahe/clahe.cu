@@ -26,10 +26,10 @@ constexpr int kBlendTableBytes = 48 * 1024;
 constexpr int kLeastPartSamples = 32 * 1024;
 
 // Counts part `part` of `parts` of the tile whose corner is (top, left), in `kChannels` neighbouring planes.
-template <class T, int kChannels, class Rule>
+template <class T, int kChannels, class Plane>
 __device__ __forceinline__ void count_tile(const Images& images, const T* plane, const TileGrid& grid,
-                                           const Rule& rule, int top, int left, uint32_t part, uint32_t parts,
-                                           const LaneCounters<>& counters) {
+                                           const Plane& binned, int slots_per_channel, int top, int left,
+                                           uint32_t part, uint32_t parts, const LaneCounters<>& counters) {
   constexpr int N = FullVec<T>::kSize;
   const auto row_at = [&](int y) {
     return plane + int64_t(mirrored(top + y, images.height)) * images.row_length();
@@ -54,9 +54,9 @@ __device__ __forceinline__ void count_tile(const Images& images, const T* plane,
       if (first + v * kTableThreads >= vectors) break;
 #pragma unroll
       for (int phase = 0; phase < kChannels; ++phase) {
-        const LaneCounters<> channel = counters.from((offsets[v] + phase) % kChannels * rule.bins());
+        const LaneCounters<> channel = counters.from((offsets[v] + phase) % kChannels * slots_per_channel);
 #pragma unroll
-        for (int i = phase; i < N; i += kChannels) channel.add(rule.place_of(sample_of<T>(loaded[v], i)).bin);
+        for (int i = phase; i < N; i += kChannels) channel.add(binned.counter_of(sample_of<T>(loaded[v], i)));
       }
     }
   }
@@ -66,22 +66,24 @@ __device__ __forceinline__ void count_tile(const Images& images, const T* plane,
        i += parts * kTableThreads) {
     const uint32_t offset = done + uint32_t(i) % rest, channel = offset % kChannels;
     const int x = mirrored(left + offset / kChannels, images.width);
-    counters.add(channel * rule.bins() +
-                 rule.place_of(row_at(uint32_t(i) / rest)[x * images.pixel_stride() + channel]).bin);
+    counters.add(channel * slots_per_channel +
+                 binned.counter_of(row_at(uint32_t(i) / rest)[x * images.pixel_stride() + channel]));
   }
 }
 
 // Called by the whole block.
 template <class Rule, class CountOf>
-__device__ __forceinline__ void write_table(const Rule& rule, CountOf count_of, typename Rule::Entry* table) {
+__device__ __forceinline__ void write_table(const Rule& rule, int64_t plane, CountOf count_of,
+                                            typename Rule::Entry* table) {
+  const auto clipping = rule.for_plane(plane).for_tile(count_of);
   const auto clipped =
-      cumulative_counts<kTableThreads>(rule.bins(), [&](int bin) { return rule.clip(count_of(bin)); });
+      cumulative_counts<kTableThreads>(rule.bins(), [&](int bin) { return clipping.clip(count_of(bin)); });
   clipped.for_each(
-      [&](auto at) { table[at.bin] = rule.entry(at.bin, at.below + at.count, clipped.total()); });
+      [&](auto at) { table[at.bin] = clipping.entry(at.bin, at.below + at.count, clipped.total()); });
 }
 
-// A block that has a tile to itself makes its tables. One that has a part adds to `counts`, laid out as they
-// are.
+// A block that has a tile to itself makes its tables. One that has a part adds to `counts`, which
+// has the counters of each table in turn.
 template <class T, int kChannels, class Rule>
 __global__ __launch_bounds__(kTableThreads, 4) void tiles_kernel(Images images, TileGrid grid, Rule rule,
                                                                  Band band, uint32_t parts, int copies,
@@ -92,32 +94,34 @@ __global__ __launch_bounds__(kTableThreads, 4) void tiles_kernel(Images images, 
   const int64_t plane = int64_t(job / band.tiles) * kChannels;
   const int64_t start =
       images.pixel_stride() == kChannels ? plane * images.pixels() : images.plane_start(plane);
-  const LaneCounters<> counters(dynamic_shared<char>(), kChannels * rule.bins(), copies);
+  const LaneCounters<> counters(dynamic_shared<char>(), kChannels * rule.counters(), copies);
   counters.clear();
   __syncthreads();
-  count_tile<T, kChannels>(images, images.as<T>() + start, grid, rule,
+  count_tile<T, kChannels>(images, images.as<T>() + start, grid, rule.for_plane(plane), rule.counters(),
                            tile / grid.across.tiles * grid.down.size,
                            tile % grid.across.tiles * grid.across.size, blockIdx.x % parts, parts, counters);
   __syncthreads();
 
   for (int channel = 0; channel < kChannels; ++channel) {
-    const int64_t first = ((plane + channel) * band.tiles + tile_of_band) * rule.bins();
-    const auto count_of = [&](int bin) { return counters.total(channel * rule.bins() + bin); };
+    const int64_t table = (plane + channel) * band.tiles + tile_of_band;
+    const auto count_of = [&](int slot) { return counters.total(channel * rule.counters() + slot); };
     if (parts == 1) {
-      write_table(rule, count_of, tables + first);
+      write_table(rule, plane, count_of, tables + table * rule.bins());
     } else {
-      for (int bin = threadIdx.x; bin < rule.bins(); bin += kTableThreads) {
-        if (const uint32_t count = count_of(bin)) atomic_add(counts + first + bin, count);
+      for (int slot = threadIdx.x; slot < rule.counters(); slot += kTableThreads) {
+        if (const uint32_t count = count_of(slot)) atomic_add(counts + table * rule.counters() + slot, count);
       }
     }
   }
 }
 
 template <class Rule>
-__global__ __launch_bounds__(kTableThreads) void tables_kernel(Rule rule, const uint32_t* counts,
+__global__ __launch_bounds__(kTableThreads) void tables_kernel(Rule rule, uint32_t tiles,
+                                                               const uint32_t* counts,
                                                                typename Rule::Entry* tables) {
-  const int64_t first = int64_t(blockIdx.x) * rule.bins();
-  write_table(rule, [&](int bin) { return counts[first + bin]; }, tables + first);
+  const int64_t table = blockIdx.x;
+  const auto count_of = [&](int slot) { return counts[table * rule.counters() + slot]; };
+  write_table(rule, blockIdx.x / tiles, count_of, tables + table * rule.bins());
 }
 
 template <class T, int kChannels, class Rule>
@@ -129,17 +133,19 @@ void make_tables(Context& context, const Images& images, const TileGrid& grid, c
   uint32_t* counts = nullptr;
   if (prefers("clahe.tiles.in_parts", parts >= 4)) {  // Fewer would not repay two more launches.
     parts = max(parts, 2);
-    counts = cleared_scratch<uint32_t>(context, all_tables * rule.bins());
+    counts = cleared_scratch<uint32_t>(context, all_tables * rule.counters());
   } else {
     settle_for("clahe.tiles.whole");
     parts = 1;
   }
-  const int slots = kChannels * rule.bins(),
+  const int slots = kChannels * rule.counters(),
             copies = LaneCounters<>::copies_for(slots, samples / parts, kTileCounterBytes);
   const LaunchShape shape{jobs * parts, kTableThreads, LaneCounters<>::bytes_for(slots, copies)};
   launch<tiles_kernel<T, kChannels, Rule>>(context, shape, images, grid, rule, band, uint32_t(parts), copies,
                                            counts, tables);
-  if (counts) launch<tables_kernel<Rule>>(context, {all_tables, kTableThreads}, rule, counts, tables);
+  if (counts)
+    launch<tables_kernel<Rule>>(context, {all_tables, kTableThreads}, rule, uint32_t(band.tiles), counts,
+                                tables);
 }
 
 constexpr int kSpanBytes = kWarpSize * kVectorBytes;

@@ -1,5 +1,6 @@
 // CLAHE on the CPU.
 #include <algorithm>
+#include <atomic>
 #include <utility>
 #include <vector>
 
@@ -9,13 +10,20 @@
 namespace gpuops::image {
 namespace {
 
+// Samples go through each step in blocks of this many, so that the steps without look-ups vectorise.
+constexpr int kBlock = 256;
+
+// Rows that share the work of locating a block's columns among the tiles.
+constexpr int kBlockRows = 16;
+
 template <class T, class Rule>
 void make_tile_table(const Images& images, const TileGrid& grid, const Rule rule, int64_t plane, int tile,
                      typename Rule::Entry* table) {
   // Neighbours are often equal, and each would wait for the other's count if they shared a histogram.
   constexpr int kCopies = std::is_same_v<Rule, ByteRule> ? 4 : 1;
-  uint32_t counts[kCopies][Rule::kMaxBins];
-  for (auto& copy : counts) std::fill_n(copy, rule.bins(), 0);
+  uint32_t counts[kCopies][Rule::kMaxCounters];
+  for (auto& copy : counts) std::fill_n(copy, rule.counters(), 0);
+  const auto binned = rule.for_plane(plane);
   const int top = tile / grid.across.tiles * grid.down.size,
             left = tile % grid.across.tiles * grid.across.size;
   const int right = left + grid.across.size;
@@ -24,19 +32,31 @@ void make_tile_table(const Images& images, const TileGrid& grid, const Rule rule
     const T* row = images.as<T>() + images.plane_start(plane) +
                    int64_t(mirrored(y, images.height)) * images.row_length();
     int x = left;
-    for (; x + kCopies <= min(right, images.width); x += kCopies) {
-      for (int copy = 0; copy < kCopies; ++copy) ++counts[copy][rule.place_of(row[(x + copy) * stride]).bin];
+    if constexpr (std::is_same_v<Rule, ByteRule>) {
+      for (; x + kCopies <= min(right, images.width); x += kCopies) {
+        for (int copy = 0; copy < kCopies; ++copy) ++counts[copy][row[(x + copy) * stride]];
+      }
+    } else {
+      for (int count; (count = min(min(right, images.width) - x, kBlock)) > 0; x += count) {
+        Real<T> samples[kBlock];
+        int counters[kBlock];
+        for (int i = 0; i < count; ++i) samples[i] = row[(x + i) * stride];
+        for (int i = 0; i < count; ++i) counters[i] = binned.counter_of(samples[i]);
+        for (int i = 0; i < count; ++i) ++counts[0][counters[i]];
+      }
     }
-    for (; x < right; ++x) ++counts[0][rule.place_of(row[mirrored(x, images.width) * stride]).bin];
+    for (; x < right; ++x) ++counts[0][binned.counter_of(row[mirrored(x, images.width) * stride])];
   }
 
-  typename Rule::Count through[Rule::kMaxBins], total = 0;
-  for (int bin = 0; bin < rule.bins(); ++bin) {
+  const auto count_of = [&](int counter) {
     uint32_t count = 0;
-    for (const auto& copy : counts) count += copy[bin];
-    through[bin] = total += rule.clip(count);
-  }
-  for (int bin = 0; bin < rule.bins(); ++bin) table[bin] = rule.entry(bin, through[bin], total);
+    for (const auto& copy : counts) count += copy[counter];
+    return count;
+  };
+  const auto clipping = binned.for_tile(count_of);
+  typename Rule::Count through[Rule::kMaxCounters], total = 0;
+  for (int bin = 0; bin < rule.bins(); ++bin) through[bin] = total += clipping.clip(count_of(bin));
+  for (int bin = 0; bin < rule.bins(); ++bin) table[bin] = clipping.entry(bin, through[bin], total);
 }
 
 // Blends rows of bytes. For one row of cells, the four tiles' entries for a level are packed into a word: a
@@ -58,8 +78,7 @@ class ByteBlender {
     }
   }
 
-  void blend(int64_t row, uint8_t* __restrict output) {
-    constexpr int kBlock = 256;
+  void blend_row(int64_t row, uint8_t* __restrict output) {
     const int y = tiling_.down.locate(row % images_.height), length = images_.row_length();
     pack(row / images_.height, y >> kBlendBits);
     const uint8_t* samples = images_.as<uint8_t>() + row * length;
@@ -105,11 +124,76 @@ class ByteBlender {
   std::pair<int64_t, int> packed_for_{-1, 0};
 };
 
+// Gives the results of `blending` for some rows of its band, a step at a time.
+template <class T, class Rule>
+void blend_in_steps(const BlendTiles<T, Rule>& blending, int64_t begin, int64_t end, T* blended) {
+  const int length = blending.images.row_length();
+  for (int first = 0; first < length; first += kBlock) {
+    const int count = min(length - first, kBlock);
+    int xs[kBlock], lefts[kBlock], rights[kBlock];
+    for (int i = 0; i < count; ++i) {
+      const TileColumns at = blending.columns_around(first + i);
+      xs[i] = at.x, lefts[i] = at.left, rights[i] = at.right;
+    }
+    for (int64_t row = blending.band.first_row + begin; row < blending.band.first_row + end; ++row) {
+      const auto plane = blending.rule.for_plane(blending.first_plane(row));
+      const auto around = blending.tables_around(row);
+      const T* samples = blending.images.template as<T>() + row * length + first;
+      T* __restrict results = blended + row * length + first;
+      Real<T> values[kBlock];
+      int bins[kBlock];
+      float fractions[kBlock], left[kBlock], right[kBlock];
+      for (int i = 0; i < count; ++i) values[i] = samples[i];
+      for (int i = 0; i < count; ++i) {
+        const BinPlace place = plane.place_of(values[i]);
+        bins[i] = place.bin, fractions[i] = place.fraction;
+      }
+      for (int i = 0; i < count; ++i) {
+        left[i] = around.blend_down(plane, lefts[i], {bins[i], fractions[i]});
+        right[i] = around.blend_down(plane, rights[i], {bins[i], fractions[i]});
+      }
+      for (int i = 0; i < count; ++i) results[i] = plane.result(values[i], left[i], right[i], xs[i]);
+    }
+  }
+}
+
+// Takes 8-bit pictures in a wider dtype through the far quicker loops for bytes. Fails unless all images are
+// such pictures, and have no NaN.
+template <class T>
+bool clahe_as_bytes(Context& context, const Images& images, const TileGrid& grid, const Scale* scales,
+                    T* output) {
+  if (!std::all_of(scales, scales + images.planes(), [](const Scale& scale) { return scale.byte_step > 0; }))
+    return false;
+  const ByteLevels<T> levels(scales->byte_step, scales->is_whole);
+  uint8_t *before = context.scratch<uint8_t>(images.samples()),
+          *after = context.scratch<uint8_t>(images.samples());
+  std::atomic<bool> has_nan = false;
+  parallel_ranges(images.samples(), 1, [&](int64_t begin, int64_t end) {
+    const T* __restrict samples = images.as<T>();
+    uint8_t* __restrict bytes = before;
+    const ByteLevels<T> own = levels;
+    int nans = 0;
+    for (int64_t i = begin; i < end; ++i) {
+      const Real<T> sample = samples[i];
+      bytes[i] = own.nearest(sample), nans |= sample != sample;
+    }
+    if (nans) has_nan = true;
+  });
+  if (has_nan) return false;
+  clahe(context, images.holding(before, DType::kUInt8), grid, {ByteRule::kBins, nullptr}, after);
+  fill_rows(context, output, 1, images.samples(),
+            [=](int64_t) { return [=](int64_t i) { return T(levels.sample(after[i])); }; });
+  return true;
+}
+
 }  // namespace
 
 void clahe(Context& context, const Images& images, const TileGrid& grid, const Binning& binning,
            void* output) {
   visit_rule(images.dtype, grid, binning, [&]<class T, class Rule>(T, const Rule& rule) {
+    if constexpr (!std::is_same_v<Rule, ByteRule>) {
+      if (clahe_as_bytes(context, images, grid, binning.scales, static_cast<T*>(output))) return;
+    }
     for_each_band(context, images, grid, rule, [&](const Band& band, typename Rule::Entry* tables) {
       parallel_each(images.planes() * band.tiles, grid.area() + 4 * rule.bins(), [&](int64_t table) {
         make_tile_table<T>(images, grid, rule, table / band.tiles, band.first_tile + table % band.tiles,
@@ -123,13 +207,16 @@ void clahe(Context& context, const Images& images, const TileGrid& grid, const B
           return parallel_ranges(band.rows, images.row_length(), [&](int64_t begin, int64_t end) {
             ByteBlender blender(images, grid, tables);
             for (int64_t row = begin; row < end; ++row)
-              blender.blend(row, blended + row * images.row_length());
+              blender.blend_row(row, blended + row * images.row_length());
           });
         }
       }
       settle_for("clahe.one_by_one");
-      fill_rows(context, blended, band.rows, images.row_length(),
-                BlendTiles<T, Rule>{images, grid, rule, band, tables});
+      const BlendTiles<T, Rule> blending{images, grid, rule, band, tables};
+      parallel_ranges(band.rows, images.row_length(), [&](int64_t begin, int64_t end) {
+        for (int64_t row = begin; row < end; row += kBlockRows)
+          blend_in_steps(blending, row, min(row + kBlockRows, end), static_cast<T*>(output));
+      });
     });
   });
 }

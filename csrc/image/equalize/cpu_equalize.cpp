@@ -1,7 +1,7 @@
 // Equalization on the CPU.
 #include <algorithm>
 #include <bit>
-#include <numeric>
+#include <functional>
 #include <vector>
 
 #include "image/equalize/equalize.h"
@@ -14,9 +14,7 @@ namespace {
 // Of `length` counts, which belong to the levels `level_at(0)` and up.
 template <class T, class LevelAt>
 void make_table(const int64_t* counts, int length, int top, LevelAt level_at, T* table) {
-  int brightest = length - 1;
-  while (brightest > 0 && counts[brightest] == 0) --brightest;
-  const uint64_t below_brightest = std::accumulate(counts, counts + brightest, uint64_t(0));
+  const uint64_t below_brightest = count_below_brightest(counts, length);
   uint64_t below = 0;
   for (int i = 0; i < length; below += counts[i++])
     table[i] = equalized_level<T>(level_at(i), below, below_brightest, top);
@@ -126,14 +124,14 @@ void equalize_sparse(Context&, const Images& images, int top, const uint8_t* mas
 }
 
 void to_levels(Context& context, const Levels& levels, const void* samples, int64_t count, void* values) {
-  visit_sample(levels.sample_type, [&]<class T>(T) {
+  visit_integer_sample(levels.sample_type, [&]<class T>(T) {
     fill_rows(context, static_cast<Level<T>*>(values), 1, count,
               ToLevels<T>{static_cast<const T*>(samples), levels});
   });
 }
 
 void from_levels(Context& context, const Levels& levels, const void* values, int64_t count, void* samples) {
-  visit_sample(levels.sample_type, [&]<class T>(T) {
+  visit_integer_sample(levels.sample_type, [&]<class T>(T) {
     fill_rows(context, static_cast<T*>(samples), 1, count,
               FromLevels<T>{static_cast<const Level<T>*>(values), levels});
   });

@@ -93,14 +93,14 @@ void equalize(Context& context, const Images& images, int top, const int64_t* co
 }
 
 void to_levels(Context& context, const Levels& levels, const void* samples, int64_t count, void* values) {
-  visit_sample(levels.sample_type, [&]<class T>(T) {
+  visit_integer_sample(levels.sample_type, [&]<class T>(T) {
     fill_rows(context, static_cast<Level<T>*>(values), 1, count,
               ToLevels<T>{static_cast<const T*>(samples), levels});
   });
 }
 
 void from_levels(Context& context, const Levels& levels, const void* values, int64_t count, void* samples) {
-  visit_sample(levels.sample_type, [&]<class T>(T) {
+  visit_integer_sample(levels.sample_type, [&]<class T>(T) {
     fill_rows(context, static_cast<T*>(samples), 1, count,
               FromLevels<T>{static_cast<const Level<T>*>(values), levels});
   });

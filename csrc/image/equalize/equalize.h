@@ -1,6 +1,8 @@
 // From the histogram of a plane of levels to its look-up table.
 #pragma once
 
+#include <numeric>
+
 #include "image/sample.h"
 
 namespace gpuops::image {
@@ -12,6 +14,13 @@ GPUOPS_HD T equalized_level(int level, uint64_t below, uint64_t below_brightest,
   const uint64_t step = sizeof(T) == 1 ? below_brightest / top : below_brightest;
   const uint64_t scaled = sizeof(T) == 1 ? below : below * top;
   return T(step == 0 ? level : min((scaled + step / 2) / step, top));
+}
+
+// How many samples of a histogram on the host lie below its last bin that is not empty.
+inline uint64_t count_below_brightest(const int64_t* counts, int length) {
+  int brightest = length - 1;
+  while (brightest > 0 && counts[brightest] == 0) --brightest;
+  return std::accumulate(counts, counts + brightest, uint64_t(0));
 }
 
 // The length of a histogram, and of a table.

@@ -14,9 +14,12 @@ using Doubles = VectorOf<double>::Type;
 constexpr int kLanes = sizeof(Doubles) / sizeof(double);
 static_assert(kLanes == 4 && FourierPlan::kLeastHeight % kLanes == 0);
 
-GPUOPS_HD Doubles widened(const float* samples) {
+template <class Sample>
+GPUOPS_HD Doubles widened(const Sample* samples) {
   return Doubles{samples[0], samples[1], samples[2], samples[3]};
 }
+
+GPUOPS_HD Doubles zero_for_nan(const Doubles& values) { return values == values ? values : Doubles{}; }
 
 // Transposes one member of four consecutive structures.
 template <class Pair>
@@ -32,6 +35,7 @@ GPUOPS_HD void transpose(const Pair* from, Pair* to, Doubles Pair::* member) {
 }
 
 // Holds one thread's memory for one job after another. Its matrices are [set of four rows][x].
+template <class Sample>
 class FourierMatcher {
  public:
   explicit FourierMatcher(const FourierPlan& plan)
@@ -49,11 +53,12 @@ class FourierMatcher {
   void run(int64_t job) {
     if (const int64_t channel = plan_.channel_of(job); std::exchange(channel_, channel) != channel)
       transform_template();
-    const FourierTile tiles[] = {plan_.tile(job, 0), plan_.tile(job, 1)};
+    const FourierTile<Sample> tiles[] = {plan_.tile<Sample>(job, 0), plan_.tile<Sample>(job, 1)};
     const int64_t pitch = plan_.across.padded();
     Doubles peaks{};
     transform_down(spectrum_.data(), [&](int y, int x) {
-      const Points points{widened(tiles[0].corner + y * pitch + x), widened(tiles[1].corner + y * pitch + x)};
+      const Points points{zero_for_nan(widened(tiles[0].corner + y * pitch + x)),
+                          zero_for_nan(widened(tiles[1].corner + y * pitch + x))};
       const Doubles magnitudes = greater(greater(points.re, -points.re), greater(points.im, -points.im));
       peaks = greater(peaks, magnitudes);
       return points;
@@ -122,7 +127,7 @@ class FourierMatcher {
       transform_line<false>(&template_spectrum_[set * pitch_], plan_.across);
   }
 
-  void write_matches(const FourierTile& tile, Doubles Points::* part, double peak) {
+  void write_matches(const FourierTile<Sample>& tile, Doubles Points::* part, double peak) {
     const FourierAxis down = plan_.down, across = plan_.across;
     const int64_t pitch = across.padded(), row_length = plan_.images.row_length(),
                   stride = plan_.images.pixel_stride();
@@ -165,6 +170,14 @@ class FourierMatcher {
   std::vector<Parts> moment_line_, moments_;
 };
 
+template <class Sample>
+void run_jobs(const FourierPlan& plan) {
+  parallel_ranges(plan.jobs(), 32 * plan.points(), [&](int64_t begin, int64_t end) {
+    FourierMatcher<Sample> matcher(plan);
+    for (int64_t job = begin; job < end; ++job) matcher.run(job);
+  });
+}
+
 }  // namespace
 
 void match_by_fourier(Context& context, const Images& images, const TemplateShape& window,
@@ -175,10 +188,7 @@ void match_by_fourier(Context& context, const Images& images, const TemplateShap
   auto* roots = context.scratch<Complex<double>>(1 << order_bits);
   fill_rows(context, roots, 1, 1 << order_bits, RootsOfUnity{1 << order_bits});
   plan.twiddles = {roots, order_bits};
-  parallel_ranges(plan.jobs(), 32 * plan.points(), [&](int64_t begin, int64_t end) {
-    FourierMatcher matcher(plan);
-    for (int64_t job = begin; job < end; ++job) matcher.run(job);
-  });
+  images.dtype == DType::kFloat64 ? run_jobs<double>(plan) : run_jobs<float>(plan);
 }
 
 }  // namespace gpuops::image

@@ -69,6 +69,7 @@ struct BlockOfLines {
 };
 
 // The templates' transforms come after the jobs'.
+template <class Sample>
 __global__ __launch_bounds__(kThreads) void rows_kernel(FourierPlan plan, Round round) {
   __shared__ Lines lines;
   const BlockOfLines<false> block(plan);
@@ -78,10 +79,11 @@ __global__ __launch_bounds__(kThreads) void rows_kernel(FourierPlan plan, Round 
       lines[slot] = {plan.template_at(round.first_channel + channel, y, x), 0};
     });
   } else {
-    const float *first = plan.tile(round.first_job + job, 0).corner,
-                *second = plan.tile(round.first_job + job, 1).corner;
+    const Sample *first = plan.tile<Sample>(round.first_job + job, 0).corner,
+                 *second = plan.tile<Sample>(round.first_job + job, 1).corner;
     block.for_each([&](int slot, int64_t y, int x) {
-      lines[slot] = {first[y * plan.across.padded() + x], second[y * plan.across.padded() + x]};
+      lines[slot] = {finite_or_zero(first[y * plan.across.padded() + x]),
+                     finite_or_zero(second[y * plan.across.padded() + x])};
     });
   }
   lines.transform<false>(block.length_bits, block.line_bits, plan.twiddles);
@@ -111,7 +113,9 @@ __global__ __launch_bounds__(kThreads) void columns_kernel(FourierPlan plan, Rou
   });
 }
 
-__global__ __launch_bounds__(kThreads) void matches_kernel(FourierPlan plan, Round round) {
+template <class Sample>
+__global__ __launch_bounds__(kThreads, sizeof(Sample) == 4 ? 4 : 3) void matches_kernel(FourierPlan plan,
+                                                                                        Round round) {
   __shared__ Lines lines;
   const BlockOfLines<false> block(plan);
   if (block.first_line() >= plan.down.outputs) return;
@@ -124,7 +128,7 @@ __global__ __launch_bounds__(kThreads) void matches_kernel(FourierPlan plan, Rou
   const double* pattern = plan.template_of(plan.channel_of(round.first_job + job));
 #pragma unroll 1
   for (int half = 0; half < 2; ++half) {
-    const FourierTile tile = plan.tile(round.first_job + job, half);
+    const FourierTile<Sample> tile = plan.tile<Sample>(round.first_job + job, half);
     const Moments<double>* windows =
         round.windows + (2 * int64_t(job) + half) * plan.down.outputs * plan.across.outputs;
     block.for_each([&](int slot, int y, int x) {
@@ -139,20 +143,21 @@ __global__ __launch_bounds__(kThreads) void matches_kernel(FourierPlan plan, Rou
 }
 
 // A thread for each column and anchor of each tile. A warp is all in one tile.
+template <class Sample>
 __global__ __launch_bounds__(kWalkThreads) void moments_down_kernel(FourierPlan plan, Round round) {
   const int width = plan.across.length(), x = grid_thread_index() & (width - 1);
   const int walk = grid_thread_index() >> plan.across.length_bits, tile = walk / plan.down.anchors();
   if (tile >= 2 * round.jobs) return;
-  const float* column = plan.tile(round.first_job + tile / 2, tile % 2).corner + x;
-  float peak = 0;
+  const Sample* column = plan.tile<Sample>(round.first_job + tile / 2, tile % 2).corner + x;
+  Sample peak = 0;
   const auto load = [&](int64_t y) {
-    const float sample = __ldg(column + y * plan.across.padded());
-    peak = fmaxf(peak, fabsf(sample));
+    const Sample sample = __ldg(column + y * plan.across.padded());
+    peak = fmax(peak, fabs(sample));
     return Moments<double>{sample, 0};
   };
   slide_moments(plan.down, walk % plan.down.anchors(), 1, load,
                 round.columns + int64_t(tile) * plan.down.outputs * width + x, width);
-  peak = warp_reduce(peak, [](float a, float b) { return max(a, b); });
+  peak = warp_reduce(peak, [](Sample a, Sample b) { return max(a, b); });
   if (lane_index() == 0) atomic_max(round.peaks + tile / 2, bit_cast<uint64_t>(double(peak)));
 }
 
@@ -167,10 +172,9 @@ __global__ __launch_bounds__(kWalkThreads) void moments_across_kernel(
       [&](int x) { return columns[row * plan.across.length() + x]; }, windows + row * plan.across.outputs, 1);
 }
 
-}  // namespace
-
-void match_by_fourier(Context& context, const Images& images, const TemplateShape& window,
-                      const double* normalized, float* matches) {
+template <class Sample>
+void match_in_rounds(Context& context, const Images& images, const TemplateShape& window,
+                     const double* normalized, float* matches) {
   FourierPlan plan(images, window, normalized, matches);
   plan.padded = pad_planes(context, images, window, plan.down.padded(), plan.across.padded());
   const int order_bits = max(plan.down.length_bits, plan.across.length_bits);
@@ -200,15 +204,23 @@ void match_by_fourier(Context& context, const Images& images, const TemplateShap
     round.channels = plan.channel_of(round.first_job + round.jobs - 1) - round.first_channel + 1;
     const int64_t tiles = 2 * round.jobs, rows = tiles * plan.down.outputs;
     clear(context, round.peaks, round.jobs);
-    launch<moments_down_kernel>(context, walks(tiles * plan.down.anchors() * plan.across.length()), plan,
-                                round);
+    launch<moments_down_kernel<Sample>>(context, walks(tiles * plan.down.anchors() * plan.across.length()),
+                                        plan, round);
     launch<moments_across_kernel>(context, walks(rows * plan.across.anchors()), plan, round.columns, rows,
                                   round.windows);
-    launch<rows_kernel>(context, by_rows.shape(round.jobs + round.channels), plan, round);
+    launch<rows_kernel<Sample>>(context, by_rows.shape(round.jobs + round.channels), plan, round);
     launch<columns_kernel<true>>(context, by_columns.shape(round.channels), plan, round);
     launch<columns_kernel<false>>(context, by_columns.shape(round.jobs), plan, round);
-    launch<matches_kernel>(context, by_rows.shape(round.jobs), plan, round);
+    launch<matches_kernel<Sample>>(context, by_rows.shape(round.jobs), plan, round);
   }
+}
+
+}  // namespace
+
+void match_by_fourier(Context& context, const Images& images, const TemplateShape& window,
+                      const double* normalized, float* matches) {
+  const auto match = images.dtype == DType::kFloat64 ? match_in_rounds<double> : match_in_rounds<float>;
+  match(context, images, window, normalized, matches);
 }
 
 }  // namespace gpuops::image

@@ -6,6 +6,9 @@
 // Variances come from running sums, first down and then across. Every window contains one multiple of its
 // size, the anchor, and the sums run outwards from there, around the anchor's value. So no sum has a term
 // from outside its window, nothing cancels, and a flat window's variance is exactly 0.
+//
+// The transforms take NaN for 0, or it would spoil its whole tile. The running sums keep it, and so exactly
+// the windows that hold it get a variance, and a match, of NaN.
 #pragma once
 
 #include <bit>
@@ -38,10 +41,12 @@ struct FourierAxis {
   GPUOPS_HD int padded() const { return tiles * outputs + window - 1; }
 };
 
+// The padded planes hold Sample, which is float or double.
+template <class Sample>
 struct FourierTile {
-  const float* corner;  // In the padded plane.
-  float* matches;       // Of its first window.
-  int rows, columns;    // Of the windows that lie in the image. None, for a tile that only fills up a job.
+  const Sample* corner;  // In the padded plane.
+  float* matches;        // Of its first window.
+  int rows, columns;     // Of the windows that lie in the image. None, for a tile that only fills up a job.
 };
 
 // Jobs go by channel, so that neighbours share the template's spectrum.
@@ -52,7 +57,7 @@ struct FourierPlan {
   FourierAxis down, across;
   const double* normalized;
   float* matches;
-  const float* padded = nullptr;
+  const void* padded = nullptr;
   Twiddles twiddles{};
 
   FourierPlan(const Images& images, const TemplateShape& window, const double* normalized, float* matches)
@@ -72,11 +77,12 @@ struct FourierPlan {
     return normalized + channel * down.window * across.window;
   }
 
-  GPUOPS_HD FourierTile tile(int64_t job, int half) const {
+  template <class Sample>
+  GPUOPS_HD FourierTile<Sample> tile(int64_t job, int half) const {
     const int64_t plane = job / jobs_per_plane() % images.count * images.channels + channel_of(job);
     const int64_t wanted = job % jobs_per_plane() * 2 + half, index = min(wanted, tiles_per_plane() - 1);
     const int64_t top = index / across.tiles * down.outputs, left = index % across.tiles * across.outputs;
-    return {padded + (plane * down.padded() + top) * across.padded() + left,
+    return {static_cast<const Sample*>(padded) + (plane * down.padded() + top) * across.padded() + left,
             matches + images.plane_start(plane) + top * images.row_length() + left * images.pixel_stride(),
             index == wanted ? min(down.outputs, images.height - top) : 0,
             min(across.outputs, images.width - left)};
@@ -91,9 +97,10 @@ struct FourierPlan {
   }
 
   // For a window that the transform's rounding may have drowned.
-  GPUOPS_HD double direct_covariance(const double* pattern, const FourierTile& tile, int top,
+  template <class Sample>
+  GPUOPS_HD double direct_covariance(const double* pattern, const FourierTile<Sample>& tile, int top,
                                      int left) const {
-    const float* row = tile.corner + int64_t(top) * across.padded() + left;
+    const Sample* row = tile.corner + int64_t(top) * across.padded() + left;
     const double reference = *row;
     double sum = 0;
     for (int y = 0; y < down.window; ++y, row += across.padded(), pattern += across.window) {

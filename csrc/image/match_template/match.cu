@@ -3,6 +3,7 @@
 #include "device/block.cuh"
 #include "image/fill.cuh"
 #include "image/match_template/fourier.h"
+#include "image/planes.cuh"
 
 namespace gpuops::image {
 namespace {
@@ -19,14 +20,13 @@ struct Pair {
   __device__ void operator+=(Pair other) { first += other.first, second += other.second; }
 };
 
-// Gives each channel of the template mean 0 and norm 1, with a block for each.
+// Gives each channel of the template mean 0 and norm 1, with a block for each. One that holds NaN or an
+// infinity becomes all NaN.
 __global__ __launch_bounds__(kTemplateThreads) void normalize_kernel(const double* __restrict__ patterns,
                                                                      int area,
                                                                      double* __restrict__ normalized) {
   const int64_t first = int64_t(blockIdx.x) * area;
-  const auto value = [&](int i) {
-    return finite_or_zero(patterns[first + i]) - finite_or_zero(patterns[first]);
-  };
+  const auto value = [&](int i) { return patterns[first + i] - patterns[first]; };
   double sum = 0, squares = 0;
   for (int i = threadIdx.x; i < area; i += kTemplateThreads) sum += value(i);
   const double mean = block_prefix<kTemplateThreads>(sum).total / area;
@@ -53,9 +53,10 @@ __global__ __launch_bounds__(kThreads) void match_kernel(Images images, Correlat
       [&](int k, Pair covariance, Pair variance) {
         if (top + k >= images.height) return;
         float* row = output + int64_t(k) * images.row_length();
-        if (x < images.width) row[x * images.pixel_stride()] = match_of(covariance.first, variance.first);
+        if (x < images.width)
+          row[x * images.pixel_stride()] = direct_match_of(covariance.first, variance.first);
         if (x + kWarpSize < images.width) {
-          row[(x + kWarpSize) * images.pixel_stride()] = match_of(covariance.second, variance.second);
+          row[(x + kWarpSize) * images.pixel_stride()] = direct_match_of(covariance.second, variance.second);
         }
       });
 }
@@ -67,19 +68,26 @@ void match_in_stacks(Context& context, const Images& images, const TemplateShape
   auto* weights = context.scratch<Vec<float, kStack>>(int64_t(images.channels) * plan.weights_per_channel());
   fill_rows(context, weights, images.channels, plan.weights_per_channel(),
             StackWeights<kStack>{plan, normalized});
-  const float* padded = pad_planes(context, images, window, plan.padded_height, plan.padded_width);
+  const auto* padded =
+      static_cast<const float*>(pad_planes(context, images, window, plan.padded_height, plan.padded_width));
   const int64_t warps = images.planes() * plan.stacks * plan.runs;
   launch<match_kernel<kStack>>(context, {ceil_div(warps * kWarpSize, kThreads), kThreads}, images, plan,
                                padded, weights, matches);
+  if (is_float(images.dtype)) {
+    map_samples<float>(context, images.holding(matches, DType::kFloat32), matches,
+                       SettleMatches<kStack>{images, plan, padded, normalized});
+  }
 }
 
 }  // namespace
 
-const float* pad_planes(Context& context, const Images& images, const TemplateShape& window, int height,
-                        int width) {
-  float* padded = context.scratch<float>(images.planes() * height * width);
+const void* pad_planes(Context& context, const Images& images, const TemplateShape& window, int height,
+                       int width) {
+  void* padded = nullptr;
   visit_sample(images.dtype, [&]<class T>(T) {
-    fill_rows(context, padded, images.planes() * height, width, PadPlanes<T>{images, window, height});
+    Real<T>* samples = context.scratch<Real<T>>(images.planes() * height * width);
+    fill_rows(context, samples, images.planes() * height, width, PadPlanes<T>{images, window, height});
+    padded = samples;
   });
   return padded;
 }
@@ -88,7 +96,7 @@ void match_template(Context& context, const Images& images, const TemplateShape&
                     const double* pattern, float* matches) {
   double* normalized = context.scratch<double>(int64_t(images.channels) * window.area());
   launch<normalize_kernel>(context, {images.channels, kTemplateThreads}, pattern, window.area(), normalized);
-  if (window.area() <= kMaxDirectArea && prefers("match_template.sums.direct", true)) {
+  if (can_sum_directly(images, window) && prefers("match_template.sums.direct", true)) {
     return visit_stack_height(
         window, [&](auto stack) { match_in_stacks<stack>(context, images, window, normalized, matches); });
   }

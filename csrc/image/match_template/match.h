@@ -70,12 +70,20 @@ struct Correlation {
 template <class R>
 GPUOPS_HD float match_of(R covariance, R variance) {
   const R match = covariance / std::sqrt(variance);
-  return variance > 0 && is_finite(match) ? clamp(match, -1, 1) : 0;
+  return !is_finite(covariance + variance) ? NAN : variance > 0 ? clamp(match, -1, 1) : 0;
 }
 
-GPUOPS_HD double finite_or_zero(double value) { return is_finite(value) ? value : 0; }
+// Squares this small have lost digits to underflow. Their window is marked with NaN, for SettleMatches.
+GPUOPS_HD float direct_match_of(float covariance, float variance) {
+  return variance < 0x1p-100f && covariance != 0 ? NAN : match_of(covariance, variance);
+}
 
-// Replicates the borders. NaN and infinities become 0, or they would spread through the stack's zero weights.
+template <class R>
+GPUOPS_HD R finite_or_zero(R value) {
+  return is_finite(value) ? value : 0;
+}
+
+// Replicates the borders. Infinities become NaN: a window that holds either has no correlation.
 template <class T>
 struct PadPlanes {
   Images images;
@@ -88,9 +96,45 @@ struct PadPlanes {
         images.as<T>() + images.plane_start(row / padded_height) + int64_t(y) * images.row_length();
     return
         [samples, left = window.width / 2, last = images.width - 1, stride = images.pixel_stride()](int x) {
-          const float sample = float(samples[clamp(x - left, 0, last) * stride]);
-          return is_finite(sample) ? sample : 0.f;
+          const Real<T> sample = samples[clamp(x - left, 0, last) * stride];
+          return is_finite(sample) ? sample : NAN;
         };
+  }
+};
+
+// The rule for `map_samples` that goes over the direct sums' results for floats. A NaN among them may have
+// spread from a neighbour in its stack, or come from squares that left float32's range. Its window is summed
+// again, alone and in float64, so that NaN remains only where the window or the template holds one.
+template <int kStack>
+struct SettleMatches {
+  Images images;
+  Correlation<kStack> plan;
+  const float* padded;
+  const double* normalized;
+
+  template <class Apply>
+  GPUOPS_HD void operator()(int64_t plane, Apply apply) const {
+    const float* samples = padded + plane * plan.padded_height * plan.padded_width;
+    const double* pattern = normalized + plane % images.channels * plan.window.area();
+    apply([=, window = plan.window, pitch = plan.padded_width, width = images.width](float match,
+                                                                                     int64_t pixel) {
+      if (match == match) return match;
+      return exact_match(samples + pixel / width * pitch + pixel % width, pitch, window, pattern);
+    });
+  }
+
+  GPUOPS_COLD static float exact_match(const float* row, int pitch, TemplateShape window,
+                                       const double* pattern) {
+    const double reference = *row;
+    double covariance = 0, sum = 0, squares = 0;
+    for (int y = 0; y < window.height && covariance == covariance;
+         ++y, row += pitch, pattern += window.width) {
+      for (int x = 0; x < window.width; ++x) {
+        const double sample = row[x] - reference;
+        covariance += sample * pattern[x], sum += sample, squares += sample * sample;
+      }
+    }
+    return match_of(covariance, squares - sum * sum / window.area());
   }
 };
 
@@ -112,8 +156,13 @@ struct StackWeights {
   }
 };
 
-// Planar, and this large.
-const float* pad_planes(Context&, const Images&, const TemplateShape&, int height, int width);
+// Returns a planar copy of this size. It is float64 if the images are, and otherwise float32.
+const void* pad_planes(Context&, const Images&, const TemplateShape&, int height, int width);
+
+// The direct sums are in float32, which would lose what float64 images hold.
+inline bool can_sum_directly(const Images& images, const TemplateShape& window) {
+  return images.dtype != DType::kFloat64 && window.area() <= kMaxDirectArea;
+}
 
 // The windows of a stack share a sample that all of them cover, so a stack is no taller than the template.
 template <class F>

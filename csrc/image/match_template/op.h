@@ -24,7 +24,7 @@ struct Pattern {
   // Backends round the padded planes up to whole runs and stacks, or tiles.
   int64_t scratch_per_image(const Images& images) const {
     return int64_t(images.height + 2 * window.height + 8) * (images.width + 2 * window.width + 64) *
-           images.channels * sizeof(float);
+           images.channels * max(width_of(images.dtype), sizeof(float));
   }
 
   void match(Call& call, const Images& images, void* matches) const {

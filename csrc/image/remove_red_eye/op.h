@@ -23,14 +23,11 @@ inline Tensor remove_red_eye_op(const Tensor& image, const Tensor& pattern_tenso
       call, image.scalar_type(), scratch, [&](Call& call, const Images& slice, int64_t, void* output) {
         tensor_of(slice, output, image.options()).copy_(tensor_of(slice, slice.data, image.options()));
         if (candidates == 0) return;
-        Images matches = slice;
         float* matched = call.scratch<float>(slice.samples());
-        matches.data = matched;
-        matches.dtype = DType::kFloat32;
         pattern.match(call, slice, matched);
 
         const Tensor scores = call.empty({slice.count, slice.pixels()}, at::kFloat);
-        score_eyes(call, matches, scores.mutable_data_ptr<float>());
+        score_eyes(call, slice.holding(matched, DType::kFloat32), scores.mutable_data_ptr<float>());
         // The sort is stable, so from the end, ties go to the later pixel.
         const Tensor ranking = std::get<1>(operators::radix_sort(scores));
         const MarkCentres centres{.scores = scores.const_data_ptr<float>(),

@@ -9,6 +9,7 @@
 
 namespace gpuops::image {
 
+// A match that is negative or NaN counts as 0: `max` returns its first argument unless the second is greater.
 struct EyeScores {
   Images matches;
 

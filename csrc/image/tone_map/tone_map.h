@@ -9,7 +9,8 @@ namespace gpuops::image {
 
 constexpr int kMaxToneBins = 1 << 20;
 
-GPUOPS_HD float radiance_of(float sample) { return sample > 0 ? sample : 0; }
+// NaN stays. It makes the luminance NaN, and so its pixel lies in no bin.
+GPUOPS_HD float radiance_of(float sample) { return sample <= 0 ? 0 : sample; }
 
 GPUOPS_HD float luminance_of(float red, float green, float blue) {
   return product(0.2126f, red) + product(0.7152f, green) + product(0.0722f, blue);
@@ -44,8 +45,9 @@ GPUOPS_HD float gain_of(float luminance, float wanted) {
   return luminance > 0 ? min(wanted / luminance, std::numeric_limits<float>::max()) : 0;
 }
 
+// An infinite luminance becomes white, and NaN stays.
 GPUOPS_HD float mapped_sample(float radiance, float luminance, float gain) {
-  return is_finite(luminance) ? min(radiance * gain, 1) : 1;
+  return is_finite(luminance) ? min(radiance * gain, 1) : min(luminance, 1);
 }
 
 // Of one or three channels, of at most 32 bits.
