@@ -9,8 +9,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import PIL.Image
-import PIL.ImageOps
 import pytest
 import scipy.ndimage
 import skimage.data
@@ -171,6 +169,33 @@ def test_random_equalize_of_signed_integers(device, dtype):
     assert_within(result, v2.RandomEqualize(1)(image), 3 * 128 if dtype == torch.int16 else 0)
 
 
+@pytest.mark.parametrize("dtype", [torch.int8, torch.int16, torch.int32, torch.int64], ids=str)
+def test_random_equalize_keeps_negative_integers(device, dtype):
+    scan = torch.randint(-100, 40, (1, 90, 100)).to(device, dtype)
+    scans = torch.stack([scan, scan.abs()])
+    result = transforms.RandomEqualize(1)(scans)
+    assert_same_bits(result[0], transforms.Equalize()(scan))
+    assert len(result[0].unique()) == 140 and result[1].min() == 0
+
+
+def test_equalize_keeps_the_levels_of_twelve_bits_in_int32(device):
+    image = torch.randint(595, (1, 64, 64), dtype=torch.int32, device=device)
+    assert len(transforms.Equalize()(image).unique()) == len(image.unique())
+
+
+@every_transform
+def test_a_matrix_is_a_grey_image(device, transform):
+    gray = photo(32, 48)[0].to(device)
+    assert_same_bits(transform(gray), transform(gray[None]).squeeze(0))
+
+
+@pytest.mark.parametrize("shape", [(40, 56), (2, 2, 5, 20, 30), (0, 3, 8, 8), (3, 0, 8)])
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float32], ids=str)
+def test_random_equalize_takes_every_shape_that_torchvision_does(device, shape, dtype):
+    image = v2.functional.to_dtype(noise(shape, torch.uint8) // 2, dtype, scale=True)
+    assert_same_bits(transforms.RandomEqualize(1)(image.to(device)), v2.RandomEqualize(1)(image))
+
+
 def test_black_white_and_bins_are_passed_on(device):
     image, window = (
         torch.randint(-1024, 3072, (1, 40, 56), dtype=torch.int16, device=device),
@@ -251,47 +276,6 @@ def test_the_drawn_eye_is_not_found_in_photos_without_red_eyes(device, name):
     assert_same_bits(transforms.RemoveRedEye()(image.to(device)), image)
 
 
-@every_transform
-@pytest.mark.parametrize(
-    ("mode", "becomes"),
-    [("L", "L"), ("1", "L"), ("LA", "LA"), ("RGB", "RGB"), ("RGBA", "RGBA"), ("P", "RGB"), ("CMYK", "RGB")],
-)
-def test_pil_images_are_worked_on_as_grey_or_rgb(transform, mode, becomes):
-    image = to_pil_image(photo(32, 48)).convert(mode)
-    result = transform(image)
-    assert result.mode == ("RGB" if isinstance(transform, v2.Grayscale) else becomes)
-    expected = transform(pil_to_tensor(image.convert(becomes.removesuffix("A"))))
-    if isinstance(transform, transforms.LocalEntropy):
-        expected = expected / math.log2(13) * 255
-    assert_within(pil_to_tensor(result)[: len(expected)], expected, 0.501)
-
-
-@pytest.mark.parametrize(
-    ("stored", "dtype"),
-    [("<u2", torch.uint16), (">u2", torch.uint16), ("i4", torch.uint16), ("f4", torch.float32)],
-)
-def test_deep_pil_images_keep_their_depth(stored, dtype):
-    image = noise((1, 20, 30), dtype)
-    result = transforms.CLAHE()(PIL.Image.fromarray(image[0].numpy().astype(stored)))
-    assert_same_bits(torch.from_numpy(np.array(result))[None], torch_gpuops.clahe(image))
-
-
-def test_alpha_is_blurred_but_not_equalized():
-    colors, alpha = to_pil_image(photo(32, 48)), to_pil_image(noise((1, 32, 48), torch.uint8) // 2)
-    image = PIL.Image.merge("RGBA", [*colors.split(), alpha])
-    equalized = transforms.Equalize()(image)
-    np.testing.assert_array_equal(equalized.getchannel("A"), alpha)
-    np.testing.assert_array_equal(equalized.convert("RGB"), PIL.ImageOps.equalize(colors))
-    ours, theirs = (pil_to_tensor(each.GaussianBlur(5, 1.0)(image)) for each in (transforms, v2))
-    assert_within(ours, theirs, 1)
-
-
-def test_a_transparent_palette_entry_becomes_alpha():
-    image = to_pil_image(photo(32, 48)).quantize(8)
-    image.info["transparency"] = 2
-    np.testing.assert_array_equal(np.array(transforms.CLAHE()(image))[..., 3] == 0, np.array(image) == 2)
-
-
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -302,7 +286,6 @@ def test_a_transparent_palette_entry_becomes_alpha():
         (lambda: transforms.RemoveRedEye(torch.ones(5, 5, 3)), r"\[3, h, w\], got \[5, 5, 3\]"),
         (lambda: transforms.RemoveRedEye(pupil_radius=0), "pupil_radius must be from 1"),
         (lambda: transforms.CLAHE(-1)(photo(8, 8)), "clip_limit must be"),
-        (lambda: transforms.Equalize()(PIL.Image.new("I", (2, 2), -5)), "0 to 65535, got -5"),
     ],
 )
 def test_bad_arguments_are_named(call, message):

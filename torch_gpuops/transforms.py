@@ -1,12 +1,13 @@
 """The image operators as torchvision v2 transforms. Needs torchvision: `pip install 'torch_gpuops[vision]'`.
 
 Each takes tensors, `tv_tensors` images and videos, and PIL images, and returns the type that it was given.
-Masks, boxes and labels pass through.
+Masks, boxes and labels pass through. Gradients flow wherever the function behind a transform has them.
 """
 
 import contextlib
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
+from ._pil_images import as_bytes, from_pil, to_pil
 from .ops import entropy, rank
 from .ops import image as image_ops
 
@@ -39,7 +41,7 @@ __all__ = [
 ]
 
 
-# torchvision takes these too, and the operators do not.
+# torchvision takes these too, and the operators that average samples do not.
 _OTHER_INTEGERS = (torch.bool, torch.int8, torch.int32, torch.int64, torch.uint32, torch.uint64)
 
 
@@ -62,9 +64,11 @@ class _ImageTransform(v2.Transform):
 
     def transform(self, inpt: Any, params: dict[str, Any]) -> Any:
         if isinstance(inpt, PIL.Image.Image):
-            return _to_pil(*self._on_pil(*_from_pil(inpt), **params))
+            return to_pil(*self._on_pil(*from_pil(inpt), **params), like=inpt)
         if isinstance(inpt, tv_tensors.TVTensor):
             return tv_tensors.wrap(self._on_tensor(inpt.as_subclass(Tensor), **params), like=inpt)
+        if inpt.dim() == 2:
+            return self._on_tensor(inpt[None], **params).squeeze(0)
         return self._on_tensor(inpt, **params)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
@@ -103,9 +107,10 @@ class Grayscale(_ImageTransform, v2.Grayscale):
         return torch.cat([gray] * 3, -3)
 
     def _on_pil(self, colors: Tensor, alpha: Tensor | None, **params: Any) -> tuple[Tensor, Tensor | None]:
-        gray = self._on_tensor(colors)
-        # PIL has no color mode of more than 8 bits.
-        return (gray if len(gray) == 1 else _rescaled(gray, torch.uint8)), None
+        is_deep = colors.dtype != torch.uint8
+        return self._on_tensor(
+            as_bytes(colors) if is_deep and self.num_output_channels == 3 else colors
+        ), None
 
 
 class GaussianBlur(_ImageTransform, v2.GaussianBlur):
@@ -151,24 +156,31 @@ class Equalize(_ImageTransform):
         self.min, self.max = min, max
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
-        if image.dtype in (torch.int8, torch.int32, torch.int64) and self.min is None and self.max is None:
-            levels = v2.functional.to_dtype(image, torch.uint8, scale=True)  # As torchvision does it.
-            return v2.functional.to_dtype(image_ops.equalize(levels), image.dtype, scale=True)
-        return image_ops.equalize(image, min=self._black(image.dtype), max=self.max)
+        return image_ops.equalize(image, min=self.min, max=self.max)
 
-    def _black(self, dtype: torch.dtype) -> float | None:
-        return self.min
+    def _on_pil(self, colors: Tensor, alpha: Tensor | None, **params: Any) -> tuple[Tensor, Tensor | None]:
+        if alpha is None:
+            return self._on_tensor(colors), None
+        return image_ops.equalize(colors, mask=alpha > 0, min=self.min, max=self.max), alpha
 
 
 class RandomEqualize(Equalize, v2.RandomEqualize):
-    """`v2.RandomEqualize(p=0.5)`: `Equalize`, with probability `p`. As there, int16's `min` is 0."""
+    """`v2.RandomEqualize(p=0.5)`: `Equalize`, with probability `p`.
+
+    As in torchvision, 0 is the black of an int16 image that has no negative sample.
+    """
 
     def __init__(self, p: float = 0.5, *, min: float | None = None, max: float | None = None) -> None:
         v2.RandomEqualize.__init__(self, p)
         self.min, self.max = min, max
 
-    def _black(self, dtype: torch.dtype) -> float | None:
-        return 0 if self.min is None and dtype == torch.int16 else self.min
+    def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
+        equalized = super()._on_tensor(image)
+        if image.dtype != torch.int16 or self.min is not None or (self.max is not None and self.max <= 0):
+            return equalized
+        # Choosing on the device lets each image of a batch have its own black, with no wait for the host.
+        is_signed = (image < 0).any((-3, -2, -1), keepdim=True)
+        return equalized.where(is_signed, image_ops.equalize(image, min=0, max=self.max))
 
 
 class CLAHE(_ImageTransform):
@@ -194,6 +206,13 @@ class CLAHE(_ImageTransform):
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
         return image_ops.clahe(image, self.clip_limit, self.grid, min=self.min, max=self.max, bins=self.bins)
+
+    def _on_pil(self, colors: Tensor, alpha: Tensor | None, **params: Any) -> tuple[Tensor, Tensor | None]:
+        if alpha is None or alpha.all():
+            return self._on_tensor(colors), alpha
+        window = {"min": (self.min or 0) / 255, "max": (255 if self.max is None else self.max) / 255}
+        clahe = partial(image_ops.clahe, clip_limit=self.clip_limit, grid=self.grid, bins=self.bins, **window)
+        return _on_visible_pixels(clahe, colors, alpha), alpha
 
 
 class LocalEntropy(_ImageTransform):
@@ -242,7 +261,7 @@ class LocalEntropy(_ImageTransform):
         has_default_bins = self.bins is None and self.min is None and self.max is None
         is_16_bit = image.dtype in (torch.uint16, torch.int16)
         levels = 65536 if has_default_bins and is_16_bit else self.bins or 256
-        return self._bits(image).div_(math.log2(max(min(self._area, levels), 2))).clamp_(max=1)
+        return (self._bits(image) / math.log2(max(min(self._area, levels), 2))).clamp_(max=1)
 
 
 class ToneMap(_ImageTransform):
@@ -253,9 +272,14 @@ class ToneMap(_ImageTransform):
         self.bins = bins
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
-        if image.dtype not in (torch.uint8, torch.uint16, torch.int16):
+        if image.is_floating_point() or image.is_complex() or image.dtype == torch.bool:
             return image_ops.tone_map(image, self.bins)
         return _rescaled(image_ops.tone_map(_rescaled(image, torch.float32), self.bins), image.dtype)
+
+    def _on_pil(self, colors: Tensor, alpha: Tensor | None, **params: Any) -> tuple[Tensor, Tensor | None]:
+        if alpha is None:
+            return self._on_tensor(colors), None
+        return _on_visible_pixels(self._on_tensor, colors, alpha), alpha
 
 
 class RemoveRedEye(_ImageTransform):
@@ -286,7 +310,7 @@ class RemoveRedEye(_ImageTransform):
             if template is None:
                 template, usual_radius, usual_score = _drawn_red_eye(pupil_radius), pupil_radius, 0.2
             elif isinstance(template, PIL.Image.Image):
-                template = _from_pil(template)[0]
+                template = from_pil(template)[0]
             eye = torch.as_tensor(template)
         if eye.dim() != 3 or len(eye) != 3:
             raise ValueError(f"RemoveRedEye: template must have the shape [3, h, w], got {list(eye.shape)}")
@@ -297,7 +321,7 @@ class RemoveRedEye(_ImageTransform):
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
         if image.dim() >= 3 and image.shape[-3] == 1:
-            return image.detach().clone()
+            return image.clone()
         template = self.template.to(image.device)
         return image_ops.remove_red_eye(image, template, self.candidates, self.radius, self.min_score)
 
@@ -326,41 +350,27 @@ def _in_any_dtype(average: Callable[..., Tensor], image: Tensor, *arguments: Any
     """Calls an operator that averages samples, in float64 if it does not take their dtype."""
     if image.dtype not in _OTHER_INTEGERS:
         return average(image, *arguments)
-    means = average(image.double(), *arguments).round_()
-    if image.dtype.itemsize == 8:  # As a float64, the greatest of these integers is out of their range.
-        means = means.clamp_(max=float(torch.iinfo(image.dtype).max) * (1 - 2**-53))
-    return means.to(image.dtype)
+    return _rounded(average(image.double(), *arguments), image.dtype)
+
+
+def _rounded(values: Tensor, dtype: torch.dtype) -> Tensor:
+    if dtype.itemsize == 8:  # As a float64, the greatest of these integers is out of their range.
+        values = values.clamp(max=float(torch.iinfo(dtype).max) * (1 - 2**-53))
+    return values.round().to(dtype)
 
 
 def _rescaled(image: Tensor, dtype: torch.dtype) -> Tensor:
-    """White stays white, and integers are rounded to nearest."""
+    """White stays white, and integers are rounded to nearest. Floats must be in [0, 1]."""
     if image.dtype == dtype:
         return image
     fractions = image if image.is_floating_point() else image.float() / torch.iinfo(image.dtype).max
     if dtype.is_floating_point:
         return fractions.to(dtype)
-    return (fractions.clamp(0, 1) * torch.iinfo(dtype).max).round_().to(dtype)
+    return _rounded((fractions.double() if dtype.itemsize > 2 else fractions) * torch.iinfo(dtype).max, dtype)
 
 
-def _from_pil(image: PIL.Image.Image) -> tuple[Tensor, Tensor | None]:
-    """Grey or RGB channels, and alpha. Palette indices and inks are not intensities, so they become RGB."""
-    if image.mode == "F":
-        return torch.from_numpy(np.array(image))[None], None
-    if image.mode.startswith("I"):
-        levels = np.asarray(image)
-        if levels.size and not 0 <= levels.min() <= levels.max() <= 65535:
-            raise ValueError(
-                f"torch_gpuops.transforms: a PIL image of mode {image.mode} must hold 0 to 65535, "
-                f"got {levels.min()} to {levels.max()}"
-            )
-        return torch.from_numpy(levels.astype(np.uint16))[None], None
-    has_alpha = image.has_transparency_data
-    mode = ("L" if image.mode in ("1", "L", "LA", "La") else "RGB") + ("A" if has_alpha else "")
-    pixels = np.array(image if image.mode == mode else image.convert(mode))
-    channels = torch.from_numpy(np.atleast_3d(pixels)).permute(2, 0, 1)
-    return (channels[:-1], channels[-1:]) if has_alpha else (channels, None)
-
-
-def _to_pil(colors: Tensor, alpha: Tensor | None) -> PIL.Image.Image:
-    channels = colors if alpha is None else torch.cat([colors, alpha])
-    return PIL.Image.fromarray(channels.permute(1, 2, 0).squeeze(2).contiguous().numpy())
+def _on_visible_pixels(function: Callable[[Tensor], Tensor], colors: Tensor, alpha: Tensor) -> Tensor:
+    """Calls a function of floats with NaN for the transparent pixels, which it then does not count."""
+    is_visible = alpha > 0
+    result = function(_rescaled(colors, torch.float32).where(is_visible, torch.nan))
+    return _rescaled(result.nan_to_num(), colors.dtype).where(is_visible, colors)
