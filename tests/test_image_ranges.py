@@ -159,6 +159,15 @@ def test_each_image_of_a_batch_has_its_own_range(device, operator, layout):
 
 
 @both_operators
+@pytest.mark.parametrize("dtype", [*FLOATS, torch.int8, torch.int32, torch.int64], ids=str)
+def test_an_8_bit_picture_gets_the_uint8_result_in_any_batch(device, operator, dtype):
+    picture = photo(60, 70) // 4 * 2
+    image, expected = (tv.to_dtype(x, dtype, scale=True) for x in (picture, operator(picture)))
+    assert_same_bits(operator(image.to(device)), expected)
+    assert_same_bits(operator(torch.stack([image, -image]).to(device))[0], expected)
+
+
+@both_operators
 def test_channels_share_a_range_even_if_they_are_worked_on_in_slices(device, operator):
     channels, options = (17_000, {}) if operator is equalize else (300, {"grid": 8, "bins": 4096})
     few = noise((2, 1, 8, 8), torch.float32) * torch.tensor([5.0, 90])[:, None, None, None]

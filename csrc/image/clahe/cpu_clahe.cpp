@@ -1,6 +1,5 @@
 // CLAHE on the CPU.
 #include <algorithm>
-#include <atomic>
 #include <utility>
 #include <vector>
 
@@ -157,43 +156,11 @@ void blend_in_steps(const BlendTiles<T, Rule>& blending, int64_t begin, int64_t 
   }
 }
 
-// Takes 8-bit pictures in a wider dtype through the far quicker loops for bytes. Fails unless all images are
-// such pictures, and have no NaN.
-template <class T>
-bool clahe_as_bytes(Context& context, const Images& images, const TileGrid& grid, const Scale* scales,
-                    T* output) {
-  if (!std::all_of(scales, scales + images.planes(), [](const Scale& scale) { return scale.byte_step > 0; }))
-    return false;
-  const ByteLevels<T> levels(scales->byte_step, scales->is_whole);
-  uint8_t *before = context.scratch<uint8_t>(images.samples()),
-          *after = context.scratch<uint8_t>(images.samples());
-  std::atomic<bool> has_nan = false;
-  parallel_ranges(images.samples(), 1, [&](int64_t begin, int64_t end) {
-    const T* __restrict samples = images.as<T>();
-    uint8_t* __restrict bytes = before;
-    const ByteLevels<T> own = levels;
-    int nans = 0;
-    for (int64_t i = begin; i < end; ++i) {
-      const Real<T> sample = samples[i];
-      bytes[i] = own.nearest(sample), nans |= sample != sample;
-    }
-    if (nans) has_nan = true;
-  });
-  if (has_nan) return false;
-  clahe(context, images.holding(before, DType::kUInt8), grid, {ByteRule::kBins, nullptr}, after);
-  fill_rows(context, output, 1, images.samples(),
-            [=](int64_t) { return [=](int64_t i) { return T(levels.sample(after[i])); }; });
-  return true;
-}
-
 }  // namespace
 
 void clahe(Context& context, const Images& images, const TileGrid& grid, const Binning& binning,
            void* output) {
   visit_rule(images.dtype, grid, binning, [&]<class T, class Rule>(T, const Rule& rule) {
-    if constexpr (!std::is_same_v<Rule, ByteRule>) {
-      if (clahe_as_bytes(context, images, grid, binning.scales, static_cast<T*>(output))) return;
-    }
     for_each_band(context, images, grid, rule, [&](const Band& band, typename Rule::Entry* tables) {
       parallel_each(images.planes() * band.tiles, grid.area() + 4 * rule.bins(), [&](int64_t table) {
         make_tile_table<T>(images, grid, rule, table / band.tiles, band.first_tile + table % band.tiles,

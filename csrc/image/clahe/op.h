@@ -32,15 +32,19 @@ inline Tensor clahe_op(const Tensor& image, double clip_limit, at::IntArrayRef g
   if (used_bins != ByteRule::kBins) rule.byte_step = 0;
   rule.least_span = least_clahe_span(given->dtype);
 
+  const auto run = [&](const ImageBatch& batch, const Scale* scales) {
+    const int64_t table_bytes = int64_t(tiles.count()) * used_bins * (scales ? sizeof(float) : 1);
+    return batch.map_planes(
+        call, 0, table_bytes, [&](Call& call, const Images& slice, int64_t first, void* output) {
+          clahe(call, slice, tiles, {used_bins, scales ? scales + first * slice.channels : nullptr}, output);
+        });
+  };
+  const auto of_bytes = [&](const ImageBatch& bytes) { return run(bytes, nullptr); };
+  if (is_uint8 && rule.byte_step > 0) return of_bytes(given);
   return with_sample_dtype("clahe", call, given, [&](const ImageBatch& batch) {
-    const bool are_bytes = is_uint8 && rule.byte_step > 0;
-    const Scale* scales = are_bytes ? nullptr : find_scales(call, batch.images(), nullptr, rule);
-    const int64_t table_bytes = int64_t(tiles.count()) * used_bins * (are_bytes ? 1 : sizeof(float));
-    return batch.map_planes(call, are_bytes ? 0 : 2 * batch->pixels(), table_bytes,
-                            [&](Call& call, const Images& slice, int64_t first, void* output) {
-                              clahe(call, slice, tiles,
-                                    {used_bins, scales ? scales + first * slice.channels : nullptr}, output);
-                            });
+    const Scale* scales = find_scales(call, batch.images(), nullptr, rule);
+    const OptionalTensor result = through_bytes("clahe", call, batch, scales, of_bytes);
+    return result ? *result : run(batch, scales);
   });
 }
 

@@ -85,6 +85,11 @@ inline Tensor equalize_levels(const Call& call, const ImageBatch& batch, const L
 inline Tensor equalize_floats(Call& call, const ImageBatch& batch, const ScaleRule& rule,
                               CountedPixels& counted) {
   const Scale* all_scales = find_scales(call, batch.images(), counted.bytes_of(batch.images(), 0), rule);
+  const auto of_bytes = [&](const ImageBatch& bytes) {
+    return equalize_levels(call, bytes, {DType::kUInt8, 0, UINT8_MAX}, counted);
+  };
+  if (const OptionalTensor result = through_bytes("equalize", call, batch, all_scales, of_bytes))
+    return *result;
   const int length = 1 << rank_bin_bits(batch.images());
   const auto options = batch.dense().options().dtype(at::kUInt16);
   return batch.map_planes(

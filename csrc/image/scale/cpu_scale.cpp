@@ -1,5 +1,6 @@
 // The survey of black and white on the CPU.
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 
 #include "host/extremes.h"
@@ -55,6 +56,36 @@ const Scale* find_scales(Context& context, const Images& images, const uint8_t* 
   for (int64_t first = 0; first < planes; first += images.channels)
     rule.decide(surveys, first, images.channels, scales);
   return scales;
+}
+
+bool narrow_to_bytes(const Images& images, const Scale* scales, uint8_t* levels) {
+  if (!std::all_of(scales, scales + images.planes(), [](const Scale& scale) { return scale.byte_step > 0; }))
+    return false;
+  std::atomic<bool> has_nan = false;
+  visit_sample(images.dtype, [&]<class T>(T) {
+    parallel_ranges(images.samples(), 1, [&](int64_t begin, int64_t end) {
+      const ByteLevels<T> byte_levels(scales->byte_step, scales->is_whole);
+      const T* samples = images.as<T>();
+      uint8_t* __restrict bytes = levels;
+      int nans = 0;
+      for (int64_t i = begin; i < end; ++i) {
+        const Real<T> sample = samples[i];
+        bytes[i] = byte_levels.nearest(sample);
+        nans |= sample != sample;
+      }
+      if (nans) has_nan = true;
+    });
+  });
+  return !has_nan;
+}
+
+void widen_bytes(Context& context, const Images& levels, const Scale& scale, DType dtype, void* samples) {
+  visit_sample(dtype, [&]<class T>(T) {
+    fill_rows(context, static_cast<T*>(samples), 1, levels.samples(), [&](int64_t) {
+      return [byte_levels = ByteLevels<T>(scale.byte_step, scale.is_whole),
+              bytes = levels.as<uint8_t>()](int64_t i) { return T(byte_levels.sample(bytes[i])); };
+    });
+  });
 }
 
 }  // namespace gpuops::image

@@ -52,4 +52,24 @@ Tensor with_sample_dtype(const char* name, const Call& call, const ImageBatch& b
   return batch.empty_like(call, type).copy_(result);
 }
 
+// On the CPU, a batch of nothing but 8-bit pictures goes through `work(batch of uint8)`, which gives the same
+// result in less time. Any other batch gets no result.
+template <class Work>
+OptionalTensor through_bytes([[maybe_unused]] const char* name, [[maybe_unused]] Call& call,
+                             [[maybe_unused]] const ImageBatch& batch, [[maybe_unused]] const Scale* scales,
+                             [[maybe_unused]] Work work) {
+#ifndef GPUOPS_CUDA
+  if (scales->byte_step == 0) return {};
+  const Tensor levels = batch.empty_like(call, at::kByte);
+  if (narrow_to_bytes(batch.images(), scales, levels.mutable_data_ptr<uint8_t>())) {
+    const Tensor done = work(ImageBatch(name, call, levels));
+    const Tensor result = batch.empty_like(call, batch.dense().scalar_type());
+    widen_bytes(call, batch->holding(done.const_data_ptr(), DType::kUInt8), *scales, batch->dtype,
+                result.mutable_data_ptr());
+    return result;
+  }
+#endif
+  return {};
+}
+
 }  // namespace gpuops::image

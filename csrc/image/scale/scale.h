@@ -142,4 +142,9 @@ GPUOPS_HD T to_result(Real<T> value, bool is_whole) {
 // Returns a Scale for each plane. Only the samples that `mask` selects are looked at; it is planar, or null.
 const Scale* find_scales(Context&, const Images&, const uint8_t* mask, const ScaleRule&);
 
+// Only the CPU has these two, since its host may read the scales. The first writes the levels of the images,
+// and fails unless all are 8-bit pictures without NaN. The second turns levels into samples of `dtype` again.
+bool narrow_to_bytes(const Images&, const Scale*, uint8_t* levels);
+void widen_bytes(Context&, const Images& levels, const Scale&, DType dtype, void* samples);
+
 }  // namespace gpuops::image
