@@ -13,6 +13,8 @@ SOURCES = {
     "cpu.cpp": '#include "detail/half.hpp"\nint half() { return kHalf; }\n',
     "detail/half.hpp": "constexpr int kHalf = 21;\n",
 }
+# A folder's name, with what ninja, a shell, nvcc and PATH would each read as syntax.
+AWKWARD = 'Zoë\'s "a:b" $c ${ `d #e,f|g;h&(i) [j]* \\k=%s'
 LOAD = "import sys, torch_gpuops; torch_gpuops.load_extension(sys.argv[1], 'cpu')"
 KERNEL = '#include "detail/half.hpp"\n__global__ void idle() {}\nint half() { return kHalf; }\n'
 

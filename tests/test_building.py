@@ -13,7 +13,7 @@ import pytest
 import torch
 
 import torch_gpuops
-from tests.building import LOAD, SOURCES, answer_of, cached, command, write_extension, write_program
+from tests.building import AWKWARD, LOAD, SOURCES, answer_of, cached, command, write_extension, write_program
 from tests.processes import ROOT, finish, start_python
 from torch_gpuops import BuildError, load_extension
 from torch_gpuops._jit.recipe import CSRC
@@ -24,14 +24,15 @@ pytest_plugins = ["tests.building_fixtures"]
 @pytest.fixture(scope="module")
 def first_build(tmp_path_factory):
     """A first build into the default cache, where the home, torch and this package have awkward paths."""
-    home = tmp_path_factory.mktemp("build") / "Zoë's home (2)"
+    home = tmp_path_factory.mktemp("build") / AWKWARD
     packages = home / "site packages"
     shutil.copytree(ROOT / "torch_gpuops", packages / "torch_gpuops")
     shutil.copytree(CSRC, packages / "torch_gpuops" / "csrc")
     (packages / "torch").symlink_to(Path(torch.__file__).parent)
-    path = os.pathsep.join(filter(None, [str(packages), os.environ.get("PYTHONPATH")]))
-    variables = {"HOME": home, "XDG_CACHE_HOME": None, "TORCH_GPUOPS_CACHE": None, "PYTHONPATH": path}
-    _, errors = finish(start_python("-c", LOAD, write_extension(home), cwd=home, **variables))
+    variables = {"HOME": home, "XDG_CACHE_HOME": None, "TORCH_GPUOPS_CACHE": None}
+    # PYTHONPATH cannot hold a colon.
+    script = f"import sys; sys.path.insert(0, sys.argv[2]); {LOAD}"
+    _, errors = finish(start_python("-c", script, write_extension(home), packages, cwd=home, **variables))
     return home / ".cache" / "torch_gpuops", errors
 
 

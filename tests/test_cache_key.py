@@ -62,8 +62,8 @@ def test_an_edit_to_an_included_file_is_seen(way, root, monkeypatch):
     append(root / name)
     library = Recipe(root / "mine", "cpu")
 
-    command = f"{toolchain.find_cxx()} {' '.join(library.cxx_flags())} -I{root}/csrc -M {root}/mine/op.cpp"
-    rule = subprocess.check_output(command, shell=True, cwd="/", text=True).replace("\\\n", "")
+    command = [toolchain.find_cxx(), *library.cxx_flags(), f"-I{root}/csrc", "-M", root / "mine/op.cpp"]
+    rule = subprocess.check_output(command, cwd="/", text=True).replace("\\\n", "")
     assert root / name in [Path(word).resolve() for word in shlex.split(rule)]
     assert rebuilds(library, root / name)
 

@@ -1,4 +1,6 @@
-"""The program that `compiler.py` runs: `python child.py <parent's pid> <arguments of load, as JSON>`.
+"""What `compiler.py` runs: `python child.py <parent's pid> <prefix> <arguments of load, as JSON>`.
+
+`prefix` is a plain path to the installation of Python.
 
 It leads a process group of its own, and takes the compilers with it however it or its parent ends.
 """
@@ -7,6 +9,7 @@ import json
 import logging
 import os
 import sys
+import sysconfig
 import threading
 import time
 
@@ -19,11 +22,12 @@ def _exit_with(parent: int) -> None:
     os._exit(1)
 
 
-def _build(arguments: str) -> None:
+def _build(python_prefix: str, arguments: str) -> None:
     logging.disable(logging.WARNING)  # torch would warn that there is no GPU, and a build needs none.
     from torch.utils import cpp_extension
 
     cpp_extension.TORCH_LIB_PATH = "torch_lib"
+    sysconfig.get_config_vars()["installed_base"] = python_prefix  # It leads to Python's headers.
     try:
         cpp_extension.load(**json.loads(arguments), is_python_module=False, verbose=True)
     except OSError as error:
@@ -41,4 +45,4 @@ if __name__ == "__main__":
         "/bin/sh", ["sh", "-c", "read _; kill -TERM 0"], {}, file_actions=[(os.POSIX_SPAWN_DUP2, reader, 0)]
     )
     threading.Thread(target=_exit_with, args=[int(sys.argv[1])], daemon=True).start()
-    _build(sys.argv[2])
+    _build(*sys.argv[2:])

@@ -53,12 +53,13 @@ class Recipe:
         kernels = find("*.cu" if self.backend == "cuda" else "cpu*.cpp")
         return [self.folder / "op.cpp", *sorted(kernels)]
 
-    def cxx_flags(self) -> list[str]:
+    def cxx_flags(self) -> list[str | Path]:
+        """The words of a command, without quotes. So are nvcc's."""
         backend = ["-DGPUOPS_CUDA"] if self.backend == "cuda" else []
-        return [*_CXX_FLAGS, *backend, *map(str, _flags_in("TORCH_GPUOPS_CXXFLAGS"))]
+        return [*_CXX_FLAGS, *backend, *_words_in("TORCH_GPUOPS_CXXFLAGS")]
 
-    def nvcc_flags(self) -> list[str]:
-        return [*_NVCC_FLAGS, *map(str, _flags_in("TORCH_GPUOPS_NVCCFLAGS"))]
+    def nvcc_flags(self) -> list[str | Path]:
+        return [*_NVCC_FLAGS, *_words_in("TORCH_GPUOPS_NVCCFLAGS")]
 
     def key(self) -> str:
         """Changes with anything that changes the binary, except the compiler: a warm cache needs none."""
@@ -94,8 +95,12 @@ class _PathFlag:
     option: str
     path: Path
 
-    def __str__(self) -> str:
-        return self.option + ("" if self.option == "-I" else " ") + shlex.quote(str(self.path))
+
+def _words_in(variable: str) -> list[str | Path]:
+    words: list[str | Path] = []
+    for flag in _flags_in(variable):
+        words += [flag.option, flag.path] if isinstance(flag, _PathFlag) else [flag]
+    return words
 
 
 def _flags_in(variable: str) -> list[str | _PathFlag]:

@@ -75,11 +75,22 @@ def find_cxx() -> Path:
     return Path(found)
 
 
+def command_in(variable: str) -> list[str]:
+    """The words of CXX or CC. A program's path is one word even without quotes, which conda leaves out."""
+    text = os.environ.get(variable, "")
+    if shutil.which(text):
+        return [text]
+    try:
+        return shlex.split(text)
+    except ValueError:  # A quote is not closed, so the text is the path of a program that is missing.
+        return [text]
+
+
 def _cxx_command() -> list[str]:
-    return shlex.split(os.environ.get("CXX", "")) or ["c++"]
+    return command_in("CXX") or ["c++"]
 
 
-def cxx_runtime_flags() -> list[str]:
+def cxx_runtime_flags() -> list[str | Path]:
     """Linker flags for a compiler whose libstdc++ is newer than this process's, as conda's may be.
 
     The library then uses the process's, and carries a private copy of only the functions that it lacks.
@@ -93,7 +104,7 @@ def cxx_runtime_flags() -> list[str]:
     )
     offered = re.search(r"\.so\.6\.0\.(\d+)$", os.path.realpath(shared))
     if loaded and offered and int(offered[1]) > int(loaded[1]) and static.is_absolute():
-        return [shlex.quote(loaded[0]), "-static-libstdc++", "-Wl,--exclude-libs,libstdc++.a"]
+        return [Path(loaded[0]), "-static-libstdc++", "-Wl,--exclude-libs,libstdc++.a"]
     return []
 
 
