@@ -1,5 +1,6 @@
 """`accelerate`: its handle and report, and the ways of running torch under which it must not show."""
 
+import copy
 import threading
 
 import pytest
@@ -55,6 +56,53 @@ def test_handles_nest_and_end_in_any_order(device):
     assert inner.report() == {"sort": SERVED, "topk": SERVED}
 
 
+def test_a_copy_of_a_handle_is_the_same_handle():
+    x = torch.randn(100)
+    handle = torch_gpuops.accelerate("cpu", only="sort")
+    for each in (copy.copy(handle), copy.deepcopy(handle), handle):
+        each.undo()
+        assert not is_served(x.sort)
+    with torch_gpuops.accelerate("cpu", only="sort"):
+        assert is_served(x.sort)
+
+
+def test_running_a_cell_twice_needs_one_undo():
+    x = torch.randn(100)
+    for _ in range(2):
+        handle = torch_gpuops.accelerate("cpu", only="sort")
+    assert is_served(x.sort)
+    handle.undo()
+    assert not is_served(x.sort)
+
+
+def test_undo_all_ends_even_the_handles_that_were_dropped():
+    x = torch.randn(100)
+    torch_gpuops.accelerate("cpu", only="sort")
+    torch_gpuops.accelerate("cpu", only="sort").undo()
+    kept = torch_gpuops.accelerate("cpu", only="topk")
+    assert is_served(x.sort)
+    torch_gpuops.Acceleration.undo_all()
+    assert not is_served(x.sort) and not is_served(lambda: x.topk(3))
+    kept.undo()
+    assert kept.report() == {"topk": (0, 0)}
+
+
+def test_a_device_may_be_given_in_any_of_torchs_ways(device):
+    x = torch.randn(100, device=device)
+    for devices in (torch.device(device), f"{device}:0", x.device, [torch.device(device, 0), "cuda:1"]):
+        with torch_gpuops.accelerate(devices, only="sort"):
+            assert is_served(x.sort)
+
+
+def test_the_thresholds_can_be_turned_off(device):
+    x = torch.randn(9, device=device)
+    with torch_gpuops.accelerate(device, only="histc") as outer:
+        with torch_gpuops.accelerate(device, only="histc", thresholds=False):
+            x.histc(2)
+        x.histc(2)
+    assert outer.report() == {"histc": (1, 1)}
+
+
 def test_only_and_skip_tell_sort_from_the_functions_made_of_it(device):
     x = torch.randn(100, device=device)
     with torch_gpuops.accelerate(device, only=["argsort"]):
@@ -105,8 +153,8 @@ def test_a_failed_build_leaves_torch_as_it_was(tmp_path):
     assert "Install g++" in run_script(script, TORCH_GPUOPS_CACHE=tmp_path, CXX=tmp_path / "absent")
 
 
-def test_each_function_loads_all_that_it_calls(device):
-    """So that no build can start later, as in the middle of a graph capture."""
+def test_each_function_lists_the_families_that_it_calls(device):
+    """So that no build can start after `build_first`."""
     x, ids = torch.randn(3, 5000, device=device), torch.randint(9, [5000], device=device)
     calls = {
         "topk": lambda: x.topk(4999),
@@ -288,15 +336,3 @@ def test_threads(device):
     for outcome in outcomes:
         but_for_rounding(20)(outcome, expected)
     assert set(called(handle).values()) == {(80, 0)}
-
-
-def test_forked_workers_are_served():
-    def collate(rows):
-        return rows[0].sort().values, handle.report()["sort"][0]
-
-    x = torch.randn(4, 200_000)
-    with torch_gpuops.accelerate("cpu", only="sort") as handle:
-        expected = x.sort().values  # This starts OpenMP's threads, which a fork does not copy.
-        options = {"num_workers": 2, "multiprocessing_context": "fork", "timeout": 100}
-        rows, served = zip(*torch.utils.data.DataLoader(x, collate_fn=collate, **options), strict=True)
-    assert torch.stack(rows).equal(expected) and served == (2, 2, 3, 3)

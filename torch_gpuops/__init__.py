@@ -3,10 +3,16 @@
 Importing defines the operators and builds nothing. The first call of a family on a device builds it.
 """
 
+import importlib as _importlib
+import sys as _sys
 import typing as _typing
+
+if getattr(_sys, "argv", [])[:1] == ["-m"]:  # Python is still looking for the module to run.
+    _importlib.import_module("._accelerate.command", __name__).intercept()
 
 from . import nn
 from ._accelerate import Acceleration, accelerate
+from ._accelerate.notebook import load_ipython_extension, unload_ipython_extension  # noqa: F401
 from ._lazy import import_after as _import_after
 from .ops.compact import compact, compact_if, compact_indices, expand_counts, nonzero
 from .ops.entropy import local_entropy
@@ -28,6 +34,9 @@ from .ops.unique import Unique, unique, unique_consecutive
 
 # DTensor takes a second to import, and most programs never do.
 _import_after("torch.distributed.tensor", f"{__name__}._dispatch.sharding")
+
+# `pytest -p torch_gpuops` reads this.
+pytest_plugins = [f"{__name__}._accelerate.pytest_plugin"]
 
 if _typing.TYPE_CHECKING:
     from ._jit.toolchain import BuildError

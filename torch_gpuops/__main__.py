@@ -1,8 +1,6 @@
 """`python -m torch_gpuops`: run a program accelerated, report on the toolchain, or manage the cache."""
 
 import argparse
-import atexit
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -10,8 +8,8 @@ from typing import Any
 
 import torch
 
-from . import __version__, _program
-from ._accelerate import FUNCTIONS, accelerate
+from . import __version__
+from ._accelerate import command
 from ._dispatch.registry import FAMILIES
 from ._jit import cache, toolchain
 from ._jit.recipe import CSRC, OVERRIDES, Recipe
@@ -79,20 +77,6 @@ def _build(options: argparse.Namespace) -> None:
     cache.for_each_in_parallel(build_one, _recipes(options.family or _LIBRARIES, devices, architectures))
 
 
-def _accelerate(options: argparse.Namespace) -> None:
-    handle = accelerate(options.device or ("cpu", "cuda"), options.only, options.skip)
-    if options.report:
-        title = "torch_gpuops" + (f", rank {os.environ['RANK']}" if "RANK" in os.environ else "")
-        atexit.register(lambda: sys.stderr.write(f"{title}:\n{handle}\n"))
-
-
-def _listed(names: str) -> list[str]:
-    functions = names.split(",")
-    if unknown := [name for name in functions if name not in FUNCTIONS]:
-        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(FUNCTIONS)}")
-    return functions
-
-
 def _clear(_: argparse.Namespace) -> None:
     cache.clear()
     print(f"cleared {cache.directory()}")
@@ -108,23 +92,12 @@ def _main() -> None:
     build.add_argument("--family", nargs="+", choices=_LIBRARIES, help="by default all")
     build.add_argument("--device", nargs="+", choices=["cpu", "cuda"], help="by default all that apply")
     build.set_defaults(run=_build)
-    run = commands.add_parser("run", help="run a Python program under accelerate()")
-    run.add_argument("--report", action="store_true", help="at the end, print what was served")
-    run.add_argument("--device", action="append", choices=["cpu", "cuda"], help="by default both")
-    run.add_argument("--only", type=_listed, metavar="NAMES", help="such as sort,topk; by default all")
-    run.add_argument("--skip", type=_listed, metavar="NAMES", default=[], help="such as cumsum")
-    run.add_argument("-m", dest="is_module", action="store_true", help="the program is a module")
-    run.add_argument("program", nargs=argparse.REMAINDER, help="the script or module, and its arguments")
-    run.set_defaults(run=_accelerate)
+    command.add_arguments(commands.add_parser("run", help="run a Python program under accelerate()"))
     options = parser.parse_args()
-    if options.run is _accelerate and not options.program:
-        run.error("name a script, or a module after -m")
     try:
         options.run(options)
     except (toolchain.BuildError, OSError) as error:
         sys.exit(str(error))
-    if options.run is _accelerate:  # Out here, since its errors are its own.
-        _program.run(options.program, options.is_module)
 
 
 if __name__ == "__main__":

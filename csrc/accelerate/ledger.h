@@ -4,7 +4,10 @@
 #include <atomic>
 #include <cstdint>
 #include <iterator>
+#include <string>
 #include <utility>
+
+#include "accelerate/tally.h"
 
 namespace gpuops::accelerate {
 
@@ -50,6 +53,8 @@ enum class Outcome {
   kOut,
   kDeterministic,
   kGradient,
+  kFlushing,
+  kCapture,
   kUnrelated,  // Not a call of the function at all, such as x[indices]. It is not reported.
 };
 
@@ -63,22 +68,61 @@ constexpr const char* kOutcomeTexts[] = {"served",
                                          "values out of range",
                                          "out= tensor",
                                          "deterministic mode",
-                                         "needs a gradient"};
+                                         "needs a gradient",
+                                         "subnormals are flushed",
+                                         "a graph is being captured"};
 
-struct alignas(64) Account {
-  std::atomic<int> handles{0};  // That ask for the function.
-  std::atomic<int64_t> calls[std::size(kOutcomeTexts)]{};
+constexpr int kFunctionCount = std::size(kFunctionNames), kOutcomeCount = std::size(kOutcomeTexts);
+static_assert(kOutcomeCount == int(Outcome::kUnrelated));
+static_assert(kFunctionCount * 2 * kOutcomeCount <= Tally::kCounts);
 
-  bool is_on() const { return handles.load(std::memory_order_relaxed) > 0; }
+// Python sets these from the options of all the handles that are on.
+inline std::atomic<bool> is_profiling = false, has_thresholds = true;
 
-  void record(Outcome outcome) {
-    if (outcome != Outcome::kUnrelated) calls[int(outcome)].fetch_add(1, std::memory_order_relaxed);
+// The profile repeats a call in order to time it. Neither the repeat nor the calls that it makes are counted.
+enum class Repeat { kNone, kAccelerated, kPlain };
+inline thread_local Repeat current_repeat = Repeat::kNone;
+
+// One function on one kind of device.
+struct Account {
+  std::atomic<bool> is_wanted = false;
+  Function function{};
+  bool is_cuda = false;
+
+  bool is_on() const { return is_wanted.load(std::memory_order_relaxed) && current_repeat != Repeat::kPlain; }
+
+  int index_of(Outcome outcome) const { return (int(function) * 2 + is_cuda) * kOutcomeCount + int(outcome); }
+
+  // The profile's entries append a description of the arguments.
+  std::string label_of(Outcome outcome) const {
+    return std::string(kFunctionNames[int(function)]) + (is_cuda ? "\tcuda\t" : "\tcpu\t") +
+           kOutcomeTexts[int(outcome)] + "\t";
+  }
+
+  [[gnu::noinline]] void record(Outcome outcome) const {
+    if (current_repeat != Repeat::kNone) return;
+    for (Tally* tally : Tallies::all()) {
+      Entry& entry = tally->counts[index_of(outcome)];
+      if (entry.calls.load(std::memory_order_relaxed) == 0) entry.name(label_of(outcome));
+      ++entry.calls;
+    }
+  }
+};
+
+struct Accounts {
+  Account all[kFunctionCount][2];
+
+  constexpr Accounts() {
+    for (int function = 0; function < kFunctionCount; ++function) {
+      all[function][0].function = all[function][1].function = Function(function);
+      all[function][1].is_cuda = true;
+    }
   }
 };
 
 inline Account& account_of(Function function, bool is_cuda) {
-  static constinit Account accounts[std::size(kFunctionNames)][2];
-  return accounts[int(function)][is_cuda];
+  static constinit Accounts accounts;
+  return accounts.all[int(function)][is_cuda];
 }
 
 // One call of a function, which is recorded when it ends, even by an exception.
@@ -86,7 +130,9 @@ struct Turn {
   Account& account;
   Outcome outcome = Outcome::kUnrelated;
 
-  ~Turn() { account.record(outcome); }
+  ~Turn() {
+    if (outcome != Outcome::kUnrelated) account.record(outcome);
+  }
 };
 
 // torch makes argsort, msort and the quantiles out of sort. While this lives, a sort is part of their turn:
@@ -96,7 +142,7 @@ class SortingFor {
   explicit SortingFor(Turn& turn) : outer_(std::exchange(current_, &turn)) {}
   ~SortingFor() { current_ = outer_; }
 
-  static Turn& turn_or(Turn& own) { return current_ ? *current_ : own; }
+  static Turn* current() { return current_; }
 
  private:
   static inline thread_local Turn* current_ = nullptr;

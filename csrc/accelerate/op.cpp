@@ -1,9 +1,6 @@
 // torch_gpuops.accelerate: which stand-in goes before which of torch's operators, and what Python calls.
 #include <ATen/ops/_unique.h>
 #include <ATen/ops/_unique2.h>
-#include <ATen/ops/argsort_native.h>
-#include <ATen/ops/msort_native.h>
-#include <ATen/ops/nanquantile_native.h>
 #include <ATen/ops/unique_consecutive.h>
 #include <ATen/ops/unique_dim.h>
 
@@ -17,7 +14,6 @@ namespace gpuops::accelerate {
 namespace {
 
 namespace ops = at::_ops;
-namespace native = at::native;
 using enum Function;
 
 // The overloads that are missing here call these.
@@ -45,49 +41,42 @@ void override_all(torch::Library& aten) {
   override_kernels<kHistogram, histogram_by_edges, ops::histogram_bins_tensor,
                    ops::histogram_bins_tensor_out>(aten);
 
-  override_composite<kArgsort, nullptr, ops::argsort, native::argsort>(aten);
-  override_composite<kArgsort, nullptr, ops::argsort_stable, native::argsort>(aten);
-  override_composite<kArgsort, nullptr, ops::argsort_stable_out, native::argsort_out>(aten);
-  override_composite<kMsort, nullptr, ops::msort, native::msort>(aten);
-  override_composite<kMsort, nullptr, ops::msort_out, native::msort_out>(aten);
-  override_composite<kQuantile, quantile<false, Tensor>, ops::quantile, native::quantile>(aten);
-  override_composite<kQuantile, quantile<false, Tensor>, ops::quantile_out, native::quantile_out>(aten);
-  override_composite<kQuantile, quantile<false, double>, ops::quantile_scalar, native::quantile>(aten);
-  override_composite<kQuantile, quantile<false, double>, ops::quantile_scalar_out, native::quantile_out>(
+  override_composites<kArgsort, nullptr, ops::argsort, ops::argsort_stable, ops::argsort_stable_out>(aten);
+  override_composites<kMsort, nullptr, ops::msort, ops::msort_out>(aten);
+  override_composites<kQuantile, quantile<false, Tensor>, ops::quantile, ops::quantile_out>(aten);
+  override_composites<kQuantile, quantile<false, double>, ops::quantile_scalar, ops::quantile_scalar_out>(
       aten);
-  override_composite<kNanquantile, quantile<true, Tensor>, ops::nanquantile, native::nanquantile>(aten);
-  override_composite<kNanquantile, quantile<true, Tensor>, ops::nanquantile_out, native::nanquantile_out>(
-      aten);
-  override_composite<kNanquantile, quantile<true, double>, ops::nanquantile_scalar, native::nanquantile>(
-      aten);
-  override_composite<kNanquantile, quantile<true, double>, ops::nanquantile_scalar_out,
-                     native::nanquantile_out>(aten);
-}
-
-// Python has checked the name.
-Account& account_named(std::string_view function, bool is_cuda) {
-  return account_of(Function(std::ranges::find(kFunctionNames, function) - kFunctionNames), is_cuda);
+  override_composites<kNanquantile, quantile<true, Tensor>, ops::nanquantile, ops::nanquantile_out>(aten);
+  override_composites<kNanquantile, quantile<true, double>, ops::nanquantile_scalar,
+                      ops::nanquantile_scalar_out>(aten);
 }
 
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(aten, library) { override_all(library); }
 
+// torch_gpuops/_accelerate/native.py calls these, from one thread at a time.
+#pragma GCC visibility push(default)
 extern "C" {
 
-// A function is on while any handle asks for it.
-[[gnu::visibility("default")]] void gpuops_add_handles(const char* function, bool is_cuda, int handles) {
-  account_named(function, is_cuda).handles += handles;
+// Python has checked the name.
+void gpuops_want(const char* name, bool is_cuda, bool is_wanted) {
+  const auto function = Function(std::ranges::find(kFunctionNames, std::string_view(name)) - kFunctionNames);
+  account_of(function, is_cuda).is_wanted = is_wanted;
 }
 
-// Null after the last. The first is that of served calls.
-[[gnu::visibility("default")]] const char* gpuops_outcome_text(int outcome) {
-  return outcome < std::ssize(kOutcomeTexts) ? kOutcomeTexts[outcome] : nullptr;
+// Completes a series of calls of `gpuops_want`.
+void gpuops_configure(bool profiles, bool uses_thresholds) {
+  if (profiles && !is_profiling) RunningTime::restart();
+  is_profiling = profiles, has_thresholds = uses_thresholds;
+  AutogradOverrides::update();
 }
 
-[[gnu::visibility("default")]] int64_t gpuops_calls(const char* function, bool is_cuda, int outcome) {
-  return account_named(function, is_cuda).calls[outcome];
+bool gpuops_attach_tally(const char* path) { return Tallies::attach(path); }
+
+// The time that it took to turn `accelerate` on, which the profile leaves out of the run.
+void gpuops_add_startup(int64_t nanoseconds) { RunningTime::add(nanoseconds, nanoseconds); }
 }
-}
+#pragma GCC visibility pop
 
 }  // namespace gpuops::accelerate

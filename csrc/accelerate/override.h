@@ -2,15 +2,18 @@
 //
 // Its dispatch key is BackendSelect, the last before a device's kernel. So autograd, autocast, vmap, modes
 // and subclasses have all had their turn, and one library with no CUDA in it serves both devices. Nothing is
-// replaced: a call that we leave goes on, unboxed, to whichever kernel it would have reached. Changing the
-// dispatcher is not safe while other threads use it, so overrides stay once loaded, and the ledger turns them
-// on and off.
+// replaced: a call that we leave goes on, unboxed, to whichever kernel it would have reached. Adding or
+// removing a key of an operator is not safe while other threads call it, so these overrides stay once loaded,
+// and the ledger turns them on and off.
 #pragma once
 
 #include <ATen/MemoryOverlap.h>
-#include <ATen/native/Resize.h>
 #include <torch/library.h>
 
+#include "accelerate/autograd_overrides.h"
+#include "accelerate/forks.h"
+#include "accelerate/out_tensors.h"
+#include "accelerate/profile.h"
 #include "accelerate/stand_in.h"
 
 namespace gpuops::accelerate {
@@ -31,16 +34,6 @@ inline bool is_plain(DispatchKeySet keys) {
   return key == DispatchKey::CPU || key == DispatchKey::CUDA;
 }
 
-// Hands a result to an `out=` tensor, which takes its strides if it has to be resized.
-inline void deliver(const Tensor& result, const Tensor& out) {
-  if (!has_memory(&out) && out.storage().resizable()) {
-    out.set_(result);
-    return;
-  }
-  if (at::native::resize_output(out, result.sizes())) out.as_strided_(result.sizes(), result.strides());
-  out.copy_(result);
-}
-
 // The tensors among a call's arguments. In a signature, those that it writes are the ones that are not const.
 class Operands {
  public:
@@ -50,6 +43,7 @@ class Operands {
   void add(const auto&) {}
 
   Outs outs() const { return outs_; }
+  at::Device device() const { return all_[0]->device(); }
 
   bool need_gradient() const {
     return std::any_of(all_.begin(), all_.end(), [](const Tensor* tensor) {
@@ -82,70 +76,109 @@ class Operands {
   c10::SmallVector<const Tensor*, 2> outs_;
 };
 
-template <class Op, Function kFunction, auto kStandIn, class Signature = typename Op::schema>
+// The length of these functions' results depends on the data, so the host waits for it.
+constexpr bool reads_count(Function function) {
+  using enum Function;
+  return function == kNonzero || function == kMaskedSelect || function == kIndexByMask ||
+         function == kUnique || function == kUniqueConsecutive || function == kRepeatInterleave;
+}
+
+template <class Op>
+c10::OperatorHandle handle_of() {
+  static const auto handle = c10::Dispatcher::singleton().findSchemaOrThrow(Op::name, Op::overload_name);
+  return handle;
+}
+
+// A composite operator is one that torch makes out of others, as it makes argsort out of sort. Its stand-in
+// may be null, and it is then served by the sort inside it.
+template <class Op, Function kFunction, auto kStandIn, bool kIsComposite,
+          class Signature = typename Op::schema>
 class Override;
 
-template <class Op, Function kFunction, auto kStandIn, class Result, class... Arguments>
-class Override<Op, kFunction, kStandIn, Result(Arguments...)> {
+template <class Op, Function kFunction, auto kStandIn, bool kIsComposite, class Result, class... Arguments>
+class Override<Op, kFunction, kStandIn, kIsComposite, Result(Arguments...)> {
  public:
+  // A composite operator gets here only in inference mode, which has no autograd keys.
   static Result below_autograd(DispatchKeySet keys, Arguments... arguments) {
     keys = keys & kAfterOverride;
-    if (!is_plain(keys)) return Op::redispatch(keys, arguments...);
-    Turn own{account_for(keys)};
-    Turn& turn = kFunction == Function::kSort ? SortingFor::turn_or(own) : own;
-    if (turn.account.is_on()) {
-      Answer answer = attempt(false, arguments...);
-      turn.outcome = answer.outcome;
-      if (answer.outcome == kServed) return returned(answer.results, arguments...);
+    if (!is_plain(keys) || (kIsComposite && has_backend_kernel(handle_of<Op>(), is_cuda(keys)))) {
+      return Op::redispatch(keys, arguments...);
     }
-    return Op::redispatch(keys, arguments...);
+    if (Turn* outer = kFunction == Function::kSort ? SortingFor::current() : nullptr) {
+      return serve(*outer, keys, arguments...);
+    }
+    return take_turn(keys, arguments...);
   }
 
-  // Autograd takes a composite function apart, so this runs in autograd's place. A stand-in, which would have
-  // no gradient, gets only the calls that need none.
-  template <Result (*kComposition)(Arguments...)>
-  static Result composite(DispatchKeySet keys, Arguments... arguments) {
-    const DispatchKeySet real = keys.remove(DispatchKey::PythonDispatcher);
-    if (!is_plain(keys) && real.highestPriorityTypeId() == DispatchKey::BackendSelect) {
-      return Op::redispatch(keys & kAfterOverride, arguments...);  // Another backend may have it whole.
+  // Autograd takes a composite operator apart, so this runs in autograd's place. The dispatcher's entry for
+  // the bare device is the composition, whether that is torch's own or another library's.
+  static Result instead_of_autograd(DispatchKeySet keys, Arguments... arguments) {
+    if (has_backend_kernel(handle_of<Op>(), is_cuda(keys))) {
+      AutogradOverrides::update();  // Another library has just registered it, so this override steps down.
+      return Op::redispatch(keys, arguments...);
     }
-    if (!is_plain(keys)) return kComposition(arguments...);
-    Turn turn{account_for(keys)};
+    const DispatchKeySet device(is_cuda(keys) ? DispatchKey::CUDA : DispatchKey::CPU);
+    return is_plain(keys) ? take_turn(device, arguments...) : Op::redispatch(device, arguments...);
+  }
+
+ private:
+  static bool is_cuda(DispatchKeySet keys) { return keys.has_backend(c10::BackendComponent::CUDABit); }
+
+  static Result take_turn(DispatchKeySet keys, Arguments... arguments) {
+    Turn turn{account_of(kFunction, is_cuda(keys))};
+    if (is_profiling && turn.account.is_on() && current_repeat == Repeat::kNone) [[unlikely]] {
+      return serve_and_profile(turn, keys, arguments...);
+    }
+    return serve(turn, keys, arguments...);
+  }
+
+  [[gnu::noinline]] static Result serve(Turn& turn, DispatchKeySet keys, Arguments... arguments) {
     if constexpr (!std::is_null_pointer_v<decltype(kStandIn)>) {
       if (turn.account.is_on()) {
-        Answer answer = attempt(true, arguments...);
+        Answer answer = attempt(arguments...);
         turn.outcome = answer.outcome;
         if (answer.outcome == kServed) return returned(answer.results, arguments...);
       }
     }
-    const SortingFor sorting(turn);
-    return kComposition(arguments...);
+    if constexpr (kIsComposite) {
+      const SortingFor sorting(turn);
+      return Op::redispatch(keys, arguments...);
+    } else {
+      return Op::redispatch(keys, arguments...);
+    }
   }
 
- private:
-  static Account& account_for(DispatchKeySet keys) {
-    return account_of(kFunction, keys.has_backend(c10::BackendComponent::CUDABit));
+  [[gnu::cold]] static Result serve_and_profile(Turn& turn, DispatchKeySet keys, Arguments... arguments) {
+    ProfiledCall call;
+    (call.add(arguments), ...);
+    Result result = serve(turn, keys, arguments...);
+    call.finish(turn, [&] {
+      Turn repeat{turn.account};
+      serve(repeat, keys, call.spare_for(arguments)...);
+    });
+    return result;
   }
 
-  static Answer attempt(bool is_above_autograd, Arguments... arguments) {
+  static Answer attempt(Arguments... arguments) {
     Operands operands;
     (operands.add(arguments), ...);
     if (const Outcome reason = operands.screen(); reason != kServed) return reason;
-    if (is_above_autograd && operands.need_gradient()) return kGradient;
-    Answer answer = ask(std::tuple_cat(std::tuple(operands.outs()), unless_out<Arguments>(arguments)...));
-    if (answer.outcome == kServed) answer.outcome = operands.receive(answer.results);
-    return answer;
+    if (kIsComposite && operands.need_gradient()) return kGradient;  // A stand-in has no gradient.
+    try {
+      Answer answer = ask(std::tuple_cat(std::tuple(operands.outs()), unless_out<Arguments>(arguments)...));
+      if (answer.outcome == kServed) answer.outcome = operands.receive(answer.results);
+      return answer;
+    } catch (const c10::ValueError&) {
+      // Our operators refuse to wait for a count during a capture. So does torch, with an error of its own.
+      if (reads_count(kFunction) && is_capturing(operands.device())) return kCapture;
+      throw;
+    }
   }
 
   static Answer ask(const auto& arguments) {
     const c10::impl::ExcludeDispatchKeyGuard below(c10::autograd_dispatch_keyset_with_ADInplaceOrView |
                                                    c10::autocast_dispatch_keyset);
-    try {
-      return std::apply(kStandIn, arguments);
-    } catch (const c10::ValueError&) {
-      // Our operators refuse to read a count back while a CUDA graph is captured. torch has its own error.
-      return kArguments;
-    }
+    return with_live_threads([&] { return std::apply(kStandIn, arguments); });
   }
 
   template <class Argument>
@@ -181,27 +214,35 @@ class Override<Op, kFunction, kStandIn, Result(Arguments...)> {
   }
 };
 
-template <class Op>
-std::string name_of() {
-  return std::string(Op::name) + (*Op::overload_name ? "." : "") + Op::overload_name;
+template <auto kKernel>
+torch::CppFunction as_kernel() {
+  return torch::CppFunction(
+      c10::CompileTimeFunctionPointer<std::remove_pointer_t<decltype(kKernel)>, kKernel>());
+}
+
+// A kernel that another library has at this key stays, and the operator is then not served.
+inline void add_below_autograd(torch::Library& library, const c10::OperatorHandle& op,
+                               torch::CppFunction kernel) {
+  if (op.hasKernelForDispatchKey(DispatchKey::BackendSelect)) return;
+  library.impl(c10::toString(op.operator_name()).c_str(), DispatchKey::BackendSelect, std::move(kernel));
 }
 
 // `Ops` are the overloads, from at::_ops, whose arguments are the same but for `out=`.
 template <Function kFunction, auto kStandIn, class... Ops>
 void override_kernels(torch::Library& library) {
-  (library.impl(name_of<Ops>().c_str(), DispatchKey::BackendSelect,
-                TORCH_FN((Override<Ops, kFunction, kStandIn>::below_autograd))),
+  (add_below_autograd(library, handle_of<Ops>(),
+                      as_kernel<Override<Ops, kFunction, kStandIn, false>::below_autograd>()),
    ...);
 }
 
-// `kComposition` is torch's own kernel. Inference mode has no autograd keys, and reaches BackendSelect.
-template <Function kFunction, auto kStandIn, class Op, typename Op::ptr_schema kComposition>
-void override_composite(torch::Library& library) {
-  for (const DispatchKey key :
-       {DispatchKey::AutogradCPU, DispatchKey::AutogradCUDA, DispatchKey::BackendSelect}) {
-    library.impl(name_of<Op>().c_str(), key,
-                 TORCH_FN((Override<Op, kFunction, kStandIn>::template composite<kComposition>)));
-  }
+template <Function kFunction, auto kStandIn, class... Ops>
+void override_composites(torch::Library& library) {
+  (add_below_autograd(library, handle_of<Ops>(),
+                      as_kernel<Override<Ops, kFunction, kStandIn, true>::below_autograd>()),
+   ...);
+  (AutogradOverrides::add(kFunction, handle_of<Ops>(),
+                          as_kernel<Override<Ops, kFunction, kStandIn, true>::instead_of_autograd>),
+   ...);
 }
 
 }  // namespace gpuops::accelerate

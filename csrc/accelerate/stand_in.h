@@ -1,8 +1,9 @@
 // What stand-ins are made of.
 //
 // A stand-in takes the `out=` tensors of a call, and then its other arguments. It returns what torch's kernel
-// would, or the reason why that kernel should run. It raises nothing of its own: whatever torch might refuse,
-// it leaves to torch, whose error the program then gets.
+// would, or the reason why that kernel should run. Whatever torch might refuse, it leaves to torch, whose
+// error the program then gets. A reason is the only way to refuse: an exception reaches the program. The
+// profile calls a stand-in again on the same inputs, so it must not change them or draw random numbers.
 #pragma once
 
 #include <ATen/Context.h>
@@ -94,7 +95,7 @@ inline Work work_on(Outs outs, const Tensor& input, std::optional<int64_t> dim =
           .is_copied = std::any_of(outs.begin(), outs.end(), has_memory)};
 }
 
-// Tests force this method, and so have small inputs served.
-inline bool pays(bool is_faster) { return prefers("accelerate.ours", is_faster); }
+// With the thresholds off, or this method forced, even small inputs are served.
+inline bool pays(bool is_faster) { return prefers("accelerate.ours", is_faster || !has_thresholds); }
 
 }  // namespace gpuops::accelerate

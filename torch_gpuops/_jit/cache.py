@@ -7,13 +7,13 @@ library lies its build's `.log`, which has the registers and the spills of each 
 
 import contextlib
 import os
+import queue
 import re
 import shutil
 import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import torch
@@ -112,10 +112,32 @@ def ensure_built(recipe: Recipe) -> Path:
 
 
 def for_each_in_parallel(build: Callable[[Recipe], object], recipes: list[Recipe]) -> None:
-    # Each build runs several compilers itself. Unlike an executor's threads, these do not hold up Ctrl-C.
-    with ThreadPool(max(core_count() // 2, 2)) as pool:
-        for _ in pool.imap_unordered(build, recipes):  # The first failure is raised at once.
-            pass
+    """Raises the first failure at once, and then starts no further build.
+
+    The threads are plain daemons. An executor's would hold up Ctrl-C, and multiprocessing's ThreadPool would
+    fix the program's start method.
+    """
+    outcomes: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
+
+    def attempt(recipe: Recipe) -> None:
+        try:
+            build(recipe)
+        except BaseException as error:
+            outcomes.put(error)
+        else:
+            outcomes.put(None)
+
+    threads = [threading.Thread(target=attempt, args=[recipe], daemon=True) for recipe in recipes]
+    at_once = max(core_count() // 2, 2)  # Each build runs several compilers itself.
+    for thread in threads[:at_once]:
+        thread.start()
+    for finished in range(len(threads)):
+        if error := outcomes.get():
+            raise error
+        if finished + at_once < len(threads):
+            threads[finished + at_once].start()
+    for thread in threads:
+        thread.join()
 
 
 def _build(recipe: Recipe, compiler: Compiler, cache: Path, stem: str) -> Path:
