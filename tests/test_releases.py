@@ -128,13 +128,31 @@ def test_a_family_builds_by_its_name(path, monkeypatch, capsys):
     assert f"{path.stem}_cpu-" in capsys.readouterr().out
 
 
-def assert_recorded_results(results, path, device):
+def equalized_by_rank(image):
+    """The share of its plane that lies below each pixel, and how far a histogram's bins may move that."""
+    ranks = image.flatten(-2).argsort().argsort()
+    pixels = ranks.shape[-1]
+    return (ranks / (pixels - 1)).view_as(image), {"rtol": 0, "atol": 2 / pixels}
+
+
+# The recorded results that the fix of a fault moved, by their program and place: the place of the input,
+# and what gives the right result from it. `equalize` used to pass floats through 256 levels.
+CORRECTED = {
+    ("format-1/image.pt2", 3): (4, equalized_by_rank),
+    ("format-2/image.pt2", 4): (7, equalized_by_rank),
+}
+
+
+def assert_recorded_results(results, path, device, inputs=()):
     """The record is the CPU's. CUDA rounds floats in its own way, which may move a pixel by one level."""
     recorded = torch.load(path.with_name("results.pt"))[path.stem]
-    for result, expected in zip(results, recorded, strict=True):
+    for place, (result, expected) in enumerate(zip(results, recorded, strict=True)):
         assert result.device.type == device
         tolerance = {}
-        if device == "cuda" and expected.is_floating_point():
+        if correction := CORRECTED.get((f"{path.parent.name}/{path.name}", place)):
+            input_place, oracle = correction
+            expected, tolerance = oracle(inputs[input_place])
+        elif device == "cuda" and expected.is_floating_point():
             tolerance = {"rtol": 0, "atol": 1 / 255}
         elif device == "cuda" and path.stem in ("image", "transforms"):
             tolerance = {"rtol": 0, "atol": 1}
@@ -145,7 +163,8 @@ def assert_recorded_results(results, path, device):
 def test_an_exported_program_gives_the_same_results(path, device):
     program = torch.export.load(path)
     inputs, _ = program.example_inputs
-    assert_recorded_results(program.module()(*map_tensors(lambda t: t.to(device), inputs)), path, device)
+    results = program.module()(*map_tensors(lambda t: t.to(device), inputs))
+    assert_recorded_results(results, path, device, *inputs)
 
 
 @each_release
