@@ -1,20 +1,24 @@
 """The survey repeats its draws, finds wrong results, and sums up rightly."""
 
+from functools import partial
+
 import pytest
 import torch
 from torch.utils._pytree import tree_leaves
 
+import torch_gpuops
 from benchmarks.distributions import DISTRIBUTIONS
 from benchmarks.survey.__main__ import main
 from benchmarks.survey.draw import REALS, Draw
-from benchmarks.survey.trial import Trial, summary
+from benchmarks.survey.torch_calls import TORCH_CALLS, TorchCall
+from benchmarks.survey.trial import Trial, run_trial, summary
 from benchmarks.survey.twins import TWINS, Twins
 
 
 @pytest.mark.parametrize("operator", TWINS)
 def test_each_check_passes_our_result_and_fails_a_spoilt_one(device, operator):
     for seed in range(4):
-        draw = Draw(f"{seed} {operator}", device, 13)
+        draw = Draw(f"{seed} {operator}", device, (12, 13))
         twins = TWINS[operator](draw)
         ours, theirs = twins.ours(), twins.theirs()
         assert twins.is_right(ours, theirs), str(draw)
@@ -25,13 +29,39 @@ def test_each_check_passes_our_result_and_fails_a_spoilt_one(device, operator):
             assert not twins.is_right(ours, theirs), str(draw)
 
 
+@pytest.mark.parametrize("function", TORCH_CALLS)
+def test_each_check_of_torchs_calls_passes_our_result_and_fails_a_spoilt_one(device, function):
+    for seed in range(4):
+        draw = Draw(f"{seed} {function}", device, (4, 12))
+        drawn = TORCH_CALLS[function](draw)
+        theirs = [result.clone() for result in tree_leaves(drawn.call())]
+        with torch_gpuops.accelerate(device, only=function, thresholds=False):
+            ours = tree_leaves(drawn.call())
+        assert drawn.is_same(ours, theirs), str(draw)
+        if ours[0].numel():
+            ours[0].copy_(ours[0] == 0)
+            ours[0][(0,) * ours[0].dim()] += 77
+            assert not drawn.is_same(ours, theirs), str(draw)
+
+
+def test_a_trial_tells_served_calls_from_left_ones_and_compares_layouts(monkeypatch):
+    def trial_of(call):
+        monkeypatch.setitem(TORCH_CALLS, "sort", lambda draw: TorchCall(partial(call)))
+        return run_trial("sort", 0, Draw("", "cpu", (4, 4)), is_accelerated=True)
+
+    served, left = trial_of(torch.randperm(100_000).sort), trial_of(torch.randperm(3).sort)
+    assert (served.is_left, served.error, left.is_left, left.error) == (False, None, True, None)
+    layouts = iter([torch.zeros(2, 3), *[torch.zeros(3, 2).T] * 2])
+    assert "layout" in trial_of(layouts.__next__).error
+
+
 def test_a_draw_depends_on_its_seed_alone(device):
-    (first, _), (other, _), (again, _) = (Draw(seed, device, 14).rows() for seed in "aba")
+    (first, _), (other, _), (again, _) = (Draw(seed, device, (12, 14)).rows() for seed in "aba")
     assert first.equal(again) and first.shape != other.shape
 
 
 def test_draws_cover_the_sizes_and_the_layouts():
-    tensors = [Draw(str(seed), "cpu", 14).rows()[0] for seed in range(100)]
+    tensors = [Draw(str(seed), "cpu", (12, 14)).rows()[0] for seed in range(100)]
     assert all(2**10 < tensor.numel() <= 2**14 for tensor in tensors)
     assert {(tensor.dim(), tensor.is_contiguous()) for tensor in tensors} == {
         (rank, is_contiguous) for rank in (1, 2, 3) for is_contiguous in (False, True)
@@ -51,6 +81,13 @@ def test_the_summary_has_the_mean_the_losses_the_failures_and_the_worst():
     lines = summary("sort", [*trials, Trial("sort", 4, "keys", error="wrong")], worst=1).splitlines()
     assert lines[0] == "sort: 5 draws, 1 failed; 2.00x torch by the geometric mean; 25.0% under 0.9x"
     assert [line.split()[0] for line in lines[1:]] == ["FAILED", "0.50x"] and "#1" in lines[2]
+
+
+def test_the_summary_lists_the_gains_that_were_left_to_torch():
+    left = [Trial("sort", index, "keys", 1, ms, is_left=True) for index, ms in enumerate([0.1, 4, 9])]
+    lines = summary("sort", [*left, Trial("sort", 3, "keys", 1, 2)], worst=1).splitlines()
+    assert lines[0].endswith("2.00x torch by the geometric mean; 0.0% under 0.9x")
+    assert lines[2] == "  left to torch: 3, of which 2 would gain over 3x" and "9.00x" in lines[3]
 
 
 def test_wrong_and_raising_draws_fail_the_run(monkeypatch, capsys):

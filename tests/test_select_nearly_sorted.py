@@ -1,4 +1,4 @@
-"""Selection from rows that rise or fall, or nearly do. The CPU guesses from that, and must check its guess."""
+"""Selection from rows that rise or fall, or nearly do. The CPU makes guesses about such rows."""
 
 import numpy as np
 import pytest

@@ -15,17 +15,18 @@ _Option = TypeVar("_Option")
 # A dtype, a rank or a layout is listed as often as it should be drawn.
 INTEGERS = (torch.uint8, torch.int16, torch.int32, torch.int64, torch.int64)
 FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float32, torch.float64)
+WIDE_FLOATS = (torch.float32, torch.float32, torch.float64)
 REALS = INTEGERS + FLOATS
 RANKS = (1, 1, 2, 2, 3)
 _LAYOUTS = ("contiguous", "contiguous", "contiguous", "transposed", "every other", "misaligned")
-LEAST_EXPONENT = 12
 
 
 class Draw:
     """It depends on its seed alone, so any one call of a survey can be repeated."""
 
-    def __init__(self, seed: str, device: str, greatest_exponent: float) -> None:
-        self.device, self._greatest_exponent = device, greatest_exponent
+    def __init__(self, seed: str, device: str, exponents: tuple[float, float]) -> None:
+        """Its tensors have from 2^exponents[0] to 2^exponents[1] elements."""
+        self.device, self._exponents = device, exponents
         self._random = random.Random(seed)
         self._notes: list[str] = []
         generator = (
@@ -50,7 +51,7 @@ class Draw:
 
     def shape(self, ranks: Sequence[int] = RANKS, greatest_exponent: float = math.inf) -> list[int]:
         """The exponent of the size is cut at random places, so any side may be very short or very long."""
-        exponent = self._random.uniform(LEAST_EXPONENT, min(self._greatest_exponent, greatest_exponent))
+        exponent = self._random.uniform(*(min(bound, greatest_exponent) for bound in self._exponents))
         cuts = sorted(self._random.uniform(0, exponent) for _ in range(self._random.choice(ranks) - 1))
         exponents = [end - start for start, end in zip([0, *cuts], [*cuts, exponent], strict=True)]
         if self._random.random() < 0.25:

@@ -3,28 +3,40 @@
 import math
 import statistics
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
+from torch import Tensor
+
+import torch_gpuops
 
 from ..case import Call
 from .draw import Draw
+from .torch_calls import TORCH_CALLS
 from .twins import TWINS
 
 LOSS = 0.9
+MISSED_GAIN = 3
 _BLOCK_MS, _BLOCKS = 0.25, 3
-_CLOSE = 1.2
+# Pairs of a speed-up and a number of turns: a call gets that many turns for as long as it is under it.
+_RETIMINGS = ((1.2, 3), (LOSS, 12))
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One that is wrong, or raises, has an `error` in place of times."""
+    """One that is wrong, or raises, has an `error` in place of times.
+
+    If `accelerate` left the call to torch, `ours_ms` is its time with the thresholds off.
+    """
 
     operator: str
     index: int
-    work: str
+    work: str = ""
     ours_ms: float = math.nan
     torch_ms: float = math.nan
+    is_left: bool = False
     error: str | None = None
 
     @property
@@ -57,31 +69,89 @@ def _least_ms(call: Call, device: str) -> float:
     return min(_mean_ms(call, device, math.ceil(_BLOCK_MS / first)) for _ in range(_BLOCKS))
 
 
-def run_trial(operator: str, index: int, seed: int, device: str, greatest_exponent: float) -> Trial:
-    draw = Draw(f"{seed} {operator} {index}", device, greatest_exponent)
+def _timed(trial: Trial, time_ours: Callable[[], float], time_theirs: Callable[[], float]) -> Trial:
+    """The sides take turns, so a busy machine slows both. A close call gets more turns, and a loss most."""
+
+    def take_turn(trial: Trial) -> Trial:
+        return replace(
+            trial, ours_ms=min(trial.ours_ms, time_ours()), torch_ms=min(trial.torch_ms, time_theirs())
+        )
+
+    trial = take_turn(replace(trial, ours_ms=math.inf, torch_ms=math.inf))
+    if trial.is_left:  # The program never sees its loss, and only a large gain is reported.
+        return take_turn(trial)
+    for speed_up, turns in _RETIMINGS:
+        for _ in range(turns):
+            trial = take_turn(trial) if trial.speed_up < speed_up else trial
+    return trial
+
+
+def _try_twins(trial: Trial, draw: Draw) -> Trial:
+    twins = TWINS[trial.operator](draw)
+    if not twins.is_right(twins.ours(), twins.theirs()):
+        return replace(trial, error="the result is wrong")
+    return _timed(
+        trial, lambda: _least_ms(twins.ours, draw.device), lambda: _least_ms(twins.theirs, draw.device)
+    )
+
+
+def _observe(results: Any) -> tuple[list[Tensor], list[object]]:
+    """Returns copies of a call's tensors, which `out=` might overwrite, and their layouts."""
+    tensors = [results] if isinstance(results, Tensor) else results
+    layouts: list[object] = [(x.dtype, list(x.shape), x.stride() if x.numel() else ()) for x in tensors]
+    return [x.clone() for x in tensors], layouts
+
+
+def _try_torch_call(trial: Trial, draw: Draw) -> Trial:
+    drawn = TORCH_CALLS[trial.operator](draw)
+    theirs, their_layouts = _observe(drawn.call())
+    with torch_gpuops.accelerate(draw.device, only=trial.operator) as handle:
+        results = drawn.call()
+    is_left = handle.report()[trial.operator][0] == 0
+
+    def run_accelerated(measure: Callable[[], Any]) -> Any:
+        with torch_gpuops.accelerate(draw.device, only=trial.operator, thresholds=not is_left):
+            return measure()
+
+    ours, our_layouts = _observe(run_accelerated(drawn.call) if is_left else results)
+    if our_layouts != their_layouts:
+        return replace(trial, error=f"the layout is {our_layouts}, and torch's {their_layouts}")
+    if not drawn.is_same(ours, theirs):
+        return replace(trial, error="the result differs")
+    del results, ours, theirs
+
+    def time_call() -> float:
+        return _least_ms(drawn.call, draw.device)
+
+    return _timed(replace(trial, is_left=is_left), lambda: run_accelerated(time_call), time_call)
+
+
+def run_trial(operator: str, index: int, draw: Draw, is_accelerated: bool) -> Trial:
+    """With `is_accelerated`, `operator` is torch's function, which runs with `accelerate` on and off."""
+    trial = Trial(operator, index)
     try:
-        twins = TWINS[operator](draw)
-        if not twins.is_right(twins.ours(), twins.theirs()):
-            return Trial(operator, index, str(draw), error="the result is wrong")
-        ours, theirs = _least_ms(twins.ours, device), _least_ms(twins.theirs, device)
-        # A close call gets more time, in turns.
-        for _ in range(3 if theirs < _CLOSE * ours else 0):
-            ours, theirs = (
-                min(ours, _least_ms(twins.ours, device)),
-                min(theirs, _least_ms(twins.theirs, device)),
-            )
+        trial = (_try_torch_call if is_accelerated else _try_twins)(trial, draw)
     except Exception as error:
-        return Trial(operator, index, str(draw), error=f"{type(error).__name__}: {error}".splitlines()[0])
-    return Trial(operator, index, str(draw), ours, theirs)
+        trial = replace(trial, error=f"{type(error).__name__}: {error}".splitlines()[0])
+    return replace(trial, work=str(draw))
 
 
 def summary(name: str, trials: list[Trial], worst: int) -> str:
-    """The geometric mean and the share of losses, and then every failure and the `worst` of the others."""
-    timed = sorted((trial for trial in trials if not trial.error), key=lambda trial: trial.speed_up)
+    """The geometric mean and the share of losses, and then every failure and the `worst` of the others.
+
+    Calls that were left to torch have a line of their own, and the greatest gains that they missed follow it.
+    """
     failed = [trial for trial in trials if trial.error]
-    head = f"{name}: {len(trials)} draws, {len(failed)} failed"
-    if timed:
-        mean = statistics.geometric_mean(trial.speed_up for trial in timed)
-        losses = sum(trial.speed_up < LOSS for trial in timed) / len(timed)
-        head += f"; {mean:.2f}x torch by the geometric mean; {losses:.1%} under {LOSS}x"
-    return "\n".join([head, *(f"  {trial}" for trial in failed + timed[:worst])])
+    timed = sorted((trial for trial in trials if not trial.error), key=lambda trial: trial.speed_up)
+    served, left = ([trial for trial in timed if trial.is_left == is_left] for is_left in (False, True))
+    lines = [f"{name}: {len(trials)} draws, {len(failed)} failed"]
+    if served:
+        mean = statistics.geometric_mean(trial.speed_up for trial in served)
+        losses = sum(trial.speed_up < LOSS for trial in served) / len(served)
+        lines[0] += f"; {mean:.2f}x torch by the geometric mean; {losses:.1%} under {LOSS}x"
+    lines += [f"  {trial}" for trial in failed + served[:worst]]
+    if left:
+        missed = [trial for trial in reversed(left) if trial.speed_up > MISSED_GAIN]
+        lines.append(f"  left to torch: {len(left)}, of which {len(missed)} would gain over {MISSED_GAIN}x")
+        lines += [f"  {trial}" for trial in missed[:worst]]
+    return "\n".join(lines)

@@ -13,9 +13,7 @@ import torch_gpuops
 from .. import oracles
 from ..case import Call
 from ..oracles import same_bits
-from .draw import FLOATS, INTEGERS, Draw
-
-_WIDE_FLOATS = (torch.float32, torch.float32, torch.float64)
+from .draw import FLOATS, INTEGERS, WIDE_FLOATS, Draw
 
 
 @dataclass(frozen=True)
@@ -139,7 +137,7 @@ def _kthvalue(operator: Operator, draw: Draw) -> Twins:
 
 @_twins
 def _quantile(operator: Operator, draw: Draw) -> Twins:
-    values, dim = draw.rows(_WIDE_FLOATS, greatest_exponent=24)  # torch refuses more.
+    values, dim = draw.rows(WIDE_FLOATS, greatest_exponent=24)  # torch refuses more.
     q = values.new_tensor(draw.choice("q", [[0.5], [0.99], [0.25, 0.5, 0.75], [n / 10 for n in range(11)]]))
 
     def is_right(ours: Tensor, theirs: Tensor) -> bool:
@@ -156,19 +154,26 @@ def _quantile(operator: Operator, draw: Draw) -> Twins:
 @_twins
 def _prefix_sum(operator: Operator, draw: Draw) -> Twins:
     values, dim = draw.rows()
-    if values.dtype == torch.float16:  # Or the sums overflow.
-        values /= max(values.abs().sum(dim, dtype=torch.float64).max().item() / 30_000, 1)
+    values = summable(values, dim)
 
     def is_right(ours: Tensor, theirs: Tensor) -> bool:
         if not values.is_floating_point():
             return same_bits(ours, theirs)
-        return ours.dtype == theirs.dtype and _is_float_sum(values.movedim(dim, -1), ours.movedim(dim, -1))
+        return ours.dtype == theirs.dtype and is_float_sum(values, dim, ours)
 
     return Twins(partial(operator, values, dim), partial(values.cumsum, dim), is_right)
 
 
-def _is_float_sum(rows: Tensor, sums: Tensor) -> bool:
-    """In whichever layout torch scans quickly."""
+def summable(values: Tensor, dim: int) -> Tensor:
+    """Scales float16 values down, in place, so that their sums do not overflow."""
+    if values.dtype == torch.float16:
+        values /= max(values.abs().sum(dim, dtype=torch.float64).max().item() / 30_000, 1)
+    return values
+
+
+def is_float_sum(values: Tensor, dim: int, sums: Tensor) -> bool:
+    """The check runs in whichever layout torch scans quickly."""
+    rows, sums = values.movedim(dim, -1), sums.movedim(dim, -1)
     if rows.shape[-1] < 64:
         return oracles.is_prefix_sum(rows.movedim(-1, 0).contiguous(), 0, sums.movedim(-1, 0))
     return oracles.is_prefix_sum(rows.contiguous(), -1, sums)
