@@ -114,7 +114,9 @@ def test_masks(device, make, share, data):
     assert check(device, lambda: torch.where(x)) == {"nonzero": SERVED}
     mask = torch.rand(x.shape[: data.draw(st.integers(1, x.dim()))], device=device) < share
     report = check(device, lambda: x[mask])
-    assert report["x[mask]"] == SERVED or (report["nonzero"] == SERVED and not x.is_contiguous())
+    assert report["x[mask]"] == SERVED or (
+        report["nonzero"] == SERVED and x.stride() != x.new_empty(x.shape).stride()
+    )
     last = torch.rand(x.shape[-1], device=device) < share
     assert check(device, lambda: x.masked_select(last)) == {"masked_select": SERVED}
 

@@ -7,6 +7,7 @@
 
 #include "accelerate/histc_edges.h"
 #include "accelerate/stand_in.h"
+#include "accelerate/subnormals.h"
 #include "core/bin_rule.h"
 
 namespace gpuops::accelerate {
@@ -44,6 +45,7 @@ inline Answer bincount(Outs outs, const Tensor& ids, const OptionalTensor& weigh
   if (!has_usual_shape(ids)) return kShape;
   if (ids.dim() != 1 || minlength < 0 || (is_weighted && weights->sizes() != ids.sizes())) return kArguments;
   if (is_weighted && is_strict(ids)) return kDeterministic;
+  if (is_weighted && is_flushed(*weights)) return kFlushing;
   if (!pays(gains::bincount(work_on(outs, ids)))) return kSlower;
   const Range range = read_range(ids);
   const double size = max(range.high + 1, minlength.expect_int());
@@ -60,10 +62,15 @@ inline Answer histc(Outs outs, const Tensor& input, int64_t bins, const at::Scal
   if (!has_usual_shape(input) || bins > kMostHistcBins) return kShape;
   if (bins < 1 || low.isComplex() || high.isComplex()) return kArguments;
   if (is_strict(input)) return kDeterministic;
-  if (!pays(gains::histc(work_on(outs, input), bins))) return kSlower;
+  if (!is_integer && host_flushes_subnormals()) return kFlushing;  // The host finds CUDA's edges too.
   Range range{low.toDouble(), high.toDouble()};
+  if (!pays(gains::histc(work_on(outs, input), bins))) return kSlower;
   if (range.low == range.high) range = read_range(input);
-  if (range.low == range.high) range = {range.low - 1, range.high + 1};
+  if (range.low == range.high) {
+    // Where adding 1 rounds, torch's range for a constant depends on its release and on the device.
+    if (std::abs(range.low) > 1 << 22) return kValues;
+    range = {range.low - 1, range.high + 1};
+  }
 
   const Tensor edges = empty_for_upload(bins + 1, at::kDouble, input);
   const auto find = is_integer           ? find_integer_edges

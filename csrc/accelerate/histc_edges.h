@@ -6,10 +6,10 @@
 
 #include <cmath>
 #include <limits>
-#include <numeric>
 #include <span>
 
 #include "core/range.h"
+#include "host/simd.h"
 
 namespace gpuops::accelerate {
 
@@ -23,25 +23,49 @@ inline bool find_integer_edges(Range range, std::span<double> edges) {
   return width > 0;
 }
 
-// Fails if torch's arithmetic might overflow or underflow, or the range is empty.
+// The float that is `steps` floats above `value`. Both zeros count as one.
+template <class Float>
+Float stepped(Float value, int steps) {
+  using Bits = std::conditional_t<sizeof(Float) == 4, int32_t, int64_t>;
+  // This turns a sign and a magnitude into an integer that rises with the float, and also turns that back.
+  const auto mirror = [](Bits bits) { return bits < 0 ? std::numeric_limits<Bits>::min() - bits : bits; };
+  return bit_cast<Float>(mirror(mirror(bit_cast<Bits>(value)) + steps));
+}
+
+// The least float that passes a test which all greater floats pass too. It tries the few around `guess`, with
+// no branch, so that a loop of calls is vectorised. If the answer is not among them, it counts a miss.
+template <class Float, class Test>
+Float least_near(Float guess, const Test& passes, int& misses) {
+  constexpr int kReach = 4;
+  int failures = 0;
+#pragma GCC unroll 16
+  for (int steps = -kReach; steps <= kReach; ++steps) failures += !passes(stepped(guess, steps));
+  misses += (failures == 0) | (failures > 2 * kReach);
+  return stepped(guess, failures - kReach);
+}
+
+// torch's bin of x is `(x - low) * bins / width`, rounded down. Fails if that arithmetic might overflow or
+// underflow, or the range is empty.
 template <class Float>
 bool find_float_edges(Range range, std::span<double> edges) {
   using Limits = std::numeric_limits<Float>;
-  const int64_t bins = edges.size() - 1;
+  const int bins = edges.size() - 1;
   const Float low = range.low, high = range.high, width = high - low;
   if (!(width >= Limits::min() / Limits::epsilon() && is_finite(width * Float(bins)))) return false;
-  const Float error =
-      4 * Limits::epsilon() * width + 4 * Limits::epsilon() * max(std::abs(low), std::abs(high));
   edges.front() = low, edges.back() = high;
-  for (int64_t bin = 1; bin < bins; ++bin) {
-    const Float guess = low + double(width) * bin / bins;
-    Float outside = max(guess - error, low), inside = min(guess + error, high);
-    for (Float x; (x = std::midpoint(outside, inside)) != outside && x != inside;) {
-      ((x - low) * Float(bins) / width >= Float(bin) ? inside : outside) = x;
+  bool are_found = false;
+  with_best_isa([=, &are_found] {
+    int misses = 0;
+    for (int bin = 1; bin < bins; ++bin) {
+      const auto reaches_bin = [=](Float distance) { return distance * Float(bins) / width >= Float(bin); };
+      const Float distance = least_near(width * Float(bin) / Float(bins), reaches_bin, misses);
+      // `x - low` rounds up to that distance from halfway between it and the float before it.
+      const Float shorter = stepped(distance, -1), guess = low + shorter + (distance - shorter) / 2;
+      edges[bin] = least_near(guess, [=](Float x) { return x - low >= distance; }, misses);
     }
-    edges[bin] = inside;
-  }
-  return true;
+    are_found = misses == 0;
+  });
+  return are_found;
 }
 
 }  // namespace gpuops::accelerate

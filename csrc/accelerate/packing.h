@@ -3,8 +3,10 @@
 
 #include <ATen/ExpandUtils.h>
 #include <ATen/ops/_assert_async.h>
+#include <c10/util/strides.h>
 
 #include "accelerate/stand_in.h"
+#include "accelerate/subnormals.h"
 
 namespace gpuops::accelerate {
 
@@ -13,6 +15,7 @@ inline Answer nonzero(Outs outs, const Tensor& input) {
   static const Operator nonzero("gpuops::nonzero");
   if (!is_number_or_bool(input.scalar_type())) return kDtype;
   if (!has_usual_shape(input)) return kShape;
+  if (is_flushed(input)) return kFlushing;
   if (!pays(gains::nonzero(work_on(outs, input), input.dim()))) return kSlower;
   const Tensor by_row = nonzero(input)[0];
   const int64_t count = by_row.size(0);
@@ -43,8 +46,9 @@ inline Answer index_by_mask(Outs outs, const Tensor& input, const c10::List<Opti
   if (!is_number_or_bool(input.scalar_type())) return kDtype;
   if (!has_usual_shape(input) || mask->dim() == 0) return kShape;
   if (mask->dim() > input.dim() || input.sizes().slice(0, mask->dim()) != mask->sizes()) return kArguments;
-  // With trailing dimensions, torch's result follows the input's strides.
-  if (mask->device() != input.device() || (mask->dim() < input.dim() && !input.is_contiguous()))
+  if (mask->device() != input.device()) return kLayout;
+  // With trailing dimensions, torch's result follows the input's strides, even those of dimensions of size 1.
+  if (mask->dim() < input.dim() && input.strides() != at::IntArrayRef(c10::contiguous_strides(input.sizes())))
     return kLayout;
   Work work = work_on(outs, input);
   work.rows = mask->numel(), work.length = input.numel() / work.rows;
@@ -61,6 +65,7 @@ inline Answer repeat_interleave(Outs outs, const Tensor& repeats,
   if (repeats.dim() != 1 || size.value_or(0) < 0) return kArguments;
   if (!pays(gains::repeat_interleave(work_on(outs, repeats)))) return kSlower;
   const Tensor least = repeats.min();
+  if (repeats.is_cpu() && least.item<int64_t>() < 0) return kValues;
   const Tensors expanded = expand_counts(repeats, size);
   const Tensor &owners = expanded[0], &count = expanded[2];
   if (size && repeats.is_cuda()) {  // A program names the size so that nothing waits. torch asserts too.
@@ -79,6 +84,7 @@ Answer distinct(const Tensor& input, std::optional<int64_t> dim, bool return_inv
   if (!is_number_or_bool(input.scalar_type())) return kDtype;
   if (!has_usual_shape(input) || input.numel() > INT32_MAX) return kShape;  // torch refuses it on CUDA.
   if (!has_dim(input, dim.value_or(0))) return kArguments;
+  if (is_flushed(input)) return kFlushing;
   const Work work = work_on({}, input, dim);
   if (!pays(dim              ? gains::unique_slices(work)
             : kIsConsecutive ? gains::unique_consecutive(work)

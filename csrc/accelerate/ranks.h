@@ -8,8 +8,13 @@
 #include <ATen/ops/where.h>
 
 #include "accelerate/stand_in.h"
+#include "accelerate/subnormals.h"
 
 namespace gpuops::accelerate {
+
+inline at::ScalarType integer_of_width(const Tensor& floats) {
+  return floats.element_size() == 8 ? at::kLong : floats.element_size() == 4 ? at::kInt : at::kShort;
+}
 
 inline Tensors kth_value(const Tensor& input, int64_t k, int64_t dim, bool keepdim) {
   static const Operator kthvalue("gpuops::kthvalue");
@@ -23,6 +28,35 @@ inline Tensor select_quantiles(const Tensor& input, const Tensor& q, std::option
   return quantile(input, q, dims, /*keepdim=*/false, interpolation, /*mask=*/std::nullopt, ignore_nan)[0];
 }
 
+// Our quantile gives +0 for a zero of either sign. torch gives an element, which is -0 if the row has no +0.
+// `values` come from the rows along the last dimension of `rows`, and broadcast with them.
+inline void restore_negative_zeros(const Tensor& values, const Tensor& rows) {
+  if (rows.is_cpu() && values.all().item<bool>()) return;
+  // +0 is the only float that has no bit set.
+  const Tensor lacks_plus_zero = rows.view(integer_of_width(rows)).all(-1, /*keepdim=*/true);
+  values.masked_fill_(values.eq(0).logical_and_(lacks_plus_zero), -0.0);
+}
+
+// On the CPU, a sum is the quickest proof that there is no NaN. On CUDA, reading it would wait for the GPU.
+inline bool may_hold_nan(const Tensor& input) {
+  return input.is_floating_point() && (input.is_cuda() || std::isnan(input.sum().item<double>()));
+}
+
+// All the elements as one row, in any order. A permuted tensor needs no copy.
+inline Tensor as_one_row(const Tensor& input) {
+  return input.is_non_overlapping_and_dense() ? input.as_strided({input.numel()}, {1}) : input.flatten();
+}
+
+// Whether each `out=` tensor is empty, or has the shape of one value for each row. torch has rules of its own
+// for the others, which differ by function and device: some it reshapes, and for some it warns.
+inline bool fit_one_per_row(Outs outs, const Tensor& input, int64_t dim, bool keepdim) {
+  at::DimVector shape(input.sizes());
+  const auto reduced = shape.begin() + at::maybe_wrap_dim(dim, input.dim());
+  keepdim ? void(*reduced = 1) : void(shape.erase(reduced));
+  return std::ranges::all_of(outs,
+                             [&](const Tensor* out) { return out->numel() == 0 || out->sizes() == shape; });
+}
+
 // The rank of each row's greatest value that is not NaN, or 0 if there is none.
 inline Tensor last_ranks(const Tensor& input, int64_t dim) {
   return input.eq(input).sum(dim, /*keepdim=*/true).sub_(1).clamp_min_(0);
@@ -34,6 +68,8 @@ inline Answer kthvalue(Outs outs, const Tensor& input, const c10::SymInt& rank, 
   if (!has_usual_shape(input)) return kShape;
   if (!has_dim(input, dim) || k < 1 || k > input.size(dim)) return kArguments;
   if (is_strict(input)) return kDeterministic;
+  if (is_flushed(input)) return kFlushing;
+  if (!fit_one_per_row(outs, input, dim, keepdim)) return kOut;
   if (!pays(gains::kthvalue(work_on(outs, input, dim)))) return kSlower;
   return kth_value(input, k, dim, keepdim);
 }
@@ -43,15 +79,18 @@ template <bool kIgnoresNan>
 Answer median(Outs outs, const Tensor& input) {
   if (!is_number(input.scalar_type())) return kDtype;
   if (!has_usual_shape(input)) return kShape;
+  if (is_flushed(input)) return kFlushing;
   if (!pays(gains::median(work_on(outs, input)))) return kSlower;
-  if (!input.is_floating_point()) return kth_value(input.flatten(), (input.numel() + 1) / 2, 0, false)[0];
-  return select_quantiles(input, at::scalar_tensor(0.5, at::kDouble), {}, "lower", kIgnoresNan);
+  const Tensor row = as_one_row(input);
+  if (!may_hold_nan(row)) return kth_value(row, (row.numel() + 1) / 2, 0, false)[0];
+  const Tensor middle = select_quantiles(row, at::scalar_tensor(0.5, at::kDouble), {}, "lower", kIgnoresNan);
+  restore_negative_zeros(middle.unsqueeze(0), row);
+  return middle;
 }
 
 // A row that has a NaN gives its first.
 inline Tensors median_or_nan(const Tensor& input, int64_t dim, bool keepdim) {
   const Tensors middle = kth_value(input, (input.size(dim) + 1) / 2, dim, keepdim);
-  if (!input.is_floating_point()) return middle;
   static const Operator topk("gpuops::topk");
   const Tensors greatest = topk(input, 1, dim);
   for (const Tensor& result : greatest) restride(result, middle[0].sizes(), middle[0].strides());
@@ -75,9 +114,12 @@ Answer median_with_indices(Outs outs, const Tensor& input, int64_t dim, bool kee
   if (!has_usual_shape(input)) return kShape;
   if (!has_dim(input, dim)) return kArguments;
   if (is_strict(input)) return kDeterministic;
+  if (is_flushed(input)) return kFlushing;
+  if (!fit_one_per_row(outs, input, dim, keepdim)) return kOut;
   const Work work = work_on(outs, input, dim);
   const bool sorts = kIgnoresNan && work.is_float;
   if (!pays(sorts ? gains::nanmedian_by_sorting(work) : gains::median_with_indices(work))) return kSlower;
+  if (!may_hold_nan(input)) return kth_value(input, (work.length + 1) / 2, dim, keepdim);
   return sorts ? nanmedian_by_sorting(input, dim, keepdim) : median_or_nan(input, dim, keepdim);
 }
 
@@ -100,7 +142,9 @@ inline Tensor values_at(const Tensor& rows, const Tensor& ranks, const Tensor& l
   static const Operator radix_sort_keys("gpuops::radix_sort_keys");
   if (last.numel() > 1) return radix_sort_keys(rows)[0].gather(-1, ranks.to(at::kLong));
   const Tensor levels = ranks.to(at::kDouble).div(last.clamp_min(1)).flatten();
-  return select_quantiles(rows, levels, -1, "nearest", ignore_nan).movedim(0, -1);
+  const Tensor values = select_quantiles(rows, levels, -1, "nearest", ignore_nan).movedim(0, -1);
+  restore_negative_zeros(values, rows);
+  return values;
 }
 
 // We only find the elements. The ranks and the interpolation are torch's arithmetic, for the same bits.
@@ -130,6 +174,7 @@ Answer quantile(Outs outs, const Tensor& input, const Levels& q, std::optional<i
   if (!has_usual_shape(input)) return kShape;
   if (!has_dim(input, dim.value_or(0)) || std::ranges::count(kRules, interpolation) == 0) return kArguments;
   const Work work = work_on(outs, input, dim);
+  if (is_flushed(input)) return kFlushing;
   if (work.length > 1 << 24 && !has_float64_ranks()) return kShape;
   Tensor levels;
   if constexpr (kIsNumber) {
@@ -143,8 +188,8 @@ Answer quantile(Outs outs, const Tensor& input, const Levels& q, std::optional<i
     levels = q;
   }
 
-  Tensor result =
-      quantiles_of_rows(dim ? input.movedim(*dim, -1) : input.flatten(), levels, interpolation, kIgnoresNan);
+  Tensor result = quantiles_of_rows(dim ? input.movedim(*dim, -1) : as_one_row(input), levels, interpolation,
+                                    kIgnoresNan);
   if (keepdim && dim) result.unsqueeze_(at::maybe_wrap_dim(*dim, input.dim()));
   while (keepdim && result.dim() <= input.dim()) result.unsqueeze_(0);
   result = levels.dim() == 0 ? result.squeeze(-1) : result.movedim(-1, 0);

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "accelerate/stand_in.h"
+#include "accelerate/subnormals.h"
 
 namespace gpuops::accelerate {
 
@@ -33,6 +34,7 @@ inline Answer sort(Outs outs, const Tensor& input, std::optional<bool> /*stable*
   if (!has_usual_shape(input)) return kShape;
   if (!has_dim(input, dim)) return kArguments;
   if (input.size(dim) > INT32_MAX) return kShape;  // torch refuses it on CUDA.
+  if (is_flushed(input)) return kFlushing;
   if (!pays(gains::sort(work_on(outs, input, dim)))) return kSlower;
   return sort_in_layout(input, dim, descending);
 }
@@ -44,6 +46,7 @@ inline Answer topk(Outs outs, const Tensor& input, const c10::SymInt& count, int
   if (!is_number(input.scalar_type())) return kDtype;
   if (!has_usual_shape(input) || k == 0) return kShape;
   if (!has_dim(input, dim) || k < 0 || k > input.size(dim)) return kArguments;
+  if (is_flushed(input)) return kFlushing;
   if (!pays(gains::topk(work_on(outs, input, dim), k))) return kSlower;
   return topk(input, k, dim, largest, sorted);
 }
@@ -54,6 +57,7 @@ inline Answer cumsum(Outs outs, const Tensor& input, int64_t dim, std::optional<
   if (!is_number_or_bool(input.scalar_type()) || !is_number(dtype.value_or(at::kLong))) return kDtype;
   if (!has_usual_shape(input)) return kShape;
   if (!has_dim(input, dim)) return kArguments;
+  if (is_flushed(input)) return kFlushing;
   if (!pays(gains::cumsum(work_on(outs, input, dim)))) return kSlower;
   return prefix_sum(input, dim, /*exclusive=*/false, dtype);
 }
