@@ -147,15 +147,6 @@ def test_a_child_is_left_alone_if_it_is_turned_off_or_in_another_environment(mon
         assert run_script(script) == untouched
 
 
-def test_our_builder_is_not_accelerated(tmp_path):
-    """It imports torch. If that turned `accelerate` on, it would wait for the build that it is to do."""
-    builder = tmp_path / "torch_gpuops/_jit/child.py"
-    builder.parent.mkdir(parents=True)
-    builder.write_text(f"import os; print({VARIABLE!r} in os.environ)")
-    assert (ROOT / builder.relative_to(tmp_path)).exists()
-    assert finish(start_python(builder, PYTHONPATH=STARTUP, **{VARIABLE: 1}))[0] == "False\n"
-
-
 @pytest.mark.parametrize("way", ["wheel", "editable"])
 def test_the_variable_is_enough_once_installed(way, project, python, tmp_path, monkeypatch):  # noqa: F811
     install(python, *REQUIREMENTS[way](project), cwd=tmp_path)
@@ -166,6 +157,12 @@ def test_the_variable_is_enough_once_installed(way, project, python, tmp_path, m
     assert run(python, "-I", "-c", IS_SERVED, cwd=tmp_path) == "True\n"
     monkeypatch.setenv(VARIABLE, "--skip sort")
     assert run(python, "-c", IS_SERVED, cwd=tmp_path) == "False\n"
+
+    # Our builder imports torch. If that turned `accelerate` on, it would wait for the build that it is to do.
+    monkeypatch.setenv("TORCH_GPUOPS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("TORCH_GPUOPS_CXXFLAGS", "--no-such-flag")
+    with pytest.raises(AssertionError, match="could not compile accelerate_cpu"):
+        run(python, "-c", "import torch", cwd=tmp_path)
 
 
 def test_a_bad_variable_is_named():

@@ -6,6 +6,7 @@ import warnings
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from tests.accelerate_support import serving
 from tests.processes import run_script
@@ -13,6 +14,7 @@ from torch_gpuops._accelerate import FUNCTIONS, native
 from torch_gpuops._accelerate.options import Options
 from torch_gpuops._jit import cache, toolchain
 from torch_gpuops._jit.recipe import OVERRIDES
+from torch_gpuops._torch_private import forget_kernels
 
 
 @pytest.mark.parametrize("path", [None, "", "/a::/b"])
@@ -88,6 +90,22 @@ def test_another_librarys_gradient_is_kept(device):
     assert x.grad.tolist() == [3] * 100
 
 
+def test_a_function_that_was_traced_while_it_was_on_is_traced_alike_afterwards():
+    """Tracers remember which kernel each operator has."""
+
+    def trace():
+        def gradient(x):
+            return torch.autograd.grad(x.msort()[0], x)
+
+        return make_fx(gradient, tracing_mode="symbolic")(torch.randn(9, requires_grad=True)).code
+
+    expected = trace()
+    with serving("cpu"):
+        forget_kernels(torch.ops.aten.msort.default)  # As if this were its first trace.
+        assert trace() == expected
+    assert trace() == expected
+
+
 def test_it_can_be_switched_while_other_threads_call():
     x, is_done, results = torch.randn(40), threading.Event(), set()
 
@@ -144,6 +162,20 @@ def test_a_library_is_loaded_when_a_call_first_needs_it(device):
         print(handle.report()["cumsum"])
     """
     assert run_script(script, device) == "accelerate\naccelerate scan\naccelerate compact scan\n(1, 0)\n"
+
+
+@pytest.mark.cuda
+def test_a_library_may_first_be_needed_while_a_graph_is_captured():
+    script = """
+        import torch, torch_gpuops
+        x, graph = torch.zeros(50, 999, dtype=torch.int64, device="cuda"), torch.cuda.CUDAGraph()
+        with torch_gpuops.accelerate(thresholds=False) as handle, torch.cuda.graph(graph):
+            sums = x.cumsum(1)[x[:3, 0]]
+        x[:, 1:] = 1
+        graph.replay()
+        print(sums[:, -1].tolist(), handle.report()["cumsum"], handle.report()["x[mask]"])
+    """
+    assert run_script(script) == "[998, 998, 998] (1, 0) (0, 0)\n"
 
 
 def test_a_missing_compiler_is_reported_at_once_unless_nothing_is_left_to_build(tmp_path):

@@ -116,7 +116,7 @@ def test_nothing_is_timed_while_a_graph_is_captured():
 
 @pytest.mark.cuda
 def test_timing_on_a_side_stream_is_not_taken_for_a_wait_of_the_programs():
-    x = torch.randn(11, 3001, device="cuda")
+    x = torch.randn(40, 3001, device="cuda")
     x.sort(), torch_gpuops.radix_sort(x), torch.cuda.synchronize()
     with torch_gpuops.accelerate("cuda", profile=True) as handle, torch.cuda.stream(torch.cuda.Stream()):
         torch.cuda.set_sync_debug_mode("error")

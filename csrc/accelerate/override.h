@@ -76,11 +76,21 @@ class Operands {
   c10::SmallVector<const Tensor*, 2> outs_;
 };
 
-// The length of these functions' results depends on the data, so the host waits for it.
-constexpr bool reads_count(Function function) {
+// Whether the length of a call's result depends on the data, so that the host must wait for it.
+template <Function kFunction>
+bool reads_count(const auto&... arguments) {
   using enum Function;
-  return function == kNonzero || function == kMaskedSelect || function == kIndexByMask ||
-         function == kUnique || function == kUniqueConsecutive || function == kRepeatInterleave;
+  if constexpr (kFunction == kIndexByMask) {
+    const c10::List<OptionalTensor>& indices = std::get<1>(std::tie(arguments...));
+    return std::any_of(indices.begin(), indices.end(), [](const OptionalTensor& index) {
+      return is_given(index) && index->scalar_type() == at::kBool;
+    });
+  } else if constexpr (kFunction == kRepeatInterleave) {
+    return !std::get<1>(std::tie(arguments...)).has_value();  // It is `output_size`.
+  } else {
+    return kFunction == kNonzero || kFunction == kMaskedSelect || kFunction == kUnique ||
+           kFunction == kUniqueConsecutive;
+  }
 }
 
 template <class Op>
@@ -164,15 +174,11 @@ class Override<Op, kFunction, kStandIn, kIsComposite, Result(Arguments...)> {
     (operands.add(arguments), ...);
     if (const Outcome reason = operands.screen(); reason != kServed) return reason;
     if (kIsComposite && operands.need_gradient()) return kGradient;  // A stand-in has no gradient.
-    try {
-      Answer answer = ask(std::tuple_cat(std::tuple(operands.outs()), unless_out<Arguments>(arguments)...));
-      if (answer.outcome == kServed) answer.outcome = operands.receive(answer.results);
-      return answer;
-    } catch (const c10::ValueError&) {
-      // Our operators refuse to wait for a count during a capture. So does torch, with an error of its own.
-      if (reads_count(kFunction) && is_capturing(operands.device())) return kCapture;
-      throw;
-    }
+    // No wait is possible during a capture, and the program should get torch's error for that.
+    if (reads_count<kFunction>(arguments...) && is_capturing(operands.device())) return kCapture;
+    Answer answer = ask(std::tuple_cat(std::tuple(operands.outs()), unless_out<Arguments>(arguments)...));
+    if (answer.outcome == kServed) answer.outcome = operands.receive(answer.results);
+    return answer;
   }
 
   static Answer ask(const auto& arguments) {

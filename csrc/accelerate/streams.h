@@ -19,13 +19,13 @@ inline c10::Stream current_stream(c10::Device device) {
 // Whether work for this device is being recorded into a CUDA graph. torch 2.11 cannot tell us, so this asks
 // the driver, which is loaded if there is a CUDA tensor. The default stream cannot be captured.
 inline bool is_capturing(c10::Device device) {
-  if (!device.is_cuda()) return false;
+  void* stream = device.is_cuda() ? current_stream(device).native_handle() : nullptr;
+  if (!stream) return false;
   using Query = int (*)(void* stream, int* status);
   static const auto query = Query(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuStreamIsCapturing"));
   TORCH_INTERNAL_ASSERT(query);
-  void* stream = current_stream(device).native_handle();
   int status = 0;  // CU_STREAM_CAPTURE_STATUS_NONE
-  if (stream) query(stream, &status);
+  query(stream, &status);
   return status != 0;
 }
 

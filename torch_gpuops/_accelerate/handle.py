@@ -1,5 +1,6 @@
 """`accelerate`, and the handle that it returns."""
 
+import weakref
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -54,6 +55,8 @@ class Acceleration:
 
     def __init__(self, request: "Request") -> None:
         self._request = request
+        # A notebook's cell that is run again drops the handle of its last run.
+        weakref.finalize(self, request.give_way).atexit = False
 
     def undo(self) -> None:
         """Gives back to torch every function that no other handle asks for. The report stops counting."""
@@ -88,6 +91,3 @@ class Acceleration:
 
     def __deepcopy__(self, _: object) -> "Acceleration":
         return self
-
-    def __del__(self) -> None:
-        self._request.give_way()  # A notebook's cell that is run again drops the handle of its last run.

@@ -3,9 +3,9 @@
 import contextlib
 import ctypes
 import functools
-import inspect
 import itertools
 import os
+import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from types import CodeType
 
@@ -14,11 +14,14 @@ import torch
 from .. import _methods
 from .._jit import cache, toolchain
 from .._jit.recipe import CSRC, OVERRIDES, Recipe
+from .._torch_private import forget_kernels
 from .options import DEVICES, FUNCTIONS, Options
 from .tally import Address
 
 # With this many cores for each, further libraries are ready at about the same time as the first.
 _CORES_FOR_A_GUESS = 4
+# These gain or lose a kernel as they are switched. See csrc/accelerate/autograd_overrides.h.
+_COMPOSITES = ("argsort", "msort", "quantile", "nanquantile")
 
 
 class Switches:
@@ -38,6 +41,9 @@ class Switches:
         self._library.gpuops_configure(
             any(options.profile for options in wanted), all(options.thresholds for options in wanted)
         )
+        for operator in (getattr(torch.ops.aten, name) for name in _COMPOSITES):
+            for overload in operator.overloads():
+                forget_kernels(getattr(operator, overload))
 
     def attach(self, tally: Address) -> bool:
         return tally.is_current() and self._library.gpuops_attach_tally(os.fsencode(tally.path))
@@ -78,7 +84,7 @@ def likely_recipes(options: Options) -> list[Recipe]:
     A first start has to wait for one build anyway. Without this guess, those that the program needs next
     would each follow it in turn, on a machine that is mostly idle.
     """
-    frames = (info.frame for info in inspect.stack(context=0))
+    frames = (frame for frame, _ in traceback.walk_stack(None))
     code = [frame.f_code for frame in frames if frame.f_globals.get("__name__") == "__main__"]
     words = list(itertools.chain.from_iterable(map(_words_in, code)))
     families = list(dict.fromkeys(FUNCTIONS[word][0] for word in words if word in options.functions))
