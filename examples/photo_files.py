@@ -75,7 +75,8 @@ def read(path: Path, frame: int | None = None, *, floats_are_radiance: bool = Fa
     if stored.alpha is not None and not stored.alpha.any():
         raise ValueError("every pixel of it is transparent")
     is_float = stored.colors.dtype.kind == "f"
-    if is_float and (stored.is_linear or floats_are_radiance):
+    is_cmyk = stored.colors.shape[2] == 4
+    if is_float and not is_cmyk and (stored.is_linear or floats_are_radiance):
         colors, note = _radiance_in_srgb(stored), ""
     elif is_float:
         colors, note = _from_floats(stored)
@@ -83,7 +84,7 @@ def read(path: Path, frame: int | None = None, *, floats_are_radiance: bool = Fa
         colors, note = _from_integers(stored)
     if colors.dtype.kind != "f":
         colors = _levels_in_srgb(colors, stored.profile)
-    if stored.colors.shape[2] == 4 and stored.profile is None:
+    if is_cmyk and stored.profile is None:
         note = "it is CMYK with no color profile, so its inks are taken as those of a common press"
     planes = _as_planes(_upright(colors, stored.orientation))
     if stored.alpha is None:
