@@ -13,7 +13,9 @@ from torch.distributed.tensor.debug import CommDebugMode
 import torch_gpuops
 from tests.operators import SAMPLES, assert_same_results, map_tensors, tensors_in
 from tests.support import DTYPES, as_numpy, assert_same_bits, bits_of, random_bits, random_values
+from tests.test_running_histogram import after, assert_same_state
 from torch_gpuops import distributed
+from torch_gpuops.nn import RunningHistogram
 
 
 def own_parts(length):
@@ -149,6 +151,18 @@ def a_subgroup_sees_only_its_members(device):
         assert distributed.sort(own, group=group)[0].item() == -members[::-1][dist.get_rank(group)]
 
 
+def a_running_histogram_keeps_its_own_counts_under_ddp(device):
+    watch, norm = RunningHistogram(32, 2), torch.nn.BatchNorm1d(2)
+    model = torch.nn.Sequential(torch.nn.Sequential(watch), torch.nn.Linear(2, 2), norm).to(device)
+    batches = [(torch.randn(5 + dist.get_rank(), 2) * 9 ** dist.get_rank()).to(device) for _ in range(4)]
+    model(batches[0])
+    parallel = torch.nn.parallel.DistributedDataParallel(model)
+    for batch in batches[1:]:
+        parallel(batch).sum().backward()
+    assert_same_state(watch, after(batches, device, 32, 2))
+    assert set(parallel.named_module_buffers) == dict(norm.named_buffers("2")).keys()
+
+
 def every_operator_takes_dtensors_sharded_along_any_dimension(device):
     mesh = line_of_ranks(device)
     for sample in SAMPLES:
@@ -245,6 +259,7 @@ CHECKS = [
     values_travel_with_their_keys,
     a_bad_sort_on_one_rank_raises_on_all,
     a_subgroup_sees_only_its_members,
+    a_running_histogram_keeps_its_own_counts_under_ddp,
     every_operator_takes_dtensors_sharded_along_any_dimension,
     batch_sharded_operators_stay_local,
     a_sharded_histogram_moves_only_its_range_and_counts,

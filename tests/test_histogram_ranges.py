@@ -25,9 +25,40 @@ def test_bounds_in_tensors_are_each_rows_numbers(device, dtype, length):
                 assert_same_bits(results[row], function(input[row], 11, *bounds))
 
 
+@pytest.mark.parametrize("function", [histogram, histogram_edges])
+def test_bad_bounds_on_the_host_are_refused(device, function):
+    input, good = torch.ones(2, 9, device=device), torch.tensor([1.0, 2.0])
+    for low, high, message in [
+        (torch.tensor([0, np.nan]), good, "min must be finite, got nan"),
+        (None, torch.tensor(np.inf), "max must be finite, got inf"),
+        (torch.tensor([0, -np.inf]), good.to(device), "min must be finite, got -inf"),
+        (torch.tensor([0, 3]), good, "min must be at most max, got 3 and 2"),
+        (1.5, good, "min must be at most max, got 1.5 and 1"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            function(input, 4, low, high, dim=1)
+    with pytest.raises(ValueError, match="min must be at most max, got 300 and 256"):
+        function(input.byte(), 4, torch.tensor(300))
+
+
+def test_edges_on_the_host_must_rise():
+    for input, edges in [
+        (torch.ones(2, 3), torch.tensor([3.0, 2, 1, 0])),
+        (torch.ones(2, 0), torch.tensor([0, np.nan, 1])),
+        (torch.ones(2, 3), torch.tensor([[0, 1, 2], [0, 2, 1]])),
+        (torch.ones(2, 3).long(), torch.tensor([2**60 + 1, 2**60])),
+        (torch.ones(2, 3).long(), torch.tensor([2**63, 1], dtype=torch.uint64)),
+    ]:
+        with pytest.raises(ValueError, match="edges must rise, got"):
+            histogram(input, edges, dim=1)
+    assert histogram(torch.ones(3), torch.tensor([-np.inf, 1, 1, np.inf])).tolist() == [0, 0, 3]
+
+
+@pytest.mark.cuda
 @pytest.mark.parametrize("length", [9, 5_000])
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.float32, torch.float64])
-def test_bad_bounds_in_tensors_count_nothing(device, dtype, length):
+def test_bad_bounds_on_a_gpu_count_nothing(dtype, length):
+    device = "cuda"
     lows = torch.tensor([0, np.nan, -np.inf, 0, 0, 2], device=device)
     highs = torch.tensor([2, 2, 2, np.nan, np.inf, 0], device=device)
     input = torch.ones(6, length, dtype=dtype, device=device)
@@ -105,3 +136,27 @@ def test_values_at_edges_that_their_dtype_cannot_hold(device, dtype, bins):
         counts = histogram(input.to(device), torch.from_numpy(edges).to(device), mask=mask.to(device))
         expected, _ = np.histogram(comparable(input[mask]).astype(np.float64), edges)
         np.testing.assert_array_equal(as_numpy(counts), expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("bins", [3, 100, 2048])
+def test_many_subnormals(device, dtype, bins):
+    tiny, unit = torch.finfo(dtype).tiny, torch.finfo(dtype).tiny * torch.finfo(dtype).eps
+    for reach in (30 * unit, 5000 * unit, tiny / 3, 70 * tiny):
+        input = ((torch.rand(9000, dtype=torch.float64) * 2 - 1) * reach).to(dtype)
+        for bounds in [(None, None), (0, reach / 2), (0, 8), (-3000, 0), (-1, 1), (0, tiny * 1e6)]:
+            edges = as_numpy(histogram_edges(input, bins, *bounds))
+            expected = np.histogram(as_numpy(input), edges)[0]
+            np.testing.assert_array_equal(as_numpy(histogram(input.to(device), bins, *bounds)), expected)
+            np.testing.assert_array_equal(as_numpy(histogram(input.to(device), edges)), expected)
+
+
+@pytest.mark.parametrize("jitter", [0, 0.4, 0.6, 3])
+@pytest.mark.parametrize("bins", [1, 2, 7, 300])
+def test_edges_that_are_nearly_even(device, bins, jitter):
+    for _ in range(5):
+        edges = (torch.arange(bins + 1) + jitter * (2 * torch.rand(bins + 1) - 1)).double().sort().values
+        beside = [edges.nextafter(torch.tensor(side).double()) for side in (-np.inf, np.inf)]
+        input = torch.cat([edges, *beside, (bins + 4) * torch.rand(999) - 2, torch.tensor([np.nan, np.inf])])
+        counts = histogram(input.to(device), edges.to(device))
+        np.testing.assert_array_equal(as_numpy(counts), np.histogram(input.numpy(), edges.numpy())[0])

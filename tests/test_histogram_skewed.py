@@ -75,3 +75,16 @@ def test_large_16_bit_floats_many_times(device, values):
         np.histogram([value for value in values if np.isfinite(value)], 4, (-65_504, 65_504))[0] * repeats
     )
     np.testing.assert_array_equal(as_numpy(histogram(input, 4, -65_504, 65_504)), expected)
+
+
+@pytest.mark.parametrize("bins", [1, 7, 8, 500])
+@pytest.mark.parametrize("common", [[0], [3], [-1], [0, 500], [1, 2, 250], [5, np.nan, 6, 7]])
+def test_a_few_common_values_that_come_and_go(device, bins, common):
+    length = 40_037
+    repeated = torch.tensor(common, dtype=torch.float32)[torch.randint(len(common), [length])]
+    is_common = torch.rand(length) < torch.linspace(0, 9, length).sin().abs() * 1.2
+    input, weight = repeated.where(is_common, torch.rand(length) * 501), torch.randint(9, [length]) / 4
+    for options in ({}, {"weight": weight}):
+        expected, _ = np.histogram(input.numpy(), bins, (0, 500), weights=weight.numpy() if options else None)
+        counts = histogram(input.to(device), bins, 0, 500, **{k: v.to(device) for k, v in options.items()})
+        np.testing.assert_array_equal(as_numpy(counts), expected)

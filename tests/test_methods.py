@@ -18,6 +18,7 @@ from tests import (
     test_image_tones,
     test_ragged_scan,
     test_rank_filters,
+    test_running_histogram_quantiles,
     test_scan,
     test_select_methods,
     test_sort,
@@ -40,6 +41,7 @@ SHARED_KIB_NEEDED = {
     "sort.tiles.large": 83,
     "sort.merged_pieces": 113,
     "histogram.patterns": 129,
+    "histogram.sketch.streamed": 161,
 }
 
 
@@ -219,6 +221,11 @@ def floats_of_any_length(device):
 @forced(CUDA, "histogram.tables.global", beside=["histogram.tiled", "histogram.weighted.tiled"])
 def common_bins_among_many(device):
     test_histogram_skewed.check_skewed(device, "zipf", 3_001, 70_000, layout="offset")
+
+
+@forced(CUDA, "histogram.sketch.streamed", "histogram.sketch.tiled")
+def a_running_histograms_sketch(device):
+    test_running_histogram_quantiles.check_sketch(device)
 
 
 @forced(CUDA, "histogram.weighted.bins.in_windows", "histogram.weighted.bins.at_once")

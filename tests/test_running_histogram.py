@@ -1,5 +1,10 @@
 """nn.RunningHistogram, against numpy's histogram of all that it has seen."""
 
+import copy
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
@@ -18,8 +23,8 @@ def check_counts(counts, edges, batches):
     np.testing.assert_array_equal(as_numpy(counts), expected)
 
 
-def after(batches, device, *arguments):
-    running = RunningHistogram(*arguments).to(device)
+def after(batches, device, *arguments, **options):
+    running = RunningHistogram(*arguments, **options).to(device)
     for batch in batches:
         running(batch.to(device))
     return running
@@ -80,7 +85,6 @@ def test_quantiles_are_within_a_bin(device):
     assert (errors <= as_numpy(running.edges.diff()[:, 0])).all()
     assert not errors[[0, -1]].any()
     assert running.quantile(0.5).shape == (2,)
-    assert running.quantile([-0.1, 1.1]).isnan().all()
     running.reset()
     assert running.quantile(0.5).isnan().all()
     running(values.to(device) / 1000)
@@ -92,7 +96,7 @@ def test_state_survives_casts_and_a_checkpoint(device):
     restored = RunningHistogram().to(device, torch.bfloat16)
     restored.load_state_dict(after(batches[:1], device).half().state_dict())
     restored(batches[1].to(device))
-    assert_same_bits(restored.counts, after(batches, device).counts)
+    assert_same_state(restored, after(batches, device))
 
 
 @pytest.mark.filterwarnings("error:gpuops")
@@ -117,9 +121,80 @@ def test_a_cuda_graph_goes_on_counting():
         input.copy_(batch)
         graph.replay()
     check_counts(running.counts, running.edges, batches)
+    assert_same_state(running, after(batches, "cpu", 16))
+    assert running.quantile(torch.tensor([-0.1, 1.1], device="cuda")).isnan().all()
+
+
+def assert_same_state(actual, expected):
+    torch.testing.assert_close(actual.state_dict(), expected.state_dict(), rtol=0, atol=0, check_device=False)
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_threads_lose_no_count(device, is_compiled):
+    """On a GPU each thread has its own stream. The range keeps growing, so bins merge while others count."""
+    batches = [torch.randn(20_000).to(device) * 1.1**step for step in range(160)]
+    running = RunningHistogram(64).to(device)
+    count = torch.compile(running, fullgraph=True) if is_compiled else running
+    count(batches[0])
+
+    def count_share(thread):
+        with torch.cuda.stream(torch.cuda.Stream()) if device == "cuda" else nullcontext():
+            for batch in batches[1 + thread :: 4]:
+                count(batch)
+
+    torch.get_device_module(device).synchronize()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(count_share, range(4)))
+    torch.get_device_module(device).synchronize()
+    check_counts(running.counts, running.edges, batches)
+    assert_same_state(running, after(batches, device, 64))
+
+
+def test_a_replica_of_data_parallel_counts_into_the_original(device):
+    running, batch = RunningHistogram(8).to(device), torch.randn(50)
+    replica = running._replicate_for_data_parallel()
+    replica.counts = running.counts.clone()  # As DataParallel gives it a copy of each buffer.
+    assert replica(batch) is batch
+    check_counts(running.counts, running.edges, [batch])
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda module: pickle.loads(pickle.dumps(module))])
+def test_a_copy_goes_on_alone(device, clone):
+    batches = [torch.randn(99, 2), torch.randn(99, 2) * 1e5]
+    original = after(batches[:1], device, 16, 2, octaves=40)
+    cloned = clone(original)
+    cloned(batches[1].to(device))
+    assert_same_state(cloned, after(batches, device, 16, 2, octaves=40))
+    assert_same_state(original, after(batches[:1], device, 16, 2, octaves=40))
+    assert repr(cloned) == "RunningHistogram(bins=16, channels=2, dim=1, octaves=40)"
+
+
+def test_an_exported_program_counts_into_its_state(device):
+    batch = torch.randn(99, 2).to(device)
+    program = torch.export.export(RunningHistogram(16, 2).to(device), (batch,)).run_decompositions().module()
+    program(batch)
+    assert_same_state(program, after([batch], device, 16, 2))
 
 
 def test_bad_arguments():
+    for name, value in [("bins", 1.5), ("bins", "9"), ("channels", True), ("dim", 0.0), ("octaves", [1])]:
+        with pytest.raises(TypeError, match=f"RunningHistogram: {name} must be an int, got"):
+            RunningHistogram(**{"channels": 2, name: value})
+    for name, value in [("channels", -1), ("octaves", 0), ("octaves", 513)]:
+        with pytest.raises(ValueError, match=f"RunningHistogram: {name} must be from"):
+            RunningHistogram(**{name: value})
+    assert RunningHistogram(np.int64(8), np.int32(2)).counts.shape == (2, 8)
+    with pytest.raises(TypeError, match="input must be a tensor, got NoneType"):
+        RunningHistogram(channels=1)(None)
+    with pytest.raises(TypeError, match="input must be a dense"):
+        RunningHistogram()(torch.ones(2).to_sparse())
+    with pytest.raises(ValueError, match="input must be on the same device"):
+        RunningHistogram().to("meta")(torch.ones(2))
+    with pytest.raises(TypeError, match="q must be"):
+        RunningHistogram().quantile("median")
+    for q in (-0.1, [0.5, 99], np.array([np.nan]), torch.tensor(2)):
+        with pytest.raises(ValueError, match="q must be from 0 to 1"):
+            RunningHistogram().quantile(q)
     with pytest.raises(ValueError, match="bins must be from 2 to 8388608, got 1"):
         RunningHistogram(1)
     with pytest.raises(ValueError, match="channels must be an int if dim is given"):

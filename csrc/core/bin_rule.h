@@ -134,7 +134,13 @@ class EvenBins {
     // Adding this rounds to an integer and leaves it in the low bits, faster than a conversion does.
     constexpr Edge kRounder = Edge(1.5) / Limits::epsilon();
     using Bits = Unsigned<sizeof(Edge)>;
-    const Edge position = (x - low_) * scale_, rounded = position + kRounder;
+    Edge offset = x - low_;
+#ifndef __CUDA_ARCH__
+    // A product with a subnormal takes a CPU up to 50 times as long. Raising the offset this little leaves
+    // the value within rounding error of edge 0.
+    offset = max(offset, max(Edge(step_) * Limits::epsilon(), Limits::min()));
+#endif
+    const Edge position = offset * scale_, rounded = position + kRounder;
     return {int(bit_cast<Bits>(rounded) - bit_cast<Bits>(kRounder)), position - (rounded - kRounder)};
   }
 

@@ -1,4 +1,4 @@
-// histogram, histogram_edges, update_histogram, bincount and bincount2d: from tensors to Samples.
+// histogram, histogram_edges, the running histogram, bincount and bincount2d: from tensors to Samples.
 #include <ATen/Context.h>
 
 #include "binding/bounds.h"
@@ -6,6 +6,8 @@
 #include "binding/row_view.h"
 #include "histogram/histogram.h"
 #include "histogram/running.h"
+#include "histogram/sketch.h"
+#include "histogram/turn.h"
 
 namespace gpuops::histogram {
 namespace {
@@ -56,6 +58,24 @@ HeldBound held_bound(const Call& call, const char* argument, const OptionalTenso
           .is_on_host = held.is_cpu()};
 }
 
+// Checks the bounds that the host can read without waiting for a GPU.
+void check_host_bounds(const Call& call, const HeldBounds& bounds, int64_t rows) {
+  const auto is_per_row = [](const HeldBound& bound) { return bound.is_on_host && bound.stride != 0; };
+  const auto read = [&](const char* argument, const HeldBound& bound, double by_default, int64_t row) {
+    if (!bound.is_given) return by_default;
+    if (bound.data && !bound.is_on_host) return double(NAN);
+    const double value = bound.of_row(row);
+    call.require(is_finite(value), argument, " must be finite, got ", value);
+    return value;
+  };
+  if (!is_per_row(bounds.low) && !is_per_row(bounds.high)) rows = 1;
+  for (int64_t row = 0; row < rows; ++row) {
+    const double low = read("min", bounds.low, bounds.defaults.low, row);
+    const double high = read("max", bounds.high, bounds.defaults.high, row);
+    call.require(!(low > high), "min must be at most max, got ", low, " and ", high);
+  }
+}
+
 Binning even_bins(Call& call, const Inputs& inputs, int64_t bins, const OptionalTensor& min,
                   const OptionalTensor& max) {
   const Samples& samples = inputs.rows();
@@ -64,6 +84,7 @@ Binning even_bins(Call& call, const Inputs& inputs, int64_t bins, const Optional
   HeldBounds bounds{held_bound(call, "min", min, inputs.shape_with({}), lows),
                     held_bound(call, "max", max, inputs.shape_with({}), highs),
                     default_bounds(samples.values.dtype, bins)};
+  check_host_bounds(call, bounds, samples.rows);
   const bool needs_data = bounds.defaults.needs_data() && !(is_given(min) && is_given(max));
   if (needs_data && samples.rows > 0) bounds.defaults.found = find_extremes(call, samples);
   Range* ranges = call.scratch<Range>(samples.rows);
@@ -92,6 +113,19 @@ Tensor histogram(const Tensor& input, int64_t bins, Bound min, Bound max, Dims d
   return tally(call, inputs, even_bins(call, inputs, bins, min, max), bins, is_given(weight));
 }
 
+// `table` is on the host, and contiguous. Neighbours may be equal, as those of `histogram_edges` can be.
+template <class Edge>
+void check_edges_rise(const Call& call, const Tensor& table) {
+  const Edge* all = static_cast<const Edge*>(table.const_data_ptr());
+  const int64_t count = table.size(-1), total = table.numel();
+  for (const Edge* edges = all; edges < all + total; edges += count) {
+    const Edge* fall = std::adjacent_find(edges, edges + count, [](Edge a, Edge b) { return !(a <= b); });
+    if (fall != edges + count)
+      call.require(false, "edges must rise, got ", fall[0], " and then ", fall[1], " at index ",
+                   fall - edges);
+  }
+}
+
 Tensor histogram_by_edges(const Tensor& input, const Tensor& edges, Dims dim, const OptionalTensor& mask,
                           const OptionalTensor& weight) {
   Call call("histogram", "input", input);
@@ -106,6 +140,12 @@ Tensor histogram_by_edges(const Tensor& input, const Tensor& edges, Dims dim, co
   // Narrower integers keep their order against any edges in float64.
   const bool are_integers = width_of(dtype) == 8 && !is_float(dtype) && !is_float(edge_dtype);
   const Tensor table = (is_shared ? edges : of_rows).to(are_integers ? at::kLong : at::kDouble).contiguous();
+  if (table.is_cpu()) {
+    const auto check = !are_integers                   ? check_edges_rise<double>
+                       : is_signed_integer(edge_dtype) ? check_edges_rise<int64_t>
+                                                       : check_edges_rise<uint64_t>;
+    check(call, table);
+  }
   const Binning binning{.rule = are_integers ? Binning::Rule::kIntegerEdges : Binning::Rule::kGivenEdges,
                         .bins = int(bins),
                         .edges = table.const_data_ptr(),
@@ -132,6 +172,16 @@ Tensor histogram_edges(const Tensor& input, int64_t bins, Bound min, Bound max, 
   return edges;
 }
 
+constexpr int64_t kGridSize = sizeof(Grid) / sizeof(double);
+
+// Gives `update` its new grids, and counts the samples and the old counts into them.
+void run_update(Call& call, const Samples& samples, const Update& update) {
+  grow_grids(call, update);
+  const Binning binning{.rule = Binning::Rule::kEven, .bins = update.bins, .ranges = update.ranges};
+  if (samples.per_row() > 0) count(call, samples, binning, update.counts);
+  add_old_counts(call, update);
+}
+
 std::tuple<Tensor, Tensor> update_histogram(const Tensor& input, const Tensor& counts, const Tensor& grid,
                                             Dims dim) {
   Call call("update_histogram", "input", input);
@@ -144,25 +194,80 @@ std::tuple<Tensor, Tensor> update_histogram(const Tensor& input, const Tensor& c
   const int64_t bins = counts.dim() ? counts.size(-1) : 0;
   call.require_between("the last size of counts", bins, 2, kMaxRunningBins);
   const Tensor old_counts = call.broadcast("counts", counts, inputs.shape_with(bins)).contiguous();
-  const Tensor old_grids =
-      call.broadcast("grid", grid, inputs.shape_with(sizeof(Grid) / sizeof(double))).contiguous();
+  const Tensor old_grids = call.broadcast("grid", grid, inputs.shape_with(kGridSize)).contiguous();
 
+  const Tensor new_counts = call.empty(old_counts.sizes(), at::kLong);
   const Tensor grids = call.empty(old_grids.sizes(), at::kDouble);
-  if (samples.rows == 0) return {call.empty(old_counts.sizes(), at::kLong), grids};
-  Update update{.rows = samples.rows,
+  if (samples.rows == 0) return {new_counts, grids};
+  if (samples.per_row() == 0) new_counts.zero_();
+  run_update(call, samples,
+             {.rows = samples.rows,
+              .bins = int(bins),
+              .has_float_edges = has_float_edges(samples.values.dtype),
+              .seen = find_extremes(call, samples),
+              .old_grids = static_cast<const Grid*>(old_grids.const_data_ptr()),
+              .old_counts = old_counts.const_data_ptr<int64_t>(),
+              .grids = static_cast<Grid*>(grids.mutable_data_ptr()),
+              .ranges = call.scratch<Range>(samples.rows),
+              .counts = new_counts.mutable_data_ptr<int64_t>()});
+  return {new_counts, grids};
+}
+
+// The memory of a tensor that is changed in place.
+template <class T>
+T* state_of(const Call& call, const char* argument, const Tensor& tensor, at::IntArrayRef shape) {
+  call.require_same_device(argument, tensor);
+  call.require_dtype(tensor.scalar_type() == c10::CppTypeToScalarType<T>::value, argument,
+                     sizeof(T) == 8 ? "int64" : "int16", tensor);
+  call.require(tensor.sizes() == shape && tensor.is_contiguous(), argument, " must be contiguous, of shape ",
+               shape, ", got shape ", tensor.sizes(), " and strides ", tensor.strides());
+  return tensor.mutable_data_ptr<T>();
+}
+
+// Adds the samples to the sketch, and finds their extremes on the way.
+const SharedExtremes* update_sketch(Call& call, const Samples& samples, const Sketch& sketch) {
+  const int slots = sketch.page_count * kPageSize;
+  if (slots == kBuckets) return count_buckets_and_find_extremes(call, samples, {sketch.pages, slots});
+  const SketchPass by_octave{.counts = sketch.octave_counts, .slots = kOctaves, .is_by_octave = true};
+  const SharedExtremes* seen = count_buckets_and_find_extremes(call, samples, by_octave);
+  assign_pages(call, sketch);
+  count_buckets(call, samples, {.counts = sketch.pages, .slots = slots, .page_numbers = sketch.page_numbers});
+  return seen;
+}
+
+void accumulate_histogram(const Tensor& input, const Tensor& counts, const Tensor& grid_bits,
+                          const Tensor& pages, const Tensor& octave_counts, const Tensor& page_numbers,
+                          Dims dim) {
+  Call call("nn.RunningHistogram", "input", input);
+  const Inputs inputs = inputs_of(call, input, call.real_dtype("input", input), dim, {});
+  const Samples& samples = inputs.rows();
+  const int64_t rows = samples.rows, bins = counts.dim() ? counts.size(-1) : 0;
+  const int64_t page_count = pages.dim() > 1 ? pages.size(-2) : 0;
+  call.require_between("the last size of counts", bins, 2, kMaxRunningBins);
+  call.require_between("the number of pages", page_count, 1, kOctaves);
+  int64_t* kept_counts = state_of<int64_t>(call, "counts", counts, inputs.shape_with(bins));
+  Grid* kept_grids =
+      reinterpret_cast<Grid*>(state_of<int64_t>(call, "grid_bits", grid_bits, inputs.shape_with(kGridSize)));
+  const Sketch sketch{rows, int(page_count),
+                      state_of<int64_t>(call, "pages", pages, inputs.shape_with({page_count, kPageSize})),
+                      state_of<int64_t>(call, "octave_counts", octave_counts, inputs.shape_with(kOctaves)),
+                      state_of<int16_t>(call, "page_numbers", page_numbers, inputs.shape_with(kOctaves))};
+  if (input.numel() == 0) return;
+
+  // The memory comes first, so that running out of it leaves the histogram as it was.
+  Update update{.rows = rows,
                 .bins = int(bins),
                 .has_float_edges = has_float_edges(samples.values.dtype),
-                .seen = find_extremes(call, samples),
-                .old_grids = static_cast<const Grid*>(old_grids.const_data_ptr()),
-                .old_counts = old_counts.const_data_ptr<int64_t>(),
-                .grids = static_cast<Grid*>(grids.mutable_data_ptr()),
-                .ranges = call.scratch<Range>(samples.rows)};
-  grow_grids(call, update);
-  const Binning binning{.rule = Binning::Rule::kEven, .bins = int(bins), .ranges = update.ranges};
-  const Tensor new_counts = tally(call, inputs, binning, bins, false);
-  update.counts = new_counts.mutable_data_ptr<int64_t>();
-  add_old_counts(call, update);
-  return {new_counts, grids};
+                .old_grids = kept_grids,
+                .old_counts = kept_counts,
+                .grids = call.scratch<Grid>(rows),
+                .ranges = call.scratch<Range>(rows),
+                .counts = call.scratch<int64_t>(rows * bins)};
+  in_turn(call, kept_counts, [&] {
+    update.seen = update_sketch(call, samples, sketch);
+    run_update(call, samples, update);
+    store_update(call, update, kept_counts, kept_grids);
+  });
 }
 
 Tensor bincount(const Tensor& ids, int64_t size, Dims dim, const OptionalTensor& mask,
@@ -199,6 +304,14 @@ GPUOPS_KERNELS(library) {
   library.impl("update_histogram", TORCH_FN(update_histogram));
   library.impl("bincount", TORCH_FN(bincount));
   library.impl("bincount2d", TORCH_FN(bincount2d));
+}
+
+#ifdef GPUOPS_CUDA
+TORCH_LIBRARY_IMPL(gpuops_nn, CUDA, library) {
+#else
+TORCH_LIBRARY_IMPL(gpuops_nn, CPU, library) {
+#endif
+  library.impl("accumulate_histogram", TORCH_FN(accumulate_histogram));
 }
 
 }  // namespace gpuops::histogram

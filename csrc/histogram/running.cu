@@ -2,6 +2,7 @@
 #include "device/atomic.cuh"
 #include "device/launch.cuh"
 #include "histogram/running.h"
+#include "histogram/turn.h"
 
 namespace gpuops::histogram {
 namespace {
@@ -18,6 +19,25 @@ __global__ void old_counts_kernel(Update update) {
   }
 }
 
+__global__ void store_kernel(Update update, int64_t* counts, Grid* grids) {
+  for (int64_t i = grid_thread_index(); i < update.rows * update.bins; i += grid_thread_count()) {
+    counts[i] = update.counts[i];
+    if (i < update.rows) grids[i] = update.grids[i];
+  }
+}
+
+// The event that ends the queue's last turn on this GPU, or null during a capture. The caller holds the
+// queue's mutex.
+cudaEvent_t event_of(const Context& context, int queue) {
+  cudaStreamCaptureStatus status;
+  check_cuda(cudaStreamIsCapturing(static_cast<cudaStream_t>(context.stream), &status));
+  if (status != cudaStreamCaptureStatusNone) return nullptr;
+  static std::vector<cudaEvent_t> events(device_count() * kQueues);
+  cudaEvent_t& event = events[current_device().index * kQueues + queue];
+  if (!event) check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+  return event;
+}
+
 }  // namespace
 
 void grow_grids(Context& context, const Update& update) {
@@ -26,6 +46,21 @@ void grow_grids(Context& context, const Update& update) {
 
 void add_old_counts(Context& context, const Update& update) {
   launch<old_counts_kernel>(context, grid_stride_shape(update.rows * update.bins), update);
+}
+
+void store_update(Context& context, const Update& update, int64_t* counts, Grid* grids) {
+  launch<store_kernel>(context, grid_stride_shape(update.rows * update.bins), update, counts, grids);
+}
+
+// Waiting for an event that was never recorded does nothing.
+void await_last_turn(Context& context, int queue) {
+  if (const cudaEvent_t event = event_of(context, queue))
+    check_cuda(cudaStreamWaitEvent(static_cast<cudaStream_t>(context.stream), event, 0));
+}
+
+void mark_end_of_turn(Context& context, int queue) {
+  if (const cudaEvent_t event = event_of(context, queue))
+    check_cuda(cudaEventRecord(event, static_cast<cudaStream_t>(context.stream)));
 }
 
 }  // namespace gpuops::histogram

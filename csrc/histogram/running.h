@@ -83,4 +83,7 @@ struct Update {
 void grow_grids(Context&, const Update&);
 void add_old_counts(Context&, const Update&);
 
+// Copies the new counts and grids out. The targets may be the old ones.
+void store_update(Context&, const Update&, int64_t* counts, Grid* grids);
+
 }  // namespace gpuops::histogram

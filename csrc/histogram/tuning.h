@@ -25,6 +25,9 @@ constexpr int kLeastPatternSamples = 1 << 18;
 // ...and needs room for the patterns of all ordinary values, since larger ones get slower counters.
 constexpr float kLeastPatternReach = 512;
 
+// A shorter row does not repay a look at all 40,960 buckets of a running histogram's sketch.
+constexpr int kLeastSketchSamples = 1 << 13;
+
 // With fewer copies of each sum than this, common bins get a cache of their own, of up to so many slots.
 constexpr int kLeastCopiesOfSums = 8;
 constexpr int kMostFrontSlots = 200;
@@ -49,8 +52,9 @@ constexpr int kLeastInterleavedSamples = 1 << 17;
 // as much, Zipf ids take a sixth longer.
 constexpr int kInterleavedCacheBytes = 96 * 1024;
 
-// Sums that stay in L2 while samples stream past, and the most passes that keeping them there repays.
-constexpr int kSumBytesInL2 = 28 << 20;
+// The share of L2 that sums keep while samples stream past, and the most passes that keeping them there
+// repays.
+constexpr int kPercentOfL2ForSums = 56;
 constexpr int kMostWindows = 3;
 
 // Scalar loads that a thread of the tiled kernel has in flight.

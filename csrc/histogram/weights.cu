@@ -69,7 +69,8 @@ struct WeightTally : SharedTable<double> {
 
 // An atomic that misses L2 costs as much as reading several samples again, for another part of the bins.
 int passes_for(const Samples& samples, const StreamPlan& plan, int bins) {
-  const int passes = ceil_div(bins * int64_t(sizeof(double)), tuning::kSumBytesInL2);
+  const int64_t cached_bytes = current_device().l2_bytes * tuning::kPercentOfL2ForSums / 100;
+  const int passes = ceil_div(bins * int64_t(sizeof(double)), cached_bytes);
   const bool is_faster = passes > 1 && passes <= tuning::kMostWindows && samples.per_row() >= bins;
   if (!plan.stream.has_block_per_row() && prefers("histogram.weighted.bins.in_windows", is_faster))
     return max(passes, 2);
