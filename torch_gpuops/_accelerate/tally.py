@@ -39,9 +39,10 @@ class Reading(NamedTuple):
 
     def since(self, start: "Reading") -> "Reading":
         calls = {}
-        for index, (*label, number, ours, torchs) in self.calls.items():
-            if number := number - (start.calls[index].number if index in start.calls else 0):
-                calls[index] = Calls(*label, number, ours, torchs)  # type: ignore[call-arg]
+        for index, now in self.calls.items():
+            # The means stay those of all time, since the calls in between may not have been sampled.
+            if number := now.number - (start.calls[index].number if index in start.calls else 0):
+                calls[index] = Calls(*now[:4], number, now.ours, now.torchs)
         return Reading(calls, *(now - then for now, then in zip(self[1:], start[1:], strict=True)))
 
 

@@ -51,7 +51,7 @@ def wait_for_torch() -> None:
     spec.loader.exec_module(lazy)
     if __name__ != "torch_gpuops.pth":  # An installed package is found in the usual way.
         sys.meta_path.insert(0, PackageFinder())  # type: ignore[arg-type]
-    lazy.after_import("torch", lambda: is_wanted() and follow_environment())
+    lazy.after_import("torch", lambda: follow_environment() if is_wanted() else None)
 
 
 if "FROM_PARENT" in globals():
