@@ -4,6 +4,7 @@ import contextlib
 import functools
 import gc
 import os
+import re
 from math import nan
 
 import pytest
@@ -24,6 +25,7 @@ from tests.operators.entry import ABSURD
 from tests.support import random_bits
 
 BAD_ARGUMENTS = [(entry.operator, *row) for entry in ENTRIES for row in entry.bad_arguments]
+CHECKED_ON_THE_HOST = {"edges", "max", "min", "offsets", "p", "q", "sigma"}
 
 
 @contextlib.contextmanager
@@ -124,11 +126,19 @@ def test_any_bits_inside_tensors_are_safe(sample, device):
             good = sample.arguments(device, side)
             good |= {"size": 50} if not sample.has_static_shape else {}
             shapes = [result.shape for result in tensors_in(sample(good))]
-            results = sample(map_tensors(scrambled, good))
-            assert [result.cpu().shape for result in tensors_in(results)] == shapes
+            try:
+                results = sample(map_tensors(scrambled, good))
+            except ValueError as error:
+                argument = re.match(r"gpuops\.\w+: (\w+) must", str(error))[1]
+                assert argument in CHECKED_ON_THE_HOST
+                assert good[argument].is_cpu
+            else:
+                assert [result.cpu().shape for result in tensors_in(results)] == shapes
 
 
-def test_unsorted_edges_count_nothing_twice(device):
+@pytest.mark.cuda
+def test_unsorted_edges_on_a_gpu_count_nothing_twice():
+    device = "cuda"
     values = torch.rand(1000, device=device)
     for edges in ([1.0, 0.0], [0.0, 0.9, 0.1, 1.0], [0.0, nan, 1.0], [nan, nan], [0.5, 0.5, 0.5]):
         counts = torch_gpuops.histogram(values, torch.tensor(edges, device=device))

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import threading
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -78,14 +77,13 @@ def test_inputs_are_neither_written_nor_aliased(sample, device):
 
 
 @each(SAMPLES)
-def test_results_have_no_grad_fn(sample, device):
+def test_the_results_of_an_operator_have_no_grad_fn(sample, device):
     arguments = sample.arguments(device)
+    arguments.pop("stable", None)
     tracked = map_tensors(lambda t: t.clone().requires_grad_(t.is_floating_point()), arguments)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*requires a gradient")
-        results = sample(tracked)
+    results = sample.overload(**tracked)
     assert not any(result.requires_grad for result in tensors_in(results))
-    assert_same_results(results, sample(arguments))
+    assert_same_results(results, sample.overload(**arguments))
 
 
 @each(SAMPLES)

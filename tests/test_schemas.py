@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import re
 
 import pytest
 import torch
@@ -18,7 +19,7 @@ OPERATORS = [operator for family in FAMILIES.values() for operator in family]
 
 def registered():
     names = torch._C._dispatch_get_all_op_names()
-    return sorted(name.removeprefix("gpuops::") for name in names if name.startswith("gpuops::"))
+    return sorted(name.removeprefix("gpuops::") for name in names if re.match("gpuops::(?!_)", name))
 
 
 def test_every_registered_operator_is_in_the_table():
@@ -29,23 +30,33 @@ def test_every_registered_operator_is_in_the_table():
 @pytest.mark.parametrize("operator", OPERATORS, ids=lambda operator: str(operator.overload))
 def test_a_declaration_lines_up_every_tensor(operator):
     tensors = [one.name for one in operator.overload._schema.arguments if "Tensor" in str(one.type)]
-    assert set(operator.lineups) == set(tensors[:1] if isinstance(operator.dims, Flattened) else tensors)
+    assert set(operator.all_lineups) == set(tensors[:1] if isinstance(operator.dims, Flattened) else tensors)
 
 
-def test_only_trailing_defaults_are_left_out():
-    class Passed(TorchFunctionMode):
+@each(SAMPLES)
+def test_the_short_way_into_torch_equals_the_general_one(sample, device):
+    """A mode makes a call take the general way, and must see the operator."""
+
+    class Seen(TorchFunctionMode):
         def __torch_function__(self, function, types, args=(), kwargs=None):
-            return args[1:], kwargs or {}
+            seen.append(function)
+            return function(*args, **kwargs or {})
 
-    values = torch.ones(2)
-    with Passed():
-        assert torch_gpuops.prefix_sum(values, -1, exclusive=False) == ((), {})
-        assert torch_gpuops.prefix_sum(values, 0) == ((0,), {})
-        assert torch_gpuops.radix_sort(values, begin_bit=3) == ((-1, False), {"begin_bit": 3})
-        assert torch_gpuops.histogram(values, 9) == ((9,), {})
-        assert torch_gpuops.compact_indices(values, size=4) == ((), {"size": 4})
-    with pytest.raises(TypeError, match="dim must be int, got float"):
-        torch_gpuops.prefix_sum(values, -1.0)  # It equals the default, and is not it.
+    arguments, seen = sample.arguments(device), []
+    expected = sample(arguments)
+    with Seen():
+        results = sample(arguments)
+    assert sample.overload in seen
+    assert_same_results(results, expected)
+
+
+def test_a_subclass_in_any_argument_sees_the_call():
+    class Marked(torch.Tensor):
+        pass
+
+    ids, marked = torch.arange(3), torch.ones(3).as_subclass(Marked)
+    assert type(torch_gpuops.bincount(ids, 3, weight=marked)) is Marked
+    assert type(torch_gpuops.radix_sort_pairs(ids, [ids, marked])[0]) is Marked
 
 
 @each(ONE_OF_EACH)

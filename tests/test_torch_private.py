@@ -57,8 +57,8 @@ def test_no_other_module_uses_a_private_api():
 
 @pytest.mark.parametrize("api", private_apis(HOME.read_text()))
 def test_torch_still_has(api):
-    if api == "._dynamo_marked_constant":
-        find = functools.partial(getattr, torch.compiler.assume_constant_result(lambda: None), api[1:])
+    if api == "._current_level":
+        find = functools.partial(getattr, torch.autograd.forward_ad, api[1:])
     elif api.startswith("."):  # The module reads other attributes only of overloads.
         find = functools.partial(getattr, torch.ops.aten.add.Tensor, api[1:])
     else:

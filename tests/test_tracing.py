@@ -89,14 +89,23 @@ def test_a_symbolic_int_serves_for_a_list(sample, name, device):
     assert_same_results(traced([*tensors, ruler]), call(numbers[0]))
 
 
-def test_gradients_flow_around_an_operator_in_a_compiled_model(device):
-    def loss(scores):
-        _, order = torch_gpuops.radix_sort(scores, descending=True)
-        return (scores[order] * torch_gpuops.prefix_sum(scores)).sum()
+def test_a_size_may_be_any_symbol(device):
+    class Model(torch.nn.Module):
+        def forward(self, ids):
+            narrow, count = {"index_dtype": torch.int32}, ids.shape[0]
+            return (
+                torch_gpuops.group_by(ids, count, **narrow),
+                torch_gpuops.radix_sort(ids, **narrow),
+                torch_gpuops.ragged_sort(ids, ids[:0], **narrow),
+                torch_gpuops.topk(ids, count // 2, **narrow),
+                torch_gpuops.kthvalue(ids, count),
+                torch_gpuops.bincount2d(ids, ids, count),
+                torch_gpuops.compact_indices(ids > 2, size=count),
+            )
 
-    scores = torch.tensor([1.0, 4.0, 2.0], device=device, requires_grad=True)
-    torch.compile(loss, fullgraph=True, backend="aot_eager")(scores).backward()
-    assert scores.grad.tolist() == [7, 1, 5]
+    traced_with, run_with = (torch.randint(9, [count], device=device) for count in (12, 31))
+    program = torch.export.export(Model(), (traced_with,), dynamic_shapes=([torch.export.Dim("any", min=4)],))
+    assert_same_results(program.module()(run_with), Model()(run_with))
 
 
 @pytest.mark.parametrize("dim", [-1, 0])
@@ -109,7 +118,8 @@ def test_tracers_see_a_call_as_the_operator(device, dim):
 
     values = torch.arange(6, device=device).view(2, 3)
     exported = [torch.export.export(Model(), (values,), strict=strict).module() for strict in (False, True)]
-    for traced in (torch.fx.symbolic_trace(Model()), make_fx(Model())(values), *exported):
+    assert torch.equal(torch.fx.symbolic_trace(Model())(values), values.cumsum(dim))
+    for traced in (make_fx(Model())(values), *exported):
         assert torch.ops.gpuops.prefix_sum.default in [node.target for node in traced.graph.nodes]
         assert torch.equal(traced(values + 1), (values + 1).cumsum(dim))
 

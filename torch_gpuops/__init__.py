@@ -14,19 +14,13 @@ from . import nn
 from ._accelerate import Acceleration, accelerate
 from ._accelerate.notebook import load_ipython_extension, unload_ipython_extension  # noqa: F401
 from ._lazy import import_after as _import_after
+from .ops.blur import gaussian_blur, rgb_to_grayscale
 from .ops.compact import compact, compact_if, compact_indices, expand_counts, nonzero
 from .ops.entropy import local_entropy
-from .ops.histogram import bincount, bincount2d, histogram, histogram_edges, update_histogram
-from .ops.image import (
-    clahe,
-    equalize,
-    gaussian_blur,
-    match_template,
-    remove_red_eye,
-    rgb_to_grayscale,
-    tone_map,
-)
+from .ops.histogram import bincount, bincount2d, histogram, histogram_edges
+from .ops.image import clahe, equalize, match_template, remove_red_eye, tone_map
 from .ops.rank import median_filter, rank_filter
+from .ops.running import update_histogram
 from .ops.scan import prefix_sum, ragged_prefix_sum
 from .ops.select import kthvalue, quantile, top_k_top_p, topk
 from .ops.sort import group_by, lexsort, radix_sort, radix_sort_keys, radix_sort_pairs, ragged_sort

@@ -3,14 +3,18 @@
 `tests/test_torch_private.py` names any that a release of torch has dropped.
 """
 
+import functools
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
-from torch import SymBool, Tensor, _check_value
-from torch._C import DispatchKey, _dispatch_tls_is_dispatch_key_excluded
+from torch import SymBool, SymFloat, Tensor, _check_value
+from torch._C import _are_functorch_transforms_active as are_transforms_active
+from torch._C import _dispatch_call_boxed
+from torch._C._functorch import get_unwrapped, is_functorch_wrapped_tensor
 from torch._functorch.autograd_function import custom_function_call_vmap_helper
 from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
+from torch.autograd import forward_ad
 from torch.library import Library
 
 # These have no public names.
@@ -20,19 +24,20 @@ from torch.utils._pytree import tree_map, tree_map_only
 __all__ = [
     "JaggedTensor",
     "all_reduce_max",
+    "are_transforms_active",
     "check_value",
     "forget_kernels",
-    "is_below_autograd",
     "is_dynamo_imported",
+    "is_forward_mode_on",
+    "may_hide_gradients",
     "register_vmap",
-    "run_while_tracing",
+    "requires_grad_at_any_level",
     "schema_arguments",
+    "specialize_floats",
     "tree_map",
     "tree_map_only",
-    "unwrapped",
+    "without_torch_function",
 ]
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def schema_arguments(overload: Any) -> list[Any]:
@@ -40,9 +45,9 @@ def schema_arguments(overload: Any) -> list[Any]:
     return overload._schema.arguments
 
 
-def unwrapped(overload: Any) -> Callable[..., Any]:
-    """All that an overload does is call this, which is a Python frame nearer. Dynamo cannot trace it."""
-    return overload._op
+def without_torch_function(overload: Any) -> Callable[..., Any]:
+    """Calls the dispatcher as the overload would if no argument and no mode overrode `__torch_function__`."""
+    return functools.partial(_dispatch_call_boxed, overload._handle)
 
 
 def check_value(holds: bool | SymBool, message: Callable[[], str]) -> None:
@@ -60,15 +65,46 @@ def is_dynamo_imported() -> bool:
     return "torch._dynamo" in sys.modules
 
 
-def is_below_autograd() -> bool:
-    """Whether this runs inside a kernel, whose gradient is the affair of that kernel's operator."""
-    return _dispatch_tls_is_dispatch_key_excluded(DispatchKey.AutogradFunctionality)
+def is_forward_mode_on() -> bool:
+    """A dual tensor does not require grad, and asking each tensor for its tangent takes a microsecond."""
+    return forward_ad._current_level >= 0
 
 
-def run_while_tracing(function: _Function) -> _Function:
-    """All that `torch.compiler.assume_constant_result` does, but for importing Dynamo."""
-    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
-    return function
+def may_hide_gradients() -> bool:
+    """Whether a tensor may need a derivative although it does not require grad."""
+    return are_transforms_active() or forward_ad._current_level >= 0
+
+
+def requires_grad_at_any_level(tensor: Tensor) -> bool:
+    """Inside `vmap`, or a nested `grad`, a tensor hides that the one it wraps requires grad."""
+    while not tensor.requires_grad and is_functorch_wrapped_tensor(tensor):
+        tensor = get_unwrapped(tensor)
+    return tensor.requires_grad
+
+
+def specialize_floats(fake: Tensor, numbers: list[Any]) -> None:
+    """Makes Dynamo write the floats that an operator was given into the graph, as constants.
+
+    A `float` argument cannot be an input of a compiled graph, so Dynamo compiles anew for each value. But if
+    the same float also meets a tensor, it stays in the graph as a symbol. The graphs for all values then look
+    alike, and Inductor's cache returns the code for an earlier one.
+    """
+    shape_env = getattr(getattr(fake, "fake_mode", None), "shape_env", None)
+    if shape_env is None or not is_dynamo_imported():
+        return
+    from torch._dynamo.symbolic_convert import TensorifyState
+    from torch.fx.experimental.symbolic_shapes import guard_scalar, has_free_unbacked_symbols
+    from torch.utils._sympy.symbol import SymT, symbol_is_type
+
+    for number in numbers:
+        if isinstance(number, SymFloat) and not has_free_unbacked_symbols(number):
+            guard_scalar(number)
+    # By now torch has turned each symbol into its value, and left a guard that says so.
+    for guard in shape_env.guards:
+        if guard.expr.is_Equality:
+            for symbol in guard.expr.free_symbols:
+                if symbol_is_type(symbol, SymT.FLOAT):
+                    TensorifyState.specialize(symbol.name)
 
 
 def register_vmap(

@@ -25,7 +25,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 from ._pil_images import as_bytes, from_pil, to_pil
-from .ops import entropy, rank
+from .ops import blur, entropy, rank
 from .ops import image as image_ops
 
 __all__ = [
@@ -99,7 +99,7 @@ class Grayscale(_ImageTransform, v2.Grayscale):
         super().__init__(num_output_channels)
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
-        gray = _in_any_dtype(image_ops.rgb_to_grayscale, image)
+        gray = _in_any_dtype(blur.rgb_to_grayscale, image)
         if self.num_output_channels == 1:
             return gray
         if image.shape[-3] == 3:
@@ -123,7 +123,7 @@ class GaussianBlur(_ImageTransform, v2.GaussianBlur):
         return {"sigma": torch.empty(1, device="cpu").uniform_(*self.sigma)}
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
-        return _in_any_dtype(image_ops.gaussian_blur, image, self.kernel_size, params["sigma"])
+        return _in_any_dtype(blur.gaussian_blur, image, self.kernel_size, params["sigma"])
 
     def _on_pil(self, colors: Tensor, alpha: Tensor | None, **params: Any) -> tuple[Tensor, Tensor | None]:
         return self._on_tensor(colors, **params), None if alpha is None else self._on_tensor(alpha, **params)

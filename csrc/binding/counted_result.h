@@ -51,6 +51,7 @@ class ResultCount {
 
 namespace detail {
 
+// A float may be rounded, but not to an infinity. Any other dtype must hold the number itself.
 inline bool is_changed(const at::Scalar& given, const at::Scalar& kept) {
   const c10::complex<double> before = given.toComplexDouble(), after = kept.toComplexDouble();
   return kept.isIntegral(true) ? before != after
@@ -59,7 +60,7 @@ inline bool is_changed(const at::Scalar& given, const at::Scalar& kept) {
 
 }  // namespace detail
 
-// The `fill` argument, converted as torch converts it. A change beyond a float's rounding gets a warning.
+// The `fill` argument, in the result's dtype.
 inline FillPattern fill_pattern(const Call& call, const at::Scalar& fill, at::ScalarType type) {
   FillPattern pattern{};
   if (fill.isIntegral(true) && fill.equal(0)) return pattern;
@@ -67,12 +68,10 @@ inline FillPattern fill_pattern(const Call& call, const at::Scalar& fill, at::Sc
   try {
     element = at::scalar_tensor(fill, at::TensorOptions(at::kCPU).dtype(type));
   } catch (const std::exception&) {
-    call.require(false, "fill must fit ", c10::getDtypeNames(type).first, ", got ", fill);
+    // torch refuses some of the numbers that do not fit, and changes the others.
   }
-  if (const at::Scalar kept = element.item(); detail::is_changed(fill, kept)) {
-    TORCH_WARN("gpuops: fill is ", fill, ", which ", c10::getDtypeNames(type).first,
-               " cannot hold, so it becomes ", kept.toComplexDouble().real());
-  }
+  call.require(element.defined() && !detail::is_changed(fill, element.item()), "fill must fit ",
+               c10::getDtypeNames(type).first, ", got ", fill);
   for (size_t offset = 0; offset < sizeof(pattern); offset += element.nbytes()) {
     std::memcpy(reinterpret_cast<char*>(&pattern) + offset, element.const_data_ptr(), element.nbytes());
   }

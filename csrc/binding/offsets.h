@@ -1,15 +1,18 @@
 // The `offsets` argument of operators on ragged rows.
 #pragma once
 
+#include <algorithm>
+
 #include "binding/call.h"
 #include "core/segments.h"
 
 namespace gpuops {
 
-// Holds the offsets, which may be a contiguous copy, for as long as its segments are in use.
+// Holds the offsets, which may be a contiguous copy, for as long as its segments are in use. Offsets on the
+// CPU are checked. Reading those on a GPU would wait for it.
 class Offsets {
  public:
-  Offsets(const Call& call, const Tensor& offsets) {
+  Offsets(const Call& call, const Tensor& offsets) : call_(call) {
     call.require_same_device("offsets", offsets);
     call.require_dtype(offsets.scalar_type() == at::kInt || offsets.scalar_type() == at::kLong, "offsets",
                        "int32 or int64", offsets);
@@ -19,6 +22,9 @@ class Offsets {
 
   Segments segments_of(int64_t elements) const& {
     const int64_t given = offsets_.numel();
+    if (offsets_.is_cpu())
+      offsets_.scalar_type() == at::kLong ? require_rising<int64_t>(elements)
+                                          : require_rising<int32_t>(elements);
     return {given ? offsets_.const_data_ptr() : nullptr, offsets_.scalar_type() == at::kLong,
             max(given - 1, 0), elements};
   }
@@ -26,6 +32,17 @@ class Offsets {
   Segments segments_of(int64_t) const&& = delete;
 
  private:
+  template <class Offset>
+  void require_rising(int64_t elements) const {
+    const Offset *begin = offsets_.const_data_ptr<Offset>(), *end = begin + offsets_.numel();
+    if (begin == end) return;
+    if (const Offset* fall = std::is_sorted_until(begin, end); fall != end)
+      call_.require(false, "offsets must not fall, got ", *fall, " after ", fall[-1]);
+    call_.require(*begin >= 0 && end[-1] <= elements, "offsets must be from 0 to ", elements, ", got ",
+                  *begin < 0 ? *begin : end[-1]);
+  }
+
+  const Call& call_;
   Tensor offsets_;
 };
 

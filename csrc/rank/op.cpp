@@ -1,9 +1,10 @@
-// median_filter and rank_filter.
+// median_filter and rank_filter, and the sources of their results, which their gradients need.
 #include <algorithm>
 
 #include "binding/operators.h"
 #include "binding/window.h"
 #include "core/method.h"
+#include "rank/sources.h"
 #include "rank/tiling.h"
 
 namespace gpuops::rank {
@@ -123,11 +124,43 @@ Tensor rank_filter(const Tensor& input, int64_t rank, at::IntArrayRef kernel_siz
   return filtered("rank_filter", input, rank, kernel_size, footprint, padding_mode);
 }
 
+// No rank stands for the median. Errors name the function that the user called.
+Tensor rank_sources(const Tensor& input, std::optional<int64_t> rank, at::IntArrayRef kernel_size,
+                    const OptionalTensor& footprint, std::string_view padding_mode) {
+  const char* name = rank ? "rank_filter" : "median_filter";
+  Call call(name, "input", input);
+  const DType dtype = call.real_dtype("input", input);
+  call.require_dtype(is_float(dtype), "input", "a float to have a gradient", input);
+  const WindowArgument window(call, kernel_size, footprint);
+  window.require_fit(call, input);
+  const Extent extent = window.extent_of(input.sizes());
+  call.require(extent.size() <= kMostSources,
+               "input must have at most 2^30 elements in an image if it needs a gradient, got ",
+               input.sizes());
+
+  const Tensor elements = input.contiguous();
+  const Tensor results = filtered(name, elements, rank, kernel_size, footprint, padding_mode);
+  Tensor sources = call.empty(input.sizes(), at::kInt);
+  if (sources.numel() == 0) return sources;
+  find_sources(call,
+               {.input = elements.const_data_ptr(),
+                .output = results.mutable_data_ptr(),
+                .dtype = dtype,
+                .volumes = elements.numel() / extent.size(),
+                .extent = extent,
+                .window = window.get(),
+                .wanted = {!rank, int(rank.value_or(0))},
+                .border = {padding_mode == "replicate"}},
+               sources.mutable_data_ptr<int32_t>());
+  return sources;
+}
+
 }  // namespace
 
 GPUOPS_KERNELS(library) {
   library.impl("median_filter", TORCH_FN(median_filter));
   library.impl("rank_filter", TORCH_FN(rank_filter));
+  library.impl("_rank_sources", TORCH_FN(rank_sources));
 }
 
 }  // namespace gpuops::rank

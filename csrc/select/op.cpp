@@ -6,6 +6,7 @@
 
 #include "binding/operators.h"
 #include "binding/row_view.h"
+#include "select/quantile.h"
 #include "select/select.h"
 
 namespace gpuops::select {
@@ -61,6 +62,15 @@ struct HeldNumbers {
     if (!given.is_cpu()) call.require_same_device(argument, given);
     numbers = {tensor.const_data_ptr(), call.real_dtype(argument, given.scalar_type()), given.numel(),
                given.is_cpu()};
+  }
+
+  // Only numbers on the host are checked. Reading those on a GPU would wait for it.
+  template <class IsValid>
+  void require_each(const Call& call, const char* argument, const char* accepted, IsValid is_valid) const {
+    for (int64_t i = 0; numbers.is_on_host && i < numbers.count; ++i) {
+      const double number = numbers.at<double>(i);
+      call.require(is_valid(number), argument, " must be ", accepted, ", got ", number);
+    }
   }
 };
 
@@ -174,6 +184,7 @@ Tensor quantile(const Tensor& input, const Tensor& q, at::OptionalIntArrayRef di
   const DType dtype = call.real_dtype("input", input);
   call.require(q.dim() <= 1, "q must have at most one dimension, got ", q.sizes());
   const HeldNumbers levels(call, "q", q);
+  levels.require_each(call, "q", "from 0 to 1", is_valid_quantile);
   const Interpolation rule = interpolation_named(call, interpolation);
   RowView view(input, dtype);
   view.add_mask(call, mask);
@@ -208,6 +219,7 @@ Tensor filter_logits(const Tensor& logits, const OptionalTensor& k, const Option
   view.work_along(call, -1);
   const Shape rows = view.shape_with({});
   const HeldNumbers counts = for_each_row(call, "k", k, rows), masses = for_each_row(call, "p", p, rows);
+  masses.require_each(call, "p", "at least 0", [](double mass) { return mass >= 0; });
 
   Tensor result = call.empty(logits.sizes(), logits.scalar_type());
   if (result.numel() > 0)

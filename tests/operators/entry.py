@@ -20,7 +20,7 @@ class Entry:
         bad_arguments: An argument, its bad values, and what the message offers instead.
         chosen_by: The typed function's arguments that choose this overload, and that it lacks.
         payloads: The tensors whose bits only move, and which so take any dtype.
-        without_gradient: The float tensors for whose lost gradient no warning is due, beside a float result.
+        without_gradient: The float tensors that count as constants, since they only decide indices.
         on_host: For a sample, the tensors that stay on the CPU.
         device_tolerance: How far CUDA may be from the CPU, given the arguments and one of the CPU's results.
         shape_tolerance: How far a row's result may move with the number of rows, as a float sum's does.

@@ -71,6 +71,7 @@ ENTRIES = [
             ("k", [zeros(3, dtype=torch.int64)], "broadcast to"),
             ("p", [[0.5, 0.5], zeros(3, 10, 12), zeros(1, 1, 1, 1)], "broadcast to"),
         ],
+        without_gradient=("p",),
         on_host={"on the host": ("k", "p")},
     ),
 ]

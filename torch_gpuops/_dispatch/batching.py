@@ -1,19 +1,17 @@
 """The vmap rule of every operator: the batch becomes one more kept dimension. See `dimensions.py`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from .._torch_private import tree_map, tree_map_only
-from .checks import Arguments, first_tensor
+from .arguments import Arguments, first_tensor
+from .declaration import Operator
 from .dimensions import Shared, kept_dims
 
-if TYPE_CHECKING:
-    from .registry import Operator
 
-
-def rule(operator: "Operator", info: Any, in_dims: tuple[Arguments], arguments: Arguments) -> tuple[Any, int]:
+def rule(operator: Operator, info: Any, in_dims: tuple[Arguments], arguments: Arguments) -> tuple[Any, int]:
     """Returns the results, and which of their dimensions is the batch."""
 
     def batch_first(value: Any, dim: int | None) -> Any:
@@ -23,7 +21,7 @@ def rule(operator: "Operator", info: Any, in_dims: tuple[Arguments], arguments: 
 
     batched = tree_map(batch_first, arguments, in_dims[0])
     shared = {
-        name: arguments[name] for name, lineup in operator.lineups.items() if isinstance(lineup, Shared)
+        name: arguments[name] for name, lineup in operator.all_lineups.items() if isinstance(lineup, Shared)
     }
     if all(in_dims[0][name] is None for name in shared):
         sample_rank = first_tensor(batched).dim() - 1
@@ -34,14 +32,14 @@ def rule(operator: "Operator", info: Any, in_dims: tuple[Arguments], arguments: 
     return _sample_by_sample(operator, batched, info.batch_size), 0
 
 
-def _in_one_call(operator: "Operator", arguments: Arguments, is_scalar_row: bool) -> tuple[Any, int]:
+def _in_one_call(operator: Operator, arguments: Arguments, is_scalar_row: bool) -> tuple[Any, int]:
     """With `is_scalar_row`, each sample is 0-dim, and needs a dimension to work along during the call."""
     rank = first_tensor(arguments).dim() + is_scalar_row
     along = operator.dims.along(operator.name, arguments, rank)
 
     def lined_up(name: str) -> Any:
         def padded(tensor: Tensor) -> Tensor:
-            lineup = operator.lineups[name]
+            lineup = operator.all_lineups[name]
             if is_scalar_row and not lineup.broadcasts:
                 return tensor.unsqueeze(1)
             # Broadcasting aligns on the right, so a shorter tensor needs ones after its batch dimension.
@@ -50,14 +48,14 @@ def _in_one_call(operator: "Operator", arguments: Arguments, is_scalar_row: bool
 
         return tree_map_only(Tensor, padded, arguments[name])
 
-    results = operator.overload(**arguments | {name: lined_up(name) for name in operator.lineups})
+    results = operator.overload(**arguments | {name: lined_up(name) for name in operator.all_lineups})
     places = operator.dims.in_results(arguments, along, rank)
     if is_scalar_row and 1 in places:
         results = tree_map(lambda result: result.squeeze(places[1]), results)
     return results, places[0]
 
 
-def _sample_by_sample(operator: "Operator", arguments: Arguments, batch_size: int) -> Any:
+def _sample_by_sample(operator: Operator, arguments: Arguments, batch_size: int) -> Any:
     def sample(index: int) -> Arguments:
         # An empty batch still needs the shapes of one sample's results.
         return tree_map_only(

@@ -1,120 +1,106 @@
-"""Calls an operator without the trailing arguments that have their defaults.
+"""The way from a typed function into torch: convert the arguments, look for gradients, and call.
 
-torch spends a good part of a microsecond on each argument, which shows beside a kernel of a few. A loop that
-looked for defaults would cost as much, so each operator gets straight-line code, as a dataclass does:
-
-    def call(input, dim=_dim, *, exclusive=_exclusive):
-        if getattr(input, "requires_grad", 0) is True and _is_grad_enabled(): _warn_once(_name, "input")
-        if _is_dynamo_compiling(): return _converted({"input": input, "dim": dim, "exclusive": exclusive})
-        try:
-            if exclusive is not _exclusive: return _unwrapped(input, dim, exclusive=exclusive)
-            if dim is not _dim: return _unwrapped(input, dim)
-            return _unwrapped(input)
-        except RuntimeError as _error:
-            if not _is_refusal(_error): raise
-        return _call_or_explain(_name, _converted, {"input": input, "dim": dim, "exclusive": exclusive})
-
-`is` runs no code of a tensor or a tracer, and leaves `0.0` in place of `0` for torch to judge. None, bools
-and small ints are single objects; any other default is passed along, which costs only time.
-
-For an `int[2]` and its like, torch takes one int as a list of that length. It refuses a symbolic one, such as
-an argument of a function compiled with dynamic shapes, so that is made a list here.
+`call_in_general` says what a call means. A whole call of a small kernel takes about 1 µs, so `call` does the
+same in fewer steps for arguments of the usual types. Each figure below is what a step saves in `prefix_sum`
+of 8 floats on the CPU, which `python -m benchmarks.calls` times.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.compiler import is_dynamo_compiling
+from torch import Tensor, is_grad_enabled
+from torch.compiler import is_dynamo_compiling, is_exporting
+from torch.fx import Proxy
+from torch.overrides import has_torch_function_unary
 
-from .._torch_private import schema_arguments, unwrapped
-from .checks import Arguments
-from .conversion import call_converted, call_or_explain, is_refusal, pinned
-from .gradients import needs_gradient, warn_once
-
-_HELPERS = {
-    "_SymInt": torch.SymInt,
-    "_call_or_explain": call_or_explain,
-    "_is_dynamo_compiling": is_dynamo_compiling,
-    "_is_grad_enabled": torch.is_grad_enabled,
-    "_is_refusal": is_refusal,
-    "_needs_gradient": needs_gradient,
-    "_pinned": pinned,
-    "_warn_once": warn_once,
-}
+from .._torch_private import may_hide_gradients, schema_arguments, without_torch_function
+from .conversion import Parameter, number_on_host
+from .declaration import Operator
+from .gradients import TRACED_NAMESPACE, call_with_gradient
 
 
-def caller_of(
-    name: str, overload: Any, differentiable: Sequence[str] | None, on_host: tuple[str, ...]
-) -> Callable[..., Any]:
-    """A function that has the parameters of the overload's schema, and calls it."""
-    arguments = schema_arguments(overload)
-    types = {argument.name: str(argument.type) for argument in arguments}
-    tensors = tuple(one for one, type in types.items() if type in ("Tensor", "Optional[Tensor]"))
-    lists = tuple(one for one, type in types.items() if type == "List[Tensor]")
-    floats = [one for one, type in types.items() if "float" in type or "number" in type]
-    watched = [one for one in (*tensors, *lists) if differentiable is None or one in differentiable]
-    by_name = f"{{{', '.join(f'{one!r}: {one}' for one in types)}}}"
-    parameters, exits = _parameters_and_exits(arguments)
+def caller_of(operator: Operator) -> Callable[..., Any]:
+    """A function that takes every argument of the schema by position, and calls the operator."""
+    parameters = [Parameter(operator, argument) for argument in schema_arguments(operator.overload)]
+    call_in_general = _general_caller(operator, parameters)
+    leader, has_gradient = parameters[0], operator.gradient is not None
+    defaults = list(enumerate(parameter.default for parameter in parameters))[1:]
+    # No argument of a usual type overrides `__torch_function__`. Not asking each one saves 0.3 µs.
+    dispatch = without_torch_function(operator.overload)
 
-    def converted(given: Arguments) -> Any:
-        return call_converted(overload, tensors, lists, on_host, given)
+    def call(*values: Any) -> Any:
+        first = values[0]
+        if is_dynamo_compiling() or has_torch_function_unary(first):
+            return call_in_general(values)
+        if type(first) in leader.plain:
+            needs_gradient = leader.has_gradient and first.requires_grad
+        elif leader.is_plain_list(first):
+            needs_gradient = leader.has_gradient and _may_need_gradient(first)
+        else:
+            return call_in_general(values)
 
-    body = [
-        *(_warning(one, types[one]) for one in watched),
-        "if _is_dynamo_compiling():",
-        # To Dynamo a symbolic int is an int. Other tracers pass a SymInt.
-        *_indented(_widening(arguments, "int")),
-        *_indented([f"{one} = _pinned({one})" for one in floats]),
-        f"    return _converted({by_name})",
-        *_widening(arguments, "_SymInt"),
-        "try:",
-        *_indented(exits),
-        "except RuntimeError as _error:",
-        "    if not _is_refusal(_error): raise",
-        f"return _call_or_explain(_name, _converted, {by_name})",
-    ]
-    scope: dict[str, Any] = _HELPERS | {
-        "_name": name,
-        "_converted": converted,
-        "_unwrapped": unwrapped(overload),
-    }
-    scope |= {f"_{argument.name}": argument.default_value for argument in arguments}
-    source = "\n".join([f"def call({', '.join(parameters)}):", *_indented(body)])
-    exec(compile(source, f"<call of {overload}>", "exec"), scope)
-    return scope["call"]
+        # Leaving out the arguments that have their defaults saves 0.7 µs. None, bools and small ints are
+        # single objects, so `is` finds them. Any other default is passed on, which costs only time.
+        positional, keywords = 1, {}
+        for index, default in defaults:
+            if values[index] is default:
+                continue
+            value, parameter = values[index], parameters[index]
+            if type(value) not in parameter.plain and not parameter.is_plain_list(value):
+                if type(value) not in parameter.numbers:
+                    return call_in_general(values)
+                value = number_on_host(value)
+                values = (*values[:index], value, *values[index + 1 :])
+            elif parameter.has_gradient and _may_need_gradient(value):
+                needs_gradient = True
+            if parameter.is_keyword:
+                keywords[parameter.name] = value
+            else:
+                positional = index + 1
 
+        if (needs_gradient and is_grad_enabled()) or (has_gradient and may_hide_gradients()):
+            return _differentiate(operator, values[:positional], keywords)
+        return dispatch(*values[:positional], **keywords) if keywords else dispatch(*values[:positional])
 
-def _parameters_and_exits(arguments: list[Any]) -> tuple[list[str], list[str]]:
-    parameters: list[str] = []
-    passed: list[str] = []
-    exits: list[str] = []
-    for argument in arguments:
-        name, is_optional = argument.name, argument.has_default_value()
-        if argument.kwarg_only and "*" not in parameters:
-            parameters.append("*")
-        parameters.append(f"{name}=_{name}" if is_optional else name)
-        passed.append(f"{name}={name}" if argument.kwarg_only else name)
-        call = f"return _unwrapped({', '.join(passed)})"
-        exits = [f"if {name} is not _{name}: {call}", *exits] if is_optional else [call]
-    return parameters, exits
+    return call
 
 
-def _warning(name: str, type: str) -> str:
-    needs = (
-        f"_needs_gradient({name})"
-        if type == "List[Tensor]"
-        else f"getattr({name}, 'requires_grad', 0) is True"
-    )
-    is_given = f"{name} is not None and " if type == "Optional[Tensor]" else ""
-    return f"if {is_given}{needs} and _is_grad_enabled(): _warn_once(_name, {name!r})"
+def _general_caller(operator: Operator, parameters: list[Parameter]) -> Callable[[tuple[Any, ...]], Any]:
+    overload, has_gradient = operator.overload, operator.gradient is not None
+    twin = operator.overload_in(TRACED_NAMESPACE) if has_gradient else None
+
+    def call_in_general(values: tuple[Any, ...]) -> Any:
+        positional, keywords, needs_gradient = [], {}, False
+        for parameter, given in zip(parameters, values, strict=True):
+            if parameter.is_keyword and given is parameter.default:
+                continue
+            value = parameter.convert(given, values[0])
+            needs_gradient = needs_gradient or (parameter.has_gradient and _may_need_gradient(value))
+            if parameter.is_keyword:
+                keywords[parameter.name] = value
+            else:
+                positional.append(value)
+        if twin is None or not ((needs_gradient and is_grad_enabled()) or may_hide_gradients()):
+            return overload(*positional, **keywords)
+        if is_dynamo_compiling() or any(isinstance(value, Proxy) for value in values):
+            return twin(*positional, **keywords)
+        return _differentiate(operator, tuple(positional), keywords)
+
+    return call_in_general
 
 
-def _widening(arguments: list[Any], scalar: str) -> list[str]:
-    return [
-        f"if type({one.name}) is {scalar}: {one.name} = [{one.name}] * {one.N}" for one in arguments if one.N
-    ]
+def _differentiate(operator: Operator, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    if is_exporting() or torch.jit.is_tracing():
+        return operator.overload_in(TRACED_NAMESPACE)(*positional, **keywords)
+    return call_with_gradient(operator, *positional, **keywords)
 
 
-def _indented(lines: list[str]) -> list[str]:
-    return [f"    {line}" for line in lines]
+def _may_need_gradient(value: Any) -> bool:
+    if isinstance(value, Tensor):
+        return value.requires_grad
+    if isinstance(value, (list, tuple)):
+        for item in value:  # `any` would take 0.2 µs longer.
+            if _may_need_gradient(item):
+                return True
+    return isinstance(value, Proxy)  # Only the module that torch.fx makes will see the tensor.

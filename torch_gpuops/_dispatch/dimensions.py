@@ -9,7 +9,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-from .checks import Arguments, wrap_dim, wrap_dims
+from .arguments import Arguments
+from .checks import wrap_dim, wrap_dims
 
 
 class Parts:

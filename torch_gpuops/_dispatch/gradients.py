@@ -1,39 +1,181 @@
-"""No gradient flows through an operator. One lost unseen would ruin a training run, so each warns once."""
+"""Gives the typed functions their gradients, from the `gradient` of an operator's declaration.
+
+`torch.ops.gpuops` stays free of autograd. A call that needs a gradient goes through one `autograd.Function`,
+which serves every operator. A tracer would either refuse that function, or look inside it and lose the
+gradient. So tracers record the operator's twin in `torch.ops.gpuops_autograd`, whose kernel is
+`call_with_gradient`.
+"""
 
 import sys
-import warnings
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
-from .._torch_private import is_below_autograd, run_while_tracing
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
 
-_OUR_FILES = (f"{Path(__file__).parents[1]}/", "<call of gpuops.")
-_warned: set[str] = set()
+from .._torch_private import are_transforms_active, is_forward_mode_on, requires_grad_at_any_level
+from .arguments import Arguments, named_tensors
+from .declaration import Backward, Composite, Operator, Undefined
 
-
-def needs_gradient(tensors: Any) -> bool:
-    """Of a tensor or a list of them. Anything else is left for torch to refuse, or to trace."""
-    if isinstance(tensors, list | tuple):
-        return any(needs_gradient(tensor) for tensor in tensors)
-    return getattr(tensors, "requires_grad", False) is True
+TRACED_NAMESPACE = "gpuops_autograd"
 
 
-@run_while_tracing
-def warn_once(operator_name: str, argument: str) -> None:
-    if operator_name in _warned or is_below_autograd():
-        return
-    _warned.add(operator_name)
-    warnings.warn(
-        f"gpuops.{operator_name}: {argument} requires a gradient, but none flows through this operator. Pass "
-        f"{argument}.detach() if you mean that. To get one, take only indices from the operator and index "
-        "with torch, or use torch's own function. See 'Gradients' in docs/pytorch.md.",
-        stacklevel=level_of_caller(),
-    )
+def call_with_gradient(operator: Operator, /, *args: Any, **kwargs: Any) -> Any:
+    rule = operator.gradient
+    assert rule is not None
+    given = dict(zip(operator.defaults, args, strict=False), **kwargs)
+    if not any(name in rule.of and _is_tracked(tensor) for name, tensor in named_tensors(given)):
+        return operator.overload(*args, **kwargs)
+    sharding = sys.modules.get(f"{__package__}.sharding")
+    if sharding and sharding.has_dtensor(given):
+        return sharding.run_with_gradient(operator, operator.defaults | given)
+    if isinstance(rule, Composite):
+        return rule.function(**operator.defaults | given)
+
+    names = [name for name, value in given.items() if isinstance(value, Tensor)]
+    tensors = [given.pop(name) if name in rule.of else _detached(given.pop(name)) for name in names]
+    function = _UnderTransforms if are_transforms_active() else _Differentiated
+    return function.apply(_Call(operator, rule, names, given), *tensors)
 
 
-def level_of_caller() -> int:
-    """The `stacklevel` that points a warning at the user's own line."""
-    frame, level = sys._getframe(1), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(_OUR_FILES):
-        frame, level = frame.f_back, level + 1
-    return level
+def without_gradient(name: str, result: Tensor, *inputs: Tensor) -> Tensor:
+    """A copy of `result`, for a function that is no operator. A backward pass that reaches it raises."""
+    return _Refused.apply(name, result, *inputs) if any(map(_is_tracked, inputs)) else result
+
+
+def _is_tracked(tensor: Tensor) -> bool:
+    if torch.is_grad_enabled() and requires_grad_at_any_level(tensor):
+        return True
+    return is_forward_mode_on() and (tensor.is_floating_point() or tensor.is_complex())
+
+
+def _detached(tensor: Tensor) -> Tensor:
+    return tensor.detach() if tensor.is_floating_point() else tensor
+
+
+class _Call:
+    """One call of an operator, without its tensors: autograd must see those, and keeps them itself."""
+
+    def __init__(
+        self, operator: Operator, rule: Backward | Undefined, names: list[str], others: Arguments
+    ) -> None:
+        self.operator, self.rule, self.names, self.others = operator, rule, names, others
+
+    def run(self, tensors: Sequence[Tensor]) -> Any:
+        return self.operator.overload(**dict(zip(self.names, tensors, strict=True)), **self.others)
+
+    def save(self, context: Any, tensors: Sequence[Tensor], results: Any) -> None:
+        results = results if isinstance(results, tuple) else (results,)
+        available = dict(zip(self.names, tensors, strict=True))
+        available.setdefault("indices", results[-1])
+        saved = [available.get(name) for name in self.rule.saves]
+        context.save_for_backward(*saved)
+        if is_forward_mode_on():
+            context.save_for_forward(*saved)
+            context.result_like = results[0].shape, results[0].dtype, results[0].device, len(results)
+        context.set_materialize_grads(False)
+        context.call, context.likes = self, [(one.shape, one.dtype, one.device) for one in tensors]
+
+    def gradients(
+        self, context: Any, saved: Sequence[Tensor | None], gradient: Tensor, wanted: Sequence[bool]
+    ) -> list[Tensor | None]:
+        keywords = self.operator.defaults | self.others | dict(zip(self.rule.saves, saved, strict=True))
+        gradients: list[Tensor | None] = [None] * len(self.names)
+        for index, (shape, dtype, device) in enumerate(context.likes):
+            if wanted[index] and isinstance(self.rule, Backward):
+                function = self.rule.functions[self.names[index]]
+                gradients[index] = function(gradient, **keywords | {"shape": shape, "dtype": dtype})
+            elif wanted[index]:
+                gradients[index] = _refuse(gradient.detach(), self.operator.name, shape).to(device)
+        return gradients
+
+    def tangents(self, context: Any, tangents: Sequence[Tensor | None]) -> tuple[Tensor | None, ...]:
+        """A backward pass is linear in the gradient, so its own backward pass is the forward derivative."""
+        shape, dtype, device, count = context.result_like
+        if isinstance(self.rule, Undefined):
+            raise RuntimeError(_no_gradient(self.operator.name))
+        if not (dtype.is_floating_point or dtype.is_complex):
+            return (None,) * count
+        wanted = [tangent is not None for tangent in tangents]
+        # A backward pass may call the operator again. If a parameter such as `sigma` still had its tangent
+        # there, that would never end.
+        parameters = [name for name, is_dual in zip(self.names[1:], wanted[1:], strict=True) if is_dual]
+        saved = [
+            forward_ad.unpack_dual(one).primal if name in parameters else one
+            for name, one in zip(self.rule.saves, context.saved_tensors, strict=True)
+        ]
+
+        def backward(gradient: Tensor) -> list[Tensor]:
+            found = zip(self.gradients(context, saved, gradient, wanted), context.likes, strict=True)
+            return [one.sum_to_size(like[0]).to(like[1]) for one, like in found if one is not None]
+
+        _, transposed = torch.func.vjp(backward, torch.zeros(shape, dtype=dtype, device=device))[:2]
+        return *transposed([tangent for tangent in tangents if tangent is not None]), *[None] * (count - 1)
+
+
+class _Differentiated(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, call: _Call, *tensors: Tensor) -> Any:
+        results = call.run(tensors)
+        call.save(context, tensors, results)
+        return results
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+        gradient = next((one for one in gradients if one is not None), None)  # One result is a float.
+        if gradient is None:
+            return (None,) * len(context.needs_input_grad)
+        wanted = context.needs_input_grad[1:]
+        return None, *context.call.gradients(context, context.saved_tensors, gradient, wanted)
+
+    @staticmethod
+    def jvp(context: Any, _: None, *tangents: Tensor | None) -> Any:
+        results = context.call.tangents(context, tangents)
+        return results if len(results) > 1 else results[0]
+
+
+class _UnderTransforms(_Differentiated):
+    """The same in the form that `torch.func` asks for, which takes longer to apply."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(call: _Call, *tensors: Tensor) -> Any:  # type: ignore[override]
+        return call.run(tensors)
+
+    @staticmethod
+    def setup_context(context: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        inputs[0].save(context, inputs[1:], output)
+
+
+class _Refused(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, name: str, result: Tensor, *inputs: Tensor) -> Tensor:
+        context.function_name = name
+        return result.clone()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Any:
+        raise RuntimeError(_no_gradient(context.function_name))
+
+
+def _no_gradient(name: str) -> str:
+    return f"gpuops.{name} has no gradient, but one is needed. Call detach() on its input or on its result."
+
+
+def _refuse_unless_zero(gradient: Tensor, name: str, shape: Sequence[int]) -> Tensor:
+    """A compiled graph passes zeros for a result that the loss does not use, and that is no error."""
+    if gradient.any():
+        raise RuntimeError(_no_gradient(name))
+    return gradient.new_zeros(shape)
+
+
+# The error comes from an operator, because compiling traces a backward pass that may never run.
+_library = torch.library.Library(TRACED_NAMESPACE, "FRAGMENT")
+_library.define(
+    "refuse(Tensor gradient, str name, SymInt[] shape) -> Tensor", tags=(torch.Tag.cudagraph_unsafe,)
+)
+_library.impl("refuse", _refuse_unless_zero, "CompositeExplicitAutograd")
+_library.impl("refuse", lambda gradient, name, shape: gradient.new_empty(shape), "Meta")
+_refuse = torch.ops.gpuops_autograd.refuse.default

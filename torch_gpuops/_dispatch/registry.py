@@ -1,125 +1,110 @@
-"""Declares an operator: its schema, its rules, and a stub that loads the native kernel on the first call."""
+"""Registers a declaration with torch: its schema, its rules, and a stub that loads the kernel."""
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Callable
+from typing import Any
 
 import torch
 
-from .._torch_private import JaggedTensor, forget_kernels, is_dynamo_imported, register_vmap, schema_arguments
+from .._torch_private import (
+    JaggedTensor,
+    forget_kernels,
+    is_dynamo_imported,
+    register_vmap,
+    schema_arguments,
+    specialize_floats,
+)
 from . import batching
+from .arguments import Arguments, first_tensor, named_tensors
 from .calling import caller_of
-from .checks import Arguments, named_tensors
-from .dimensions import Dims, Lineup, SameShape
+from .declaration import Operator
+from .gradients import TRACED_NAMESPACE, call_with_gradient
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
+FAMILIES: dict[str, list[Operator]] = {}
 _library = torch.library.Library("gpuops", "DEF")
-FAMILIES: dict[str, list["Operator"]] = {}
+_traced_library = torch.library.Library(TRACED_NAMESPACE, "FRAGMENT")
+_TAGS = (torch.Tag.pt2_compliant_tag,)
 
 
-class Operator:
-    """One overload in `torch.ops.gpuops`. Its typed function calls `call`.
+def register(operator: Operator) -> Callable[..., Any]:
+    """Returns what the typed function calls, with every argument of the schema by position."""
+    _library.define(operator.schema, tags=_TAGS)
+    overload = operator.overload
+    FAMILIES.setdefault(operator.family, []).append(operator)
 
-    Args:
-        family: The folder in `csrc/` that has its kernels.
-        schema: The first argument is a tensor, or a list of them.
-        dims: The dimensions of the first tensor that it works along.
-        may_be_on_host: The tensors that may stay on the CPU, wherever the others are.
-        differentiable: The tensors whose gradient a user could expect, and is warned about. By default all.
-        lineups: How each further tensor lines up with the first.
-    """
+    torch.library.register_fake(overload, functools.partial(_fake, operator), lib=_library)
+    register_vmap(_library, overload, functools.partial(batching.rule, operator), operator.by_name)
+    _library.impl(overload, torch.library.fallthrough_kernel, "Autograd")
+    # A kernel for CPU or CUDA outranks these keys, so once its library is loaded the stub is out of the way.
+    # It still gets the tensors that no kernel takes, and refuses them.
+    for key in ("CompositeExplicitAutograd", "NestedTensorCPU", "NestedTensorCUDA"):
+        _library.impl(overload, functools.partial(_stub, operator), key)
+    refuse_jagged = functools.partial(_refuse_jagged, operator)
+    torch.library.register_torch_dispatch(overload, JaggedTensor, refuse_jagged, lib=_library)
 
-    def __init__(
-        self,
-        family: str,
-        schema: str,
-        dims: Dims,
-        /,
-        *,
-        may_be_on_host: tuple[str, ...] = (),
-        differentiable: tuple[str, ...] | None = None,
-        **lineups: Lineup,
-    ) -> None:
-        self.name, _, overload_name = schema.partition("(")[0].partition(".")
-        _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-        self.overload: Any = getattr(getattr(torch.ops.gpuops, self.name), overload_name or "default")
-        self.call = caller_of(self.name, self.overload, differentiable, may_be_on_host)
-        self._defaults = {
-            argument.name: argument.default_value for argument in schema_arguments(self.overload)
-        }
-        self.family, self.dims, self._may_be_on_host = family, dims, may_be_on_host
-        self.lineups = {next(iter(self._defaults)): SameShape(), **lineups}
-        FAMILIES.setdefault(family, []).append(self)
+    if operator.gradient is not None:
+        _traced_library.define(operator.schema, tags=_TAGS)
+        twin = operator.overload_in(TRACED_NAMESPACE)
+        # The second key comes before the transforms of `torch.func`, which must see the `autograd.Function`.
+        for key in ("CompositeImplicitAutograd", "FuncTorchDynamicLayerFrontMode"):
+            _traced_library.impl(twin, functools.partial(call_with_gradient, operator), key)
+    return caller_of(operator)
 
-        register_vmap(_library, self.overload, functools.partial(batching.rule, self), self.by_name)
-        _library.impl(self.overload, torch.library.fallthrough_kernel, "Autograd")
-        # A kernel for CPU or CUDA outranks these keys, so once its library is loaded the stub is out of the
-        # way. It still gets the tensors that no kernel takes, and refuses them.
-        for key in ("CompositeExplicitAutograd", "NestedTensorCPU", "NestedTensorCUDA"):
-            _library.impl(self.overload, self._stub, key)
-        torch.library.register_torch_dispatch(self.overload, JaggedTensor, self._refuse_jagged, lib=_library)
 
-    def fake(self, kernel: _Function) -> _Function:
-        """Registers the function that gives the outputs' shapes, strides and dtypes."""
+def _fake(operator: Operator, /, *args: Any, **kwargs: Any) -> Any:
+    arguments = operator.by_name(args, kwargs)
+    # One meta tensor brings a call here. Beside a real input, it would get uninitialised results.
+    _require_one_device(operator, arguments)
+    types = {argument.name: str(argument.type) for argument in schema_arguments(operator.overload)}
+    numbers = [
+        value for name, value in arguments.items() if "float" in types[name] or "number" in types[name]
+    ]
+    if numbers:
+        specialize_floats(first_tensor(arguments), numbers)
+    return operator.fake(**arguments)
 
-        @functools.wraps(kernel)
-        def checked(*args: Any, **kwargs: Any) -> Any:
-            # One meta tensor brings a call here. Beside a real input, it would get uninitialised results.
-            self._require_one_device(self.by_name(args, kwargs))
-            return kernel(*args, **kwargs)
 
-        torch.library.register_fake(self.overload, checked, lib=_library)
-        return kernel
+def _stub(operator: Operator, /, *args: Any, **kwargs: Any) -> Any:
+    if is_dynamo_imported():  # It must not trace the build.
+        return torch.compiler.disable(_load_and_call)(operator, args, kwargs)
+    return _load_and_call(operator, args, kwargs)
 
-    def inlined(self, function: _Function) -> _Function:
-        """Saves a Python frame, for a typed function that only hands the schema's parameters to `call`."""
-        return cast(_Function, functools.wraps(function)(self.call))
 
-    def by_name(self, args: Sequence[Any], kwargs: Arguments) -> Arguments:
-        """All arguments, in the schema's order. The dispatcher leaves out those that have their default."""
-        return self._defaults | dict(zip(self._defaults, args, strict=False)) | kwargs
+def _load_and_call(operator: Operator, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    # These are not imported at the top, where they would slow the import of the package.
+    from .. import _finish_import, _methods
+    from .._jit import cache
+    from .._jit.recipe import CSRC
 
-    def _stub(self, *args: Any, **kwargs: Any) -> Any:
-        if is_dynamo_imported():  # It must not trace the build.
-            return torch.compiler.disable(self._load_and_call)(*args, **kwargs)
-        return self._load_and_call(*args, **kwargs)
+    _finish_import()
+    arguments = operator.by_name(args, kwargs)
+    for name, tensor in named_tensors(arguments):
+        _require_supported(operator, name, tensor)
+    _methods.attach(cache.load(CSRC / operator.family, _require_one_device(operator, arguments).type))
+    forget_kernels(operator.overload)
+    return operator.overload(*args, **kwargs)
 
-    def _load_and_call(self, *args: Any, **kwargs: Any) -> Any:
-        # Not at the top, where they would slow the import of the package.
-        from .. import _finish_import, _methods
-        from .._jit import cache
-        from .._jit.recipe import CSRC
 
-        _finish_import()
-        arguments = self.by_name(args, kwargs)
-        for name, tensor in named_tensors(arguments):
-            self._require_supported(name, tensor)
-        _methods.attach(cache.load(CSRC / self.family, self._require_one_device(arguments).type))
-        forget_kernels(self.overload)
-        return self.overload(*args, **kwargs)
+def _refuse_jagged(
+    operator: Operator, _: type, overload: Any, types: Any, args: Any, kwargs: Arguments
+) -> None:
+    name = next(name for name, tensor in named_tensors(operator.by_name(args, kwargs)) if tensor.is_nested)
+    cure = "Pass its values(), and give its offsets() to an operator for ragged rows"
+    raise TypeError(f"gpuops.{operator.name}: {name} must be a dense tensor, got a jagged one. {cure}")
 
-    def _refuse_jagged(self, _: type, overload: Any, types: Any, args: Any, kwargs: Arguments) -> None:
-        name = next(name for name, tensor in named_tensors(self.by_name(args, kwargs)) if tensor.is_nested)
-        cure = "Pass its values(), and give its offsets() to an operator for ragged rows"
-        raise TypeError(self._message(f"{name} must be a dense tensor, got a jagged one. {cure}"))
 
-    def _require_supported(self, name: str, tensor: torch.Tensor) -> None:
-        if tensor.is_nested or tensor.is_quantized or tensor.layout != torch.strided:
-            kind = (
-                "a nested one" if tensor.is_nested else tensor.dtype if tensor.is_quantized else tensor.layout
-            )
-            raise TypeError(self._message(f"{name} must be a dense, unquantized tensor, got {kind}"))
-        if tensor.device.type not in ("cpu", "cuda"):
-            raise ValueError(self._message(f"{name} must be on cpu or cuda, got {tensor.device}"))
+def _require_supported(operator: Operator, name: str, tensor: torch.Tensor) -> None:
+    if tensor.is_nested or tensor.is_quantized or tensor.layout != torch.strided:
+        kind = "a nested one" if tensor.is_nested else tensor.dtype if tensor.is_quantized else tensor.layout
+        raise TypeError(f"gpuops.{operator.name}: {name} must be a dense, unquantized tensor, got {kind}")
+    if tensor.device.type not in ("cpu", "cuda"):
+        raise ValueError(f"gpuops.{operator.name}: {name} must be on cpu or cuda, got {tensor.device}")
 
-    def _require_one_device(self, arguments: Arguments) -> torch.device:
-        (first, device), *others = ((name, tensor.device) for name, tensor in named_tensors(arguments))
-        for name, other in others:
-            if other != device and not (other.type == "cpu" and name in self._may_be_on_host):
-                text = f"{name} must be on the same device as {first} ({device}), got {other}"
-                raise ValueError(self._message(text))
-        return device
 
-    def _message(self, text: str) -> str:
-        return f"gpuops.{self.name}: {text}"
+def _require_one_device(operator: Operator, arguments: Arguments) -> torch.device:
+    (first, device), *others = ((name, tensor.device) for name, tensor in named_tensors(arguments))
+    for name, other in others:
+        if other != device and not (other.type == "cpu" and name in operator.may_be_on_host):
+            text = f"{name} must be on the same device as {first} ({device}), got {other}"
+            raise ValueError(f"gpuops.{operator.name}: {text}")
+    return device

@@ -7,6 +7,8 @@ row. The rest are gathered. See `dimensions.py`.
 for the collective that finds a histogram's range.
 """
 
+import functools
+from collections.abc import Callable
 from typing import Any, cast
 
 import torch
@@ -15,9 +17,11 @@ from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 
 from .._torch_private import all_reduce_max, tree_map, tree_map_only
-from .checks import Arguments, first_tensor, named_tensors
+from .arguments import Arguments, first_tensor, named_tensors
+from .declaration import Operator
 from .dimensions import kept_dims
-from .registry import FAMILIES, Operator
+from .gradients import call_with_gradient
+from .registry import FAMILIES
 
 
 class _Plan:
@@ -42,7 +46,7 @@ class _Plan:
         """Where a tensor must be, to line up with a first one that is sharded along `dim`."""
         if dim is None:
             return Replicate()
-        lineup = self._operator.lineups[name]
+        lineup = self._operator.all_lineups[name]
         own = lineup.own_dim(dim, self._kept, len(self._shape), tensor.dim())
         size = tensor.shape[own] if own is not None and 0 <= own < tensor.dim() else None
         if own is not None and size == self._shape[dim]:
@@ -62,13 +66,28 @@ class _Plan:
         return Partial() if dim is not None and parts and parts.add_up else Replicate()
 
 
-def _run(operator: Operator, arguments: Arguments) -> Any:
+def has_dtensor(arguments: Arguments) -> bool:
+    return any(isinstance(tensor, DTensor) for _, tensor in named_tensors(arguments))
+
+
+def run_with_gradient(operator: Operator, arguments: Arguments) -> Any:
+    """Each rank differentiates the call on its own shards, so no backward pass meets a DTensor."""
+    return _run(operator, arguments, functools.partial(call_with_gradient, operator))
+
+
+def _run(operator: Operator, arguments: Arguments, run_locally: Callable[..., Any]) -> Any:
     mesh = _one_mesh(operator.name, arguments)
     plan = _Plan(operator, arguments, mesh)
 
     def local(name: str) -> Any:
         def shard(tensor: Tensor) -> Tensor:
-            return _local_part(tensor, mesh, [plan.of_input(name, tensor, dim) for dim in plan.sharded])
+            placements = [plan.of_input(name, tensor, dim) for dim in plan.sharded]
+            # A tensor that all shards of the first one use gets a share of its gradient from each.
+            of_gradient = [
+                Partial() if dim is not None and placement.is_replicate() else placement
+                for dim, placement in zip(plan.sharded, placements, strict=True)
+            ]
+            return _local_part(tensor, mesh, placements, of_gradient)
 
         return tree_map_only(Tensor, shard, arguments[name])
 
@@ -81,7 +100,7 @@ def _run(operator: Operator, arguments: Arguments) -> Any:
     if plan.axes_that_cut_rows and parts and parts.run:
         results = parts.run(greatest_of_parts, **local_arguments)
     else:
-        results = operator.overload(**local_arguments)
+        results = run_locally(**local_arguments)
 
     placements = [plan.of_results(dim) for dim in plan.sharded]
     # Shards may be uneven, so only the operator itself can tell the shape of the whole.
@@ -107,14 +126,17 @@ def _one_mesh(operator_name: str, arguments: Arguments) -> DeviceMesh:
     return mesh
 
 
-def _local_part(tensor: Tensor, mesh: DeviceMesh, placements: list[Placement]) -> Tensor:
+def _local_part(
+    tensor: Tensor, mesh: DeviceMesh, placements: list[Placement], of_gradient: list[Placement]
+) -> Tensor:
     """A plain tensor counts as replicated."""
+    if not (tensor.requires_grad and torch.is_grad_enabled()):
+        tensor = tensor.detach()  # torch 2.11 cannot redistribute, without grad, a tensor that requires it.
     if not isinstance(tensor, DTensor):
-        if all(placement.is_replicate() for placement in placements):
+        if not tensor.requires_grad and all(placement.is_replicate() for placement in placements):
             return tensor
         tensor = DTensor.from_local(tensor, mesh, [Replicate()] * mesh.ndim)
-    # torch 2.11 cannot redistribute, without grad, a tensor that requires it.
-    return cast(DTensor, tensor.detach()).redistribute(mesh, placements).to_local()
+    return cast(DTensor, tensor).redistribute(mesh, placements).to_local(grad_placements=of_gradient)
 
 
 def _as_meta(tensor: Tensor) -> Tensor:
@@ -124,7 +146,7 @@ def _as_meta(tensor: Tensor) -> Tensor:
 def _register(operator: Operator) -> None:
     def rule(_: type, overload: Any, types: Any, args: Any, kwargs: Arguments) -> Any:
         with torch.no_grad():
-            return _run(operator, operator.by_name(args, kwargs))
+            return _run(operator, operator.by_name(args, kwargs), operator.overload)
 
     torch.library.register_torch_dispatch(operator.overload, DTensor, rule)
 

@@ -1,21 +1,17 @@
-"""Which overload of a histogram its bins and bounds ask for."""
+"""Which overload a call asks for, when an argument may be a number or a tensor."""
 
 from typing import Any
 
-import torch
+import numpy as np
 from torch import Tensor
-from torch.compiler import is_compiling, is_dynamo_compiling
-
-from .._dispatch.checks import NUMBER
+from torch.compiler import is_dynamo_compiling
 
 Bound = float | Tensor | None
-_PLAIN = (float, int, type(None))  # Asking whether something is a tensor takes longer.
+_PLAIN = frozenset({int, float, type(None)})
 
 
 def are_edges(bins: Any) -> bool:
-    if isinstance(bins, torch.fx.Proxy):  # Its `ndim` is another one.
-        return False
-    return isinstance(bins, Tensor | list | tuple) or getattr(bins, "ndim", 0) > 0
+    return isinstance(bins, Tensor | list | tuple) or (isinstance(bins, np.ndarray) and bins.ndim > 0)
 
 
 def need_tensors(min: Any, max: Any) -> bool:
@@ -25,14 +21,6 @@ def need_tensors(min: Any, max: Any) -> bool:
 
         if any(type(bound) in (float, int) and not has_static_value(bound) for bound in (min, max)):
             return True
-    if type(min) in _PLAIN and type(max) in _PLAIN:
+    if type(min) in _PLAIN and type(max) in _PLAIN:  # Asking whether something is a tensor takes longer.
         return False
-    return any(isinstance(bound, Tensor) or getattr(bound, "ndim", 0) > 0 for bound in (min, max))
-
-
-def as_tensor(bound: Any, input: Tensor) -> Any:
-    if not isinstance(bound, NUMBER):
-        return bound
-    if is_compiling():  # Only arithmetic makes a float that changes an input of the graph.
-        return torch.ones((), dtype=torch.float64, device=input.device) * bound
-    return torch.scalar_tensor(bound, dtype=torch.float64, device="cpu")
+    return are_edges(min) or are_edges(max)

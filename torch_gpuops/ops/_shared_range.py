@@ -6,21 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._bounds import Bound, as_tensor, need_tensors
+from ._bounds import Bound
 
 _Greatest = Callable[[Tensor], Tensor]
-_ops = torch.ops.gpuops
 
 
 def needs_data(input: Tensor, min: Bound, max: Bound) -> bool:
     """Whether a bound comes from the data. Bytes have fixed defaults."""
     return (min is None or max is None) and input.element_size() > 1
-
-
-def _call(operator: Any, input: Tensor, bins: int, min: Bound, max: Bound, **options: Any) -> Tensor:
-    if need_tensors(min, max):
-        return operator.tensor_bounds(input, bins, as_tensor(min, input), as_tensor(max, input), **options)
-    return operator.default(input, bins, min, max, **options)
 
 
 def shared_edges(
@@ -33,9 +26,10 @@ def shared_edges(
     mask: Tensor | None,
 ) -> Tensor:
     """The edges that `histogram_edges` would give for the inputs of all ranks together."""
-    histogram, histogram_edges = _ops.histogram.default, _ops.histogram_edges.default
+    from .histogram import histogram, histogram_edges  # Their declarations import this module.
+
     if not needs_data(input, min, max):
-        return _call(_ops.histogram_edges, input, bins, min, max, dim=dim, mask=mask)
+        return histogram_edges(input, bins, min, max, dim=dim, mask=mask)
     # With both bounds found, a rank of equal values would widen them. A far bound keeps the other exact.
     far = torch.finfo(torch.float64 if input.dtype == torch.float64 else torch.float32).max
     least = histogram_edges(input, 1, max=far, dim=dim, mask=mask)[..., :1]
@@ -45,7 +39,7 @@ def shared_edges(
     extremes = greatest_of_ranks(torch.cat([-least, greatest], -1).masked_fill(is_empty, -torch.inf))
     # The two extremes stand in for the data, so the edges come from the operator's own rule.
     both = torch.cat([-extremes[..., :1], extremes[..., 1:]], -1)
-    return _call(_ops.histogram_edges, both, bins, min, max, dim=-1)
+    return histogram_edges(both, bins, min, max, dim=-1)
 
 
 def counts_in_shared_range(
@@ -57,7 +51,9 @@ def counts_in_shared_range(
     **options: Any,
 ) -> Tensor:
     """This rank's share of the counts that `histogram` would give for the inputs of all ranks together."""
+    from .histogram import histogram
+
     if not needs_data(input, min, max):
-        return _call(_ops.histogram, input, bins, min, max, **options)
+        return histogram(input, bins, min, max, **options)
     edges = shared_edges(greatest_of_ranks, input, bins, min, max, options["dim"], options["mask"])
-    return _ops.histogram.edges(input, edges, **options)
+    return histogram(input, edges.detach(), **options)

@@ -1,29 +1,16 @@
 """Local entropy."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._dispatch.checks import REALS, require_between, require_bounds, require_dtype, require_mask
+from .._dispatch.declaration import Operator, Undefined
 from .._dispatch.dimensions import Broadcast, Last, Shared
-from .._dispatch.registry import Operator
-from ._windows import checked_window, window_dimensions
+from .._dispatch.registry import register
+from ._windows import window_dimensions
 
 __all__ = ["local_entropy"]
-
-
-_local_entropy = Operator(
-    "entropy",
-    "local_entropy(Tensor input, int[2] kernel_size=5, *, Tensor? footprint=None, Tensor? mask=None, "
-    "int? bins=None, float? min=None, float? max=None) -> Tensor",
-    Last(window_dimensions),
-    footprint=Shared(),
-    mask=Broadcast(),
-    may_be_on_host=("footprint",),
-    differentiable=("input",),
-)
 
 
 def local_entropy(
@@ -51,20 +38,18 @@ def local_entropy(
     Returns:
         float32, contiguous, in `input`'s shape.
     """
-    return _local_entropy.call(
-        input, kernel_size, footprint=footprint, mask=mask, bins=bins, min=min, max=max
+    return _local_entropy(input, kernel_size, footprint, mask, bins, min, max)
+
+
+_local_entropy = register(
+    Operator(
+        "entropy",
+        "local_entropy(Tensor input, int[2] kernel_size=5, *, Tensor? footprint=None, Tensor? mask=None, "
+        "int? bins=None, float? min=None, float? max=None) -> Tensor",
+        Last(window_dimensions),
+        fake=lambda input, **_: input.new_empty(input.shape, dtype=torch.float32),
+        gradient=Undefined("input"),
+        lineups={"footprint": Shared(), "mask": Broadcast()},
+        may_be_on_host=("footprint",),
     )
-
-
-@_local_entropy.fake
-def _(
-    input: Tensor, kernel_size: Sequence[int] = (5, 5), *, footprint: Tensor | None = None, **options: Any
-) -> Tensor:
-    name = "local_entropy"
-    require_dtype(name, "input", input.dtype, *REALS)
-    checked_window(name, input, kernel_size, footprint)
-    if options.get("bins") is not None:
-        require_between(name, "bins", options["bins"], 1, 2**20)
-    require_bounds(name, input.dtype, options.get("min"), options.get("max"))
-    require_mask(name, options.get("mask"), input.shape)
-    return input.new_empty(input.shape, dtype=torch.float32)
+)

@@ -1,88 +1,23 @@
 """Histograms and bin counts."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._dispatch.checks import (
-    IDS,
-    REALS,
-    require,
-    require_between,
-    require_bounds,
-    require_broadcast,
-    require_dtype,
-    require_mask,
-    wrap_dims,
-)
-from .._dispatch.dimensions import Broadcast, Over, Parts, PerRow, SameShape
-from .._dispatch.registry import Operator
-from ._bounds import Bound, are_edges, as_tensor, need_tensors
+from .._dispatch.checks import wrap_dims
+from .._dispatch.declaration import Backward, Operator, Undefined
+from .._dispatch.dimensions import Broadcast, Lineup, Over, Parts, PerRow, SameShape
+from .._dispatch.registry import register
+from ._bounds import Bound, are_edges, need_tensors
+from ._indexing import find_bins, gather
+from ._rows import Rows
 from ._shared_range import counts_in_shared_range, shared_edges
 
-__all__ = ["bincount", "bincount2d", "histogram", "histogram_edges", "update_histogram"]
+__all__ = ["bincount", "bincount2d", "histogram", "histogram_edges"]
 
 _Dims = int | Sequence[int] | None
-_MOST_BINS = 2**30
-_EVEN_BINS = "Tensor input, int bins=256, float? min=None, float? max=None"
-_TENSOR_BOUNDS = "Tensor input, int bins=256, Tensor? min=None, Tensor? max=None"
-_SELECTION = "int[1]? dim=None, Tensor? mask=None"
-_WEIGHTED = f"{_SELECTION}, Tensor? weight=None"
-_COUNTS = Over("dim", Parts(add_up=True))
-_EVEN_COUNTS = Over("dim", Parts(add_up=True, run=counts_in_shared_range))
-_EDGES = Over("dim", Parts(add_up=False, run=shared_edges))
-_MASKED: dict[str, Any] = {"mask": Broadcast(), "differentiable": ()}
-_SUMMED: dict[str, Any] = {"mask": Broadcast(), "weight": Broadcast(), "differentiable": ("weight",)}
-_BOUNDED: dict[str, Any] = {"min": PerRow(), "max": PerRow(), "may_be_on_host": ("min", "max")}
-
-_histogram = Operator(
-    "histogram", f"histogram({_EVEN_BINS}, *, {_WEIGHTED}) -> Tensor", _EVEN_COUNTS, **_SUMMED
-)
-_by_edges = Operator(
-    "histogram",
-    f"histogram.edges(Tensor input, Tensor edges, *, {_WEIGHTED}) -> Tensor",
-    _COUNTS,
-    edges=PerRow(trailing=1),
-    **_SUMMED,
-)
-_by_tensor_bounds = Operator(
-    "histogram",
-    f"histogram.tensor_bounds({_TENSOR_BOUNDS}, *, {_WEIGHTED}) -> Tensor",
-    _EVEN_COUNTS,
-    **_BOUNDED,
-    **_SUMMED,
-)
-_histogram_edges = Operator(
-    "histogram", f"histogram_edges({_EVEN_BINS}, *, {_SELECTION}) -> Tensor", _EDGES, **_MASKED
-)
-_edges_of_tensor_bounds = Operator(
-    "histogram",
-    f"histogram_edges.tensor_bounds({_TENSOR_BOUNDS}, *, {_SELECTION}) -> Tensor",
-    _EDGES,
-    **_BOUNDED,
-    **_MASKED,
-)
-_update_histogram = Operator(
-    "histogram",
-    "update_histogram(Tensor input, Tensor counts, Tensor grid, *, int[1]? dim=None) -> (Tensor, Tensor)",
-    Over("dim"),
-    counts=PerRow(trailing=1),
-    grid=PerRow(trailing=1),
-    differentiable=(),
-)
-_bincount = Operator(
-    "histogram", f"bincount(Tensor ids, SymInt size, *, {_WEIGHTED}) -> Tensor", _COUNTS, **_SUMMED
-)
-_bincount2d = Operator(
-    "histogram",
-    f"bincount2d(Tensor rows, Tensor cols, SymInt[2] size, *, {_WEIGHTED}) -> Tensor",
-    _COUNTS,
-    cols=SameShape(),
-    **_SUMMED,
-)
 
 
 def histogram(
@@ -116,34 +51,11 @@ def histogram(
     """
     are_bins_edges = type(bins) is not int and are_edges(bins)
     if edges is None and not are_bins_edges:
-        if need_tensors(min, max):
-            min, max = as_tensor(min, input), as_tensor(max, input)
-            return _by_tensor_bounds.call(input, bins, min, max, dim=dim, mask=mask, weight=weight)
-        return _histogram.call(input, bins, min, max, dim=dim, mask=mask, weight=weight)
+        operator = _by_tensor_bounds if need_tensors(min, max) else _histogram
+        return operator(input, bins, min, max, dim, mask, weight)
     if min is not None or max is not None or (edges is not None and (are_bins_edges or bins != 256)):
         raise ValueError("gpuops.histogram: give either edges, or bins, min and max; got both")
-    edges_given = bins if edges is None else edges
-    return _by_edges.call(input, edges_given, dim=dim, mask=mask, weight=weight)
-
-
-@_histogram.fake
-@_by_tensor_bounds.fake
-def _(input: Tensor, bins: int = 256, min: Bound = None, max: Bound = None, **options: Any) -> Tensor:
-    _require_even_bins("histogram", input, bins, min, max, options.get("dim"))
-    return _empty_counts("histogram", input, [bins], **options)
-
-
-@_by_edges.fake
-def _(input: Tensor, edges: Tensor, **options: Any) -> Tensor:
-    require_dtype("histogram", "input", input.dtype, *REALS)
-    require_dtype("histogram", "edges", edges.dtype, *REALS)
-    count = edges.shape[-1] if edges.dim() else 0
-    accepted = "from 2 to 2^30 + 1 entries in their last dimension"
-    holds = not isinstance(count, int) or 2 <= count <= _MOST_BINS + 1
-    require("histogram", holds, lambda: f"edges must have {accepted}, got shape {list(edges.shape)}")
-    counts = _empty_counts("histogram", input, [count - 1], **options)
-    require_broadcast("histogram", "edges", edges.shape, [*counts.shape[:-1], count])
-    return counts
+    return _by_edges(input, bins if edges is None else edges, dim, mask, weight)
 
 
 def histogram_edges(
@@ -159,63 +71,15 @@ def histogram_edges(
 
     They are float32 for float32 and narrower floats, and float64 for every other input.
     """
-    if need_tensors(min, max):
-        min, max = as_tensor(min, input), as_tensor(max, input)
-        return _edges_of_tensor_bounds.call(input, bins, min, max, dim=dim, mask=mask)
-    return _histogram_edges.call(input, bins, min, max, dim=dim, mask=mask)
-
-
-@_histogram_edges.fake
-@_edges_of_tensor_bounds.fake
-def _(input: Tensor, bins: int = 256, min: Bound = None, max: Bound = None, **options: Any) -> Tensor:
-    _require_even_bins("histogram_edges", input, bins, min, max, options.get("dim"))
-    require_mask("histogram_edges", options.get("mask"), input.shape)
-    is_narrow = input.is_floating_point() and input.dtype != torch.float64
-    shape = [*_kept_shape("histogram_edges", input, options.get("dim")), bins + 1]
-    return input.new_empty(shape, dtype=torch.float32 if is_narrow else torch.float64)
-
-
-def update_histogram(
-    input: Tensor, counts: Tensor, grid: Tensor, *, dim: _Dims = None
-) -> tuple[Tensor, Tensor]:
-    """The `counts` and `grid` of a running histogram, once it has also counted `input`.
-
-    Start with zeros for both. `nn.RunningHistogram` keeps them for you, and says how the bins grow.
-
-    Args:
-        input: Any real dtype. Its finite values are counted.
-        counts: int64, with the bins last.
-        grid: float64, with these last: the first edge, a bin's width, and the least and greatest value.
-        dim: The dimensions counted over; by default all. `counts` and `grid` broadcast to the others.
-    """
-    return _update_histogram.call(input, counts, grid, dim=dim)
-
-
-@_update_histogram.fake
-def _(input: Tensor, counts: Tensor, grid: Tensor, *, dim: _Dims = None) -> tuple[Tensor, Tensor]:
-    name = "update_histogram"
-    require_dtype(name, "input", input.dtype, *REALS)
-    require_dtype(name, "counts", counts.dtype, [torch.int64], "int64")
-    require_dtype(name, "grid", grid.dtype, [torch.float64], "float64")
-    rows, bins = _kept_shape(name, input, dim), counts.shape[-1] if counts.dim() else 0
-    require_between(name, "the last size of counts", bins, 2, 2**23)
-    require_broadcast(name, "counts", counts.shape, [*rows, bins])
-    require_broadcast(name, "grid", grid.shape, [*rows, 4])
-    return counts.new_empty([*rows, bins]), grid.new_empty([*rows, 4])
+    operator = _edges_of_tensor_bounds if need_tensors(min, max) else _histogram_edges
+    return operator(input, bins, min, max, dim, mask)
 
 
 def bincount(
     ids: Tensor, size: int, *, dim: _Dims = None, mask: Tensor | None = None, weight: Tensor | None = None
 ) -> Tensor:
     """Counts each integer in `[0, size)` and drops the rest. `dim`, `mask` and `weight` are `histogram`'s."""
-    return _bincount.call(ids, size, dim=dim, mask=mask, weight=weight)
-
-
-@_bincount.fake
-def _(ids: Tensor, size: int, **options: Any) -> Tensor:
-    require_between("bincount", "size", size, 0, _MOST_BINS)
-    require_dtype("bincount", "ids", ids.dtype, *IDS)
-    return _empty_counts("bincount", ids, [size], **options)
+    return _bincount(ids, size, dim, mask, weight)
 
 
 def bincount2d(
@@ -232,54 +96,150 @@ def bincount2d(
     `rows` and `cols` have the same shape. A pair with either id out of range is dropped. `dim`, `mask`
     and `weight` are `histogram`'s.
     """
-    return _bincount2d.call(rows, cols, _pair(size), dim=dim, mask=mask, weight=weight)
+    return _bincount2d(rows, cols, (size, size) if type(size) is int else size, dim, mask, weight)
 
 
-@_bincount2d.fake
-def _(rows: Tensor, cols: Tensor, size: Sequence[int], **options: Any) -> Tensor:
-    name = "bincount2d"
-    require(name, len(size) == 2, lambda: f"size must have 2 entries, got {size}")
-    for side in size:
-        require_between(name, "size", side, 0, _MOST_BINS)
-    if isinstance(bins := math.prod(size), int):
-        require(name, bins <= _MOST_BINS, lambda: f"size must make at most 2^30 bins, got {size}")
-    for holds in [cols.dim() == rows.dim(), *(a == b for a, b in zip(cols.shape, rows.shape, strict=False))]:
-        require(
-            name, holds, lambda: f"cols must have the shape of rows, {[*rows.shape]}, got {[*cols.shape]}"
-        )
-    require_dtype(name, "rows", rows.dtype, *IDS)
-    require_dtype(name, "cols", cols.dtype, *IDS)
-    return _empty_counts(name, rows, [*size], **options)
-
-
-def _pair(size: int | Sequence[int]) -> Sequence[int]:
-    return size if isinstance(size, Sequence) else (size, size)
-
-
-def _require_even_bins(name: str, input: Tensor, bins: int, min: Bound, max: Bound, dim: _Dims) -> None:
-    require_dtype(name, "input", input.dtype, *REALS)
-    require_between(name, "bins", bins, 1, _MOST_BINS)
-    if not isinstance(min, Tensor) and not isinstance(max, Tensor):
-        require_bounds(name, input.dtype, min, max)
-    for argument, bound in (("min", min), ("max", max)):
-        if isinstance(bound, Tensor):
-            require_dtype(name, argument, bound.dtype, *REALS)
-            if bound.numel() != 1:
-                require_broadcast(name, argument, bound.shape, _kept_shape(name, input, dim))
-
-
-def _kept_shape(name: str, input: Tensor, dim: _Dims) -> list[int]:
+def kept_shape(name: str, input: Tensor, dim: _Dims) -> list[int]:
     counted = wrap_dims(name, dim, input.dim())
-    require(name, len({*counted}) == len(counted), lambda: f"dim must name each dimension once, got {dim}")
     return [size for index, size in enumerate(input.shape) if index not in counted]
 
 
-def _empty_counts(
-    name: str, input: Tensor, bins: list[int], dim: _Dims = None, mask: Any = None, weight: Any = None
+def _fake_counts(
+    name: str, input: Tensor, bins: Sequence[int], dim: _Dims, weight: Tensor | None, **_: Any
 ) -> Tensor:
-    require_mask(name, mask, input.shape)
-    if weight is not None:
-        require_dtype(name, "weight", weight.dtype, *REALS)
-        require_broadcast(name, "weight", weight.shape, input.shape)
     dtype = torch.int64 if weight is None else torch.float64
-    return input.new_empty(_kept_shape(name, input, dim) + bins, dtype=dtype)
+    return input.new_empty([*kept_shape(name, input, dim), *bins], dtype=dtype)
+
+
+def _fake_edges(input: Tensor, bins: int, dim: _Dims, **_: Any) -> Tensor:
+    is_narrow = input.is_floating_point() and input.dtype != torch.float64
+    shape = [*kept_shape("histogram_edges", input, dim), bins + 1]
+    return input.new_empty(shape, dtype=torch.float32 if is_narrow else torch.float64)
+
+
+def _check_edges(operator_name: str, edges: Tensor, _: Tensor) -> None:
+    """Refuses what the binding refuses on the CPU. It leaves shapes and dtypes to that."""
+    values = edges.numpy()
+    if edges.dim() and not edges.is_complex() and not (rises := values[..., 1:] >= values[..., :-1]).all():
+        before, after = values[..., :-1][~rises][0], values[..., 1:][~rises][0]
+        raise ValueError(f"gpuops.{operator_name}: edges must rise, got {before:g} and then {after:g}")
+
+
+def _gradient_of_bins(
+    gradient: Tensor, bins: Tensor, rows: Rows, mask: Tensor | None, dtype: torch.dtype, **_: Any
+) -> Tensor:
+    """A weight gets the gradient of the bin that it was added to. Autograd sums those of a broadcast one."""
+    of_bins = gradient.to(torch.promote_types(dtype, torch.float32))
+    of_weights = rows.undo(gather(of_bins, bins, bins.dim() - 1, False))
+    return of_weights if mask is None else of_weights.where(mask, 0)
+
+
+def _edges_backward(gradient: Tensor, input: Tensor, edges: Tensor, dim: _Dims, **others: Any) -> Tensor:
+    rows = Rows(input.shape, dim)
+    return _gradient_of_bins(gradient, find_bins(rows.of(input), edges), rows, **others)
+
+
+def _even_backward(
+    gradient: Tensor, input: Tensor, bins: int, min: Bound, max: Bound, dim: _Dims, **others: Any
+) -> Tensor:
+    edges = histogram_edges(input, bins, min, max, dim=dim, mask=others["mask"])
+    largest = torch.finfo(edges.dtype).max  # An edge may round to an infinity, but no bin holds one.
+    return _edges_backward(gradient, input, edges.clamp(-largest, largest), dim, **others)
+
+
+def _ids_backward(gradient: Tensor, ids: Tensor, dim: _Dims, **others: Any) -> Tensor:
+    rows = Rows(ids.shape, dim)
+    return _gradient_of_bins(
+        gradient, rows.of(ids if ids.dtype == torch.int32 else ids.long()), rows, **others
+    )
+
+
+def _pairs_backward(gradient: Tensor, rows: Tensor, cols: Tensor, **others: Any) -> Tensor:
+    height, width = gradient.shape[-2:]
+    rows, cols = rows.long(), cols.long()
+    is_inside = (rows >= 0) & (rows < height) & (cols >= 0) & (cols < width)
+    return _ids_backward(gradient.flatten(-2), (rows * width + cols).where(is_inside, -1), **others)
+
+
+def _register_counts(
+    head: str,
+    fake: Callable[..., Tensor],
+    backward: Callable[..., Tensor],
+    first: str,
+    lineups: dict[str, Lineup],
+    run_on_parts: Callable[..., Tensor] | None = None,
+    **options: Any,
+) -> Callable[..., Any]:
+    """`head` is the schema up to the keywords that all of these share. `first` names its first tensor."""
+    return register(
+        Operator(
+            "histogram",
+            f"{head}, *, {_SELECTION}, Tensor? weight=None) -> Tensor",
+            Over("dim", Parts(add_up=True, run=run_on_parts)),
+            fake=fake,
+            gradient=Backward(weight=backward, saves=(first, *lineups, "mask")),
+            lineups={**lineups, "mask": Broadcast(), "weight": Broadcast()},
+            **options,
+        )
+    )
+
+
+def _register_edges(head: str, lineups: dict[str, Lineup]) -> Callable[..., Any]:
+    return register(
+        Operator(
+            "histogram",
+            f"{head}, *, {_SELECTION}) -> Tensor",
+            Over("dim", Parts(add_up=False, run=shared_edges)),
+            fake=_fake_edges,
+            gradient=Undefined("input", *lineups),
+            lineups={**lineups, "mask": Broadcast()},
+            may_be_on_host=tuple(lineups),
+        )
+    )
+
+
+def _fake_even(bins: int, **others: Any) -> Tensor:
+    return _fake_counts("histogram", bins=[bins], **others)
+
+
+_EVEN_BINS = "Tensor input, int bins=256, float? min=None, float? max=None"
+_TENSOR_BOUNDS = "Tensor input, int bins=256, Tensor? min=None, Tensor? max=None"
+_SELECTION = "int[1]? dim=None, Tensor? mask=None"
+_BOUNDS: dict[str, Lineup] = {"min": PerRow(), "max": PerRow()}
+
+_histogram = _register_counts(
+    f"histogram({_EVEN_BINS}", _fake_even, _even_backward, "input", {}, counts_in_shared_range
+)
+_by_tensor_bounds = _register_counts(
+    f"histogram.tensor_bounds({_TENSOR_BOUNDS}",
+    _fake_even,
+    _even_backward,
+    "input",
+    _BOUNDS,
+    counts_in_shared_range,
+    may_be_on_host=("min", "max"),
+)
+_by_edges = _register_counts(
+    "histogram.edges(Tensor input, Tensor edges",
+    lambda edges, **others: _fake_counts("histogram", bins=[edges.shape[-1] - 1], **others),
+    _edges_backward,
+    "input",
+    {"edges": PerRow(trailing=1)},
+    checks_before_upload={"edges": _check_edges},
+)
+_bincount = _register_counts(
+    "bincount(Tensor ids, SymInt size",
+    lambda ids, size, **others: _fake_counts("bincount", ids, [size], **others),
+    _ids_backward,
+    "ids",
+    {},
+)
+_bincount2d = _register_counts(
+    "bincount2d(Tensor rows, Tensor cols, SymInt[2] size",
+    lambda rows, size, **others: _fake_counts("bincount2d", rows, size, **others),
+    _pairs_backward,
+    "rows",
+    {"cols": SameShape()},
+)
+_histogram_edges = _register_edges(f"histogram_edges({_EVEN_BINS}", {})
+_edges_of_tensor_bounds = _register_edges(f"histogram_edges.tensor_bounds({_TENSOR_BOUNDS}", _BOUNDS)

@@ -1,33 +1,18 @@
 """Median and rank filters."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
+import torch
 from torch import Tensor
 
-from .._dispatch.checks import REALS, require, require_between, require_dtype
+from .._dispatch.declaration import Composite, Operator
 from .._dispatch.dimensions import Last, Shared
-from .._dispatch.registry import Operator
-from ._windows import checked_window, window_dimensions
+from .._dispatch.registry import register
+from ._indexing import gather
+from ._windows import window_dimensions
 
 __all__ = ["median_filter", "rank_filter"]
-
-_WINDOW = 'int[2] kernel_size=3, *, Tensor? footprint=None, str padding_mode="reflect"'
-
-
-def _define(schema: str) -> Operator:
-    return Operator(
-        "rank",
-        schema,
-        Last(window_dimensions),
-        footprint=Shared(),
-        may_be_on_host=("footprint",),
-        differentiable=("input",),
-    )
-
-
-_median_filter = _define(f"median_filter(Tensor input, {_WINDOW}) -> Tensor")
-_rank_filter = _define(f"rank_filter(Tensor input, int rank, {_WINDOW}) -> Tensor")
 
 
 def median_filter(
@@ -48,7 +33,7 @@ def median_filter(
     Returns:
         Contiguous, in `input`'s shape and dtype.
     """
-    return _median_filter.call(input, kernel_size, footprint=footprint, padding_mode=padding_mode)
+    return _median_filter(input, kernel_size, footprint, padding_mode)
 
 
 def rank_filter(
@@ -65,44 +50,31 @@ def rank_filter(
         rank: 0 is the least, and -1 the greatest. A footprint on a GPU is not read by the host, so there a
             rank beyond its number of elements is no error, and gives the nearest rank.
     """
-    return _rank_filter.call(input, rank, kernel_size, footprint=footprint, padding_mode=padding_mode)
+    return _rank_filter(input, rank, kernel_size, footprint, padding_mode)
 
 
-def _filtered(
-    name: str,
-    input: Tensor,
-    rank: int,
-    kernel_size: Sequence[int],
-    footprint: Tensor | None,
-    padding_mode: str,
-) -> Tensor:
-    require_dtype(name, "input", input.dtype, *REALS)
-    size = math.prod(checked_window(name, input, kernel_size, footprint))
-    is_known = padding_mode in ("reflect", "replicate")
-    require(name, is_known, lambda: f"padding_mode must be 'reflect' or 'replicate', got '{padding_mode}'")
-    if isinstance(size, int):
-        require_between(name, "rank", rank, -size, size - 1)
-    return input.new_empty(input.shape)
+def _from_sources(input: Tensor, rank: int | None = None, **window: Any) -> Tensor:
+    """Each result is a copy of one element of its image, so a gather from there has the filter's gradient."""
+    sources = _rank_sources(input, rank, window["kernel_size"], window["footprint"], window["padding_mode"])
+    first = input.dim() - window_dimensions(window)
+    return gather(input.flatten(first), sources.flatten(first), first, False).view(input.shape)
 
 
-@_median_filter.fake
-def _(
-    input: Tensor,
-    kernel_size: Sequence[int] = (3, 3),
-    *,
-    footprint: Tensor | None = None,
-    padding_mode: str = "reflect",
-) -> Tensor:
-    return _filtered("median_filter", input, 0, kernel_size, footprint, padding_mode)
+def _register(name: str, rank: str, dtype: torch.dtype | None = None) -> Callable[..., Any]:
+    return register(
+        Operator(
+            "rank",
+            f"{name}(Tensor input, {rank}int[2] kernel_size=3, *, Tensor? footprint=None, "
+            'str padding_mode="reflect") -> Tensor',
+            Last(window_dimensions),
+            fake=lambda input, **_: input.new_empty(input.shape, dtype=dtype),
+            gradient=None if dtype else Composite(_from_sources, of=("input",)),
+            lineups={"footprint": Shared()},
+            may_be_on_host=("footprint",),
+        )
+    )
 
 
-@_rank_filter.fake
-def _(
-    input: Tensor,
-    rank: int,
-    kernel_size: Sequence[int] = (3, 3),
-    *,
-    footprint: Tensor | None = None,
-    padding_mode: str = "reflect",
-) -> Tensor:
-    return _filtered("rank_filter", input, rank, kernel_size, footprint, padding_mode)
+_median_filter = _register("median_filter", "")
+_rank_filter = _register("rank_filter", "int rank, ")
+_rank_sources = _register("_rank_sources", "int? rank, ", torch.int32)

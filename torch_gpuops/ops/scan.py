@@ -1,29 +1,18 @@
 """Prefix sums."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
-from .._dispatch.checks import REAL_DTYPES, REALS, require, require_dtype, wrap_dim
+from .._dispatch.declaration import Backward, Operator
 from .._dispatch.dimensions import Along, Flattened
-from .._dispatch.registry import Operator
+from .._dispatch.registry import register
+from ._offsets import check_offsets
 
 __all__ = ["prefix_sum", "ragged_prefix_sum"]
 
-_prefix_sum = Operator(
-    "scan",
-    "prefix_sum(Tensor input, int dim=-1, *, bool exclusive=False, ScalarType? dtype=None, "
-    "bool reverse=False) -> Tensor",
-    Along("dim"),
-)
-_ragged_prefix_sum = Operator(
-    "scan",
-    "ragged_prefix_sum(Tensor input, Tensor offsets, *, bool exclusive=False, bool reverse=False, "
-    "ScalarType? dtype=None) -> Tensor",
-    Flattened(),
-)
 
-
-@_prefix_sum.inlined  # Short rows take one launch, in torch too, so the call is what counts.
 def prefix_sum(
     input: Tensor,
     dim: int = -1,
@@ -44,20 +33,7 @@ def prefix_sum(
             int64 for integers and bools. 16-bit floats add in float32 or wider, and round once.
         reverse: Sum from the last element to the first, as the gradient of a prefix sum does.
     """
-    return _prefix_sum.call(input, dim, exclusive=exclusive, dtype=dtype, reverse=reverse)
-
-
-@_prefix_sum.fake
-def _(
-    input: Tensor,
-    dim: int = -1,
-    *,
-    exclusive: bool = False,
-    dtype: torch.dtype | None = None,
-    reverse: bool = False,
-) -> Tensor:
-    wrap_dim("prefix_sum", dim, input.dim())
-    return _empty_sums("prefix_sum", input, dtype)
+    return _prefix_sum(input, dim, exclusive, dtype, reverse)
 
 
 def ragged_prefix_sum(
@@ -74,33 +50,45 @@ def ragged_prefix_sum(
         input: Any real dtype, with any trailing dimensions.
         offsets: 1-D int32 or int64. Segment i is `input[offsets[i] : offsets[i + 1]]`, and may be empty.
             Each element before the first offset or after the last is a segment of its own. Offsets that
-            fall, or lie outside the input, give unspecified sums.
+            fall, or lie outside the input, are an error, or give unspecified sums if they are on a GPU.
         exclusive: Leave each element out of its own sum, so that a segment's first sum is 0.
         reverse: Sum each segment from its last element to its first.
         dtype: The result's dtype, as in `prefix_sum`.
     """
-    return _ragged_prefix_sum.call(input, offsets, exclusive=exclusive, reverse=reverse, dtype=dtype)
+    return _ragged_prefix_sum(input, offsets, exclusive, reverse, dtype)
 
 
-@_ragged_prefix_sum.fake
-def _(
-    input: Tensor,
-    offsets: Tensor,
-    *,
-    exclusive: bool = False,
-    reverse: bool = False,
-    dtype: torch.dtype | None = None,
-) -> Tensor:
-    name = "ragged_prefix_sum"
-    require(name, input.dim() > 0, lambda: "input must be at least 1-D, got shape []")
-    require_dtype(name, "offsets", offsets.dtype, [torch.int32, torch.int64], "int32 or int64")
-    require(name, offsets.dim() == 1, lambda: f"offsets must be 1-D, got shape {[*offsets.shape]}")
-    return _empty_sums(name, input, dtype)
+def _fake_sums(input: Tensor, dtype: torch.dtype | None, **_: Any) -> Tensor:
+    return input.new_empty(input.shape, dtype=dtype or (None if input.is_floating_point() else torch.int64))
 
 
-def _empty_sums(name: str, input: Tensor, dtype: torch.dtype | None) -> Tensor:
-    dtype = dtype or (input.dtype if input.is_floating_point() else torch.int64)
-    require_dtype(name, "input", input.dtype, *REALS)
-    require_dtype(name, "dtype", dtype, *REALS)
-    require_dtype(name, "dtype", dtype, REAL_DTYPES[1:], "an integer or floating-point type")
-    return input.new_empty(input.shape, dtype=dtype)
+# An element is in all the sums after it, so its gradient is the sum of theirs, taken from the other end.
+def _backward(gradient: Tensor, dim: int, exclusive: bool, reverse: bool, **_: Any) -> Tensor:
+    return prefix_sum(gradient, dim, exclusive=exclusive, reverse=not reverse)
+
+
+def _ragged_backward(gradient: Tensor, offsets: Tensor, exclusive: bool, reverse: bool, **_: Any) -> Tensor:
+    return ragged_prefix_sum(gradient, offsets, exclusive=exclusive, reverse=not reverse)
+
+
+_prefix_sum = register(
+    Operator(
+        "scan",
+        "prefix_sum(Tensor input, int dim=-1, *, bool exclusive=False, ScalarType? dtype=None, "
+        "bool reverse=False) -> Tensor",
+        Along("dim"),
+        fake=_fake_sums,
+        gradient=Backward(input=_backward),
+    )
+)
+_ragged_prefix_sum = register(
+    Operator(
+        "scan",
+        "ragged_prefix_sum(Tensor input, Tensor offsets, *, bool exclusive=False, bool reverse=False, "
+        "ScalarType? dtype=None) -> Tensor",
+        Flattened(),
+        fake=_fake_sums,
+        gradient=Backward(input=_ragged_backward, saves=("offsets",)),
+        checks_before_upload={"offsets": check_offsets},
+    )
+)

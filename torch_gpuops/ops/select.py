@@ -3,62 +3,22 @@
 All four follow `radix_sort`'s order: ties keep their order, -0 ties with +0, and NaNs tie and are greatest.
 """
 
+import math
 from collections.abc import Sequence
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 
-from .._dispatch.checks import (
-    FLOATS,
-    NUMBER,
-    REAL_DTYPES,
-    REALS,
-    require,
-    require_broadcast,
-    require_dtype,
-    require_mask,
-    wrap_dim,
-    wrap_dims,
-)
+from .._dispatch.checks import wrap_dim, wrap_dims
+from .._dispatch.declaration import Backward, Composite, Operator
 from .._dispatch.dimensions import Along, Broadcast, Last, Over, PerRow, Shared
-from .._dispatch.registry import Operator
+from .._dispatch.registry import register
+from . import _quantile_backward
+from ._indexing import put_back
 
 __all__ = ["kthvalue", "quantile", "top_k_top_p", "topk"]
-
-_INTERPOLATIONS = ("linear", "lower", "higher", "nearest", "midpoint")
-_INTEGERS = [dtype for dtype in REAL_DTYPES if dtype not in (torch.bool, *FLOATS[0])], "an integer type"
-
-_topk = Operator(
-    "select",
-    "topk(Tensor input, SymInt k, int dim=-1, bool largest=True, bool sorted=True, *, "
-    "Tensor? lengths=None, ScalarType? index_dtype=None) -> (Tensor, Tensor)",
-    Along("dim"),
-    lengths=PerRow(),
-)
-_kthvalue = Operator(
-    "select",
-    "kthvalue(Tensor input, SymInt k, int dim=-1, bool keepdim=False) -> (Tensor, Tensor)",
-    Along("dim", keep="keepdim"),
-)
-_quantile = Operator(
-    "select",
-    "quantile(Tensor input, Tensor q, int[1]? dim=None, bool keepdim=False, *, "
-    'str interpolation="linear", Tensor? mask=None, bool ignore_nan=False) -> Tensor',
-    Over("dim", keep="keepdim", after="q"),
-    may_be_on_host=("q",),
-    q=Shared(),
-    mask=Broadcast(),
-)
-_top_k_top_p = Operator(
-    "select",
-    "top_k_top_p(Tensor logits, Tensor? k=None, Tensor? p=None) -> Tensor",
-    Last(1),
-    may_be_on_host=("k", "p"),
-    k=PerRow(or_keepdim=True),
-    p=PerRow(or_keepdim=True),
-)
 
 
 def topk(
@@ -83,37 +43,12 @@ def topk(
             Places left over get the index -1 and the dtype's worst value, such as -inf.
         index_dtype: `torch.int64`, the default, or `torch.int32`.
     """
-    return torch.return_types.topk(
-        _topk.call(input, k, dim, largest, sorted, lengths=lengths, index_dtype=index_dtype)
-    )
-
-
-@_topk.fake
-def _(
-    input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True, **options: Any
-) -> tuple[Tensor, Tensor]:
-    before, length, after = _shape_around("topk", input, dim, k, 0)
-    index_dtype = options.get("index_dtype") or torch.int64
-    require_dtype("topk", "index_dtype", index_dtype, [torch.int32, torch.int64], "int32 or int64")
-    if index_dtype == torch.int32:
-        require("topk", length <= 2**31, lambda: f"index_dtype must be int64 for rows of {length}, got int32")
-    if (lengths := options.get("lengths")) is not None:
-        require_dtype("topk", "lengths", lengths.dtype, *_INTEGERS)
-        require_broadcast("topk", "lengths", lengths.shape, [*before, *after])
-    shape = [*before, k, *after] if input.dim() or k == 0 else []
-    return input.new_empty(shape), input.new_empty(shape, dtype=index_dtype)
+    return torch.return_types.topk(_topk(input, k, dim, largest, sorted, lengths, index_dtype))
 
 
 def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> torch.return_types.kthvalue:
     """The value and index of element `k`, counted from 1, of `radix_sort(input, dim)`."""
-    return torch.return_types.kthvalue(_kthvalue.call(input, k, dim, keepdim))
-
-
-@_kthvalue.fake
-def _(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
-    before, _, after = _shape_around("kthvalue", input, dim, k, 1)
-    shape = [*before, 1, *after] if keepdim and input.dim() else [*before, *after]
-    return input.new_empty(shape), input.new_empty(shape, dtype=torch.int64)
+    return torch.return_types.kthvalue(_kthvalue(input, k, dim, keepdim))
 
 
 def quantile(
@@ -134,36 +69,18 @@ def quantile(
     Args:
         input: Any real dtype. Integers and bools give float64.
         q: From 0 to 1: a number, a list, or a tensor of at most one dimension, on the input's device or the
-            CPU. Its dimension comes first in the result. A tensor's value outside that range gives NaN.
+            CPU. Its dimension comes first in the result. On a GPU, a value outside that range gives NaN.
         dim: The dimensions to reduce; by default all.
         keepdim: Leave them in the result, with size 1.
         interpolation: What to take between two ranks, as in `torch.quantile`.
         mask: Bool, and broadcasts to the input. Only the elements where it is true take part.
         ignore_nan: Leave NaNs out. Otherwise one makes its row's quantiles NaN.
     """
-    if not isinstance(q, Tensor):
-        for level in [q] if isinstance(q, NUMBER) else q if isinstance(q, list | tuple) else []:
-            if not 0 <= level <= 1:
+    if is_compiling():  # Numbers then go to the input's device, where the binding cannot check them.
+        for level in q if isinstance(q, list | tuple) else [q]:
+            if isinstance(level, int | float) and not 0 <= level <= 1:
                 raise ValueError(f"gpuops.quantile: q must be from 0 to 1, got {level}")
-        q = _as_tensor(q, torch.float64, input)
-    return _quantile.call(
-        input, q, dim, keepdim, interpolation=interpolation, mask=mask, ignore_nan=ignore_nan
-    )
-
-
-@_quantile.fake
-def _(input: Tensor, q: Tensor, dim: Any = None, keepdim: bool = False, **options: Any) -> Tensor:
-    require_dtype("quantile", "input", input.dtype, *REALS)
-    require("quantile", q.dim() <= 1, lambda: f"q must have at most one dimension, got {list(q.shape)}")
-    require_dtype("quantile", "q", q.dtype, *REALS)
-    name = options.get("interpolation", "linear")
-    accepted = "'linear', 'lower', 'higher', 'nearest' or 'midpoint'"
-    require("quantile", name in _INTERPOLATIONS, lambda: f"interpolation must be {accepted}, got '{name}'")
-    require_mask("quantile", options.get("mask"), input.shape)
-    along = wrap_dims("quantile", dim, input.dim())
-    require("quantile", len({*along}) == len(along), lambda: f"dim must name each dimension once, got {dim}")
-    sizes = [1 if d in along else size for d, size in enumerate(input.shape) if keepdim or d not in along]
-    return input.new_empty([*q.shape, *sizes], dtype=None if input.is_floating_point() else torch.float64)
+    return _quantile(input, q, dim, keepdim, interpolation, mask, ignore_nan)
 
 
 def top_k_top_p(logits: Tensor, k: int | Tensor | None = None, p: float | Tensor | None = None) -> Tensor:
@@ -179,45 +96,87 @@ def top_k_top_p(logits: Tensor, k: int | Tensor | None = None, p: float | Tensor
             or if the greatest is not finite. Like `k`, it may be a tensor, on the logits' device or the CPU,
             that broadcasts to their shape without the last dimension, or with a 1 in its place.
     """
-    if k is not None and not isinstance(k, Tensor):
-        k = _as_tensor(k, None, logits)
-    if p is not None and not isinstance(p, Tensor):
-        p = _as_tensor(p, torch.float64, logits)
-    return _top_k_top_p.call(logits, k, p)
+    return _top_k_top_p(logits, k, p)
 
 
-@_top_k_top_p.fake
-def _(logits: Tensor, k: Tensor | None = None, p: Tensor | None = None) -> Tensor:
-    require_dtype("top_k_top_p", "logits", logits.dtype, *FLOATS)
-    for name, given, dtypes in [("k", k, _INTEGERS), ("p", p, REALS)]:
-        if given is not None:
-            require_dtype("top_k_top_p", name, given.dtype, *dtypes)
-            ends_in_one = given.dim() == max(logits.dim(), 1) and given.shape[-1] == 1
-            shape = given.shape[:-1] if ends_in_one else given.shape
-            require_broadcast("top_k_top_p", name, shape, logits.shape[:-1])
-    return logits.new_empty(logits.shape)
+def _fake_topk(
+    input: Tensor, k: int, dim: int, index_dtype: torch.dtype | None, **_: Any
+) -> tuple[Tensor, ...]:
+    dim = wrap_dim("topk", dim, input.dim())
+    shape = [*input.shape[:dim], k, *input.shape[dim + 1 :]] if input.dim() or k == 0 else []
+    return input.new_empty(shape), input.new_empty(shape, dtype=index_dtype or torch.int64)
 
 
-def _shape_around(name: str, input: Tensor, dim: int, k: int, least_k: int) -> tuple[Any, Any, Any]:
-    """The sizes before `dim`, its length, and the sizes after it, once the arguments are checked."""
-    require_dtype(name, "input", input.dtype, *REALS)
-    dim = wrap_dim(name, dim, input.dim())
-    length = input.shape[dim] if input.dim() else 1
-    for holds in (k >= least_k, k <= length):
-        require(name, holds, lambda: f"k must be from {least_k} to {length}, got {k}")
-    return input.shape[:dim], length, input.shape[dim + 1 :]
+def _fake_kthvalue(input: Tensor, dim: int, keepdim: bool, **_: Any) -> tuple[Tensor, Tensor]:
+    shape = _reduced_shape("kthvalue", input, dim, keepdim)
+    return input.new_empty(shape), input.new_empty(shape, dtype=torch.int64)
 
 
-def _as_tensor(numbers: Any, dtype: torch.dtype | None, input: Tensor) -> Tensor:
-    """On the CPU, where they cost no kernel; but not compiled, where one CPU tensor rules out CUDA graphs."""
-    if not is_compiling():
-        if type(numbers) is (float if dtype else int):  # The usual case, in half the time.
-            return torch.scalar_tensor(numbers, dtype=dtype or torch.int64, device="cpu")
-        return torch.as_tensor(numbers, dtype=dtype, device="cpu")
-    # Only arithmetic makes a float that changes an input of the graph. With `torch.tensor` each value is
-    # compiled anew, and with `scalar_tensor` or `full` the graph may keep an old one.
-    if isinstance(numbers, NUMBER):
-        return torch.ones((), dtype=dtype or torch.int64, device=input.device) * cast(float, numbers)
-    if isinstance(numbers, list | tuple) and numbers:
-        return torch.stack([_as_tensor(number, dtype, input) for number in numbers])
-    return torch.as_tensor(numbers, dtype=dtype, device=input.device)
+def _fake_quantile(input: Tensor, q: Tensor, dim: Sequence[int] | None, keepdim: bool, **_: Any) -> Tensor:
+    shape = [*q.shape, *_reduced_shape("quantile", input, dim, keepdim)]
+    return input.new_empty(shape, dtype=None if input.is_floating_point() else torch.float64)
+
+
+def _reduced_shape(name: str, input: Tensor, dim: int | Sequence[int] | None, keepdim: bool) -> list[int]:
+    along = wrap_dims(name, dim, input.dim())
+    return [1 if d in along else size for d, size in enumerate(input.shape) if keepdim or d not in along]
+
+
+def _backward(
+    gradient: Tensor, indices: Tensor, dim: int, shape: torch.Size, keepdim: bool = True, **_: Any
+) -> Tensor:
+    if not keepdim:
+        gradient, indices = gradient.unsqueeze(dim), indices.unsqueeze(dim)
+    return put_back(gradient, indices, dim, shape, is_permutation=False)
+
+
+def _masked_logits(logits: Tensor, k: Tensor | None, p: Tensor | None) -> Tensor:
+    is_dropped = torch.ops.gpuops.top_k_top_p.default(logits, k, p).isneginf()
+    return torch.where(is_dropped, -math.inf, logits).contiguous()
+
+
+_topk = register(
+    Operator(
+        "select",
+        "topk(Tensor input, SymInt k, int dim=-1, bool largest=True, bool sorted=True, *, "
+        "Tensor? lengths=None, ScalarType? index_dtype=None) -> (Tensor, Tensor)",
+        Along("dim"),
+        fake=_fake_topk,
+        gradient=Backward(input=_backward, saves=("indices",)),
+        lineups={"lengths": PerRow()},
+    )
+)
+_kthvalue = register(
+    Operator(
+        "select",
+        "kthvalue(Tensor input, SymInt k, int dim=-1, bool keepdim=False) -> (Tensor, Tensor)",
+        Along("dim", keep="keepdim"),
+        fake=_fake_kthvalue,
+        gradient=Backward(input=_backward, saves=("indices",)),
+    )
+)
+_quantile = register(
+    Operator(
+        "select",
+        "quantile(Tensor input, Tensor q, int[1]? dim=None, bool keepdim=False, *, "
+        'str interpolation="linear", Tensor? mask=None, bool ignore_nan=False) -> Tensor',
+        Over("dim", keep="keepdim", after="q"),
+        fake=_fake_quantile,
+        gradient=Backward(
+            input=_quantile_backward.of_input, q=_quantile_backward.of_q, saves=("input", "q", "mask")
+        ),
+        lineups={"q": Shared(), "mask": Broadcast()},
+        may_be_on_host=("q",),
+    )
+)
+_top_k_top_p = register(
+    Operator(
+        "select",
+        "top_k_top_p(Tensor logits, Tensor? k=None, Tensor? p=None) -> Tensor",
+        Last(1),
+        fake=lambda logits, **_: logits.new_empty(logits.shape),
+        gradient=Composite(_masked_logits, of=("logits",)),
+        lineups={"k": PerRow(or_keepdim=True), "p": PerRow(or_keepdim=True)},
+        may_be_on_host=("k", "p"),
+    )
+)

@@ -6,83 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._dispatch.checks import IDS, REAL_DTYPES, REALS, require, require_dtype, wrap_dim
+from .._dispatch.checks import require
+from .._dispatch.declaration import Backward, Composite, Operator
 from .._dispatch.dimensions import Along, Flattened, SameShape
-from .._dispatch.registry import Operator
+from .._dispatch.registry import register
+from ._indexing import gather, put_back
+from ._offsets import check_offsets
 
 __all__ = ["group_by", "lexsort", "radix_sort", "radix_sort_keys", "radix_sort_pairs", "ragged_sort"]
-
-_ORDER = "int dim=-1, bool descending=False, *, int begin_bit=0, int? end_bit=None"
-_INDEX = "ScalarType? index_dtype=None"
-_INDEX_DTYPES = [torch.int32, torch.int64]
-_INTEGERS = [dtype for dtype in REAL_DTYPES if not dtype.is_floating_point and dtype != torch.bool]
-_MOST_GROUPS = 2**30
-
-_radix_sort = Operator(
-    "sort",
-    f"radix_sort(Tensor keys, {_ORDER}, {_INDEX}) -> (Tensor, Tensor)",
-    Along("dim"),
-)
-_radix_sort_keys = Operator("sort", f"radix_sort_keys(Tensor keys, {_ORDER}) -> Tensor", Along("dim"))
-_radix_sort_pairs = Operator(
-    "sort",
-    f"radix_sort_pairs(Tensor keys, Tensor[] values, {_ORDER}) -> (Tensor, Tensor[])",
-    Along("dim"),
-    values=SameShape(),
-)
-_ragged_sort = Operator(
-    "sort",
-    f"ragged_sort(Tensor keys, Tensor offsets, bool descending=False, *, {_INDEX}) -> (Tensor, Tensor)",
-    Flattened(),
-)
-_lexsort = Operator(
-    "sort", "lexsort(Tensor[] keys, bool[] descending=[]) -> Tensor", Flattened(), differentiable=()
-)
-_group_by = Operator(
-    "sort", f"group_by(Tensor ids, SymInt size, *, {_INDEX}) -> (Tensor, Tensor, Tensor)", Flattened()
-)
-_group_by_with_inverse = Operator(
-    "sort",
-    f"group_by.inverse(Tensor ids, SymInt size, *, {_INDEX}) -> (Tensor, Tensor, Tensor, Tensor)",
-    Flattened(),
-)
-
-
-def _require_real(name: str, keys: Tensor) -> None:
-    require_dtype(name, "keys", keys.dtype, *REALS)
-
-
-def _require_flat(name: str, argument: str, tensor: Tensor) -> None:
-    require(name, tensor.dim() == 1, lambda: f"{argument} must be 1-D, got shape {[*tensor.shape]}")
-
-
-def _require_between(name: str, argument: str, value: int, low: int, high: int) -> None:
-    for holds in (value >= low, value <= high):
-        require(name, holds, lambda: f"{argument} must be from {low} to {high}, got {value}")
-
-
-def _checked_length(name: str, keys: Tensor, dim: int, options: dict[str, Any]) -> int:
-    """The length of a row, once the arguments that the three radix sorts share are checked."""
-    dim = wrap_dim(name, dim, keys.dim())
-    _require_real(name, keys)
-    width = 8 * keys.element_size()
-    begin, end = options.get("begin_bit", 0), options.get("end_bit")
-    end = width if end is None else end
-    _require_between(name, "end_bit", end, 0, width)
-    _require_between(name, "begin_bit", begin, 0, end)
-    if end - begin < width:
-        require_dtype(
-            name, "keys", keys.dtype, _INTEGERS, "an integer type when begin_bit or end_bit is given"
-        )
-    return keys.shape[dim] if keys.dim() else 1
-
-
-def _index_type(name: str, index_dtype: torch.dtype | None, greatest: int) -> torch.dtype:
-    dtype = index_dtype or torch.int64
-    require_dtype(name, "index_dtype", dtype, _INDEX_DTYPES, "int32 or int64")
-    if dtype == torch.int32:
-        require(name, greatest < 2**31, lambda: f"index_dtype must be int64 to hold {greatest}, got int32")
-    return dtype
 
 
 def radix_sort(
@@ -106,29 +37,14 @@ def radix_sort(
         end_bit: By default the key's width. The sign bit keeps its meaning.
         index_dtype: `torch.int64`, the default, or `torch.int32`.
     """
-    return _radix_sort.call(
-        keys, dim, descending, begin_bit=begin_bit, end_bit=end_bit, index_dtype=index_dtype
-    )
-
-
-@_radix_sort.fake
-def _(keys: Tensor, dim: int = -1, descending: bool = False, **options: Any) -> tuple[Tensor, Tensor]:
-    length = _checked_length("radix_sort", keys, dim, options)
-    index_dtype = _index_type("radix_sort", options.get("index_dtype"), length - 1)
-    return keys.new_empty(keys.shape), keys.new_empty(keys.shape, dtype=index_dtype)
+    return _radix_sort(keys, dim, descending, begin_bit, end_bit, index_dtype)
 
 
 def radix_sort_keys(
     keys: Tensor, dim: int = -1, descending: bool = False, *, begin_bit: int = 0, end_bit: int | None = None
 ) -> Tensor:
     """The keys of `radix_sort`, without the cost of indices."""
-    return _radix_sort_keys.call(keys, dim, descending, begin_bit=begin_bit, end_bit=end_bit)
-
-
-@_radix_sort_keys.fake
-def _(keys: Tensor, dim: int = -1, descending: bool = False, **options: Any) -> Tensor:
-    _checked_length("radix_sort_keys", keys, dim, options)
-    return keys.new_empty(keys.shape)
+    return _radix_sort_keys(keys, dim, descending, begin_bit, end_bit)
 
 
 def radix_sort_pairs(
@@ -145,26 +61,10 @@ def radix_sort_pairs(
     Each of `values` has any dtype and the keys' shape, perhaps with further trailing dimensions. They come
     back as a list, or as a bare tensor if they came as one.
     """
-    return _radix_sort_pairs.call(keys, values, dim, descending, begin_bit=begin_bit, end_bit=end_bit)
-
-
-@_radix_sort_pairs.fake
-def _(
-    keys: Tensor, values: list[Tensor], dim: int = -1, descending: bool = False, **options: Any
-) -> tuple[Tensor, list[Tensor]]:
-    _checked_length("radix_sort_pairs", keys, dim, options)
-    for value in values:
-        _require_same_start(keys, value)
-    return keys.new_empty(keys.shape), [value.new_empty(value.shape) for value in values]
-
-
-def _require_same_start(keys: Tensor, value: Tensor) -> None:
-    def text() -> str:
-        return f"values must each start with the shape of keys, {[*keys.shape]}, got {[*value.shape]}"
-
-    require("radix_sort_pairs", value.dim() >= keys.dim(), text)
-    for own, wanted in zip(value.shape, keys.shape, strict=False):
-        require("radix_sort_pairs", own == wanted, text)
+    if not isinstance(values, Tensor):
+        return _radix_sort_pairs(keys, values, dim, descending, begin_bit, end_bit)
+    keys, (values,) = _radix_sort_pairs(keys, [values], dim, descending, begin_bit, end_bit)
+    return keys, values
 
 
 def ragged_sort(
@@ -174,27 +74,15 @@ def ragged_sort(
 
     Args:
         keys: 1-D, of any real dtype. Those before the first offset or after the last stay where they are.
-        offsets: 1-D, int32 or int64, on the device of `keys`. They are never read by the host, so if they
-            fall or lie outside `[0, len(keys)]` there is no error, and the results are unspecified.
+        offsets: 1-D, int32 or int64, on the device of `keys`. It is an error if they fall or lie outside
+            `[0, len(keys)]`. Offsets on a GPU are not checked, and then give unspecified results.
         descending: Put each segment's greatest key first.
         index_dtype: `torch.int64`, the default, or `torch.int32`.
 
     Returns:
         The sorted keys, and their positions in the whole of `keys`.
     """
-    return _ragged_sort.call(keys, offsets, descending, index_dtype=index_dtype)
-
-
-@_ragged_sort.fake
-def _(
-    keys: Tensor, offsets: Tensor, descending: bool = False, *, index_dtype: torch.dtype | None = None
-) -> tuple[Tensor, Tensor]:
-    _require_real("ragged_sort", keys)
-    _require_flat("ragged_sort", "keys", keys)
-    require_dtype("ragged_sort", "offsets", offsets.dtype, _INDEX_DTYPES, "int32 or int64")
-    _require_flat("ragged_sort", "offsets", offsets)
-    index_dtype = _index_type("ragged_sort", index_dtype, keys.numel() - 1)
-    return keys.new_empty(keys.shape), keys.new_empty(keys.shape, dtype=index_dtype)
+    return _ragged_sort(keys, offsets, descending, index_dtype)
 
 
 def lexsort(keys: Tensor | Sequence[Tensor], descending: Sequence[bool] = ()) -> Tensor:
@@ -204,36 +92,11 @@ def lexsort(keys: Tensor | Sequence[Tensor], descending: Sequence[bool] = ()) ->
         keys: 1-D tensors of one length, of any real dtypes. Each is ordered as in `radix_sort`.
         descending: One flag for each key, or none.
     """
-    if isinstance(keys, Tensor) and keys.dim() < 2:  # The rows of a matrix are keys, as in numpy.
-        keys = [keys]
-    # Without a tensor, the dispatcher would find no kernel to say so.
-    if len(keys) == 0:
+    if isinstance(keys, Tensor):  # The rows of a matrix are keys, as in numpy.
+        keys = [keys] if keys.dim() < 2 else list(keys)
+    if isinstance(keys, list | tuple) and not keys:  # The dispatcher would find no kernel to say so.
         raise ValueError("gpuops.lexsort: keys must be at least one tensor, got none")
-    return _lexsort.call(list(keys), descending)
-
-
-@_lexsort.fake
-def _(keys: list[Tensor], descending: Sequence[bool] = ()) -> Tensor:
-    require(
-        "lexsort",
-        len(descending) in (0, len(keys)),
-        lambda: (
-            f"descending must have one flag for each of the {len(keys)} keys, or none, got {len(descending)}"
-        ),
-    )
-    for key in keys:
-        _require_like_first(keys[0], key)
-    return keys[0].new_empty(keys[0].shape, dtype=torch.int64)
-
-
-def _require_like_first(first: Tensor, key: Tensor) -> None:
-    _require_real("lexsort", key)
-    _require_flat("lexsort", "keys", key)
-    require(
-        "lexsort",
-        key.numel() == first.numel(),
-        lambda: f"keys must have one length, got {first.numel()} and {key.numel()}",
-    )
+    return _lexsort(keys, descending)
 
 
 def group_by(
@@ -246,18 +109,116 @@ def group_by(
         `counts[size]`; and `offsets[size + 1]`. All are of `index_dtype`: int64, the default, or int32.
         With `return_inverse` a fourth follows: each position's place in `order`, which undoes the grouping.
     """
-    return (_group_by_with_inverse if return_inverse else _group_by).call(ids, size, index_dtype=index_dtype)
+    if return_inverse not in (False, True):
+        raise TypeError(
+            f"gpuops.group_by: return_inverse must be a bool, got {type(return_inverse).__name__}"
+        )
+    return (_group_by_with_inverse if return_inverse else _group_by)(ids, size, index_dtype)
 
 
-@_group_by.fake
-def _groups(ids: Tensor, size: int, *, index_dtype: torch.dtype | None = None) -> tuple[Tensor, ...]:
-    require_dtype("group_by", "ids", ids.dtype, *IDS)
-    _require_between("group_by", "size", size, 0, _MOST_GROUPS)
-    index_dtype = _index_type("group_by", index_dtype, ids.numel())
-    return tuple(ids.new_empty([length], dtype=index_dtype) for length in (ids.numel(), size, size + 1))
+def _fake_sorted(keys: Tensor, index_dtype: torch.dtype | None, **_: Any) -> tuple[Tensor, Tensor]:
+    return keys.new_empty(keys.shape), keys.new_empty(keys.shape, dtype=index_dtype or torch.int64)
 
 
-@_group_by_with_inverse.fake
-def _(ids: Tensor, size: int, *, index_dtype: torch.dtype | None = None) -> tuple[Tensor, ...]:
-    order, counts, offsets = _groups(ids, size, index_dtype=index_dtype)
-    return order, counts, offsets, torch.empty_like(order)
+def _fake_pairs(keys: Tensor, values: list[Tensor], **_: Any) -> tuple[Tensor, list[Tensor]]:
+    return keys.new_empty(keys.shape), [value.new_empty(value.shape) for value in values]
+
+
+def _fake_groups(
+    ids: Tensor, size: int, index_dtype: torch.dtype | None, results: int = 3
+) -> tuple[Tensor, ...]:
+    lengths = ids.numel(), size, size + 1, ids.numel()
+    return tuple(ids.new_empty([length], dtype=index_dtype or torch.int64) for length in lengths[:results])
+
+
+def _backward(gradient: Tensor, indices: Tensor, shape: torch.Size, dim: int = 0, **_: Any) -> Tensor:
+    return put_back(gradient, indices, dim, shape, is_permutation=True)
+
+
+def _sort_with_indices(keys: Tensor, **order: Any) -> tuple[Tensor, Tensor]:
+    """The indices are kept until the backward pass, so they are as narrow as is known to be enough."""
+    is_small = isinstance(keys.numel(), int) and keys.numel() < 2**31
+    return radix_sort(keys, **order, index_dtype=torch.int32 if is_small else None)
+
+
+def _pairs_by_indices(keys: Tensor, values: list[Tensor], **order: Any) -> tuple[Tensor, list[Tensor]]:
+    def moved(value: Tensor) -> Tensor:
+        require(
+            "radix_sort_pairs",
+            value.shape[: keys.dim()] == keys.shape,
+            lambda: f"values must each start with the shape of keys, {[*keys.shape]}, got {[*value.shape]}",
+        )
+        return gather(value, indices, order["dim"] % keys.dim(), True) if keys.dim() else value.clone()
+
+    sorted_keys, indices = _sort_with_indices(keys, **order)
+    return sorted_keys, [moved(value) for value in values]
+
+
+_ORDER = "int dim=-1, bool descending=False, *, int begin_bit=0, int? end_bit=None"
+_INDEX = "ScalarType? index_dtype=None"
+
+_radix_sort = register(
+    Operator(
+        "sort",
+        f"radix_sort(Tensor keys, {_ORDER}, {_INDEX}) -> (Tensor, Tensor)",
+        Along("dim"),
+        fake=_fake_sorted,
+        gradient=Backward(keys=_backward, saves=("indices",)),
+    )
+)
+_radix_sort_keys = register(
+    Operator(
+        "sort",
+        f"radix_sort_keys(Tensor keys, {_ORDER}) -> Tensor",
+        Along("dim"),
+        fake=lambda keys, **_: keys.new_empty(keys.shape),
+        gradient=Composite(lambda **arguments: _sort_with_indices(**arguments)[0], of=("keys",)),
+    )
+)
+_radix_sort_pairs = register(
+    Operator(
+        "sort",
+        f"radix_sort_pairs(Tensor keys, Tensor[] values, {_ORDER}) -> (Tensor, Tensor[])",
+        Along("dim"),
+        fake=_fake_pairs,
+        gradient=Composite(_pairs_by_indices, of=("keys", "values")),
+        lineups={"values": SameShape()},
+    )
+)
+_ragged_sort = register(
+    Operator(
+        "sort",
+        f"ragged_sort(Tensor keys, Tensor offsets, bool descending=False, *, {_INDEX}) -> (Tensor, Tensor)",
+        Flattened(),
+        fake=_fake_sorted,
+        gradient=Backward(keys=_backward, saves=("indices",)),
+        checks_before_upload={"offsets": check_offsets},
+    )
+)
+_lexsort = register(
+    Operator(
+        "sort",
+        "lexsort(Tensor[] keys, bool[] descending=[]) -> Tensor",
+        Flattened(),
+        fake=lambda keys, **_: keys[0].new_empty(keys[0].shape, dtype=torch.int64),
+        gradient=None,
+    )
+)
+_group_by = register(
+    Operator(
+        "sort",
+        f"group_by(Tensor ids, SymInt size, *, {_INDEX}) -> (Tensor, Tensor, Tensor)",
+        Flattened(),
+        fake=_fake_groups,
+        gradient=None,
+    )
+)
+_group_by_with_inverse = register(
+    Operator(
+        "sort",
+        f"group_by.inverse(Tensor ids, SymInt size, *, {_INDEX}) -> (Tensor, Tensor, Tensor, Tensor)",
+        Flattened(),
+        fake=lambda **arguments: _fake_groups(**arguments, results=4),
+        gradient=None,
+    )
+)

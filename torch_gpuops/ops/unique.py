@@ -1,24 +1,19 @@
 """Distinct values, and runs of equal ones. `size` and `count` work as they do in `compact`."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from .._dispatch.checks import REALS, require_dtype, wrap_dim
+from .._dispatch.checks import wrap_dim
+from .._dispatch.declaration import Operator, Undefined
 from .._dispatch.dimensions import Flattened
-from .._dispatch.registry import Operator
-from ._counted import fake_count, fake_rows, held_fill, require_fill
+from .._dispatch.registry import register
+from ._counted import fake_count, fake_rows
 
 __all__ = ["Unique", "unique", "unique_consecutive"]
-
-_SIGNATURE = (
-    "(Tensor input, int? dim=None, *, bool return_inverse=False, bool return_counts=False, "
-    "bool return_index=False, bool equal_nan=True, SymInt? size=None, Scalar fill=0) "
-    "-> (Tensor, Tensor, Tensor, Tensor, Tensor)"
-)
-_unique = Operator("unique", f"unique{_SIGNATURE}", Flattened(size="size"))
-_unique_consecutive = Operator("unique", f"unique_consecutive{_SIGNATURE}", Flattened(size="size"))
 
 
 class Unique(NamedTuple):
@@ -63,7 +58,8 @@ def unique(
             do not fit. By default, as many as there are.
         fill: The value after the distinct ones.
     """
-    return _find(_unique, input, dim, return_inverse, return_counts, return_index, equal_nan, size, fill)
+    results = _unique(input, dim, return_inverse, return_counts, return_index, equal_nan, size, fill)
+    return _named(results, return_inverse, return_counts, return_index)
 
 
 def unique_consecutive(
@@ -78,32 +74,14 @@ def unique_consecutive(
     fill: float = 0,
 ) -> Unique:
     """The first value of each run of equal ones. The arguments are `unique`'s."""
-    return _find(
-        _unique_consecutive, input, dim, return_inverse, return_counts, return_index, equal_nan, size, fill
+    results = _unique_consecutive(
+        input, dim, return_inverse, return_counts, return_index, equal_nan, size, fill
     )
+    return _named(results, return_inverse, return_counts, return_index)
 
 
-def _find(
-    operator: Operator,
-    input: Tensor,
-    dim: int | None,
-    has_inverse: bool,
-    has_counts: bool,
-    has_index: bool,
-    equal_nan: bool,
-    size: int | None,
-    fill: float,
-) -> Unique:
-    values, inverse, counts, index, count = operator.call(
-        input,
-        dim,
-        return_inverse=has_inverse,
-        return_counts=has_counts,
-        return_index=has_index,
-        equal_nan=equal_nan,
-        size=size,
-        fill=held_fill(operator.name, fill, input),
-    )
+def _named(results: tuple[Tensor, ...], has_inverse: bool, has_counts: bool, has_index: bool) -> Unique:
+    values, inverse, counts, index, count = results
     return Unique(
         values,
         inverse if has_inverse else None,
@@ -113,29 +91,37 @@ def _find(
     )
 
 
-def _register_fake(operator: Operator) -> None:
-    @operator.fake
-    def _(
-        input: Tensor,
-        dim: int | None = None,
-        *,
-        return_inverse: bool = False,
-        return_counts: bool = False,
-        return_index: bool = False,
-        size: int | None = None,
-        fill: Any = 0,
-        **options: Any,
-    ) -> tuple[Tensor, ...]:
-        require_dtype(operator.name, "input", input.dtype, *REALS)
-        along = 0 if dim is None else wrap_dim(operator.name, dim, input.dim())
-        require_fill(operator.name, fill, input.dtype)
-        shape = [input.numel()] if dim is None or input.dim() == 0 else [*input.shape]
-        inverse_shape = input.shape if dim is None else [shape[along]]
-        rows = shape[along] = fake_rows(operator.name, size)
-        wanted = (inverse_shape, return_inverse), ([rows], return_counts), ([rows], return_index)
-        tallies = [input.new_empty(own if is_wanted else [0], dtype=torch.int64) for own, is_wanted in wanted]
-        return input.new_empty(shape), *tallies, fake_count(input)
+def _fake(
+    name: str,
+    input: Tensor,
+    dim: int | None,
+    return_inverse: bool,
+    return_counts: bool,
+    return_index: bool,
+    size: int | None,
+    **_: Any,
+) -> tuple[Tensor, ...]:
+    along = 0 if dim is None else wrap_dim(name, dim, input.dim())
+    shape = [input.numel()] if dim is None or input.dim() == 0 else [*input.shape]
+    inverse_shape = input.shape if dim is None else [shape[along]]
+    rows = shape[along] = fake_rows(name, size)
+    wanted = (inverse_shape, return_inverse), ([rows], return_counts), ([rows], return_index)
+    tallies = [input.new_empty(own if is_wanted else [0], dtype=torch.int64) for own, is_wanted in wanted]
+    return input.new_empty(shape), *tallies, fake_count(input)
 
 
-_register_fake(_unique)
-_register_fake(_unique_consecutive)
+def _register(name: str) -> Callable[..., Any]:
+    return register(
+        Operator(
+            "unique",
+            f"{name}(Tensor input, int? dim=None, *, bool return_inverse=False, bool return_counts=False, "
+            "bool return_index=False, bool equal_nan=True, SymInt? size=None, Scalar fill=0) "
+            "-> (Tensor, Tensor, Tensor, Tensor, Tensor)",
+            Flattened(size="size"),
+            fake=functools.partial(_fake, name),
+            gradient=Undefined("input"),
+        )
+    )
+
+
+_unique, _unique_consecutive = _register("unique"), _register("unique_consecutive")

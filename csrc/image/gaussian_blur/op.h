@@ -57,6 +57,8 @@ inline Tensor gaussian_blur_each_op(const Tensor& image, at::IntArrayRef kernel_
   shape.push_back(2);
   const Tensor pairs = call.broadcast("sigma", sigma, shape).to(at::kDouble).contiguous();
   const double* sigmas = pairs.const_data_ptr<double>();
+  for (int64_t i = 0; sigma.is_cpu() && i < pairs.numel(); ++i)
+    call.require(sigmas[i] >= 0, "sigma must be positive, or 0 for no blur, got ", sigmas[i]);
   const bool is_one_pair = sigma.dim() == 0 || sigma.numel() == sigma.size(-1);
   if (sigma.is_cpu() && is_one_pair && batch->count > 0) {
     std::copy_n(sigmas, 2, blur.sigmas);
