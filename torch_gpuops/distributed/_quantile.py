@@ -15,7 +15,8 @@ from torch import Tensor
 from .._dispatch.checks import wrap_dims
 from ..ops import select as _local
 from ..ops.histogram import bincount, histogram
-from ._agreement import Part, agreed_lengths
+from ._agreement import Agreement, collective, fingerprint
+from ._arguments import converted, refusing_gradient
 from ._collectives import Group, reduced
 from ._radix_select import as_numbers, keys_at
 
@@ -23,6 +24,7 @@ _Dims = int | Sequence[int] | None
 _ROUNDINGS = {"lower": torch.floor, "higher": torch.ceil, "nearest": torch.round}
 
 
+@collective
 def quantile(
     input: Tensor,
     q: float | Sequence[float] | Tensor,
@@ -38,27 +40,41 @@ def quantile(
 
     The inputs may differ in the dimensions that `dim` names, and may be empty there. `mask` is this rank's.
     """
-
-    def row_shape() -> torch.Size:
-        """With no q the operator checks the other arguments, and reads nothing."""
-        return _local.quantile(input, [], dim, keepdim, interpolation=interpolation, mask=mask).shape[1:]
-
-    def check() -> Part:
-        _local.quantile(input.new_empty(0), q, ignore_nan=ignore_nan)
-        shape, dims = row_shape(), wrap_dims("quantile", dim, input.dim())
-        shared = {
+    with Agreement("quantile", input, group) as agreement:
+        input, levels, dim, mask, ignore_nan = converted(
+            "quantile", input=input, q=q, dim=dim, mask=mask, ignore_nan=ignore_nan
+        )
+        # The operator checks the arguments, and reads nothing: first it has no values, and then no q.
+        own = input.detach()
+        _local.quantile(own.new_empty(0), levels)
+        row_shape = _local.quantile(own, [], dim, keepdim, interpolation=interpolation, mask=mask).shape[1:]
+        dims = wrap_dims("quantile", dim, input.dim())
+        agreement.length = math.prod(input.size(one) for one in dims)
+        agreement.shared |= {
             "dtype": input.dtype,
             "dim": None if dim is None else sorted(dims),
-            "the result's shape without q": list(shape),
-            "q": torch.as_tensor(q, dtype=torch.float64).tolist(),
+            "the result's shape without q": list(row_shape),
+            "q": fingerprint(levels),
             "interpolation": interpolation,
-            "ignore_nan": bool(ignore_nan),
+            "ignore_nan": ignore_nan,
         }
-        return Part(math.prod(input.size(one) for one in dims), shared)
 
-    lengths = agreed_lengths("quantile", input, check, group)
-    q = torch.as_tensor(q, dtype=torch.float64, device=input.device).detach()
-    shape = [*q.shape, *row_shape()]
+    shares, shape = levels.detach().to(input.device, torch.float64), [*levels.shape, *row_shape]
+    results = _quantiles(own, shares, dim, interpolation, mask, ignore_nan, shape, agreement.lengths, group)
+    return refusing_gradient("quantile", results, input, levels)
+
+
+def _quantiles(
+    input: Tensor,
+    q: Tensor,
+    dim: _Dims,
+    interpolation: str,
+    mask: Tensor | None,
+    ignore_nan: bool,
+    shape: list[int],
+    lengths: list[int],
+    group: Group,
+) -> Tensor:
     dtype = input.dtype if input.is_floating_point() else torch.float64
     if sum(lengths) == 0 or 0 in shape:
         return input.new_full(shape, torch.nan, dtype=dtype)
@@ -66,7 +82,7 @@ def quantile(
     own_length = lengths[dist.get_rank(group)]
     count, nans = reduced(_count_numbers_and_nans(input, dim, mask, own_length), group)
     q = q.flatten()
-    is_defined = (q >= 0) & (q <= 1) & (count > 0) & ((nans == 0) | bool(ignore_nan))
+    is_defined = (q >= 0) & (q <= 1) & (count > 0) & ((nans == 0) | ignore_nan)
     positions = (q * (count - 1)).where(is_defined, 0)  # [*rows, q]
 
     def values_at(places: Tensor) -> Tensor:

@@ -7,12 +7,14 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from ..ops.sort import radix_sort_pairs
-from ._agreement import Part, agreed_lengths
+from ..ops.sort import radix_sort, radix_sort_pairs
+from ._agreement import Agreement, collective
+from ._arguments import converted, refusing_gradient
 from ._collectives import Group, exchanged, gathered
 from ._radix_select import as_rising_integers, keys_at
 
 
+@collective
 def sort(keys: Tensor, descending: bool = False, *, group: Group = None) -> tuple[Tensor, Tensor]:
     """This rank's part of `torch_gpuops.radix_sort` of all ranks' 1-D keys, joined in the order of the ranks.
 
@@ -20,13 +22,15 @@ def sort(keys: Tensor, descending: bool = False, *, group: Group = None) -> tupl
         The keys, and their int64 positions in the joined input. The parts have the sizes of `torch.chunk`,
         and so of a DTensor's shards, whatever the keys are and however they were spread.
     """
-    lengths = _agreed_lengths("sort", keys, [], descending, group)
-    start = sum(lengths[: dist.get_rank(group)])
-    positions = torch.arange(start, start + len(keys), device=keys.device)
-    keys, (positions,) = _sort(keys, [positions], descending, sum(lengths), group)
-    return keys, positions
+    with Agreement("sort", keys, group) as agreement:
+        keys, _, descending = _checked(agreement, keys, [], descending)
+        own_keys, positions = radix_sort(keys.detach(), descending=descending)
+    positions += sum(agreement.lengths[: dist.get_rank(group)])
+    own_keys, (positions,) = _merged(own_keys, [positions], descending, sum(agreement.lengths), group)
+    return refusing_gradient("sort", own_keys, keys), positions
 
 
+@collective
 def sort_pairs(
     keys: Tensor, values: Tensor | Sequence[Tensor], descending: bool = False, *, group: Group = None
 ) -> tuple[Tensor, Any]:
@@ -34,17 +38,21 @@ def sort_pairs(
 
     They come back as a list, or as a bare tensor if they came as one.
     """
-    if isinstance(values, Tensor):
-        keys, (values,) = sort_pairs(keys, [values], descending, group=group)
-        return keys, values
-    lengths = _agreed_lengths("sort_pairs", keys, values, descending, group)
-    return _sort(keys, values, descending, sum(lengths), group)
+    is_bare = isinstance(values, Tensor)
+    with Agreement("sort_pairs", keys, group) as agreement:
+        keys, listed, descending = _checked(agreement, keys, [values] if is_bare else values, descending)
+        own_keys, own_values = radix_sort_pairs(
+            keys.detach(), [one.detach() for one in listed], descending=descending
+        )
+    own_keys, own_values = _merged(own_keys, own_values, descending, sum(agreement.lengths), group)
+    own_values = [refusing_gradient("sort_pairs", *pair) for pair in zip(own_values, listed, strict=True)]
+    return refusing_gradient("sort_pairs", own_keys, keys), own_values[0] if is_bare else own_values
 
 
-def _sort(
-    keys: Tensor, values: Sequence[Tensor], descending: bool, total: int, group: Group
+def _merged(
+    keys: Tensor, values: list[Tensor], descending: bool, total: int, group: Group
 ) -> tuple[Tensor, list[Tensor]]:
-    keys, values = radix_sort_pairs(keys, values, descending=descending)
+    """This rank's piece of the whole, once each rank has sorted its own."""
     ranks, rank = dist.get_world_size(group), dist.get_rank(group)
     if total == 0:
         return keys, values
@@ -68,21 +76,17 @@ def _cuts(order: Tensor, bits: int, starts: Tensor, group: Group) -> Tensor:
     return smaller + (places - (ties.cumsum(0) - ties)).clamp(min=0).minimum(ties)
 
 
-def _agreed_lengths(
-    name: str, keys: Tensor, values: Sequence[Tensor], descending: bool, group: Group
-) -> list[int]:
-    def check() -> Part:
-        tensors = [keys, *values]
-        if keys.dim() != 1 or any(v.shape[:1] != keys.shape or v.device != keys.device for v in values):
-            raise ValueError(
-                f"gpuops.distributed.{name}: keys must be 1-D, and values must have their length and device, "
-                f"got {[(list(tensor.shape), str(tensor.device)) for tensor in tensors]}"
-            )
-        shared = {
-            "dtypes": [tensor.dtype for tensor in tensors],
-            "trailing shapes": [list(tensor.shape[1:]) for tensor in tensors],
-            "descending": bool(descending),
-        }
-        return Part(len(keys), shared)
-
-    return agreed_lengths(name, keys, check, group)
+def _checked(
+    agreement: Agreement, keys: Tensor, values: Any, descending: bool
+) -> tuple[Tensor, list[Tensor], bool]:
+    """Converts the arguments, and enters them in the agreement. The local sort checks the rest."""
+    keys, values, descending = converted("radix_sort_pairs", keys=keys, values=values, descending=descending)
+    if keys.dim() != 1:
+        raise ValueError(agreement.message(f"keys must be 1-D, got shape {list(keys.shape)}"))
+    agreement.length = len(keys)
+    agreement.shared |= {
+        "dtypes": [tensor.dtype for tensor in (keys, *values)],
+        "trailing shapes": [list(tensor.shape[1:]) for tensor in values],
+        "descending": descending,
+    }
+    return keys, values, descending

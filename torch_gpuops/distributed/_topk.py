@@ -1,17 +1,16 @@
 """The top k of all ranks' data, which are among the top k of each rank."""
 
-import operator
-import zlib
-
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
 from ..ops import select as _local
-from ._agreement import Part, agreed_lengths
+from ._agreement import Agreement, collective, fingerprint
+from ._arguments import converted, refusing_gradient
 from ._collectives import Group, joined
 
 
+@collective
 def topk(
     input: Tensor,
     k: int,
@@ -28,24 +27,27 @@ def topk(
     The indices and `lengths` count along the joined rows. A rank may hold fewer than `k` elements of a row,
     or none. The result is sorted even with `sorted=False`, so that all ranks have the same.
     """
-
-    def check() -> Part:
-        rows = torch.atleast_1d(input)
+    with Agreement("topk", input, group) as agreement:
+        input, k, dim, largest, lengths = converted(
+            "topk", input=input, k=k, dim=dim, largest=largest, lengths=lengths
+        )
+        rows = torch.atleast_1d(input.detach())
+        # With k = 0 the operator checks the other arguments, and reads nothing.
         nothing, indices = _local.topk(
             rows, 0, dim, largest, sorted, lengths=lengths, index_dtype=index_dtype
         )
-        shared = {
+        agreement.length = rows.size(dim)
+        agreement.shared |= {
             "dtype": input.dtype,
             "dim": dim % rows.dim(),
             "the shape apart from dim": list(nothing.movedim(dim, 0).shape[1:]),
-            "k": operator.index(k),
-            "largest": bool(largest),
+            "k": k,
+            "largest": largest,
             "index_dtype": indices.dtype,
-            "the checksum of lengths": _checksum(lengths),
+            "lengths": fingerprint(lengths),
         }
-        return Part(rows.size(dim), shared)
 
-    widths, rank = agreed_lengths("topk", input, check, group), dist.get_rank(group)
+    widths, rank = agreement.lengths, dist.get_rank(group)
     start, total = sum(widths[:rank]), sum(widths)
     if not 0 <= k <= total:
         raise ValueError(f"gpuops.distributed.topk: k must be from 0 to the joined length, {total}, got {k}")
@@ -58,7 +60,7 @@ def topk(
     # By way of float64, which holds any length that matters, no integer dtype wraps.
     own_lengths = None if lengths is None else (lengths.double().clamp(0, total) - start).long()
     values, indices = _local.topk(
-        torch.atleast_1d(input), offered[rank], dim, largest, lengths=own_lengths, index_dtype=index_dtype
+        rows, offered[rank], dim, largest, lengths=own_lengths, index_dtype=index_dtype
     )
     indices = torch.where(indices < 0, indices, indices + start)
     values, indices = (
@@ -68,8 +70,4 @@ def topk(
     real = None if lengths is None else (indices >= 0).sum(dim)
     values, winners = _local.topk(values, k, dim, largest, lengths=real)
     indices = indices.gather(dim, winners.clamp(min=0)).masked_fill_(winners < 0, -1)
-    return torch.return_types.topk((values, indices))
-
-
-def _checksum(lengths: Tensor | None) -> int | None:
-    return None if lengths is None else zlib.crc32(lengths.long().numpy(force=True).tobytes())
+    return torch.return_types.topk((refusing_gradient("topk", values, input), indices))
