@@ -39,16 +39,15 @@ def call(name, image):
 @every_operator
 @both_formats
 def test_a_video_is_its_frames_in_the_same_format(device, name, layout):
-    video = placed(noise((2, 2, 3, 19, 22), torch.float32), layout, device).requires_grad_()
-    before = video.detach().clone()
+    video = placed(noise((2, 2, 3, 19, 22), torch.float32), layout, device)
+    before = video.clone()
     result = call(name, video)
-    assert result.grad_fn is None
     assert (result.movedim(-3, -1) if layout == "channels last" else result).is_contiguous()
     assert_same_bits(
         result,
         torch.stack([call(name, frame.contiguous()) for frame in before.flatten(0, 1)]).unflatten(0, (2, 2)),
     )
-    assert_same_bits(video.detach(), before)
+    assert_same_bits(video, before)
 
 
 @every_operator
@@ -84,7 +83,7 @@ def test_vmap(device, name):
     images = noise((3, 2, 18, 20), torch.float32).to(device)
     assert_same_bits(torch.vmap(lambda image: call(name, image), 1)(images), call(name, images.movedim(1, 0)))
     with pytest.raises(ValueError, match=r"shape \[..., C, H, W\]"):
-        torch.vmap(lambda image: call(name, image))(images[:, 0])
+        torch.vmap(lambda image: call(name, image))(images[:, 0, 0])
 
 
 def test_vmap_over_masks_and_templates(device):
@@ -159,9 +158,9 @@ def test_more_than_2_to_the_32_samples(name, layout):
 @every_operator
 def test_bad_images(device, name):
     with pytest.raises(
-        ValueError, match=rf"gpuops.{name}: image must have the shape \[..., C, H, W\], got \[4, 5\]"
+        ValueError, match=rf"gpuops.{name}: image must have the shape \[..., C, H, W\], got \[4\]"
     ):
-        call(name, torch.zeros(4, 5, device=device))
+        call(name, torch.zeros(4, device=device))
     with pytest.raises(TypeError, match=rf"gpuops.{name}: image must be .*float64, got bool"):
         call(name, torch.zeros(3, 4, 5, dtype=torch.bool, device=device))
 

@@ -190,8 +190,13 @@ def test_a_tensor_of_sigmas_broadcasts(device, shape):
 
 
 @every_sample_type
-def test_a_sigma_in_a_tensor_that_is_not_positive_blurs_nothing(device, dtype):
+def test_a_sigma_of_0_in_a_tensor_blurs_nothing(device, dtype):
     images, sigmas = noise((4, 2, 40, 60), dtype), torch.tensor([[0], [-1], [torch.nan], [torch.inf]])
+    for bad in sigmas[1:3]:
+        with pytest.raises(ValueError, match="sigma must be positive, or 0 for no blur"):
+            gaussian_blur(images.to(device), 7, bad)
+    if device == "cpu":  # Only on a GPU, where the host cannot check them, do these count as 0.
+        sigmas[1:3] = 0
     blurred = gaussian_blur(images.to(device), 7, sigmas.to(device))
     assert_same_bits(blurred[:3], images[:3])
     assert_within(

@@ -168,6 +168,12 @@ def test_an_8_bit_picture_gets_the_uint8_result_in_any_batch(device, operator, d
 
 
 @both_operators
+def test_a_matrix_is_a_grey_image(device, operator):
+    image = twelve_bits(30, 40).to(device)
+    assert_same_bits(operator(image[0]), operator(image)[0])
+
+
+@both_operators
 def test_channels_share_a_range_even_if_they_are_worked_on_in_slices(device, operator):
     channels, options = (17_000, {}) if operator is equalize else (300, {"grid": 8, "bins": 4096})
     few = noise((2, 1, 8, 8), torch.float32) * torch.tensor([5.0, 90])[:, None, None, None]

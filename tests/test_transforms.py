@@ -196,6 +196,38 @@ def test_random_equalize_takes_every_shape_that_torchvision_does(device, shape, 
     assert_same_bits(transforms.RandomEqualize(1)(image.to(device)), v2.RandomEqualize(1)(image))
 
 
+@both_formats
+@pytest.mark.parametrize(
+    "transform",
+    [
+        transforms.Grayscale(),
+        transforms.Grayscale(3),
+        transforms.GaussianBlur(3, 0.8),
+        transforms.MedianBlur(3),
+    ],
+    ids=str,
+)
+def test_gradients_flow_through(device, layout, transform):
+    image = placed(noise((3, 4, 5), torch.float64), layout, device).requires_grad_()
+    assert torch.autograd.gradcheck(transform, image, fast_mode=True, nondet_tol=1e-12)
+    wrapped = transform(tv_tensors.Image(image))
+    assert_within(
+        *(torch.autograd.grad(x.square().sum(), image)[0] for x in (wrapped, transform(image))), 1e-12
+    )
+
+
+@pytest.mark.parametrize("transform", [*EXAMPLES[3:], transforms.LocalEntropy(normalize=True)], ids=str)
+def test_a_gradient_is_never_lost_silently(device, transform):
+    result = transform((photo(32, 48) / 255).to(device).requires_grad_())
+    with pytest.raises(RuntimeError, match="detach"):
+        result.sum().backward()
+
+
+def test_a_grey_image_keeps_its_gradient_through_red_eye_removal():
+    image = torch.rand(1, 4, 5, requires_grad=True)
+    assert (torch.autograd.grad(transforms.RemoveRedEye()(image).sum(), image)[0] == 1).all()
+
+
 def test_black_white_and_bins_are_passed_on(device):
     image, window = (
         torch.randint(-1024, 3072, (1, 40, 56), dtype=torch.int16, device=device),

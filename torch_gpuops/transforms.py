@@ -99,12 +99,7 @@ class Grayscale(_ImageTransform, v2.Grayscale):
         super().__init__(num_output_channels)
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
-        gray = _in_any_dtype(blur.rgb_to_grayscale, image)
-        if self.num_output_channels == 1:
-            return gray
-        if image.shape[-3] == 3:
-            return torch.empty_like(image).copy_(gray)  # In the image's memory format.
-        return torch.cat([gray] * 3, -3)
+        return _in_any_dtype(blur.rgb_to_grayscale, image, self.num_output_channels)
 
     def _on_pil(self, colors: Tensor, alpha: Tensor | None, **params: Any) -> tuple[Tensor, Tensor | None]:
         is_deep = colors.dtype != torch.uint8
@@ -210,8 +205,10 @@ class CLAHE(_ImageTransform):
     def _on_pil(self, colors: Tensor, alpha: Tensor | None, **params: Any) -> tuple[Tensor, Tensor | None]:
         if alpha is None or alpha.all():
             return self._on_tensor(colors), alpha
-        window = {"min": (self.min or 0) / 255, "max": (255 if self.max is None else self.max) / 255}
-        clahe = partial(image_ops.clahe, clip_limit=self.clip_limit, grid=self.grid, bins=self.bins, **window)
+        black, white = (self.min or 0) / 255, (255 if self.max is None else self.max) / 255
+        clahe = partial(
+            image_ops.clahe, clip_limit=self.clip_limit, grid=self.grid, min=black, max=white, bins=self.bins
+        )
         return _on_visible_pixels(clahe, colors, alpha), alpha
 
 

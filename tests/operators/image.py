@@ -72,7 +72,7 @@ ENTRIES = [
             "batch": lambda n: {"image": batch(n)},
         },
         bad_arguments=[
-            ("image", [zeros(4, 4)], r"\[\.\.\., C, H, W\]"),
+            ("image", [zeros(4)], r"\[\.\.\., C, H, W\]"),
             ("image", [zeros(1, 4, 4, dtype=torch.bool)], "float16, bfloat16"),
             ("image", [zeros(1, 1, 2**29 + 1)], r"at most 2\^29"),
             *BAD_LEVELS,

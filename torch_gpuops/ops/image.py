@@ -1,7 +1,7 @@
 """Image operators.
 
-Images are `[..., C, H, W]`: uint8, uint16, int16, or floats in [0, 1]. A result is channels-last if its input
-is, and contiguous otherwise.
+Images are `[..., C, H, W]`: uint8, uint16, int16, or floats of any range. A result is channels-last if its
+input is, and contiguous otherwise.
 """
 
 from collections.abc import Sequence
@@ -23,12 +23,16 @@ def equalize(
     """Flattens the histogram of each channel of each image.
 
     Args:
-        image: uint8 gives torchvision's result, and floats pass through 256 levels as they do there. 16-bit
-            integers keep all their levels.
+        image: `[..., C, H, W]` or `[H, W]`, of integers or floats. uint8, and an 8-bit picture held in
+            floats, give torchvision's result. Other images keep their levels. NaN is not counted, and stays.
         mask: Bool, broadcast to `image`. Only true pixels are counted; all pixels are mapped.
-        min: Black, in and out. Darker samples count as it. By default the dtype's least, or 0 for floats.
-        max: White, likewise. By default the dtype's greatest, or 1 for floats.
+        min: Black, in and out. Darker samples count as it. By default 0, or the dtype's least for int16 and
+            for an image with a negative integer. For floats that leave [0, 1] it is the image's least.
+        max: White, likewise. By default the dtype's greatest, or 1 for floats, or the image's greatest for
+            floats that leave [0, 1].
     """
+    if _is_matrix(image):
+        return _equalize(image[None], mask, min, max)[0]
     return _equalize(image, mask, min, max)
 
 
@@ -44,14 +48,18 @@ def clahe(
     """Contrast-limited adaptive histogram equalization of each channel, as in OpenCV.
 
     Args:
-        image: `[..., C, H, W]`. Floats pass through 256 levels.
+        image: `[..., C, H, W]` or `[H, W]`, of integers or floats. An 8-bit picture in a wider dtype gets the
+            uint8 result. Other images keep their levels. NaN is not counted, and stays.
         clip_limit: The most that a bin may hold, in multiples of the mean bin; 0 for no limit.
         grid: The number of tiles: one for both axes, or `(rows, columns)`.
-        min: Black, in and out. Darker samples count as it. By default the dtype's least, or 0 for floats.
-        max: White, likewise. By default the dtype's greatest, or 1 for floats.
-        bins: Of a tile's histogram: 4,096 by default, and never more than the levels from black to white.
-            Fewer suit small tiles, and 16-bit images that use few of their levels.
+        min: Black, in and out. Darker samples count as it. By default the image's least sample, or 0 for an
+            8-bit picture and for floats in [0, 1] that span at least 1/16.
+        max: White, likewise. By default the image's greatest sample, or the white that goes with that 0.
+        bins: Of a tile's histogram: 256 by default, and for integers never more than the levels from black to
+            white. More suit large tiles of an image with many levels.
     """
+    if _is_matrix(image):
+        return _clahe(image[None], clip_limit, grid, min, max, bins)[0]
     return _clahe(image, clip_limit, grid, min, max, bins)
 
 
@@ -59,8 +67,8 @@ def tone_map(image: Tensor, bins: int = 1024) -> Tensor:
     """Maps linear HDR radiance to float32 in [0, 1], by equalizing each image's log luminance.
 
     Args:
-        image: Floats, with one or three channels. Negative and NaN samples count as 0, and a pixel with an
-            infinite one becomes white.
+        image: Floats, with one or three channels. Negative samples count as 0. A pixel with NaN or an
+            infinity is not counted, and becomes NaN or white.
         bins: Of the histogram of log luminance.
     """
     return _tone_map(image, bins)
@@ -74,7 +82,8 @@ def match_template(image: Tensor, template: Tensor) -> Tensor:
         template: `[C, h, w]`, of any real dtype, on the same device. Its centre is `(h // 2, w // 2)`.
 
     Returns:
-        float32 in [-1, 1], in `image`'s shape; 0 where the window or the template is flat.
+        float32 in [-1, 1], in `image`'s shape. It is 0 where the window or the template is flat, and NaN
+        where either holds NaN or an infinity.
     """
     return _match_template(image, template)
 
@@ -92,6 +101,11 @@ def remove_red_eye(
         min_score: The least score of a centre: the product of the channels' matches, each at least 0.
     """
     return _remove_red_eye(image, template, candidates, radius, min_score)
+
+
+def _is_matrix(image: Tensor) -> bool:
+    """Anything that is no dense tensor goes to the operator as it is, which names the fault."""
+    return isinstance(image, Tensor) and image.dim() == 2 and image.layout == torch.strided
 
 
 _BLACK_AND_WHITE = "float? min=None, float? max=None"
