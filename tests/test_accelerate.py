@@ -98,8 +98,8 @@ def test_the_thresholds_can_be_turned_off(device):
     x = torch.randn(9, device=device)
     with torch_gpuops.accelerate(device, only="histc") as outer:
         with torch_gpuops.accelerate(device, only="histc", thresholds=False):
-            x.histc(2)
-        x.histc(2)
+            x.histc(2, -1, 1)
+        x.histc(2, -1, 1)
     assert outer.report() == {"histc": (1, 1)}
 
 
@@ -129,8 +129,8 @@ def test_the_report_gives_reasons(device):
     with torch_gpuops.accelerate(device) as handle:
         assert str(handle) == "none of the accelerated functions was called"
         x.topk(5)
-        x[:9].histc(2)
-        x[:9].histc(3)
+        x[:9].histc(2, -1, 1)
+        x[:9].histc(3, -1, 1)
         outcome_of(x[:9].cfloat().histc)
         x[torch.tensor([1], device=device)]
     assert called(handle) == {"topk": SERVED, "histc": (0, 3)}

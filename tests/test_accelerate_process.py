@@ -164,6 +164,42 @@ def test_a_library_is_loaded_when_a_call_first_needs_it(device):
     assert run_script(script, device) == "accelerate\naccelerate scan\naccelerate compact scan\n(1, 0)\n"
 
 
+def test_the_call_that_loads_a_library_is_like_any_other(device):
+    """It passes through Python, where modes, subclasses and tracers could see it."""
+    script = """
+        import sys, torch, torch_gpuops
+        from torch.fx.experimental.proxy_tensor import make_fx
+        from tests.accelerate_support import assert_equal, called
+
+        class Recorder(torch.overrides.TorchFunctionMode):
+            def __torch_function__(self, function, types, args=(), kwargs=None):
+                seen.append(function.__name__)
+                return function(*args, **kwargs or {})
+
+        class Subclass(torch.Tensor):
+            pass
+
+        def program():
+            with Recorder():
+                results = [x.sort()]
+            results.append(torch.vmap(lambda row: row.cumsum(0))(ids.view(3, 33)))
+            results.append(x.as_subclass(Subclass).topk(3).values.as_subclass(torch.Tensor))
+            traced = make_fx(lambda ids: ids.nonzero())(ids)
+            seen.append(traced.code)
+            with torch.inference_mode():
+                return *results, traced(ids), ids.unique(return_counts=True), ids.bincount()
+
+        x, ids, seen = torch.randn(99, device=sys.argv[1]), torch.randint(9, [99], device=sys.argv[1]), []
+        expected = program()
+        seen_without_us, seen = seen, []
+        with torch_gpuops.accelerate(thresholds=False) as handle:
+            assert_equal(program(), expected)
+        assert seen == seen_without_us, seen
+        print(*(name for name, (served, _) in called(handle).items() if served))
+    """
+    assert run_script(script, device) == "sort topk cumsum nonzero unique bincount\n"
+
+
 @pytest.mark.cuda
 def test_a_library_may_first_be_needed_while_a_graph_is_captured():
     script = """

@@ -68,7 +68,7 @@ def test_each_way_is_timed_with_its_own_kernel(device):
 def test_it_lists_the_calls_that_were_left(device):
     x = torch.randn(3, 7, device=device)
     with torch_gpuops.accelerate(device, only="histc", profile=True) as handle:
-        x.histc(5), x.histc(5)
+        x.histc(5, -1, 1), x.histc(5, -1, 1)
     row = rf"histc +2 +[\d.]+ .?s +{device} float32\[3, 7\], 5 +torch is as fast at this size"
     assert re.fullmatch(row, str(handle).splitlines()[-1])
 

@@ -10,6 +10,9 @@ import typing as _typing
 if getattr(_sys, "argv", [])[:1] == ["-m"]:  # Python is still looking for the module to run.
     _importlib.import_module("._accelerate.command", __name__).intercept()
 
+# Importing torch may turn `accelerate` on, and none of our modules must be halfway through its import then.
+import torch as _torch  # noqa: F401
+
 from . import nn
 from ._accelerate import Acceleration, accelerate
 from ._accelerate.notebook import load_ipython_extension, unload_ipython_extension  # noqa: F401
