@@ -100,7 +100,8 @@ def _padded_positions(lines: Tensor, radius: int, padding_mode: str) -> Tensor:
     positions = torch.arange(-radius, last + 1 + radius, device=lines.device)
     if padding_mode == "replicate" or last == 0:
         return positions.clamp(0, last)
-    return last - (positions % (2 * last) - last).abs()
+    in_period = positions % (2 * last)
+    return torch.minimum(in_period, 2 * last - in_period)
 
 
 def _along(axis: int, kernel_size: int | Sequence[int]) -> list[int]:
