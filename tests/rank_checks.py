@@ -215,7 +215,7 @@ def a_sharded_histogram_moves_only_its_range_and_counts(device):
         counts = torch_gpuops.histogram(sharded, 10)
     assert list(map(str, communication.get_comm_counts())) == ["c10d_functional.all_reduce"]
     assert (counts.placements, counts.requires_grad) == ((Partial(),), False)
-    assert not torch_gpuops.radix_sort_keys(sharded).requires_grad
+    assert not torch.ops.gpuops.radix_sort_keys(sharded).requires_grad
     assert (
         whole(counts).tolist()
         == np.histogram(values, 10, (values.min().item(), values.max().item()))[0].tolist()

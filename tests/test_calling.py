@@ -152,6 +152,12 @@ def test_values_on_the_host_are_checked(wrap, device):
             function(values, wrap(wrong))
 
 
+def test_a_fill_is_rounded_to_a_float(device):
+    values = torch.ones(1, dtype=torch.bfloat16, device=device)
+    assert torch_gpuops.compact_if(values, "lt", 0, size=1, fill=0.1)[0] == 0.1
+    assert torch_gpuops.compact_if(values.long(), "lt", 0, size=1, fill=3.0)[0] == 3
+
+
 @pytest.mark.parametrize(
     ("fill", "dtype"),
     [(0.5, torch.int64), (-1, torch.uint8), (300, torch.uint8), (1e6, torch.float16), (2, torch.bool)],

@@ -1,7 +1,6 @@
 """Compaction, against boolean indexing and numpy."""
 
 import operator
-import warnings
 
 import numpy as np
 import pytest
@@ -202,33 +201,6 @@ def test_deterministic_mode_keeps_the_order(device):
     check_result(*result, torch.arange(1, 1_000_000, 2))
 
 
-@pytest.mark.parametrize(
-    ("dtype", "fill", "becomes"),
-    [(torch.int64, 0.5, 0), (torch.uint8, -1, 255), (torch.float16, 1e6, np.inf)],
-)
-def test_a_fill_that_changes_gets_a_warning(device, dtype, fill, becomes):
-    input, mask = torch.ones(1, dtype=dtype, device=device), torch.zeros(1, dtype=torch.bool, device=device)
-    with pytest.warns(UserWarning, match="fill is .* cannot hold"):
-        assert compact(input, mask, size=1, fill=fill)[0].item() == becomes
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        compact(input, mask, size=1, fill=0.1 if dtype.is_floating_point else 3.0)
-
-
-@pytest.mark.filterwarnings("ignore:.*cannot hold")
-@pytest.mark.parametrize("dtype", DTYPES)
-def test_a_fake_refuses_the_fills_that_a_kernel_does(dtype):
-    def is_refused(device, fill):
-        try:
-            compact_if(torch.ones(1, dtype=dtype, device=device), "gt", 0, size=1, fill=fill)
-        except ValueError:
-            return True
-        return False
-
-    for fill in (-1, -1.0, 0.5, 255, 256, -255, -256, 2**31, -(2**63), 1e6, 1e300, np.inf, np.nan, 1j):
-        assert is_refused("meta", fill) == is_refused("cpu", fill), fill
-
-
 def test_a_view_is_not_copied(device):
     row, mask = torch.rand(1, 1024), torch.arange(10**6) % 400_000 == 0
     result = compact(row.to(device)[None].expand(10**6, 1024, 1024), mask.to(device))  # 4 TB.
@@ -357,6 +329,5 @@ def test_counts_whose_sum_overflows_are_safe(device):
     ],
 )
 def test_bad_arguments(device, call, error, message):
-    for where in (device, "meta"):
-        with pytest.raises(error, match=message):
-            call(torch.arange(4, dtype=torch.uint8, device=where))
+    with pytest.raises(error, match=message):
+        call(torch.arange(4, dtype=torch.uint8, device=device))

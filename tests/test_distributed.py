@@ -12,11 +12,16 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from tests import rank_argument_checks, rank_checks, rank_selection_checks
+from tests import rank_argument_checks, rank_checks, rank_gradient_checks, rank_selection_checks
 from tests.processes import ROOT, TIMEOUT_SECONDS, finish, run_script, start_python
 from torch_gpuops import distributed
 
-CHECKS = rank_checks.CHECKS + rank_selection_checks.CHECKS + rank_argument_checks.CHECKS
+CHECKS = (
+    rank_gradient_checks.CHECKS
+    + rank_checks.CHECKS
+    + rank_selection_checks.CHECKS
+    + rank_argument_checks.CHECKS
+)
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
 
 

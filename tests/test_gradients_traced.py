@@ -88,14 +88,12 @@ def test_an_exported_program_trains_after_it_is_saved(strict, device):
     torch.testing.assert_close(for_inference.module()(*inputs), model(*inputs))
 
 
-@pytest.mark.filterwarnings("ignore:.*torch.jit")
-def test_the_older_tracers_keep_the_gradient(device):
+def test_torch_fx_keeps_the_gradient(device):
     def model(x):
         return g.prefix_sum(g.radix_sort_keys(x))
 
-    inputs = [torch.rand(5, device=device, requires_grad=True)]
-    for traced in (torch.fx.symbolic_trace(model), torch.jit.trace(model, tuple(inputs))):
-        torch.testing.assert_close(gradients_of(traced, inputs), gradients_of(model, inputs))
+    inputs, traced = [torch.rand(5, device=device, requires_grad=True)], torch.fx.symbolic_trace(model)
+    torch.testing.assert_close(gradients_of(traced, inputs), gradients_of(model, inputs))
 
 
 def test_compiled_transforms_of_torch_func(device):

@@ -135,7 +135,8 @@ def test_floats_have_the_same_bits_on_every_run_and_at_any_address(device):
 
 @pytest.mark.parametrize("trailing", [[], [3]])
 @pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
-def test_wrong_offsets_give_sums_of_nothing_but_the_input(device, dtype, trailing):
+@pytest.mark.cuda
+def test_wrong_offsets_on_a_gpu_give_sums_of_nothing_but_the_input(dtype, trailing, device="cuda"):
     length, limits = 100_000, torch.iinfo(dtype)
     ones = torch.ones([3 * length, *trailing], dtype=torch.int32, device=device)
     ones[:length] = ones[-length:] = 10 * length

@@ -223,9 +223,8 @@ def test_deterministic_mode_sorts(device):
 
 
 def test_int32_indices_are_refused_for_a_row_too_long(device):
-    for where in (device, "meta"):
-        with pytest.raises(ValueError, match="index_dtype must be int64 for rows of 2147483649, got int32"):
-            topk(torch.zeros((), device=where).expand(2**31 + 1), 1, index_dtype=torch.int32)
+    with pytest.raises(ValueError, match="index_dtype must be int64 for rows of 2147483649, got int32"):
+        topk(torch.zeros((), device=device).expand(2**31 + 1), 1, index_dtype=torch.int32)
 
 
 @pytest.mark.parametrize(

@@ -148,11 +148,13 @@ def test_the_result_is_rounded_once(device, dtype):
 
 
 @pytest.mark.parametrize("length", [5, 3000, 120_000])
-def test_a_tensors_q_outside_the_range_gives_nan(device, length):
+def test_a_q_outside_the_range_is_refused_on_the_host_and_gives_nan_on_a_gpu(device, length):
     input = torch.ones(9, length, device=device)
     for q in ([-1e-9, 0.5, nan], [1.001, 1, inf, -inf, 2, -1, 1e30, nan, 7]):
-        for where in {device, "cpu"}:
-            is_nan = quantile(input, torch.tensor(q, device=where), 1).isnan()
+        with pytest.raises(ValueError, match="q must be from 0 to 1"):
+            quantile(input, torch.tensor(q), 1)
+        if device == "cuda":
+            is_nan = quantile(input, torch.tensor(q, device=device), 1).isnan()
             assert is_nan.tolist() == [[index != 1] * 9 for index in range(len(q))]
 
 

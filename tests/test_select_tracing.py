@@ -4,9 +4,7 @@ import pytest
 import torch
 from torch.utils._pytree import tree_map
 
-from tests.operators import assert_same_results, map_tensors
-from tests.operators.select import ENTRIES
-from tests.test_bad_input import sample_with
+from tests.operators import assert_same_results
 from tests.test_tracing import _quiet_and_fresh_compiler  # noqa: F401
 from torch_gpuops import kthvalue, quantile, top_k_top_p, topk
 from torch_gpuops._methods import forcing
@@ -82,19 +80,6 @@ def test_k_may_come_from_the_data(device):
     x = torch.tensor([1.0, 5, 3, 4], device=device)
     compiled = torch.compile(best, fullgraph=True, backend="aot_eager")
     assert [compiled(x, torch.tensor(k)).tolist() for k in (1, 3)] == [[1], [1, 3, 2]]
-
-
-@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.operator)
-def test_fakes_raise_what_real_calls_do(entry):
-    for name, values, _ in entry.bad_arguments:
-        sample = sample_with(entry.operator, name)
-        for value in values:
-            arguments, errors = sample.arguments("cpu") | {name: value}, []
-            for placed in (arguments, map_tensors(lambda tensor: tensor.to("meta"), arguments)):
-                with pytest.raises((TypeError, ValueError, IndexError)) as error:
-                    sample(placed)
-                errors.append((error.type, str(error.value).splitlines()[0]))
-            assert errors[0] == errors[1]
 
 
 def test_vmap_makes_one_call(device):

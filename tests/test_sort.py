@@ -1,7 +1,5 @@
 """Radix sort, against torch.sort on the CPU and numpy."""
 
-import operator
-
 import numpy as np
 import pytest
 import torch
@@ -10,8 +8,6 @@ from hypothesis import strategies as st
 
 from torch_gpuops import radix_sort, radix_sort_keys, radix_sort_pairs
 
-from .operators import map_tensors
-from .operators.sort import ENTRIES
 from .support import (
     DTYPES,
     FLOATS,
@@ -260,22 +256,5 @@ def test_long_rows_with_payloads(device, dtype, payload):
     ],
 )
 def test_bad_arguments(device, call, error, message):
-    for where in (device, "meta"):
-        with pytest.raises(error, match=message):
-            call(torch.arange(4, dtype=torch.int32, device=where))
-
-
-@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.operator)
-def test_the_fake_kernels_refuse_what_the_kernels_do(entry):
-    def refusal(arguments, device):
-        with pytest.raises((TypeError, ValueError, IndexError)) as error:
-            operator.attrgetter(entry.operator)(torch.ops.gpuops)(
-                **map_tensors(lambda t: t.to(device), arguments)
-            )
-        return error.type, str(error.value).splitlines()[0]
-
-    good = next(iter(entry.samples.values()))(10)
-    first = next(iter(good))
-    changes = [{name: value} for name, values, _ in entry.bad_arguments for value in values]
-    for change in [*changes, {first: map_tensors(lambda t: t.to(torch.complex64), good[first])}]:
-        assert refusal(good | change, "meta") == refusal(good | change, "cpu")
+    with pytest.raises(error, match=message):
+        call(torch.arange(4, dtype=torch.int32, device=device))

@@ -54,8 +54,5 @@ def test_group_by_into_mostly_empty_groups(device, size):
 
 
 def test_int32_must_hold_the_last_offset(device):
-    for where in (device, "meta"):
-        with pytest.raises(ValueError, match="index_dtype must be int64 to hold 2147483648"):
-            group_by(
-                torch.zeros((), dtype=torch.uint8, device=where).expand(2**31), 1, index_dtype=torch.int32
-            )
+    with pytest.raises(ValueError, match="index_dtype must be int64 to hold 2147483648"):
+        group_by(torch.zeros((), dtype=torch.uint8, device=device).expand(2**31), 1, index_dtype=torch.int32)

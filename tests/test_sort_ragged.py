@@ -105,8 +105,12 @@ WRONG_OFFSETS = {
 def test_wrong_offsets_harm_nothing(device, kind, count):
     keys = random_bits([count], torch.float32)
     on_device = keys.to(device)
-    results = ragged_sort(on_device, WRONG_OFFSETS[kind](count).to(device))
-    assert [result.cpu().shape for result in results] == [keys.shape] * 2
+    offsets = WRONG_OFFSETS[kind](count).to(device)
+    if device == "cpu":
+        with pytest.raises(ValueError, match="offsets must"):
+            ragged_sort(on_device, offsets)
+    else:
+        assert [result.cpu().shape for result in ragged_sort(on_device, offsets)] == [keys.shape] * 2
     assert_same_bits(on_device, keys)
     check_ragged(keys, torch.tensor([0, 7, count]), device)
 

@@ -2,13 +2,12 @@
 
 `call_in_general` says what a call means. A whole call of a small kernel takes about 1 µs, so `call` does the
 same in fewer steps for arguments of the usual types. Each figure below is what a step saves in `prefix_sum`
-of 8 floats on the CPU, which `python -m benchmarks.calls` times.
+of 8 floats on the CPU, by `timeit`, with torch 2.16 and Python 3.11.
 """
 
 from collections.abc import Callable
 from typing import Any
 
-import torch
 from torch import Tensor, is_grad_enabled
 from torch.compiler import is_dynamo_compiling, is_exporting
 from torch.fx import Proxy
@@ -91,7 +90,7 @@ def _general_caller(operator: Operator, parameters: list[Parameter]) -> Callable
 
 
 def _differentiate(operator: Operator, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    if is_exporting() or torch.jit.is_tracing():
+    if is_exporting():
         return operator.overload_in(TRACED_NAMESPACE)(*positional, **keywords)
     return call_with_gradient(operator, *positional, **keywords)
 
