@@ -21,21 +21,43 @@ struct ExpandedGroups : ItemGroups<T> {
     return vector_from(this->first_item(group) + lane_index() * N);
   }
 
-  // What lies past the end is zero.
-  __device__ FullVec<T> vector_from(int64_t first) const {
+  // What lies past the end is zero. A run is the innermost dimension, and a plane is the innermost two.
+  GPUOPS_HD FullVec<T> vector_from(int64_t first) const {
     if (first >= this->length) return {};
-    const Divisor& run = expansion.sizes[0];
+    const Divisor &run = expansion.sizes[0], &runs_in_plane = expansion.sizes[1];
     const T* item = this->items + expansion.offset_of(first);
-    if (run.remainder(first) + N <= run.value()) {
-      if (expansion.strides[0] == 0) {
-        const uint64_t repeated = *item * (UINT64_MAX / T(-1));
-        return bit_cast<FullVec<T>>(Vec<uint64_t, 2>{{repeated, repeated}});
-      }
-      if (is_aligned(item, kVectorBytes)) return *reinterpret_cast<const FullVec<T>*>(item);
+    const uint64_t left_in_run = run.value() - run.remainder(first);
+    if (left_in_run >= N && expansion.strides[0] == 0) {
+      const uint64_t repeated = *item * (UINT64_MAX / T(-1));
+      return bit_cast<FullVec<T>>(Vec<uint64_t, 2>{{repeated, repeated}});
     }
-    // Shifting keeps the vector in registers, where indexing it in a loop would not.
+    if (left_in_run >= N && is_aligned(item, kVectorBytes)) return *reinterpret_cast<const FullVec<T>*>(item);
+    if (expansion.count == 1) return one_by_one(first);
+    const uint64_t later_runs = runs_in_plane.value() - 1 - runs_in_plane.remainder(run.quotient(first));
+    return left_in_run + later_runs * run.value() >= N ? within_plane(item, min(left_in_run, N))
+                                                       : one_by_one(first);
+  }
+
+ private:
+  // Steps from run to run, with no division.
+  GPUOPS_HD FullVec<T> within_plane(const T* item, int left_in_run) const {
+    const int64_t step = expansion.strides[0], run = expansion.sizes[0].value();
+    const int64_t to_next_run = expansion.strides[1] - (run - 1) * step;
+    FullVec<T> vector;
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      vector[i] = *item;
+      const bool ends_run = --left_in_run == 0;
+      item += ends_run ? to_next_run : step;
+      if (ends_run) left_in_run = min(run, N);
+    }
+    return vector;
+  }
+
+  // Shifting keeps the vector in registers, where indexing it in a loop would not.
+  GPUOPS_HD FullVec<T> one_by_one(int64_t first) const {
     unsigned __int128 bits = 0;
-#pragma unroll 2
+#pragma unroll 1
     for (int i = min(this->length - first, N) - 1; i >= 0; --i)
       bits = bits << 8 * sizeof(T) | this->items[expansion.offset_of(first + i)];
     return bit_cast<FullVec<T>>(bits);

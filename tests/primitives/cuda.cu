@@ -208,7 +208,7 @@ __global__ void roll_call_kernel(int64_t* blocks) {
   __shared__ volatile int words[kStaticWords];
   words[threadIdx.x % kStaticWords] = 1;
   __syncthreads();
-  if (threadIdx.x == 0) atomic_add(blocks, int64_t(words[blockIdx.x % kStaticWords]));
+  if (threadIdx.x == 0) atomic_add(blocks, int64_t(words[blockIdx.x % kWarpSize]));
 }
 
 void roll_call(Context& context, const Arguments& a) {
