@@ -34,13 +34,14 @@ from torch_gpuops._methods import forcing
 
 BOTH, CPU, CUDA = ("cpu", "cuda"), ("cpu",), ("cuda",)
 CASES = []
-# A GPU with less shared memory than this passes these methods over, for all the dtypes of their checks.
+# A GPU with less shared memory than this passes over these methods, or the method of this check.
 SHARED_KIB_NEEDED = {
     "sort.long.sampled": 77,
     "sort.long.sampled_if_wide": 77,
     "sort.tiles.large": 83,
     "sort.merged_pieces": 113,
     "histogram.patterns": 129,
+    "a_blur_whose_halo_overlaps_the_sums": 88,
     "histogram.sketch.streamed": 161,
 }
 
@@ -336,7 +337,7 @@ def as_parameters(device, method, beside, check):
 def test_a_forced_method_is_reached_and_right(device, method, beside, check):
     with forcing(method, *beside) as taken:
         check(device)
-    needed = max(SHARED_KIB_NEEDED.get(name, 0) for name in (method, *beside))
+    needed = max(SHARED_KIB_NEEDED.get(name, 0) for name in (method, *beside, check.__name__))
     assert (method in taken) == (device == "cpu" or shared_kib() >= needed)
 
 
