@@ -8,7 +8,7 @@ namespace gpuops::histogram {
 namespace {
 
 template <class Float>
-void tally_buckets(const Samples& samples, const SketchPass pass, const Task& task, int64_t* table) {
+void tally_buckets(const Samples& samples, const SketchPass& pass, const Task& task, int64_t* table) {
   BatchCounter counters[kInterleavedRows];
   task.for_each_batch(samples, [&](const Batch& batch) {
     Float values[kBatch];
@@ -16,8 +16,11 @@ void tally_buckets(const Samples& samples, const SketchPass pass, const Task& ta
     batch.read(samples.values, values);
     const int size = batch.size;
     const int64_t row = batch.row;
-    for (int i = 0; i < size; ++i) found[i] = bucket_of(values[i]);
-    for (int i = 0; i < size; ++i) found[i] = pass.slot_of(row, found[i]);
+    // As one loop, these steps would have too many branches to be vectorised.
+    for (int i = 0; i < size; ++i) found[i] = code_of(values[i]);
+    for (int i = 0; i < size; ++i) found[i] = bucket_of_code(found[i]);
+    const SketchPass own = pass;  // The stores to `found` cannot change a copy.
+    for (int i = 0; i < size; ++i) found[i] = own.slot_of(row, found[i]);
     counters[row - task.first_row].count(samples, batch, found, table + row * pass.slots, pass.slots);
   });
 }
