@@ -1,4 +1,4 @@
-"""The step of a running histogram, whose state `nn.RunningHistogram` keeps."""
+"""The step of a running histogram's even bins, for a program that keeps their state itself."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ def update_histogram(
 ) -> tuple[Tensor, Tensor]:
     """The `counts` and `grid` of a running histogram, once it has also counted `input`.
 
-    Start with zeros for both. `nn.RunningHistogram` keeps them for you, and says how the bins grow.
+    Start with zeros for both. The bins grow as those of `nn.RunningHistogram` do, which keeps them for you.
 
     Args:
         input: Any real dtype. Its finite values are counted.
