@@ -27,3 +27,14 @@ def test_rows_that_nearly_rise_or_fall(device, rows, length, disorder, copies, d
         expected = np.quantile(input.numpy(), levels, axis=1, method="higher")
         actual = quantile(input.to(device), levels, 1, interpolation="higher")
         np.testing.assert_array_equal(actual.cpu(), expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.int64], ids=str)
+@pytest.mark.parametrize("length", [9, 32, 33, 64, 100])
+def test_short_rows_that_fall_beside_others(device, length, dtype):
+    falling = nearly_sorted(40, length, 2, 3, dtype).flip(1)
+    falling[1::5] = torch.randint(3, [8, length])
+    for input, dim in [(falling, 1), (falling.T.contiguous(), 0)]:
+        for largest in (False, True):
+            check_topk(input, device, [8, min(length, 24)], dim, largest)
+        check_kthvalue(input, device, [8, length // 2, length], dim)

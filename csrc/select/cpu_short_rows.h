@@ -59,13 +59,35 @@ class RowsInLanes {
       for (int lane = 0; lane < count; ++lane)
         shown_[lane] = lengths_.size_at(first_row + lane, shown_[lane]);
     }
+    if (first_row_falls()) return select_backwards();
     for (int64_t run = 0; run < rows_.runs; ++run) {
       for (int64_t first = 0; first < rows_.run_length; first += kColumns) {
         const int columns = min(rows_.run_length - first, kColumns);
         rows_.visit_key([&]<class Key>(Key) { read<Key>(run, first, columns); });
         if (rows_.mask.data || lengths_.data) hide(run, first, columns, count);
-        insert(run * rows_.run_length + first, columns);
+        insert<false>(run * rows_.run_length + first, columns);
       }
+    }
+  }
+
+  // In a falling row, every element moves all k that are kept. From its other end, none moves any.
+  bool first_row_falls() const {
+    if (k_ < 8 || rows_.runs > 1 || rows_.mask.data || lengths_.data) return false;
+    const int64_t step = (rows_.run_length - 1) / 3 * rows_.values.stride;
+    return rows_.visit_key([&]<class Key>(Key) {
+      const Key* keys = static_cast<const Key*>(rows_.values.data) + starts_[0];
+      const KeyOrder<Key> place_of(rows_.values.dtype, rows_.descending);
+      bool falls = true;
+      for (int i = 0; i < 3; ++i) falls &= place_of(keys[i * step]) > place_of(keys[(i + 1) * step]);
+      return falls;
+    });
+  }
+
+  void select_backwards() {
+    for (int64_t end = rows_.run_length; end > 0; end -= kColumns) {
+      const int columns = min(end, kColumns);
+      rows_.visit_key([&]<class Key>(Key) { read<Key>(0, end - columns, columns); });
+      insert<true>(end - columns, columns);
     }
   }
 
@@ -111,6 +133,8 @@ class RowsInLanes {
     }
   }
 
+  // Going backwards, an element comes before its ties, which were inserted earlier.
+  template <bool kBackwards>
   void insert(int64_t first, int columns) {
     typedef Signed Vector __attribute__((vector_size(32), may_alias));
     const auto at = [](Signed* lanes) -> Vector& { return *reinterpret_cast<Vector*>(lanes); };
@@ -118,17 +142,21 @@ class RowsInLanes {
       const auto words = std::bit_cast<Vec<uint64_t, 4>>(flags);
       return words[0] | words[1] | words[2] | words[3];
     };
+    const int64_t inserted = kBackwards ? rows_.run_length - first - columns : first;
     vectorised([=, this, k = k_] {
       for (int lane = 0; lane < kLanes; lane += sizeof(Vector) / sizeof(Word)) {
-        for (int column = 0; column < columns; ++column) {
+        for (int step = 0; step < columns; ++step) {
+          const int column = kBackwards ? columns - 1 - step : step;
           const Vector incoming = at(read_[column] + lane), own_position = Vector{} + Signed(first + column);
           Vector place = incoming, position = own_position;
-          const int filled = min<int64_t>(first + column, k);
-          const bool moves_any = filled < 4 || is_any_set(incoming < at(places_[filled - 1] + lane));
+          const int filled = min<int64_t>(inserted + step, k);
+          const bool moves_any =
+              filled < 4 || is_any_set(kBackwards ? incoming <= at(places_[filled - 1] + lane)
+                                                  : incoming < at(places_[filled - 1] + lane));
           // From the rank where it belongs, each takes what comes and hands on what it had.
           for (int rank = moves_any ? 0 : filled; rank < filled; ++rank) {
             const Vector old_place = at(places_[rank] + lane), old_position = at(positions_[rank] + lane);
-            const Vector yields = incoming < old_place;
+            const Vector yields = kBackwards ? incoming <= old_place : incoming < old_place;
             at(places_[rank] + lane) = yields ? place : old_place;
             at(positions_[rank] + lane) = yields ? position : old_position;
             place = yields ? old_place : incoming;

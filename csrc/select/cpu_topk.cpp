@@ -182,14 +182,17 @@ class TopKOfRows {
   }
 
   // Returns how many it picked: the best k, or all of a row that is short.
-  int64_t pick(const Row<Word>& row, const Bests& bests, Word* places, int64_t* positions) const {
+  int64_t pick(const Row<Word>& row, const Bests& bests, std::vector<Word>& room, Word* places,
+               int64_t* positions) const {
     if (row.length <= min(k_, kMostGathered)) {
       std::iota(positions, positions + row.length, 0);
       return row.read(0, row.length, places);
     }
     if (!has_running_bound_) {
-      const Cut<Word> cut = row.length > k_ ? cut_after(row, k_) : Cut<Word>{~Word(0), k_, k_};
-      for_each_kept(row, cut, [=](int64_t slot, int64_t position, Word place) {
+      Row<Word> reread = row;
+      reread.gather_into(room);
+      const Cut<Word> cut = row.length > k_ ? cut_after(reread, k_) : Cut<Word>{~Word(0), k_, k_};
+      for_each_kept(reread, cut, [=](int64_t slot, int64_t position, Word place) {
         places[slot] = place;
         positions[slot] = position;
       });
@@ -207,12 +210,13 @@ class TopKOfRows {
   void pick_and_compare() const {
     rows_.for_each_range([&](int64_t begin, int64_t end) {
       const Bests bests = make_bests();
+      std::vector<Word> room;
       Word places[kMostCompared]{};
       int64_t positions[kMostCompared];
       uint8_t order[kMostCompared];
       for (int64_t index = begin; index < end; ++index) {
         const Row<Word> row = visible_row(index);
-        const int count = pick(row, bests, places, positions);
+        const int count = pick(row, bests, room, places, positions);
         if (order_if_monotonic(places, positions, count)) {
           std::iota(order, order + count, 0);
         } else {
@@ -230,9 +234,10 @@ class TopKOfRows {
     std::atomic<bool> needs_sort = false;
     rows_.for_each_range([&](int64_t begin, int64_t end) {
       const Bests bests = make_bests();
+      std::vector<Word> room;
       for (int64_t index = begin; index < end; ++index) {
         const int64_t start = picked.start(index);
-        const int64_t count = pick(visible_row(index), bests, places + start, positions + start);
+        const int64_t count = pick(visible_row(index), bests, room, places + start, positions + start);
         if (work_.sorted && !needs_sort && !order_if_monotonic(places + start, positions + start, count))
           needs_sort = true;
         std::fill_n(places + start + count, k_ - count, ~Word(0));
