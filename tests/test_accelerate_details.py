@@ -102,7 +102,8 @@ def calls_along(x, dim):
         for quantile, levels, along in itertools.product(
             (x.quantile, x.nanquantile), (0.5, q, q[:1]), (dim, None)
         ):
-            yield partial(quantile, levels, along, keepdim)
+            for rule in ("linear", "nearest"):
+                yield partial(quantile, levels, along, keepdim, interpolation=rule)
     yield from (partial(function, dim) for function in (x.sort, x.argsort, x.cumsum))
     yield partial(x.topk, 1, dim)
     for unique in (x.unique, x.unique_consecutive):

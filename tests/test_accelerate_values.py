@@ -227,9 +227,9 @@ def test_out_tensors_keep_their_memory_and_strides(device):
     assert not values[:, 1::2].any()
 
 
-def test_an_out_tensor_of_another_shape_is_resized_with_a_warning(device):
-    x, out = torch.randn(6, 40, device=device), torch.zeros(3, dtype=torch.int64, device=device)
-    with serving(device) as handle, pytest.warns(UserWarning, match="was resized"):
+def test_an_out_tensor_of_another_shape_is_resized_with_a_warning():
+    x, out = torch.randn(6, 40), torch.zeros(3, dtype=torch.int64)
+    with serving("cpu") as handle, pytest.warns(UserWarning, match="was resized"):
         torch.nonzero(x, out=out)
     assert called(handle) == {"nonzero": SERVED}
     assert out.stride() == x.nonzero().stride() and out.equal(x.nonzero())

@@ -51,6 +51,9 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "--largest", type=float, metavar="E", help="sizes end at 2^E; default: 26 on cuda, 22 on cpu"
     )
+    parser.add_argument(
+        "--threads", type=int, default=CPU_THREADS, help=f"on the CPU; default: {CPU_THREADS}"
+    )
     parser.add_argument("--worst", type=int, default=5, help="how many cases to list; default: 5")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write each draw there, as a line of JSON")
     options = parser.parse_args(arguments)
@@ -86,7 +89,7 @@ def _trials_of(operator: str, options: argparse.Namespace) -> list[Trial]:
 
 def main(arguments: list[str] | None = None) -> None:
     options = _parse(arguments)
-    torch.set_num_threads(CPU_THREADS)
+    torch.set_num_threads(options.threads)
     if options.device == "cuda":
         # The allocator gets one block to cut up, or it would ask the driver at each new size.
         size = min(int(100 * 2**options.largest), torch.cuda.mem_get_info()[0] // 2)

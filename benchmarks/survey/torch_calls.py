@@ -140,7 +140,9 @@ def _cumsum(function: Any, draw: Draw) -> TorchCall:
 def _nonzero(function: Any, draw: Draw) -> TorchCall:
     mask = draw.mask(draw.shape())
     values = draw.laid_out(mask.to(draw.choice("", [torch.bool] * 5 + [*INTEGERS, *FLOATS])))
-    return TorchCall(_perhaps_with_out(draw, partial(function, values)))
+    call = partial(function, values)
+    # On CUDA, torch 2.11's own result has been seen to change when it reuses an `out=` of several columns.
+    return TorchCall(_perhaps_with_out(draw, call) if values.dim() == 1 else call)
 
 
 @_calls("masked_select")

@@ -46,10 +46,12 @@ inline Answer bincount(Outs outs, const Tensor& ids, const OptionalTensor& weigh
   if (ids.dim() != 1 || minlength < 0 || (is_weighted && weights->sizes() != ids.sizes())) return kArguments;
   if (is_weighted && is_strict(ids)) return kDeterministic;
   if (is_weighted && is_flushed(*weights)) return kFlushing;
-  if (!pays(gains::bincount(work_on(outs, ids)))) return kSlower;
+  const Work work = work_on(outs, ids);
+  if (!pays(gains::bincount(work))) return kSlower;
   const Range range = read_range(ids);
   const double size = max(range.high + 1, minlength.expect_int());
   if (range.low < 0 || size > kMaxBins) return kValues;
+  if (is_weighted && !pays(gains::weighted_bincount(work, size))) return kSlower;
   const Tensor counts = bincount(ids, int64_t(size), /*dim=*/std::nullopt, /*mask=*/std::nullopt, weights)[0];
   return is_weighted && weights->scalar_type() == at::kFloat ? counts.to(at::kFloat) : counts;
 }
@@ -64,7 +66,7 @@ inline Answer histc(Outs outs, const Tensor& input, int64_t bins, const at::Scal
   if (is_strict(input)) return kDeterministic;
   if (!is_integer && host_flushes_subnormals()) return kFlushing;  // The host finds CUDA's edges too.
   Range range{low.toDouble(), high.toDouble()};
-  if (!pays(gains::histc(work_on(outs, input), bins))) return kSlower;
+  if (!pays(gains::histc(work_on(outs, input), bins, range.low != range.high))) return kSlower;
   if (range.low == range.high) range = read_range(input);
   if (range.low == range.high) {
     // Where adding 1 rounds, torch's range for a constant depends on its release and on the device.

@@ -16,6 +16,8 @@ inline Answer nonzero(Outs outs, const Tensor& input) {
   if (!is_number_or_bool(input.scalar_type())) return kDtype;
   if (!has_usual_shape(input)) return kShape;
   if (is_flushed(input)) return kFlushing;
+  if (input.is_cuda() && !outs.empty() && outs[0]->numel() > 0)
+    return kOut;  // torch resizes it with no warning.
   if (!pays(gains::nonzero(work_on(outs, input), input.dim()))) return kSlower;
   const Tensor by_row = nonzero(input)[0];
   const int64_t count = by_row.size(0);
@@ -34,12 +36,13 @@ inline Answer masked_select(Outs outs, const Tensor& input, const Tensor& mask) 
   if (!at::are_expandable(input.sizes(), mask.sizes())) return kArguments;
   const auto [values, kept] = at::expand_outplace(input, mask);
   if (!has_usual_shape(*values)) return kShape;
-  if (!pays(gains::masking(work_on(outs, *values)))) return kSlower;
+  if (!pays(gains::masked_select(work_on(outs, *values), mask.numel() < values->numel(), values->size(-1))))
+    return kSlower;
   return compact(*values, *kept);
 }
 
 // One mask, of the leading dimensions. With any other, torch calls nonzero, which we serve as well.
-inline Answer index_by_mask(Outs outs, const Tensor& input, const c10::List<OptionalTensor>& indices) {
+inline Answer index_by_mask(Outs, const Tensor& input, const c10::List<OptionalTensor>& indices) {
   if (indices.size() != 1) return kUnrelated;
   const OptionalTensor mask = indices.get(0);
   if (!is_given(mask) || mask->scalar_type() != at::kBool) return kUnrelated;
@@ -50,9 +53,6 @@ inline Answer index_by_mask(Outs outs, const Tensor& input, const c10::List<Opti
   // With trailing dimensions, torch's result follows the input's strides, even those of dimensions of size 1.
   if (mask->dim() < input.dim() && input.strides() != at::IntArrayRef(c10::contiguous_strides(input.sizes())))
     return kLayout;
-  Work work = work_on(outs, input);
-  work.rows = mask->numel(), work.length = input.numel() / work.rows;
-  if (!pays(gains::masking(work))) return kSlower;
   return compact(input, *mask);
 }
 
@@ -63,7 +63,7 @@ inline Answer repeat_interleave(Outs outs, const Tensor& repeats,
   if (!has_usual_shape(repeats)) return kShape;
   const auto size = output_size ? std::optional(output_size->expect_int()) : std::nullopt;
   if (repeats.dim() != 1 || size.value_or(0) < 0) return kArguments;
-  if (!pays(gains::repeat_interleave(work_on(outs, repeats)))) return kSlower;
+  if (!pays(gains::repeat_interleave(work_on(outs, repeats), size))) return kSlower;
   const Tensor least = repeats.min();
   if (repeats.is_cpu() && least.item<int64_t>() < 0) return kValues;
   const Tensors expanded = expand_counts(repeats, size);

@@ -3,9 +3,12 @@
 
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/full.h>
+#include <ATen/ops/minimum.h>
 #include <ATen/ops/quantile_native.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/where.h>
+#include <c10/util/strides.h>
 
 #include "accelerate/stand_in.h"
 #include "accelerate/subnormals.h"
@@ -82,8 +85,10 @@ Answer median(Outs outs, const Tensor& input) {
   if (is_flushed(input)) return kFlushing;
   if (!pays(gains::median(work_on(outs, input)))) return kSlower;
   const Tensor row = as_one_row(input);
-  if (!may_hold_nan(row)) return kth_value(row, (row.numel() + 1) / 2, 0, false)[0];
-  const Tensor middle = select_quantiles(row, at::scalar_tensor(0.5, at::kDouble), {}, "lower", kIgnoresNan);
+  const auto middle_element = [&] { return kth_value(row, (row.numel() + 1) / 2, 0, false)[0]; };
+  if (!may_hold_nan(row)) return middle_element();
+  if (!kIgnoresNan) return at::minimum(middle_element(), row.max());  // Both hand on a NaN.
+  const Tensor middle = select_quantiles(row, at::scalar_tensor(0.5, at::kDouble), {}, "lower", true);
   restore_negative_zeros(middle.unsqueeze(0), row);
   return middle;
 }
@@ -117,10 +122,11 @@ Answer median_with_indices(Outs outs, const Tensor& input, int64_t dim, bool kee
   if (is_flushed(input)) return kFlushing;
   if (!fit_one_per_row(outs, input, dim, keepdim)) return kOut;
   const Work work = work_on(outs, input, dim);
-  const bool sorts = kIgnoresNan && work.is_float;
-  if (!pays(sorts ? gains::nanmedian_by_sorting(work) : gains::median_with_indices(work))) return kSlower;
+  if (!pays(gains::median_with_indices(work))) return kSlower;
   if (!may_hold_nan(input)) return kth_value(input, (work.length + 1) / 2, dim, keepdim);
-  return sorts ? nanmedian_by_sorting(input, dim, keepdim) : median_or_nan(input, dim, keepdim);
+  if (!kIgnoresNan) return median_or_nan(input, dim, keepdim);
+  if (!pays(gains::nanmedian_by_sorting(work))) return kSlower;
+  return nanmedian_by_sorting(input, dim, keepdim);
 }
 
 // torch 2.11 multiplies q by the last rank in the input's dtype, and refuses rows of over 2^24. Later
@@ -154,11 +160,15 @@ inline Tensor quantiles_of_rows(const Tensor& rows, const Tensor& q, std::string
   Tensor ranks = (has_float64_ranks() ? q.to(at::kDouble) : q).flatten().mul(last);
   if (interpolation != "linear" && interpolation != "midpoint") {
     interpolation == "lower" ? ranks.floor_() : interpolation == "higher" ? ranks.ceil_() : ranks.round_();
-    return values_at(rows, ranks, last, ignore_nan).contiguous();
+    const Tensor values = values_at(rows, ranks, last, ignore_nan).contiguous();
+    restride(values, at::DimVector(values.sizes()),
+             c10::contiguous_strides(values.sizes()));  // For sizes of 1 too.
+    return values;
   }
   const Tensor below = ranks.floor();
   const auto neighbours = values_at(rows, at::cat({below, ranks.ceil()}, -1), last, ignore_nan).chunk(2, -1);
-  const Tensor weights = interpolation == "linear" ? ranks.sub_(below) : ranks.fill_(0.5);
+  Tensor weights = interpolation == "linear" ? ranks.sub_(below) : ranks.fill_(0.5);
+  if (weights.device() != rows.device()) weights = at::full({1}, weights.item(), rows.options());
   return neighbours[0]
       .clone(at::MemoryFormat::Contiguous)
       .lerp_(neighbours[1], weights.to(rows.scalar_type()));
@@ -176,20 +186,27 @@ Answer quantile(Outs outs, const Tensor& input, const Levels& q, std::optional<i
   const Work work = work_on(outs, input, dim);
   if (is_flushed(input)) return kFlushing;
   if (work.length > 1 << 24 && !has_float64_ranks()) return kShape;
-  Tensor levels;
+  int64_t count = 1;
   if constexpr (kIsNumber) {
     if (!(q >= 0 && q <= 1)) return kArguments;
-    if (!pays(gains::quantile(work))) return kSlower;
-    levels = at::scalar_tensor(q, input.options());
   } else {
     if (q.dim() > 1 || q.numel() == 0 || q.scalar_type() != input.scalar_type()) return kArguments;
-    if (!pays(gains::quantile(work))) return kSlower;
+    count = q.numel();
+  }
+  if (!pays(gains::quantile(work, count))) return kSlower;
+  const bool ignore_nan = kIgnoresNan && may_hold_nan(input);
+  if (ignore_nan && !pays(gains::quantile_among_nans(work, count))) return kSlower;
+  Tensor levels;
+  if constexpr (kIsNumber) {
+    // Unless the ranks depend on a count of NaNs, the host finds them, which saves several launches.
+    levels = at::scalar_tensor(q, ignore_nan ? input.options() : input.options().device(at::kCPU));
+  } else {
     if (q.is_cpu() && !q.ge(0).logical_and_(q.le(1)).all().template item<bool>()) return kValues;
     levels = q;
   }
 
-  Tensor result = quantiles_of_rows(dim ? input.movedim(*dim, -1) : as_one_row(input), levels, interpolation,
-                                    kIgnoresNan);
+  Tensor result =
+      quantiles_of_rows(dim ? input.movedim(*dim, -1) : as_one_row(input), levels, interpolation, ignore_nan);
   if (keepdim && dim) result.unsqueeze_(at::maybe_wrap_dim(*dim, input.dim()));
   while (keepdim && result.dim() <= input.dim()) result.unsqueeze_(0);
   result = levels.dim() == 0 ? result.squeeze(-1) : result.movedim(-1, 0);

@@ -47,7 +47,7 @@ inline Answer topk(Outs outs, const Tensor& input, const c10::SymInt& count, int
   if (!has_usual_shape(input) || k == 0) return kShape;
   if (!has_dim(input, dim) || k < 0 || k > input.size(dim)) return kArguments;
   if (is_flushed(input)) return kFlushing;
-  if (!pays(gains::topk(work_on(outs, input, dim), k))) return kSlower;
+  if (!pays(gains::topk(work_on(outs, input, dim), k, largest, sorted))) return kSlower;
   return topk(input, k, dim, largest, sorted);
 }
 
@@ -58,7 +58,11 @@ inline Answer cumsum(Outs outs, const Tensor& input, int64_t dim, std::optional<
   if (!has_usual_shape(input)) return kShape;
   if (!has_dim(input, dim)) return kArguments;
   if (is_flushed(input)) return kFlushing;
-  if (!pays(gains::cumsum(work_on(outs, input, dim)))) return kSlower;
+  const Work work = work_on(outs, input, dim);
+  const bool widens = !work.is_float && work.width < 8 && dtype.value_or(at::kLong) == at::kLong;
+  if (!pays(work.is_cuda ? gains::cumsum_on_cuda(work)
+                         : gains::cumsum_on_cpu(work, input.stride(dim), input.is_contiguous(), widens)))
+    return kSlower;
   return prefix_sum(input, dim, /*exclusive=*/false, dtype);
 }
 

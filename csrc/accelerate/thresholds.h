@@ -1,8 +1,19 @@
 // Where our operators are faster than torch's kernels, by the time that a program waits for one call.
+//
+// A call is served only if we are at least about as fast on the values that suit torch best, which are sorted
+// ones for its CPU kernels and evenly spread ones for its histograms. On other values we often win where
+// these rules say no, but a rule may not look at values: on CUDA, that would wait for the GPU.
+//
+// The figures come from `python -m benchmarks.survey --accelerate`, on an H100 and on two server CPUs.
 #pragma once
 
+#include <ATen/Parallel.h>
+#include <torch/version.h>
+
 #include <algorithm>
+#include <bit>
 #include <cstdint>
+#include <optional>
 
 namespace gpuops::accelerate {
 
@@ -16,64 +27,162 @@ struct Work {
   int64_t elements() const { return rows * length; }
 };
 
-// Measured on an H100 and on two cores of a server CPU, for sizes from 2^6 up, in rows and in columns of
-// several lengths. Where the values decide which is faster, common ones count.
 namespace gains {
 
-constexpr int64_t kFew = 1 << 12, kSome = 1 << 16, kMany = 1 << 22;
+constexpr int64_t kKi = 1 << 10, kMi = 1 << 20;
+
+// Whether `value` is above `low`, and at most `high`.
+constexpr bool within(int64_t value, int64_t low, int64_t high) { return value > low && value <= high; }
+
+constexpr bool torch_is_at_least(int major, int minor) {
+  return TORCH_VERSION_MAJOR > major || (TORCH_VERSION_MAJOR == major && TORCH_VERSION_MINOR >= minor);
+}
 
 inline bool sort(Work work) {
-  return work.is_cuda || (work.length >= 32 && (work.rows == 1 || work.elements() > kFew));
+  return work.is_cuda || (work.elements() >= 8 * kKi && work.length >= (work.is_strided ? 192 : 64));
 }
 
-inline bool topk(Work work, int64_t k) {
-  const bool is_most_of_row = k > work.length / 4;
-  if (work.is_cuda) return !(is_most_of_row && work.length > kFew && work.length <= 2 * kFew);
-  return work.elements() >= kSome &&
-         (work.length <= 16 || work.length >= kFew || (k > 1 && work.length >= 512));
+// Since 2.13, torch has a CUDA kernel for these calls that its authors time at up to 4x the older one. On
+// rows of under 16,384 we gain less than that over the older one.
+inline bool has_newer_topk(Work work, int64_t k, bool largest, bool sorted) {
+  return torch_is_at_least(2, 13) && largest && sorted && work.is_float && work.width <= 4 &&
+         !work.is_strided && work.rows >= 128 && std::has_single_bit(uint64_t(k)) && within(k, 63, 512) &&
+         work.length >= std::max(2 * kKi, 8 * k) && work.length < 16 * kKi;
 }
 
-inline bool kthvalue(Work work) { return work.elements() >= kFew; }
-inline bool median(Work work) { return work.is_cuda || work.elements() >= kFew; }
+inline bool topk_on_cuda(Work work, int64_t k, bool largest, bool sorted) {
+  if (has_newer_topk(work, k, largest, sorted)) return false;
+  // Copying the results takes two more launches.
+  if (work.is_copied && work.elements() < kMi && work.length < 8 * kKi && work.rows < 32 * kKi) return false;
+  // torch is quickest when it need not order a large selection.
+  if (!sorted && k > work.length / 8 && work.length >= 64 && work.rows <= 512) return false;
+  if (!sorted && k > 4 * kKi && work.length >= kMi && work.width <= 4) return false;
+  // torch makes one pass for each byte of an element.
+  const bool is_narrow_batch =
+      work.width <= 2 && work.elements() >= 8 * kMi && within(work.length, 2 * kKi, 8 * kKi);
+  return !(is_narrow_batch && k > (work.width == 1 ? 32 : 512));
+}
 
+inline bool topk_on_cpu(Work work, int64_t k, bool sorted) {
+  if (work.elements() < 64 * kKi || work.length == 1) return false;
+  if (!sorted && k > 2 * kKi && (work.is_strided || k > work.length / 2)) return false;
+  // For a small k, torch keeps a heap, which most elements only pass by.
+  if (64 * k <= work.length) return work.length >= 4 * kKi;
+  return work.length <= 32 || k <= work.length / 8 || (!work.is_strided && work.length >= 512);
+}
+
+inline bool topk(Work work, int64_t k, bool largest, bool sorted) {
+  return work.is_cuda ? topk_on_cuda(work, k, largest, sorted) : topk_on_cpu(work, k, sorted);
+}
+
+inline bool kthvalue(Work work) {
+  if (!work.is_cuda) {
+    // These rows are too long for a vector's lanes, and too short to repay what a row costs us.
+    const bool is_awkward = within(work.length, 64, 127) && (work.is_strided || work.width == 8);
+    return work.elements() >= 64 * kKi && work.length >= 4 && !is_awkward;
+  }
+  if (work.is_copied) return work.elements() >= kMi || work.length >= 16 * kKi;
+  // Above 4,096 elements we start to sample a row, which pays only in longer ones.
+  return work.elements() >= 4 * kKi && !within(work.length, 4 * kKi, work.width == 1 ? 32 * kKi : 8 * kKi);
+}
+
+inline bool median(Work work) {
+  if (!work.is_cuda) return work.elements() >= 64 * kKi;
+  // One block reads all of such a row, while torch sorts it with the whole GPU.
+  return !(within(work.length, 128 * kKi, 256 * kKi) && (work.is_strided || work.width <= 2));
+}
+
+// On CUDA, floats take a second selection, which finds their NaNs.
 inline bool median_with_indices(Work work) {
-  return work.is_cuda ? work.elements() >= kMany || work.length >= kSome : work.elements() >= kSome;
+  if (!work.is_cuda || !work.is_float) return kthvalue(work);
+  return work.elements() >= kMi || work.length >= 32 * kKi || work.rows >= 64 * kKi;
 }
 
 inline bool nanmedian_by_sorting(Work work) {
-  if (!work.is_cuda) return work.length >= kSome;
-  return work.length >= 2 * kSome || (work.elements() >= kMany && work.length <= kFew / 2);
+  return work.is_cuda && (work.length >= 64 * kKi || work.rows >= 256 * kKi ||
+                          (work.elements() >= 4 * kMi && work.length <= 2 * kKi));
 }
 
-inline bool quantile(Work) { return true; }
+// torch makes the quantiles that are left to it out of a sort, and we may still serve that.
+inline bool quantile(Work work, int64_t levels) {
+  if (!work.is_cuda) return work.elements() >= 16 * kKi && work.length >= 8 * levels;
+  return work.length >= 4 && (levels == 1 || work.length > 4 * kKi);
+}
+
+// We must count the NaNs first, and then sort unless there is one row. Newer torch selects on the CPU.
+inline bool quantile_among_nans(Work work, int64_t levels) {
+  return work.is_cuda ? work.rows > 1 || work.length >= 2 * kMi : levels >= 8;
+}
 
 // Most shapes are near the memory's speed in torch too, and so cannot spare a copy.
-inline bool cumsum(Work work) {
-  if (!work.is_cuda)
-    return !work.is_copied &&
-           (work.rows == 1 ? work.length >= kMany / 4 : work.is_strided && work.elements() >= kSome);
+inline bool cumsum_on_cuda(Work work) {
   const bool is_slow_in_torch =
-      work.rows > 1 && (work.is_strided     ? work.length >= kFew
-                        : work.length <= 16 ? work.elements() >= kSome
-                                            : work.rows <= 64 && work.length >= kSome);
-  return is_slow_in_torch || (!work.is_copied && (work.rows == 1 || work.elements() >= kFew));
+      work.rows > 1 &&
+      (work.is_strided     ? work.length >= 4 * kKi || (work.length >= 512 && within(work.rows, 7, 4 * kKi))
+       : work.length <= 16 ? work.elements() >= 64 * kKi
+                           : work.rows <= 64 && work.length >= 16 * kKi);
+  return is_slow_in_torch || (!work.is_copied && (work.rows == 1 || work.elements() >= 4 * kKi ||
+                                                  (work.is_strided && work.length >= 128)));
+}
+
+// `stride` is the step between a row's elements. With `widens`, torch first converts the whole input.
+inline bool cumsum_on_cpu(Work work, int64_t stride, bool is_contiguous, bool widens) {
+  if (work.is_copied) return false;
+  if (widens && is_contiguous && !work.is_strided) return work.length >= 32;
+  // torch gives a row to one thread, and walks down one column at a time.
+  if (work.rows == 1) return work.length >= kMi && at::get_num_threads() > 1;
+  return work.elements() >= 64 * kKi && stride >= 16 && work.length >= (is_contiguous ? 64 : 8 * kKi);
 }
 
 // With several dimensions, our result has to be transposed.
 inline bool nonzero(Work work, int64_t dims) {
-  return dims == 1 && !work.is_copied && work.elements() >= 256;
+  if (dims > 1 || work.is_copied) return false;
+  return work.is_cuda || (!work.is_strided && work.length >= (work.width == 8 ? 64 * kKi : kKi));
 }
-inline bool masking(Work work) { return !work.is_copied || work.elements() >= kSome; }
-inline bool repeat_interleave(Work work) { return work.is_cuda && work.elements() >= kMany / 4; }
-inline bool unique(Work work) { return work.elements() >= (work.is_cuda ? 256 : kFew); }
-inline bool unique_consecutive(Work work) { return work.is_cuda || work.elements() >= kSome; }
-inline bool unique_slices(Work) { return true; }
-inline bool bincount(Work work) { return work.is_cuda; }
 
-// The host searches for each edge.
-inline bool histc(Work work, int64_t bins) {
-  return work.is_cuda ? work.elements() >= std::max(kMany, bins << 14)
-                      : work.elements() >= std::max(kFew, bins << 5);
+// We write out a mask that is broadcast. `run` is the last dimension's size, and short runs copy slowly.
+inline bool masked_select(Work work, bool is_mask_broadcast, int64_t run) {
+  if (!is_mask_broadcast) return true;
+  return work.is_cuda ? work.elements() < 32 * kKi : work.elements() < 8 * kKi || run >= 32;
+}
+
+// torch gives each count to one warp. With the result's size it waits for nothing, and launches less than we
+// do.
+inline bool repeat_interleave(Work work, std::optional<int64_t> size) {
+  if (!work.is_cuda) return false;
+  return work.length >= kMi ||
+         (size ? *size >= kMi / 2 && *size / work.length >= 64 * kKi : work.length <= 256);
+}
+
+inline bool unique(Work work) {
+  return work.elements() >= (work.is_cuda ? 256 : work.width <= 2 ? 4 * kKi : 64 * kKi);
+}
+inline bool unique_consecutive(Work work) { return work.is_cuda || work.elements() >= 64 * kKi; }
+
+// torch's CPU kernel pays for each slice, and both copy the few that are long.
+inline bool unique_slices(Work work) { return work.is_cuda || work.length >= 8; }
+
+// For uint8, torch need not look for a negative id.
+inline bool bincount(Work work) { return work.is_cuda && (work.width > 1 || work.length >= 256 * kKi); }
+
+// We add weights in float64, which takes twice the memory of torch's float32. The ids decide `bins`.
+inline bool weighted_bincount(Work work, int64_t bins) {
+  return bins <= (work.length < 16 * kMi ? 8 * kMi : kKi);
+}
+
+// The host finds each edge, which the elements have to repay.
+inline bool histc(Work work, int64_t bins, bool has_range) {
+  if (!work.is_cuda) {
+    // torch uses all threads on the smallest input, and we give each at least 32,768 elements.
+    const int threads = at::get_num_threads();
+    return work.length >= threads * std::max(threads > 1 ? 32 * kKi : 4 * kKi, 16 * bins);
+  }
+  const int64_t elements = work.is_strided ? work.length / 2 : work.length;  // We copy such a tensor first.
+  // These counts do not fit in shared memory, and torch is then slower on any values.
+  if (work.width == 4 && bins > 12 * kKi) return elements >= bins * 800;
+  // Without a range, torch waits for the GPU twice. With one it launches less than we do.
+  const int64_t for_launches = !has_range ? 0 : bins <= 8 ? kMi / 2 : bins <= 32 ? 2 * kMi : 8 * kMi;
+  return elements >= for_launches + std::max<int64_t>(bins - 128, 0) * work.width * 250;
 }
 
 }  // namespace gains
