@@ -54,7 +54,9 @@ def _cases(device: str, rows: int, length: int, images: int, side: int) -> Itera
     k, middle = min(50, length // 8), length // 2
     yield _case(f"top {k}", x, lambda x: gpuops.topk(x, k).values, lambda x: x.topk(k).values)
     yield _case("radix_sort", x, lambda x: gpuops.radix_sort(x)[0], lambda x: x.sort(stable=True).values)
-    yield _case("kthvalue", x, lambda x: gpuops.kthvalue(x, middle).values, lambda x: x.kthvalue(middle).values)
+    yield _case(
+        "kthvalue", x, lambda x: gpuops.kthvalue(x, middle).values, lambda x: x.kthvalue(middle).values
+    )
     yield _case("quantile", x, lambda x: gpuops.quantile(x, 0.3, 1), lambda x: x.quantile(0.3, 1))
     yield _case("top-p 0.9", 3 * x, lambda x: gpuops.top_k_top_p(x, p=0.9), lambda x: _top_p(x, 0.9))
     yield _case("prefix_sum", x, gpuops.prefix_sum, lambda x: x.cumsum(-1))

@@ -62,15 +62,19 @@ void clear_bytes(Context&, void* data, int64_t bytes) {
   });
 }
 
-void find_bins(Context&, const BinSearch& search, int32_t* bins) {
-  constexpr int64_t kStepsPerSample = 4;
-  parallel_ranges(search.rows * search.length, kStepsPerSample, [&](int64_t begin, int64_t end) {
-    for_each_piece(begin, end, search.length, [&](int64_t row, int64_t first, int64_t last) {
-      search.visit_row(row, [&](auto bin_of) {
-        for (int64_t position = first; position < last; ++position) bins[position] = bin_of(position);
+template <class Number>
+void look_up_bins(Context&, const BinLookUp& job) {
+  constexpr int64_t kStepsPerSample = 2;
+  parallel_ranges(job.rows * job.length, kStepsPerSample, [&](int64_t begin, int64_t end) {
+    for_each_piece(begin, end, job.length, [&](int64_t row, int64_t first, int64_t last) {
+      job.visit_row<Number>(row, [=](auto look_up) {
+        for (int64_t position = first; position < last; ++position) look_up(position);
       });
     });
   });
 }
+
+template void look_up_bins<uint32_t>(Context&, const BinLookUp&);
+template void look_up_bins<uint64_t>(Context&, const BinLookUp&);
 
 }  // namespace gpuops::gradient

@@ -45,12 +45,15 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-__global__ void __launch_bounds__(kThreads)
-    find_bins_kernel(BinSearch search, Divisor length, int32_t* bins) {
-  for (int i = 0; i < kItemsPerThread; ++i) {
-    const int64_t position = item_of_thread(i);
-    if (position >= search.rows * search.length) return;
-    search.visit_row(length.quotient(position), [&](auto bin_of) { bins[position] = bin_of(position); });
+// A thread's samples are nearly always in one row, whose rule it then sets up once.
+template <class Number>
+__global__ void __launch_bounds__(kThreads, 4) look_up_kernel(BinLookUp job, Divisor length) {
+  int i = 0;
+  while (i < kItemsPerThread && item_of_thread(i) < job.rows * job.length) {
+    const int64_t row = length.quotient(item_of_thread(i)), end = (row + 1) * job.length;
+    job.visit_row<Number>(row, [&](auto look_up) {
+      for (; i < kItemsPerThread && item_of_thread(i) < end; ++i) look_up(item_of_thread(i));
+    });
   }
 }
 
@@ -75,10 +78,14 @@ void clear_bytes(Context& context, void* data, int64_t bytes) {
   clear(context, static_cast<char*>(data), bytes);
 }
 
-void find_bins(Context& context, const BinSearch& search, int32_t* bins) {
-  const int64_t count = search.rows * search.length;
-  launch<find_bins_kernel>(context, {ceil_div(count, kItemsPerBlock), kThreads}, search,
-                           Divisor(search.length, count), bins);
+template <class Number>
+void look_up_bins(Context& context, const BinLookUp& job) {
+  const int64_t count = job.rows * job.length;
+  launch<look_up_kernel<Number>>(context, {ceil_div(count, kItemsPerBlock), kThreads}, job,
+                                 Divisor(job.length, count));
 }
+
+template void look_up_bins<uint32_t>(Context&, const BinLookUp&);
+template void look_up_bins<uint64_t>(Context&, const BinLookUp&);
 
 }  // namespace gpuops::gradient

@@ -46,29 +46,40 @@ void move(Context&, const Indexing&, const void* from, void* to);
 
 void clear_bytes(Context&, void* data, int64_t bytes);
 
-// Contiguous rows of samples, and the edges of their bins: int64 if `are_integers`, and float64 otherwise.
-struct BinSearch {
-  const void *samples, *edges;
+// Gives each sample the number that `table` has for its bin, or 0 if it is in none. The samples and the table
+// are contiguous rows, and the edges are int64 if `are_integers`, and float64 otherwise.
+struct BinLookUp {
+  const void *samples, *edges, *table;
+  void* results;
   DType dtype;
   int64_t rows, length, edges_stride;
   int bins;
   bool are_integers, are_edges_signed;
 
-  // Calls `f(bin_of)` with the function that gives the bin, or kNoBin, of the sample at a flat position.
-  template <class F>
+  // Calls `f(look_up)` with the function that serves the sample at a flat position in this row. `Number` is
+  // as wide as the table's elements.
+  template <class Number, class F>
   GPUOPS_HD void visit_row(int64_t row, F&& f) const {
+    const Number* numbers = static_cast<const Number*>(table) + row * bins;
+    Number* looked_up = static_cast<Number*>(results);
+    const auto by_rule = [&]<class Rule, class Sample>(const Rule rule, const Sample* values) {
+      f([=](int64_t position) {
+        const int bin = rule(typename Rule::Value(values[position]));
+        looked_up[position] = bin == kNoBin ? 0 : numbers[bin];
+      });
+    };
     if (are_integers) {
-      const IntegerBins rule(static_cast<const int64_t*>(edges) + row * edges_stride, bins, are_edges_signed,
-                             dtype == DType::kInt64);
-      f([&](int64_t position) { return rule(static_cast<const int64_t*>(samples)[position]); });
-    } else {
-      const GivenBins rule(static_cast<const double*>(edges) + row * edges_stride, bins);
-      f([&](int64_t position) { return rule(read_as<double>(dtype, samples, position)); });
+      const auto* own_edges = static_cast<const int64_t*>(edges) + row * edges_stride;
+      return by_rule(IntegerBins(own_edges, bins, are_edges_signed, dtype == DType::kInt64),
+                     static_cast<const int64_t*>(samples));
     }
+    const GivenBins rule(static_cast<const double*>(edges) + row * edges_stride, bins);
+    visit_dtype(dtype, [&]<class Sample>(Sample) { by_rule(rule, static_cast<const Sample*>(samples)); });
   }
 };
 
-// There is at least one sample.
-void find_bins(Context&, const BinSearch&, int32_t* bins);
+// There is at least one sample. `Number` is uint32_t or uint64_t.
+template <class Number>
+void look_up_bins(Context&, const BinLookUp&);
 
 }  // namespace gpuops::gradient

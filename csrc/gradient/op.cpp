@@ -1,4 +1,4 @@
-// _gather, _scatter and _find_bins, which the typed functions call when an input needs a gradient.
+// _gather, _scatter and _look_up_bins, which the typed functions call when an input needs a gradient.
 #include <c10/util/accumulate.h>
 
 #include "binding/call.h"
@@ -61,35 +61,44 @@ Tensor scatter(const Tensor& entries, const Tensor& indices, int64_t dim, int64_
   return table;
 }
 
-// The bin that `histogram` gives each sample of a row, or -1. The edges broadcast to the rows.
-Tensor bins_of(const Tensor& samples, const Tensor& edges) {
-  Call call("_find_bins", "samples", samples);
+// `table` has a number for each bin of each row, and the edges broadcast to those rows.
+Tensor look_up(const Tensor& table, const Tensor& samples, const Tensor& edges) {
+  Call call("_look_up_bins", "table", table);
   const DType dtype = call.real_dtype("samples", samples), edge_dtype = call.real_dtype("edges", edges);
-  call.require(samples.dim() > 0, "samples must be at least 1-D, got shape []");
-  const int64_t count = edges.dim() > 0 ? edges.size(-1) : 0;
-  call.require_between("the last size of edges", count, 2, kMaxBins + 1);
-  Shape shape(samples.sizes());
-  shape.back() = count;
+  call.require_dtype(table.scalar_type() == at::kFloat || table.scalar_type() == at::kDouble, "table",
+                     "float32 or float64", table);
+  const int64_t last = table.dim() - 1;
+  call.require(last >= 0 && samples.dim() == table.dim() &&
+                   samples.sizes().slice(0, last) == table.sizes().slice(0, last),
+               "samples must have the rows of table, ", table.sizes(), ", got ", samples.sizes());
+  const int64_t bins = table.size(last);
+  call.require_between("the last size of table", bins, 1, kMaxBins);
+  call.require(edges.dim() > 0 && edges.size(-1) == bins + 1, "edges must bound ", bins, " bins, got ",
+               edges.sizes());
+  Shape shape(table.sizes());
+  shape.back() = bins + 1;
   const Tensor of_rows = call.broadcast("edges", edges, shape);
-  Tensor bins = call.empty(samples.sizes(), at::kInt);
-  if (bins.numel() == 0) return bins;
+  Tensor results = call.empty(samples.sizes(), table.scalar_type());
+  if (results.numel() == 0) return results;
 
-  const bool is_shared = edges.numel() == count;
+  const bool is_shared = edges.numel() == bins + 1;
   const bool are_integers = width_of(dtype) == 8 && !is_float(dtype) && !is_float(edge_dtype);
-  const Tensor table = (is_shared ? edges : of_rows).to(are_integers ? at::kLong : at::kDouble).contiguous();
-  const Tensor dense = samples.contiguous();
-  find_bins(call,
-            {.samples = dense.const_data_ptr(),
-             .edges = table.const_data_ptr(),
-             .dtype = dtype,
-             .rows = dense.numel() / dense.size(-1),
-             .length = dense.size(-1),
-             .edges_stride = is_shared ? 0 : count,
-             .bins = int(count - 1),
-             .are_integers = are_integers,
-             .are_edges_signed = is_signed_integer(edge_dtype)},
-            bins.mutable_data_ptr<int32_t>());
-  return bins;
+  const Tensor dense_edges =
+      (is_shared ? edges : of_rows).to(are_integers ? at::kLong : at::kDouble).contiguous();
+  const Tensor dense_samples = samples.contiguous(), dense_table = table.contiguous();
+  const BinLookUp job{.samples = dense_samples.const_data_ptr(),
+                      .edges = dense_edges.const_data_ptr(),
+                      .table = dense_table.const_data_ptr(),
+                      .results = results.mutable_data_ptr(),
+                      .dtype = dtype,
+                      .rows = samples.numel() / samples.size(last),
+                      .length = samples.size(last),
+                      .edges_stride = is_shared ? 0 : bins + 1,
+                      .bins = int(bins),
+                      .are_integers = are_integers,
+                      .are_edges_signed = is_signed_integer(edge_dtype)};
+  table.element_size() == 4 ? look_up_bins<uint32_t>(call, job) : look_up_bins<uint64_t>(call, job);
+  return results;
 }
 
 }  // namespace
@@ -97,7 +106,7 @@ Tensor bins_of(const Tensor& samples, const Tensor& edges) {
 GPUOPS_KERNELS(library) {
   library.impl("_gather", TORCH_FN(gather));
   library.impl("_scatter", TORCH_FN(scatter));
-  library.impl("_find_bins", TORCH_FN(bins_of));
+  library.impl("_look_up_bins", TORCH_FN(look_up));
 }
 
 }  // namespace gpuops::gradient

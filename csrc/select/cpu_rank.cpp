@@ -3,6 +3,7 @@
 
 #include "select/cpu_cut.h"
 #include "select/cpu_short_rows.h"
+#include "select/neighbours.h"
 #include "select/quantile.h"
 
 namespace gpuops::select {
@@ -166,6 +167,13 @@ void kth_value(Context&, Sorts&, const StridedRows& rows, const KthValue& work) 
 void quantiles(Context& context, Sorts& sorts, const StridedRows& rows, const Quantiles& work) {
   visit_word(rows.values.dtype,
              [&]<class Word>(Word) { QuantilesOfRows<Word>(rows, work).run(context, sorts); });
+}
+
+void find_neighbours(Context&, Neighbours neighbours) {
+  constexpr int64_t kStepsPerQuantile = 16;
+  parallel_each(neighbours.rows, kStepsPerQuantile * neighbours.q.count, [&](int64_t row) {
+    for (int64_t which = 0; which < neighbours.q.count; ++which) neighbours.find(row, which);
+  });
 }
 
 }  // namespace gpuops::select

@@ -1,5 +1,6 @@
 // Chooses how the GPU selects.
 #include "device/upload.cuh"
+#include "select/neighbours.h"
 #include "select/strategies.cuh"
 
 namespace gpuops::select {
@@ -16,6 +17,11 @@ Numbers on_device(Context& context, Numbers numbers) {
   if (!numbers.data || !numbers.is_on_host || numbers.hold_inline()) return numbers;
   return {upload(context, numbers.data, numbers.count * width_of(numbers.dtype)), numbers.dtype,
           numbers.count};
+}
+
+__global__ void neighbours_kernel(const __grid_constant__ Neighbours neighbours) {
+  const int64_t item = int64_t(blockIdx.x) * blockDim.x + threadIdx.x, levels = neighbours.q.count;
+  if (item < neighbours.rows * levels) neighbours.find(item / levels, item % levels);
 }
 
 bool is_sorting_quicker(const StridedRows& rows, int64_t ranks) {
@@ -76,6 +82,13 @@ void quantiles(Context& context, Sorts& sorts, const StridedRows& rows, const Qu
 void top_k_top_p(Context& context, const StridedRows& rows, const TopKTopP& task) {
   const TopKTopP uploaded{on_device(context, task.k), on_device(context, task.p), task.output};
   visit_input(rows, true, {}, [&](const auto& input) { keep_nucleus(context, input, uploaded); });
+}
+
+void find_neighbours(Context& context, Neighbours neighbours) {
+  constexpr int kThreads = 128;
+  neighbours.q = on_device(context, neighbours.q);
+  launch<neighbours_kernel>(context, {ceil_div(neighbours.rows * neighbours.q.count, kThreads), kThreads},
+                            neighbours);
 }
 
 }  // namespace gpuops::select

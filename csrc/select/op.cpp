@@ -6,7 +6,7 @@
 
 #include "binding/operators.h"
 #include "binding/row_view.h"
-#include "select/quantile.h"
+#include "select/neighbours.h"
 #include "select/select.h"
 
 namespace gpuops::select {
@@ -200,6 +200,39 @@ Tensor quantile(const Tensor& input, const Tensor& q, at::OptionalIntArrayRef di
   return result;
 }
 
+// `sorted` and `order` are what radix_sort gives for rows in the last dimension.
+std::tuple<Tensor, Tensor, Tensor> quantile_neighbours(const Tensor& sorted, const Tensor& order,
+                                                       const Tensor& q, std::string_view interpolation,
+                                                       bool ignore_nan) {
+  Call call("_quantile_neighbours", "sorted", sorted);
+  const DType dtype = call.real_dtype("sorted", sorted);
+  call.require_same_device("order", order);
+  call.require_dtype(order.scalar_type() == at::kLong, "order", "int64", order);
+  call.require(sorted.dim() > 0 && sorted.size(-1) > 0 && order.sizes() == sorted.sizes(),
+               "order must have the shape of sorted, whose rows are not empty, got ", order.sizes());
+  const HeldNumbers levels(call, "q", q);
+  Shape shape(sorted.sizes());
+  shape.back() = 2;
+  shape.push_back(q.numel());
+  Tensor positions = call.empty(shape, at::kLong);
+  Tensor weights = call.empty(shape, at::kDouble), slopes = call.empty(shape, at::kDouble);
+  const Tensor rows = sorted.contiguous(), dense_order = order.contiguous();
+  if (positions.numel() > 0) {
+    find_neighbours(call, {.sorted = rows.const_data_ptr(),
+                           .order = dense_order.const_data_ptr<int64_t>(),
+                           .dtype = dtype,
+                           .rows = rows.numel() / rows.size(-1),
+                           .length = rows.size(-1),
+                           .q = levels.numbers,
+                           .interpolation = interpolation_named(call, interpolation),
+                           .ignores_nan = ignore_nan,
+                           .positions = positions.mutable_data_ptr<int64_t>(),
+                           .weights = weights.mutable_data_ptr<double>(),
+                           .slopes = slopes.mutable_data_ptr<double>()});
+  }
+  return {std::move(positions), std::move(weights), std::move(slopes)};
+}
+
 // One number, or one for each row. A tensor of the logits' rank ends in a 1, as `keepdim` leaves it.
 HeldNumbers for_each_row(const Call& call, const char* argument, const OptionalTensor& given,
                          const Shape& rows) {
@@ -233,6 +266,7 @@ GPUOPS_KERNELS(library) {
   library.impl("topk", TORCH_FN(topk));
   library.impl("kthvalue", TORCH_FN(kthvalue));
   library.impl("quantile", TORCH_FN(quantile));
+  library.impl("_quantile_neighbours", TORCH_FN(quantile_neighbours));
   library.impl("top_k_top_p", TORCH_FN(filter_logits));
 }
 

@@ -16,7 +16,7 @@ from torch.overrides import has_torch_function_unary
 from .._torch_private import may_hide_gradients, schema_arguments, without_torch_function
 from .conversion import Parameter, number_on_host
 from .declaration import Operator
-from .gradients import TRACED_NAMESPACE, call_with_gradient
+from .gradients import TRACED_NAMESPACE, call_with_gradient, differentiate
 
 
 def caller_of(operator: Operator) -> Callable[..., Any]:
@@ -25,6 +25,7 @@ def caller_of(operator: Operator) -> Callable[..., Any]:
     call_in_general = _general_caller(operator, parameters)
     leader, has_gradient = parameters[0], operator.gradient is not None
     defaults = list(enumerate(parameter.default for parameter in parameters))[1:]
+    names = [parameter.name for parameter in parameters]
     # No argument of a usual type overrides `__torch_function__`. Not asking each one saves 0.3 µs.
     dispatch = without_torch_function(operator.overload)
 
@@ -58,8 +59,11 @@ def caller_of(operator: Operator) -> Callable[..., Any]:
             else:
                 positional = index + 1
 
-        if (needs_gradient and is_grad_enabled()) or (has_gradient and may_hide_gradients()):
-            return _differentiate(operator, values[:positional], keywords)
+        if has_gradient and may_hide_gradients():
+            return call_in_general(values)
+        if needs_gradient and is_grad_enabled():
+            keywords.update(zip(names, values[:positional], strict=False))
+            return differentiate(operator, keywords)
         return dispatch(*values[:positional], **keywords) if keywords else dispatch(*values[:positional])
 
     return call
@@ -82,17 +86,11 @@ def _general_caller(operator: Operator, parameters: list[Parameter]) -> Callable
                 positional.append(value)
         if twin is None or not ((needs_gradient and is_grad_enabled()) or may_hide_gradients()):
             return overload(*positional, **keywords)
-        if is_dynamo_compiling() or any(isinstance(value, Proxy) for value in values):
+        if is_dynamo_compiling() or is_exporting() or any(isinstance(value, Proxy) for value in values):
             return twin(*positional, **keywords)
-        return _differentiate(operator, tuple(positional), keywords)
+        return call_with_gradient(operator, *positional, **keywords)
 
     return call_in_general
-
-
-def _differentiate(operator: Operator, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    if is_exporting():
-        return operator.overload_in(TRACED_NAMESPACE)(*positional, **keywords)
-    return call_with_gradient(operator, *positional, **keywords)
 
 
 def _may_need_gradient(value: Any) -> bool:

@@ -89,6 +89,12 @@ class Operator:
         return {argument.name: argument.default_value for argument in schema_arguments(self.overload)}
 
     @functools.cached_property
+    def all_tensors(self) -> list[str]:
+        return [
+            argument.name for argument in schema_arguments(self.overload) if "Tensor" in str(argument.type)
+        ]
+
+    @functools.cached_property
     def all_lineups(self) -> dict[str, Lineup]:
         return {next(iter(self.defaults)): SameShape(), **self.lineups}
 

@@ -6,6 +6,7 @@ gradient. So tracers record the operator's twin in `torch.ops.gpuops_autograd`, 
 `call_with_gradient`.
 """
 
+import itertools
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -22,36 +23,36 @@ TRACED_NAMESPACE = "gpuops_autograd"
 
 
 def call_with_gradient(operator: Operator, /, *args: Any, **kwargs: Any) -> Any:
-    rule = operator.gradient
-    assert rule is not None
-    given = dict(zip(operator.defaults, args, strict=False), **kwargs)
-    if not any(name in rule.of and _is_tracked(tensor) for name, tensor in named_tensors(given)):
+    """Calls the operator, with a gradient if any argument needs one."""
+    rule, given = operator.gradient, dict(zip(operator.defaults, args, strict=False), **kwargs)
+    if rule is None or not any(name in rule.of and is_tracked(one) for name, one in named_tensors(given)):
         return operator.overload(*args, **kwargs)
     sharding = sys.modules.get(f"{__package__}.sharding")
     if sharding and sharding.has_dtensor(given):
         return sharding.run_with_gradient(operator, operator.defaults | given)
-    if isinstance(rule, Composite):
-        return rule.function(**operator.defaults | given)
+    return differentiate(operator, given)
 
-    names = [name for name, value in given.items() if isinstance(value, Tensor)]
-    tensors = [given.pop(name) if name in rule.of else _detached(given.pop(name)) for name in names]
+
+def differentiate(operator: Operator, given: Arguments) -> Any:
+    """Some argument in `given`, which this takes over, needs a gradient. None is a DTensor."""
+    rule: Any = operator.gradient
+    if type(rule) is Composite:
+        return rule.function(**operator.defaults | given)
+    names = [name for name in operator.all_tensors if given.get(name) is not None]
+    tensors = [given.pop(name) for name in names]
     function = _UnderTransforms if are_transforms_active() else _Differentiated
     return function.apply(_Call(operator, rule, names, given), *tensors)
 
 
 def without_gradient(name: str, result: Tensor, *inputs: Tensor) -> Tensor:
     """A copy of `result`, for a function that is no operator. A backward pass that reaches it raises."""
-    return _Refused.apply(name, result, *inputs) if any(map(_is_tracked, inputs)) else result
+    return _Refused.apply(name, result, *inputs) if any(map(is_tracked, inputs)) else result
 
 
-def _is_tracked(tensor: Tensor) -> bool:
+def is_tracked(tensor: Tensor) -> bool:
     if torch.is_grad_enabled() and requires_grad_at_any_level(tensor):
         return True
     return is_forward_mode_on() and (tensor.is_floating_point() or tensor.is_complex())
-
-
-def _detached(tensor: Tensor) -> Tensor:
-    return tensor.detach() if tensor.is_floating_point() else tensor
 
 
 class _Call:
@@ -66,38 +67,48 @@ class _Call:
         return self.operator.overload(**dict(zip(self.names, tensors, strict=True)), **self.others)
 
     def save(self, context: Any, tensors: Sequence[Tensor], results: Any) -> None:
-        results = results if isinstance(results, tuple) else (results,)
-        available = dict(zip(self.names, tensors, strict=True))
-        available.setdefault("indices", results[-1])
-        saved = [available.get(name) for name in self.rule.saves]
+        named = dict(zip(self.names, tensors, strict=False))
+        if "indices" in self.rule.saves:
+            named.setdefault("indices", results[-1] if type(results) is tuple else results)
+        saved = [named.get(name) for name in self.rule.saves]
         context.save_for_backward(*saved)
         if is_forward_mode_on():
             context.save_for_forward(*saved)
-            context.result_like = results[0].shape, results[0].dtype, results[0].device, len(results)
+            first, count = (results[0], len(results)) if type(results) is tuple else (results, 1)
+            context.result_like = first.shape, first.dtype, first.device, count
         context.set_materialize_grads(False)
         context.call, context.likes = self, [(one.shape, one.dtype, one.device) for one in tensors]
 
     def gradients(
         self, context: Any, saved: Sequence[Tensor | None], gradient: Tensor, wanted: Sequence[bool]
     ) -> list[Tensor | None]:
-        keywords = self.operator.defaults | self.others | dict(zip(self.rule.saves, saved, strict=True))
+        rule, keywords = self.rule, self.operator.defaults | self.others
+        keywords.update(zip(rule.saves, saved, strict=False))
         gradients: list[Tensor | None] = [None] * len(self.names)
-        for index, (shape, dtype, device) in enumerate(context.likes):
-            if wanted[index] and isinstance(self.rule, Backward):
-                function = self.rule.functions[self.names[index]]
-                gradients[index] = function(gradient, **keywords | {"shape": shape, "dtype": dtype})
-            elif wanted[index]:
-                gradients[index] = _refuse(gradient.detach(), self.operator.name, shape).to(device)
+        for index, name in enumerate(self.names):
+            if not wanted[index] or name not in rule.of:
+                continue
+            keywords["shape"], keywords["dtype"], device = context.likes[index]
+            if isinstance(rule, Backward):
+                gradients[index] = rule.functions[name](gradient, **keywords)
+            else:
+                gradients[index] = _refuse(gradient.detach(), self.operator.name, keywords["shape"]).to(
+                    device
+                )
         return gradients
 
     def tangents(self, context: Any, tangents: Sequence[Tensor | None]) -> tuple[Tensor | None, ...]:
         """A backward pass is linear in the gradient, so its own backward pass is the forward derivative."""
         shape, dtype, device, count = context.result_like
-        if isinstance(self.rule, Undefined):
+        pairs = zip(self.names, tangents, strict=True)
+        wanted = [name in self.rule.of and tangent is not None for name, tangent in pairs]
+        if any(wanted) and isinstance(self.rule, Undefined):
             raise RuntimeError(_no_gradient(self.operator.name))
         if not (dtype.is_floating_point or dtype.is_complex):
             return (None,) * count
-        wanted = [tangent is not None for tangent in tangents]
+        zeros = torch.zeros(shape, dtype=dtype, device=device)
+        if not any(wanted):
+            return zeros, *[None] * (count - 1)
         # A backward pass may call the operator again. If a parameter such as `sigma` still had its tangent
         # there, that would never end.
         parameters = [name for name, is_dual in zip(self.names[1:], wanted[1:], strict=True) if is_dual]
@@ -110,8 +121,8 @@ class _Call:
             found = zip(self.gradients(context, saved, gradient, wanted), context.likes, strict=True)
             return [one.sum_to_size(like[0]).to(like[1]) for one, like in found if one is not None]
 
-        _, transposed = torch.func.vjp(backward, torch.zeros(shape, dtype=dtype, device=device))[:2]
-        return *transposed([tangent for tangent in tangents if tangent is not None]), *[None] * (count - 1)
+        transposed = torch.func.vjp(backward, zeros)[1]
+        return *transposed(list(itertools.compress(tangents, wanted))), *[None] * (count - 1)
 
 
 class _Differentiated(torch.autograd.Function):
@@ -123,11 +134,11 @@ class _Differentiated(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-        gradient = next((one for one in gradients if one is not None), None)  # One result is a float.
-        if gradient is None:
-            return (None,) * len(context.needs_input_grad)
-        wanted = context.needs_input_grad[1:]
-        return None, *context.call.gradients(context, context.saved_tensors, gradient, wanted)
+        for gradient in gradients:  # Only one result is a float.
+            if gradient is not None:
+                wanted = context.needs_input_grad[1:]
+                return None, *context.call.gradients(context, context.saved_tensors, gradient, wanted)
+        return (None,) * len(context.needs_input_grad)
 
     @staticmethod
     def jvp(context: Any, _: None, *tangents: Tensor | None) -> Any:

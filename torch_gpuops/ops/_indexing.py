@@ -27,6 +27,12 @@ def _gather_backward(
     return bincount(indices, shape[dim], dim=dim, weight=gradient).movedim(-1, dim)
 
 
+def _look_up_backward(gradient: Tensor, samples: Tensor, edges: Tensor, **_: Any) -> Tensor:
+    from .histogram import histogram
+
+    return histogram(samples, edges, dim=-1, weight=gradient)
+
+
 gather = register(
     Operator(
         "gradient",
@@ -50,14 +56,14 @@ scatter = register(
         lineups={"indices": SameShape()},
     )
 )
-find_bins = register(
+look_up_bins = register(
     Operator(
         "gradient",
-        "_find_bins(Tensor samples, Tensor edges) -> Tensor",
+        "_look_up_bins(Tensor table, Tensor samples, Tensor edges) -> Tensor",
         Last(1),
-        fake=lambda samples, **_: samples.new_empty(samples.shape, dtype=torch.int32),
-        gradient=None,
-        lineups={"edges": PerRow(trailing=1)},
+        fake=lambda table, samples, **_: table.new_empty(samples.shape),
+        gradient=Backward(table=_look_up_backward, saves=("samples", "edges")),
+        lineups={"samples": SameShape(), "edges": PerRow(trailing=1)},
     )
 )
 

@@ -11,87 +11,73 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._dispatch.declaration import Operator
+from .._dispatch.dimensions import Last, SameShape, Shared
+from .._dispatch.gradients import is_tracked
+from .._dispatch.registry import register
 from ._indexing import gather
 from ._rows import Rows
-from .sort import radix_sort
+
+_Dims = int | Sequence[int] | None
 
 
-class _Neighbours:
-    """For each row and each `q`, the positions of the two neighbours, and the weight of the upper one.
-
-    Attributes:
-        share: The result's gradient as `[..., len(q)]`, and 0 for a quantile that no element went into.
-    """
-
-    def __init__(
-        self,
-        gradient: Tensor,
-        input: Tensor,
-        q: Tensor,
-        dim: Sequence[int] | None,
-        interpolation: str,
-        mask: Tensor | None,
-        ignore_nan: bool,
-        **_: Any,
-    ) -> None:
-        self.rows = Rows(input.shape, dim)
-        self.values = self.rows.of(input)
-        keys = self.values.detach() if input.is_floating_point() else self.values.double()
-        is_nan = is_left_out = keys.isnan()
-        if mask is not None:  # NaNs sort last, and so will the masked elements.
-            is_inside = self.rows.of(mask)
-            keys, is_nan, is_left_out = (
-                keys.where(is_inside, math.nan),
-                is_nan & is_inside,
-                is_nan | ~is_inside,
-            )
-        order = radix_sort(keys)[1]
-        count = self.rows.length - is_left_out.sum(-1, keepdim=True)
-
-        levels = _on_device(q.reshape(-1), input.device).double()
-        self.last = count - 1
-        position = levels * self.last
-        is_defined = (count > 0) & (levels >= 0) & (levels <= 1)
-        if not ignore_nan and mask is None:  # As in torch, a row's last NaN is each of its quantiles.
-            has_nan = count < self.rows.length
-            position, is_defined = position.masked_fill(has_nan, self.rows.length - 1), is_defined | has_nan
-        elif not ignore_nan:
-            is_defined = is_defined & ~is_nan.any(-1, keepdim=True)
-        self.is_defined, position = is_defined, position.where(is_defined, 0)
-        if interpolation in _ROUNDINGS:
-            position = _ROUNDINGS[interpolation](position)
-        below = position.detach().floor()
-        self.weight = position - below if interpolation != "midpoint" else (position > below) * 0.5
-        ranks = torch.cat([below, position.detach().ceil()], -1).long()
-        self.positions = gather(order, ranks, order.dim() - 1, False)
-        self.share = gradient.reshape(len(levels), *self.rows.kept_shape).movedim(0, -1).where(is_defined, 0)
-
-
-_ROUNDINGS = {"lower": torch.floor, "higher": torch.ceil, "nearest": torch.round}
-
-
-def _on_device(q: Tensor, device: torch.device) -> Tensor:
-    """A copy from the host would wait for the GPU and end a capture, so each number is passed to a kernel."""
-    if q.device == device:
-        return q
-    one = torch.ones(1, dtype=torch.float64, device=device)
-    return torch.cat([one[:0], *(one * level for level in q.unbind())])
-
-
-def of_input(gradient: Tensor, input: Tensor, **arguments: Any) -> Tensor:
+def of_input(gradient: Tensor, input: Tensor, q: Tensor, dim: _Dims, **options: Any) -> Tensor:
     if input.numel() == 0:
         return torch.zeros_like(input)
-    found = _Neighbours(gradient, input, **arguments)
-    shares = torch.cat([found.share * (1 - found.weight), found.share * found.weight], -1).to(input.dtype)
+    rows = Rows(input.shape, dim)
+    positions, weights, slopes = _neighbours(rows, input, q, **options)
+    if is_tracked(q):  # This adds 0, and gives the weights their own gradient.
+        weights = weights + slopes * (q - q.detach()).to(weights.device)
+    shares = _by_row(gradient, rows, q) * weights
+    if options["mask"] is not None or options["ignore_nan"]:  # The gradient of an empty row may be NaN.
+        shares = shares.where((weights != 0) | (slopes != 0), 0)
     # Several quantiles may have one neighbour. They are few, so clearing the result takes all of the time.
-    sums = shares.new_zeros(found.values.shape).scatter_add_(-1, found.positions, shares)
-    return found.rows.undo(sums)
+    shares = shares.flatten(-2).to(input.dtype)
+    sums = shares.new_zeros([*rows.kept_shape, rows.length]).scatter_add_(-1, positions.flatten(-2), shares)
+    return rows.undo(sums)
 
 
-def of_q(gradient: Tensor, input: Tensor, q: Tensor, interpolation: str, **arguments: Any) -> Tensor:
-    if interpolation != "linear" or input.numel() == 0:
+def of_q(gradient: Tensor, input: Tensor, q: Tensor, dim: _Dims, **options: Any) -> Tensor:
+    if input.numel() == 0 or q.numel() == 0:
         return torch.zeros_like(q)
-    found = _Neighbours(gradient, input, q, interpolation=interpolation, **arguments)
-    lower, upper = gather(found.values, found.positions, found.values.dim() - 1, False).double().chunk(2, -1)
-    slopes = (upper - lower).where(found.is_defined, 0) * found.last
-    return (found.share * slopes).reshape(-1, q.numel()).sum(0).reshape(q.shape).to(q.device)
+    rows = Rows(input.shape, dim)
+    positions, _, slopes = _neighbours(rows, input, q, **options)
+    values = gather(rows.of(input), positions.flatten(-2), positions.dim() - 2, False).view(slopes.shape)
+    terms = (_by_row(gradient, rows, q) * slopes * values).where(slopes != 0, 0)
+    return terms.reshape(-1, q.numel()).sum(0).view(q.shape).to(q.device)
+
+
+def _by_row(gradient: Tensor, rows: Rows, q: Tensor) -> Tensor:
+    """As `[..., 1, len(q)]`, to line up with the neighbours."""
+    if q.dim() == 0:
+        return gradient.reshape(*rows.kept_shape, 1, 1)
+    return gradient.reshape(q.numel(), *rows.kept_shape, 1).movedim(0, -1)
+
+
+def _neighbours(
+    rows: Rows, input: Tensor, q: Tensor, interpolation: str, mask: Tensor | None, ignore_nan: bool, **_: Any
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Their positions, their weights and the slopes of those, as `csrc/select/neighbours.h` describes."""
+    if mask is not None:  # NaNs sort last, and so will the masked elements.
+        input = (input if input.is_floating_point() else input.double()).where(mask, math.nan)
+    ordered, order = torch.ops.gpuops.radix_sort.default(rows.of(input))
+    return _find_neighbours(ordered, order, q, interpolation, ignore_nan or mask is not None)
+
+
+def _fake_neighbours(sorted: Tensor, q: Tensor, **_: Any) -> tuple[Tensor, ...]:
+    shape = [*sorted.shape[:-1], 2, q.numel()]
+    return tuple(sorted.new_empty(shape, dtype=one) for one in (torch.int64, torch.float64, torch.float64))
+
+
+_find_neighbours = register(
+    Operator(
+        "select",
+        "_quantile_neighbours(Tensor sorted, Tensor order, Tensor q, str interpolation, bool ignore_nan) "
+        "-> (Tensor, Tensor, Tensor)",
+        Last(1),
+        fake=_fake_neighbours,
+        gradient=None,
+        lineups={"order": SameShape(), "q": Shared()},
+        may_be_on_host=("q",),
+    )
+)

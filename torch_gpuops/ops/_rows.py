@@ -16,11 +16,17 @@ class Rows:
         kept = [one for one in range(len(shape)) if one not in along]
         self._shape, self._order = shape, kept + along
         self.kept_shape = [shape[one] for one in kept]
-        self.length = math.prod(shape[one] for one in along)
+        self.length = math.prod([shape[one] for one in along])
+        # A view takes a microsecond, and most calls are along the last dimension, which needs none.
+        self._are_rows = along == [len(shape) - 1]
 
     def of(self, tensor: Tensor) -> Tensor:
-        return tensor.expand(self._shape).permute(self._order).reshape(*self.kept_shape, self.length)
+        return (
+            tensor if self._are_rows else tensor.permute(self._order).reshape(*self.kept_shape, self.length)
+        )
 
     def undo(self, rows: Tensor) -> Tensor:
+        if self._are_rows:
+            return rows
         inverse = [self._order.index(one) for one in range(len(self._order))]
         return rows.reshape([self._shape[one] for one in self._order]).permute(inverse)

@@ -138,20 +138,21 @@ def _by_mask(
     input: Tensor, op: str, value: Any, size: int | None, fill: float, **_: Any
 ) -> tuple[Tensor, Tensor]:
     """`compact_if` as `compact`, since the backward pass needs the mask."""
-    checked = (
-        torch.ops.gpuops.compact_if.tensor
-        if isinstance(value, Tensor)
-        else torch.ops.gpuops.compact_if.default
-    )
-    checked(input.new_empty(0), op, value, size=0, fill=fill)  # A call on no elements checks the arguments.
+    is_usual = type(value) in (int, float) and input.is_floating_point() and op in _COMPARISONS
+    if is_usual and abs(value) <= torch.finfo(input.dtype).max:
+        return _compact(input, _COMPARISONS[op](input, value), size, fill)
+    overloads = torch.ops.gpuops.compact_if
+    overload = overloads.tensor if isinstance(value, Tensor) else overloads.default
+    overload(input.new_empty(0), op, value, size=0)  # A call on no elements checks the arguments.
     # As in the kernel, the value is rounded to the input's precision, but never to an infinity. A value that
     # has a dimension makes torch compare in float64.
     exact = input.new_ones(1, dtype=torch.float64) * (value.detach() if isinstance(value, Tensor) else value)
     rounded = exact.to(input.dtype)
-    mask = getattr(torch, op)(input.detach(), exact.where(rounded.isinf(), rounded)).view(input.shape)
-    return compact(input, mask, size=size, fill=fill)
+    mask = _COMPARISONS[op](input, exact.where(rounded.isinf(), rounded)).view(input.shape)
+    return _compact(input, mask, size, fill)
 
 
+_COMPARISONS = {name: getattr(torch, name) for name in ("lt", "le", "gt", "ge", "eq", "ne")}
 _PADDING = "SymInt? size=None, Scalar fill=0"
 _FLAT = Flattened(size="size")
 

@@ -11,7 +11,7 @@ from .._dispatch.declaration import Backward, Operator, Undefined
 from .._dispatch.dimensions import Broadcast, Lineup, Over, Parts, PerRow, SameShape
 from .._dispatch.registry import register
 from ._bounds import Bound, are_edges, need_tensors
-from ._indexing import find_bins, gather
+from ._indexing import gather, look_up_bins
 from ._rows import Rows
 from ._shared_range import counts_in_shared_range, shared_edges
 
@@ -125,32 +125,39 @@ def _check_edges(operator_name: str, edges: Tensor, _: Tensor) -> None:
         raise ValueError(f"gpuops.{operator_name}: edges must rise, got {before:g} and then {after:g}")
 
 
-def _gradient_of_bins(
-    gradient: Tensor, bins: Tensor, rows: Rows, mask: Tensor | None, dtype: torch.dtype, **_: Any
+def _spread(
+    gradient: Tensor,
+    samples: Tensor,
+    look_up: Callable[[Tensor, Tensor], Tensor],
+    dim: _Dims,
+    mask: Tensor | None,
+    dtype: torch.dtype,
+    **_: Any,
 ) -> Tensor:
     """A weight gets the gradient of the bin that it was added to. Autograd sums those of a broadcast one."""
-    of_bins = gradient.to(torch.promote_types(dtype, torch.float32))
-    of_weights = rows.undo(gather(of_bins, bins, bins.dim() - 1, False))
+    rows = Rows(samples.shape, dim)
+    of_weights = rows.undo(
+        look_up(gradient if dtype == torch.float64 else gradient.float(), rows.of(samples))
+    )
     return of_weights if mask is None else of_weights.where(mask, 0)
 
 
-def _edges_backward(gradient: Tensor, input: Tensor, edges: Tensor, dim: _Dims, **others: Any) -> Tensor:
-    rows = Rows(input.shape, dim)
-    return _gradient_of_bins(gradient, find_bins(rows.of(input), edges), rows, **others)
+def _edges_backward(gradient: Tensor, input: Tensor, edges: Tensor, **others: Any) -> Tensor:
+    return _spread(gradient, input, lambda table, rows: look_up_bins(table, rows, edges), **others)
 
 
 def _even_backward(
-    gradient: Tensor, input: Tensor, bins: int, min: Bound, max: Bound, dim: _Dims, **others: Any
+    gradient: Tensor, input: Tensor, bins: int, min: Bound, max: Bound, **others: Any
 ) -> Tensor:
-    edges = histogram_edges(input, bins, min, max, dim=dim, mask=others["mask"])
+    edges = histogram_edges(input, bins, min, max, dim=others["dim"], mask=others["mask"])
     largest = torch.finfo(edges.dtype).max  # An edge may round to an infinity, but no bin holds one.
-    return _edges_backward(gradient, input, edges.clamp(-largest, largest), dim, **others)
+    return _edges_backward(gradient, input, edges.clamp(-largest, largest), **others)
 
 
-def _ids_backward(gradient: Tensor, ids: Tensor, dim: _Dims, **others: Any) -> Tensor:
-    rows = Rows(ids.shape, dim)
-    return _gradient_of_bins(
-        gradient, rows.of(ids if ids.dtype == torch.int32 else ids.long()), rows, **others
+def _ids_backward(gradient: Tensor, ids: Tensor, **others: Any) -> Tensor:
+    indices = ids if ids.dtype in (torch.int32, torch.int64) else ids.long()
+    return _spread(
+        gradient, indices, lambda table, rows: gather(table, rows, rows.dim() - 1, False), **others
     )
 
 
