@@ -39,7 +39,8 @@ constexpr bool torch_is_at_least(int major, int minor) {
 }
 
 inline bool sort(Work work) {
-  return work.is_cuda || (work.elements() >= 8 * kKi && work.length >= (work.is_strided ? 192 : 64));
+  if (work.is_cuda) return true;
+  return work.elements() >= (work.rows == 1 ? 2 : 8) * kKi && work.length >= (work.is_strided ? 192 : 64);
 }
 
 // Since 2.13, torch has a CUDA kernel for these calls that its authors time at up to 4x the older one. On
@@ -56,7 +57,7 @@ inline bool topk_on_cuda(Work work, int64_t k, bool largest, bool sorted) {
   if (work.is_copied && work.elements() < kMi && work.length < 8 * kKi && work.rows < 32 * kKi) return false;
   // torch is quickest when it need not order a large selection.
   if (!sorted && k > work.length / 8 && work.length >= 64 && work.rows <= 512) return false;
-  if (!sorted && k > 4 * kKi && work.length >= kMi && work.width <= 4) return false;
+  if (!sorted && work.length >= 2 * kMi && k > (work.width == 1 ? 4 * kKi : work.length / 16)) return false;
   // torch makes one pass for each byte of an element.
   const bool is_narrow_batch =
       work.width <= 2 && work.elements() >= 8 * kMi && within(work.length, 2 * kKi, 8 * kKi);
