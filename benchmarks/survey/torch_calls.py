@@ -173,8 +173,9 @@ def _unique(function: Any, draw: Draw) -> TorchCall:
     if not draw.choice("slices", [False, False, True]):
         return TorchCall(partial(function, draw.values(draw.shape()), **wanted))
     shape = draw.shape([2, 2, 3], greatest_exponent=22)
-    # torch's CPU kernel makes a tensor of each slice, and takes seconds for many.
-    dim = draw.dim(shape) if draw.device == "cuda" or max(shape) < 2**12 else shape.index(min(shape))
+    # torch takes seconds for many slices on the CPU, and for long ones on CUDA.
+    quickest = shape.index(max(shape) if draw.device == "cuda" else min(shape))
+    dim = draw.dim(shape) if math.prod(shape) < 2**14 else draw.choice("dim", [quickest])
     return TorchCall(partial(function, draw.values(shape), dim=dim, **wanted))
 
 
