@@ -13,12 +13,13 @@ ROOT = Path(__file__).parent.parent
 CUDA_TOOLS = ["memcheck", "synccheck", "initcheck", "racecheck"]
 SUITES = ["histogram", "entropy", "scan", "compact", "sort", "image", "image_filters", "image_tones"]
 SUITES += ["image_levels", "image_matching"]
+SUITES += ["image_ranges", "running_histogram", "running_histogram_quantiles", "gradients"]
 SUITES += ["track_finder", "bad_input", "methods", "primitives"]
 SUITES += ["select", "select_quantile", "select_top_p", "select_methods"]
 SUITES += ["sort_forced", "sort_groups", "sort_ragged", "ragged_scan", "unique", "rank_filters"]
 LEFT_OUT = [
     *("absurd", "past_int64"),  # These ask for petabytes on purpose, which the sanitizers report.
-    *("graph_replays", "one_cuda_graph"),  # Capture needs the caching allocator.
+    *("graph_replays", "one_cuda_graph", "in_a_cuda_graph"),  # Capture needs the caching allocator.
     *(
         "rounds_differently",
         "compile_and_link",

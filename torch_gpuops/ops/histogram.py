@@ -37,8 +37,8 @@ def histogram(
         input: Any real dtype, any layout.
         bins: The number of even bins, or the edges: a tensor, a list or an array.
         min: The first edge. By default 0 for uint8 and bool, -128 for int8, else each row's least value.
-            A tensor has one value or one a row, and is read on the device. A row whose bounds are then not
-            finite, or fall, counts nothing.
+            A tensor has one value or one a row, and is read on the device. Bounds that are not finite, or
+            fall, are an error, unless they are on a GPU, where their row counts nothing.
         max: The last edge. By default 256 for uint8, 128 for int8, the lesser of `bins` and 256 for bool,
             else each row's greatest value. It may be a tensor too.
         edges: Rising edges in the last dimension, shared or per row, in place of `bins`, `min` and `max`.
