@@ -174,3 +174,10 @@ def test_histc_of_a_constant(device, dtype, value):
     x = torch.full([100], value, dtype=dtype, device=device)
     for bins in (2, 3, 100):
         check(device, partial(x.histc, bins))
+
+
+def test_slices_that_hold_nans_keep_torchs_order_on_the_cpu():
+    x = torch.tensor([torch.nan, 2, 2, torch.nan, 1])
+    assert check("cpu", partial(x.unique, return_inverse=True, dim=0)) == {"unique": (0, 1)}
+    infinities = torch.tensor([torch.inf, 2, -torch.inf])  # Their sum is NaN too.
+    assert check("cpu", partial(infinities.unique, dim=0)) == {"unique": SERVED}

@@ -6,8 +6,8 @@
 #include <ATen/ops/histogram.h>
 
 #include "accelerate/histc_edges.h"
+#include "accelerate/special_values.h"
 #include "accelerate/stand_in.h"
-#include "accelerate/subnormals.h"
 #include "core/bin_rule.h"
 
 namespace gpuops::accelerate {

@@ -5,8 +5,8 @@
 #include <ATen/ops/_assert_async.h>
 #include <c10/util/strides.h>
 
+#include "accelerate/special_values.h"
 #include "accelerate/stand_in.h"
-#include "accelerate/subnormals.h"
 
 namespace gpuops::accelerate {
 
@@ -93,6 +93,10 @@ Answer distinct(const Tensor& input, std::optional<int64_t> dim, bool return_inv
   }
   // Of slices, torch's CPU kernel returns everything, and keeps each slice in one piece.
   const bool is_stacked = dim && input.is_cpu();
+  // Slices that hold NaNs have no order in that kernel, and torch's own tests expect the one that it stumbles
+  // on.
+  if (is_stacked && !kIsConsecutive && may_hold_nan(input) && input.isnan().any().template item<bool>())
+    return kValues;
   Tensors results = unique(is_stacked ? input.movedim(*dim, 0) : input, is_stacked ? 0 : dim,
                            return_inverse || is_stacked, return_counts || is_stacked,
                            /*return_index=*/false, /*equal_nan=*/false);

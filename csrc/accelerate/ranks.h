@@ -10,8 +10,8 @@
 #include <ATen/ops/where.h>
 #include <c10/util/strides.h>
 
+#include "accelerate/special_values.h"
 #include "accelerate/stand_in.h"
-#include "accelerate/subnormals.h"
 
 namespace gpuops::accelerate {
 
@@ -38,11 +38,6 @@ inline void restore_negative_zeros(const Tensor& values, const Tensor& rows) {
   // +0 is the only float that has no bit set.
   const Tensor lacks_plus_zero = rows.view(integer_of_width(rows)).all(-1, /*keepdim=*/true);
   values.masked_fill_(values.eq(0).logical_and_(lacks_plus_zero), -0.0);
-}
-
-// On the CPU, a sum is the quickest proof that there is no NaN. On CUDA, reading it would wait for the GPU.
-inline bool may_hold_nan(const Tensor& input) {
-  return input.is_floating_point() && (input.is_cuda() || std::isnan(input.sum().item<double>()));
 }
 
 // All the elements as one row, in any order. A permuted tensor needs no copy.

@@ -5,8 +5,8 @@
 
 #include <numeric>
 
+#include "accelerate/special_values.h"
 #include "accelerate/stand_in.h"
-#include "accelerate/subnormals.h"
 
 namespace gpuops::accelerate {
 
