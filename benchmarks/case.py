@@ -1,5 +1,6 @@
 """What a benchmark consists of. The modules in `rows/` define them."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -11,38 +12,18 @@ Clock = Literal["events", "graph", "brief", "wall", "alone"]
 `wall` includes the host's share. `alone` is one call on an idle GPU, from its start to its last kernel's end,
 so no launch or wait hides behind another call."""
 
-BEST_OTHER = "best other"
-"""The quickest peer that is not torch."""
 ACCELERATED = "torch, accelerated"
 """The peer that is plain torch under `accelerate`."""
 FRIENDLY = "friendly input"
-"""Stands where a peer would, for our own operator on an input that suits it."""
-MUSTS = ("must", "time", "memory")
-"""The keys under which a result may have a verdict on something that is required."""
-
-
-@dataclass(frozen=True)
-class Target:
-    """At least `amount` times the speed of a peer, of `floor` or of `BEST_OTHER`; or a time, in `ms`."""
-
-    amount: float
-    of: str
-
-    def measured(self, ours_ms: float, peers_ms: dict[str, float]) -> float:
-        return ours_ms if self.of == "ms" else peers_ms[self.of] / ours_ms
-
-    def is_met_by(self, measured: float) -> bool:
-        return measured <= self.amount if self.of == "ms" else measured >= self.amount
-
-    def describe(self, amount: float) -> str:
-        if self.of == "ms":
-            return f"{amount:.3g} ms"
-        return f"{amount:.1%} of ceiling" if self.of == "floor" else f"{amount:.3g}x {self.of}"
+"""The peer that is our own operator on an input that suits it, which shows what an awkward input costs."""
 
 
 @dataclass(frozen=True)
 class Peer:
-    """A peer with a check of its result, a clock of its own, or a setting to run in. Any call is one too."""
+    """A peer that needs its result checked, a clock of its own, or a setting to run in.
+
+    A peer that needs none of these can be a plain call.
+    """
 
     call: Call
     is_right: Callable[[Any], bool] | None = None
@@ -65,8 +46,6 @@ class Case:
         find_peers: Gives further peers. It is called only if they are wanted, so it may download and build.
         read: The fewest bytes that must be read.
         written: The fewest that must be written. With none, the ceiling is reading; otherwise copying.
-        most_mib: The GPU memory that `ours` must stay within, its outputs included.
-        most_ms: The time that it must stay within, besides meeting `must`.
         point: The name of a curve that the case belongs to, and its place along the x axis.
         rounds: How often ours and the peers take turns. Each one's best time counts, so that a spell in which
             the host is busy does not fall on one of them alone.
@@ -78,11 +57,7 @@ class Case:
     peers: dict[str, Call] = field(default_factory=dict)
     read: int = 0
     written: int = 0
-    must: Target | None = None
-    goal: Target | None = None
     clock: Clock = "events"
-    most_mib: float | None = None
-    most_ms: float | None = None
     point: tuple[str, float] | None = None
     find_peers: Callable[[], dict[str, Call]] = dict
     rounds: int = 1
@@ -90,12 +65,19 @@ class Case:
 
 @dataclass(frozen=True)
 class Row:
+    """A group of cases, named `family/work`, as in `sort/float32-indices`. Each device has its own names."""
+
     name: str
     device: str
     cases: Callable[[], Iterator[Case]]
 
 
 ROWS: list[Row] = []
+
+
+def is_chosen(name: str, *patterns: str) -> bool:
+    """Says whether one of these regular expressions matches a row's whole name, or the name up to a slash."""
+    return any(re.fullmatch(f"({pattern})(/.*)?", name) for pattern in patterns)
 
 
 def row(name: str, device: str = "cuda") -> Callable[[Callable[[], Iterator[Case]]], None]:

@@ -1,18 +1,18 @@
 """Lists the cases that are slower in one run than in another, and fails if there are any."""
 
 import argparse
-import json
 import statistics
 import sys
 from pathlib import Path
 
+from .runs import Run
+
 _Times = dict[str, float | None]
-"""Ours, for each case. One that failed has None."""
+"""Our time for each case, or None if the case failed."""
 
 
 def _read(path: Path) -> _Times:
-    results = json.loads(path.read_text(encoding="utf-8"))["results"]
-    return {f"{result['row']:10} {result['work']}": result.get("ours_ms") for result in results}
+    return {f"{result['row']}: {result['work']}": result.get("ours_ms") for result in Run.read(path).results}
 
 
 def _compare(before: _Times, after: _Times, percent: float) -> bool:
@@ -34,8 +34,8 @@ def _compare(before: _Times, after: _Times, percent: float) -> bool:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.compare", description=__doc__)
-    parser.add_argument("before", type=Path, help="the JSON of a run of `python -m benchmarks`")
-    parser.add_argument("after", type=Path, help="that of another, on the same machine")
+    parser.add_argument("before", type=Path, help="the results of a run of `python -m benchmarks`")
+    parser.add_argument("after", type=Path, help="those of another, on the same machine")
     parser.add_argument("--percent", type=float, default=3, help="the loss to overlook; default: 3")
     options = parser.parse_args(arguments)
     try:

@@ -5,7 +5,6 @@ import importlib
 import pkgutil
 import platform
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -14,25 +13,19 @@ from typing import Any
 import torch
 
 from . import rows
-from .case import BEST_OTHER, ROWS, Call, Case, Peer, Row, Target
+from .case import ROWS, Call, Case, Peer, Row
+from .runs import Result
 from .timing import CPU_THREADS, median_ms, peak_mib
 
-Result = dict[str, Any]
 _CEILING_BYTES = 1 << 30
 _WRONG = "the result is wrong"
 
 
 def all_rows() -> list[Row]:
-    """Less those whose operators this torch_gpuops lacks, so that an older release can be timed."""
     for module in pkgutil.iter_modules(rows.__path__):
-        try:
-            importlib.import_module(f"{rows.__name__}.{module.name}")
-        except ImportError as error:
-            if not (error.name or "").startswith("torch_gpuops"):
-                raise
-            warnings.warn(f"the rows of {module.name} are left out: {error}", stacklevel=2)
-    # The jobs load `accelerate`, after which even a call that it leaves to torch takes a little longer.
-    return sorted(ROWS, key=lambda row: row.name.startswith("jobs"))
+        importlib.import_module(f"{rows.__name__}.{module.name}")
+    # The jobs come last: they load `accelerate`, which makes even the calls that it leaves a little slower.
+    return sorted(ROWS, key=lambda row: row.name.startswith("jobs/"))
 
 
 @functools.cache
@@ -101,12 +94,9 @@ def _measure_case(case: Case, device: str) -> Result:
     if device == "cuda":
         calls = {"ours": case.ours} | {library: case.peers[name] for library, name in quickest.items()}
         result["peak_mib"] = {name: _peak_mib_of(_as_peer(call)) for name, call in calls.items()}
-        if case.most_mib:
-            mib = result["peak_mib"]["ours"]
-            result["memory"] = _verdict(_mib(case.most_mib), _mib(mib), mib <= case.most_mib)
         if case.read:
             peers["floor"] = (case.read + case.written) / ceilings()["copy" if case.written else "read"] / 1e6
-    return result | _judge(case, result["ours_ms"], peers)
+    return result
 
 
 def _as_peer(call: Call) -> Peer:
@@ -116,29 +106,6 @@ def _as_peer(call: Call) -> Peer:
 def _peak_mib_of(peer: Peer) -> float:
     with peer.setting():
         return peak_mib(peer.call)
-
-
-def _mib(amount: float) -> str:
-    return f"{amount:,.0f} MiB" if amount >= 10 else f"{amount:.2g} MiB"
-
-
-def _judge(case: Case, ours_ms: float, peers_ms: dict[str, float]) -> Result:
-    """A target whose peer was left out gets no verdict."""
-    if others := [ms for name, ms in peers_ms.items() if not name.startswith(("torch", "floor"))]:
-        peers_ms = peers_ms | {BEST_OTHER: min(others)}
-    targets = {
-        "must": case.must,
-        "goal": case.goal,
-        "time": Target(case.most_ms, "ms") if case.most_ms else None,
-    }
-    verdicts = {}
-    for kind, target in targets.items():
-        if target and target.of in ("ms", *peers_ms):
-            measured = target.measured(ours_ms, peers_ms)
-            verdicts[kind] = _verdict(
-                target.describe(target.amount), target.describe(measured), target.is_met_by(measured)
-            )
-    return verdicts
 
 
 def _time_peers(case: Case, device: str) -> tuple[dict[str, float], dict[str, str]]:
@@ -163,7 +130,3 @@ def _quickest_variants(times: dict[str, float]) -> dict[str, str]:
     for name in times:
         variants.setdefault(name.partition(": ")[0], []).append(name)
     return {library: min(names, key=times.__getitem__) for library, names in variants.items()}
-
-
-def _verdict(target: str, measured: str, is_met: bool) -> Result:
-    return {"target": target, "measured": measured, "is_met": is_met}

@@ -1,6 +1,5 @@
-"""The harness refuses wrong results and judges targets rightly, and the report hides nothing."""
+"""The harness refuses wrong results and loses no stored ones, and the report hides nothing."""
 
-import json
 import re
 
 import numpy as np
@@ -10,10 +9,12 @@ import torch
 from skimage.filters import rank
 from skimage.morphology import disk
 
-from benchmarks import compare, extension, logits, oracles, peers, rows, runner, selection_peers
-from benchmarks.case import BEST_OTHER, Case, Peer, Row, Target
+from benchmarks import __main__ as command
+from benchmarks import compare, extension, logits, oracles, peers, runner, selection_peers
+from benchmarks.case import Case, Peer, Row
 from benchmarks.inputs import awkward_rows
 from benchmarks.report.__main__ import main as report
+from benchmarks.runs import PUBLISHED, Run
 from benchmarks.selection_peers import build
 from torch_gpuops import BuildError
 
@@ -27,32 +28,25 @@ def test_wrong_and_raising_cases_are_not_timed_and_stop_nothing(device):
         yield Case("right", values.clone, oracles.equal_to(values.clone), {"peer": values.neg})
         raise MemoryError("no room")
 
-    wrong, raises, right, unmade = runner.measure(Row("X1", device, cases))
-    assert wrong == {"row": "X1", "work": "wrong", "error": "the result is wrong"}
+    wrong, raises, right, unmade = runner.measure(Row("family/work", device, cases))
+    assert wrong == {"row": "family/work", "work": "wrong", "error": "the result is wrong"}
     assert raises["error"].startswith("IndexError") and "ours_ms" not in raises
     assert right["ours_ms"] > 0 and list(right["peers_ms"]) == ["peer"]
     assert unmade["error"] == "MemoryError: no room"
 
 
-def test_targets_are_judged_against_the_peers_and_the_ceiling(monkeypatch):
+def test_the_floor_is_the_time_of_reading_or_of_copying_the_fewest_bytes(monkeypatch):
     monkeypatch.setattr(runner, "median_ms", lambda call, *options: call())
     monkeypatch.setattr(runner, "peak_mib", lambda call: 10 * call())
     monkeypatch.setattr(runner, "ceilings", lambda: {"read": 1000, "copy": 500})
 
-    def judge(**fields):
+    def measure(**fields):
         case = Case("work", lambda: 2.0, bool, {"CUB": lambda: 3.0}, **fields)
-        (result,) = runner.measure(Row("X1", "cuda", lambda: iter([case])))
-        verdicts = (result[kind] for kind in ("must", "goal", "memory") if kind in result)
-        return [(verdict["measured"], verdict["is_met"]) for verdict in verdicts]
+        return next(runner.measure(Row("family/work", "cuda", lambda: iter([case]))))
 
-    assert judge(must=Target(1.5, "CUB"), goal=Target(1.6, "CUB")) == [
-        ("1.5x CUB", True),
-        ("1.5x CUB", False),
-    ]
-    assert judge(must=Target(3, "ms"), goal=Target(1, "ms")) == [("2 ms", True), ("2 ms", False)]
-    assert judge(read=10**9, must=Target(0.6, "floor")) == [("50.0% of ceiling", False)]
-    assert judge(read=4 * 10**8, written=4 * 10**8, must=Target(0.6, "floor")) == [("80.0% of ceiling", True)]
-    assert judge(most_mib=19) + judge(most_mib=20) == [("20 MiB", False), ("20 MiB", True)]
+    assert measure()["peers_ms"] == {"CUB": 3} and measure()["peak_mib"] == {"ours": 20, "CUB": 30}
+    assert measure(read=10**9)["peers_ms"]["floor"] == 1
+    assert measure(read=4 * 10**8, written=4 * 10**8)["peers_ms"]["floor"] == 1.6
 
 
 def test_a_library_is_its_quickest_variant_that_works(monkeypatch):
@@ -63,41 +57,32 @@ def test_a_library_is_its_quickest_variant_that_works(monkeypatch):
         "CUB: wrong": Peer(lambda: 1.0, lambda result: False),
         "torch": lambda: 1 / 0,
     }
-    case = Case("work", lambda: 2.0, bool, others, must=Target(1, "CUB"), goal=Target(1, "torch"))
-    (result,) = runner.measure(Row("X1", "cpu", lambda: iter([case])))
+    case = Case("work", lambda: 2.0, bool, others)
+    (result,) = runner.measure(Row("family/work", "cpu", lambda: iter([case])))
     assert result["peers_ms"] == {"CUB": 3}
     assert result["variants_ms"] == {"CUB: slow": 5, "CUB: quick": 3}
     assert result["left_out"] == {
         "CUB: wrong": "the result is wrong",
         "torch": "ZeroDivisionError: division by zero",
     }
-    assert result["must"]["measured"] == "1.5x CUB" and "goal" not in result
 
 
 def test_in_rounds_all_take_turns_and_each_keeps_its_best_time(monkeypatch):
     times = iter([4.0, 9.0, 2.0, 8.0, 3.0, 7.0])
     monkeypatch.setattr(runner, "median_ms", lambda *arguments: next(times))
     case = Case("work", lambda: True, bool, {"torch": list}, rounds=3)
-    (result,) = runner.measure(Row("X1", "cpu", lambda: iter([case])))
+    (result,) = runner.measure(Row("family/work", "cpu", lambda: iter([case])))
     assert (result["ours_ms"], result["peers_ms"]) == (2, {"torch": 7})
 
 
-def test_the_best_other_is_never_torch_and_a_peer_may_have_its_own_clock(monkeypatch):
+def test_a_peer_may_be_found_late_or_have_its_own_clock(monkeypatch):
     monkeypatch.setattr(
         runner, "median_ms", lambda call, device, clock: call() * (10 if clock == "brief" else 1)
     )
-
-    def judge(found):
-        torch_alone = {"torch": Peer(lambda: 0.1, clock="brief")}
-        fields = {"must": Target(2, BEST_OTHER), "most_ms": 1.5, "find_peers": lambda: found}
-        case = Case("work", lambda: 2.0, bool, torch_alone, **fields)
-        return next(runner.measure(Row("X1", "cpu", lambda: iter([case]))))
-
-    result = judge({"CUB": lambda: 6.0, "FlashInfer": lambda: 5.0})
-    assert result["peers_ms"] == {"torch": 1, "CUB": 6, "FlashInfer": 5}
-    assert result["must"] == {"target": "2x best other", "measured": "2.5x best other", "is_met": True}
-    assert result["time"] == {"target": "1.5 ms", "measured": "2 ms", "is_met": False}
-    assert "must" not in judge({})
+    torch_alone = {"torch": Peer(lambda: 0.1, clock="brief")}
+    case = Case("work", lambda: 2.0, bool, torch_alone, find_peers=lambda: {"CUB": lambda: 6.0})
+    (result,) = runner.measure(Row("family/work", "cpu", lambda: iter([case])))
+    assert result["peers_ms"] == {"torch": 1, "CUB": 6}
 
 
 def test_selection_goes_on_without_its_downloads(tmp_path, monkeypatch):
@@ -139,26 +124,57 @@ def test_peers_are_built_when_called_and_a_failed_build_is_not_repeated(tmp_path
 
 def test_only_ours_runs_no_peer_and_no_check():
     case = Case("work", torch.ones(3).neg, pytest.fail, {"peer": pytest.fail}, find_peers=pytest.fail)
-    (result,) = runner.measure(Row("X1", "cpu", lambda: iter([case])), only_ours=True)
+    (result,) = runner.measure(Row("family/work", "cpu", lambda: iter([case])), only_ours=True)
     assert result["ours_ms"] > 0 and result["peers_ms"] == {}
 
 
-def test_rows_of_a_missing_operator_are_left_out_and_other_import_errors_raised(tmp_path, monkeypatch):
-    names = [row.name for row in runner.all_rows()]
-    monkeypatch.setattr(rows, "__path__", [str(tmp_path), *rows.__path__])
-    (tmp_path / "future.py").write_text("from torch_gpuops import no_such_operator")
-    with pytest.warns(UserWarning, match="the rows of future are left out"):
-        assert [row.name for row in runner.all_rows()] == names
-    (tmp_path / "future.py").write_text("import no_such_package")
-    with pytest.raises(ModuleNotFoundError):
-        runner.all_rows()
-
-
-def test_every_row_with_a_target_exists_once():
-    names = [row.name for row in runner.all_rows()]
-    counts = {"H": 5, "E": 3, "C": 4, "P": 2, "S": 10, "I": 4, "K": 10, "U": 4}
-    assert {f"{letter}{n + 1}" for letter, count in counts.items() for n in range(count)} <= set(names)
+@pytest.mark.parametrize("kind", ["cuda", "cpu"], ids=["gpu", "host"])
+def test_rows_are_named_once_by_family_and_work_and_the_published_ones_exist(kind):
+    names = [row.name for row in runner.all_rows() if row.device == kind]
     assert len(set(names)) == len(names)
+    assert [name for name in names if not re.fullmatch(r"[a-z]+(/[a-z0-9-]+)+", name)] == []
+    assert {result["row"] for result in Run.read(PUBLISHED / f"{kind}.jsonl").results} <= set(names)
+
+
+@pytest.fixture
+def run_command(tmp_path, monkeypatch):
+    """Runs the command on three rows whose time is `ms`. Returns the exit status and the stored times."""
+
+    def run(ms, *arguments):
+        names = ["sort/rows", "sort/rows-of-pairs", "sorted/keys"]
+        rows = [Row(name, "cpu", lambda: iter([Case("work", lambda: ms, bool)])) for name in names]
+        monkeypatch.setattr(command, "all_rows", lambda: rows)
+        monkeypatch.setattr(command, "CPU_THREADS", torch.get_num_threads())
+        monkeypatch.setattr(runner, "median_ms", lambda call, *options: call())
+        with pytest.raises(SystemExit) as stop:
+            command.main([*arguments, "--device", "cpu", "--json", str(tmp_path / "run.jsonl")])
+        results = Run.read(tmp_path / "run.jsonl").results
+        return stop.value.code, [(result["row"], result["ours_ms"]) for result in results]
+
+    return run
+
+
+def test_an_argument_chooses_a_family_or_a_row_and_a_typo_stops_the_run(run_command):
+    assert run_command(1, "sort") == (None, [("sort/rows", 1), ("sort/rows-of-pairs", 1)])
+    assert run_command(2, "sort/rows", ".*/keys") == (None, [("sort/rows", 2), ("sorted/keys", 2)])
+    for typo in ("srot", "("):
+        assert run_command(3, "sort", typo) == (2, [("sort/rows", 2), ("sorted/keys", 2)])
+
+
+def test_an_update_replaces_only_its_rows_and_only_on_the_same_machine(run_command, monkeypatch):
+    run_command(1, "sort/rows", "sorted")
+    updated = [("sort/rows", 2), ("sort/rows-of-pairs", 2), ("sorted/keys", 1)]
+    assert run_command(2, "sort", "--update") == (None, updated)
+    assert run_command(3, "--update", "--only-ours") == (2, updated)
+    monkeypatch.setattr(command, "machine", lambda device: {"hardware": "an abacus", "software": "none"})
+    assert run_command(3, "--update") == (2, updated)
+
+
+@pytest.mark.parametrize("text", ["", '{\n "results": []\n}', '{"row": "sort/rows"}', "7"])
+def test_a_file_that_is_no_run_is_refused_by_name(text, tmp_path):
+    (tmp_path / "other.json").write_text(text)
+    with pytest.raises(ValueError, match=r"other\.json"):
+        Run.read(tmp_path / "other.json")
 
 
 def test_the_oracles_agree_with_numpy_and_scikit_image(device):
@@ -228,21 +244,23 @@ def made_up(row, work, ours, peers, **fields):
 def test_the_report_shows_every_case_and_every_loss(tmp_path):
     sweep = {"series": "histogram, uint8"}
     on_gpu = [
-        made_up("H1", "bytes", 2, {"CUB": 1, "torch": 8, "floor": 1.5}, peak_mib={"ours": 1234}),
-        made_up("new-row", "something new", 1, {}, left_out={"CUB": "the result is wrong"}),
-        {"row": "S1", "work": "keys", "error": "the result is wrong"},
-        made_up("A1-histogram", "small", 4, {"torch": 3}, x=1024, **sweep),
-        made_up("A1-histogram", "large", 4, {"torch": 12}, x=4095, **sweep),
-        made_up("K10", "top-p", 1, {}),
-        made_up("K2", "top 5", 1, {}),
-        made_up("awkward-K2", "top 5; rising", 3, {"torch": 6}),
-        made_up("awkward-K2", "top 5; constant", 5, {"torch": 4}),
-        made_up("classic-entropy", "noise", 1, {"local counters": 50}),
-        made_up("classic-filter", "5% kept", 1, {"shared queue": 7}, x=5, series="filter"),
+        made_up("histogram/uint8", "bytes", 2, {"CUB": 1, "torch": 8, "floor": 1.5}, peak_mib={"ours": 1234}),
+        made_up("new/row", "something new", 1, {}, left_out={"CUB": "the result is wrong"}),
+        {"row": "sort/uint32-keys", "work": "keys", "error": "the result is wrong"},
+        made_up("histogram/every-size", "small", 4, {"torch": 3}, x=1024, **sweep),
+        made_up("histogram/every-size", "large", 4, {"torch": 12}, x=4095, **sweep),
+        made_up("select/top-5", "top 5", 1, {}),
+        made_up("select/top-p", "top-p", 1, {}),
+        made_up("gradients/small", "backward", 5, {"torch": 1}),
+        made_up("select/awkward/top-5", "top 5; rising", 3, {"torch": 6}),
+        made_up("select/awkward/top-5", "top 5; constant", 5, {"torch": 4}),
+        made_up("classic/entropy", "noise", 1, {"local counters": 50}),
+        made_up("classic/filter", "5% kept", 1, {"shared queue": 7}, x=5, series="filter"),
     ]
     machine = {"hardware": "a test", "software": "none", "ceilings": {"read": 3000, "copy": 2000}}
-    for device, results in {"cuda": on_gpu, "cpu": [made_up("cpu-sort", "floats", 5, {"numpy": 10})]}.items():
-        (tmp_path / f"{device}.json").write_text(json.dumps(machine | {"results": results}))
+    on_cpu = [made_up("sort/floats", "floats", 5, {"numpy": 10})]
+    for device, results in {"cuda": on_gpu, "cpu": on_cpu}.items():
+        Run(machine, results).write(tmp_path / f"{device}.jsonl")
     report(["--results", str(tmp_path), "--docs", str(tmp_path)])
 
     text = "".join((tmp_path / name).read_text() for name in ("benchmarks.md", "classic-kernels.md"))
@@ -258,9 +276,11 @@ def test_the_report_shows_every_case_and_every_loss(tmp_path):
         "numpy 10.0 (2.00x)",
         "| 5% kept | 7.00 | 1.00 |",
         "| GPU | bytes | CUB | **0.500x** |\n| GPU | histogram, uint8, at some sizes | torch | **0.750x** |",
+        "| GPU | backward | torch | **0.200x** |",
         "Not measured in this run.",
     ):
         assert expected in text
+    assert text.count("| backward | 5.00 |") == text.partition("## Gradients")[2].count("| backward |") == 1
     images = re.findall(r"\]\((images/.*)\)", text)
     assert len(images) == 4
     assert all(np.asarray(PIL.Image.open(tmp_path / image)).std() > 0 for image in images)
@@ -269,17 +289,20 @@ def test_the_report_shows_every_case_and_every_loss(tmp_path):
 def test_comparing_lists_what_is_slower_or_broken(tmp_path, capsys):
     def run(before, after):
         for name, times in {"before": before, "after": after}.items():
-            results = [made_up("H1", work, ms, {}) for work, ms in times.items()]
-            (tmp_path / name).write_text(json.dumps({"results": results}))
+            results = [made_up("histogram/uint8", work, ms, {}) for work, ms in times.items()]
+            Run({"hardware": "a test", "software": "none"}, results).write(tmp_path / name)
         with pytest.raises(SystemExit) as stop:
             compare.main([str(tmp_path / "before"), str(tmp_path / "after")])
         return stop.value.code, capsys.readouterr().out
 
     status, text = run({"a": 1, "b": 1, "c": 1, "d": 1}, {"a": 1.02, "b": 1.04, "c": 2, "new": 9})
-    assert status == 1 and re.findall(r"(\S+)  H1 +(\w+)", text) == [("+100.0%", "c"), ("+4.0%", "b")]
+    assert status == 1 and re.findall(r"(\S+)  histogram/uint8: (\w+)", text) == [
+        ("+100.0%", "c"),
+        ("+4.0%", "b"),
+    ]
     assert "2 of 3 cases" in text and "Not timed in both runs: 2." in text
     status, text = run({"a": 1, "b": 1}, {"a": 1, "b": None})
-    assert status == 1 and re.search("failed  H1 +b", text)
+    assert status == 1 and re.search("failed  histogram/uint8: b", text)
     assert run({"a": 1}, {"a": 0.5})[0] == 0
     assert run({"a": 1}, {"b": 1})[0] == 2
 

@@ -1,7 +1,5 @@
 """Every job of the benchmark gives one result in all its forms, and the report shows them all."""
 
-import json
-
 import pytest
 import torch
 from torch.utils._pytree import tree_map
@@ -12,6 +10,7 @@ from benchmarks.jobs import SUBJECTS
 from benchmarks.jobs.job import Job
 from benchmarks.report.__main__ import main as report
 from benchmarks.rows.jobs import case_of
+from benchmarks.runs import Run
 from torch_gpuops import accelerate
 
 RECIPES = {f"{subject}-{i}": recipe for subject, own in SUBJECTS.items() for i, recipe in enumerate(own)}
@@ -38,7 +37,7 @@ def test_the_accelerated_peer_is_served_while_it_is_timed_and_a_wrong_way_is_lef
         "benchmarks.rows.jobs.accelerate", lambda *on: handles.append(accelerate(*on)) or handles[-1]
     )
     job = Job("sort", {"sort": lambda: values.sort().values, "wrong": values.neg}, lambda: values.msort())
-    (result,) = runner.measure(Row("jobs-test", device, lambda: iter([case_of(job, device)])))
+    (result,) = runner.measure(Row("jobs/test", device, lambda: iter([case_of(job, device)])))
     assert list(result["peers_ms"]) == ["torch", ACCELERATED]
     assert list(result["left_out"]) == ["torch: wrong", f"{ACCELERATED}: wrong"]
     assert handles[0].report()["sort"][0] > 1
@@ -47,11 +46,11 @@ def test_the_accelerated_peer_is_served_while_it_is_timed_and_a_wrong_way_is_lef
 def test_the_report_shows_each_job_the_means_and_the_losses(tmp_path):
     def timed(work, plain, accelerated, ours):
         peers = {"torch": plain, ACCELERATED: accelerated}
-        return {"row": "jobs-point-clouds", "work": work, "ours_ms": ours, "peers_ms": peers}
+        return {"row": "jobs/point-clouds", "work": work, "ours_ms": ours, "peers_ms": peers}
 
     machine = {"hardware": "a test", "software": "none", "ceilings": {"read": 3000, "copy": 2000}}
     for device, results in {"cuda": [timed("won", 8, 2, 1), timed("lost", 1, 1, 2)], "cpu": []}.items():
-        (tmp_path / f"{device}.json").write_text(json.dumps(machine | {"results": results}))
+        Run(machine, results).write(tmp_path / f"{device}.jsonl")
     report(["--results", str(tmp_path), "--docs", str(tmp_path)])
     page = (tmp_path / "benchmarks.md").read_text()
     for expected in (
@@ -62,4 +61,4 @@ def test_the_report_shows_each_job_the_means_and_the_losses(tmp_path):
         "- lost: **0.500x** with our operators\n\n",
     ):
         assert expected in page
-    assert page.count("| won |") == 1
+    assert page.count("| won |") == 1 and "## Gradients" not in page

@@ -1,7 +1,6 @@
 """The documentation's code runs as it is written, and what it names exists."""
 
 import argparse
-import json
 import re
 import runpy
 import shlex
@@ -10,6 +9,7 @@ import sys
 import pytest
 
 from benchmarks.report import readme
+from benchmarks.runs import PUBLISHED, Run
 from docs import make_reference
 from tests.processes import ROOT, finish, start_python
 
@@ -109,12 +109,9 @@ def test_readme_links_to_every_page():
 
 
 def test_the_readme_has_the_published_figures():
-    text, cuda = (
-        README.read_text(encoding="utf-8"),
-        json.loads((ROOT / "benchmarks/results/cuda.json").read_text()),
-    )
+    text, cuda = README.read_text(encoding="utf-8"), Run.read(PUBLISHED / "cuda.jsonl")
     assert text == readme.with_figures(text, cuda), "run `python -m benchmarks.report`"
-    assert "an abacus" in readme.with_figures(text, cuda | {"hardware": "abacus"})
+    assert "an abacus" in readme.with_figures(text, Run(cuda.machine | {"hardware": "abacus"}, cuda.results))
 
 
 def test_the_reference_is_current():

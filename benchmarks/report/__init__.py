@@ -1,1 +1,1 @@
-"""Turns the JSON of one GPU run and one CPU run into the docs' pages and charts."""
+"""Turns the results of one GPU run and one CPU run into the docs' pages and charts."""

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from ..runner import Result
+from ..runs import Result
 from .tables import NOT_MEASURED, by_series, headline_cases, number, speed_ups_of, times_ms
 
 _OURS, _TORCH, _OTHER = "#111111", "#e8590c", "#1c7ed6"

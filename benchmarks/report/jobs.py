@@ -3,7 +3,7 @@
 import statistics
 
 from ..case import ACCELERATED
-from ..runner import Result
+from ..runs import Result
 from .tables import NOT_MEASURED, number, ratio, table
 
 _WAYS = {ACCELERATED: "under `accelerate()`", "ours": "with our operators"}
@@ -32,7 +32,7 @@ def each(jobs: list[Result]) -> str:
     """A table for each subject."""
     subjects: dict[str, list[Result]] = {}
     for job in jobs:
-        subjects.setdefault(job["row"].removeprefix("jobs-").replace("-", " ").capitalize(), []).append(job)
+        subjects.setdefault(job["row"].removeprefix("jobs/").replace("-", " ").capitalize(), []).append(job)
     return "\n\n".join(f"### {title}\n\n{table(map(_line, own))}" for title, own in subjects.items())
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from ..runner import Result
+from ..runs import Run
 from . import jobs, tables
 
 _FIGURES = re.compile(
@@ -15,11 +15,11 @@ _ABOUT_JOBS = (
 )
 
 
-def with_figures(readme: str, cuda: Result) -> str:
-    results = [result for result in cuda["results"] if "error" not in result]
-    whole_jobs = [result for result in results if result["row"].startswith("jobs-")]
+def with_figures(readme: str, cuda: Run) -> str:
+    results = cuda.timed()
+    whole_jobs = [result for result in results if result["row"].startswith("jobs/")]
     parts = [
-        f"On an {cuda['hardware']}, with {cuda['software']}.",
+        f"On an {cuda.machine['hardware']}, with {cuda.machine['software']}.",
         *([_ABOUT_JOBS, jobs.summary(whole_jobs)] if whole_jobs else []),
         tables.headline(results),
     ]

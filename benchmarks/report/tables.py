@@ -1,14 +1,30 @@
 """Results as Markdown. A loss is bold."""
 
 import math
-import re
 from collections.abc import Iterable
 
 from ..case import FRIENDLY
-from ..runner import Result
+from ..runs import Result
 
 NOT_MEASURED = "Not measured in this run."
-_HEADLINE_ROWS = "H1 H4 C1 P1 S1 S3 S5 R1 U1 K1 K9 K10 E1 M1 I1 I3"
+_HEADLINE_ROWS = (
+    "histogram/uint8",
+    "histogram/float32",
+    "compact/stable",
+    "scan/one-long-row",
+    "sort/uint32-keys",
+    "sort/float32-indices",
+    "sort/rows",
+    "ragged/sort",
+    "unique/few-distinct",
+    "select/top-50",
+    "select/row-medians",
+    "select/top-p",
+    "entropy/5x5",
+    "rank/median-3x3",
+    "image/equalize",
+    "image/blur",
+)
 
 
 def number(value: float) -> str:
@@ -63,18 +79,13 @@ def _case(result: Result) -> dict[str, str]:
 
 
 def cases(results: list[Result]) -> str:
-    return table(map(_case, sorted(results, key=_place)))
-
-
-def _place(result: Result) -> tuple[bool, str]:
-    """K2 comes before K10, and both before K-logits."""
-    return "-" in result["row"], re.sub(r"\d+", lambda digits: digits[0].zfill(3), result["row"])
+    return table(map(_case, results))
 
 
 def headline_cases(results: list[Result]) -> list[Result]:
     """The first case of each headline row, whether or not it is the best."""
     first_cases = {result["row"]: result for result in reversed(results)}
-    return [first_cases[name] for name in _HEADLINE_ROWS.split() if name in first_cases]
+    return [first_cases[name] for name in _HEADLINE_ROWS if name in first_cases]
 
 
 def headline(results: list[Result]) -> str:
@@ -107,7 +118,7 @@ def losses(**results_by_device: list[Result]) -> str:
 
 
 def awkward(results: list[Result]) -> str:
-    """A line for each job, and a column for each kind of input, which ends the name of its work."""
+    """Makes a line for each job, and a column for each kind of input. A case's work reads "job; kind"."""
     lines: dict[str, dict[str, str]] = {}
     for result in results:
         job, kind = result["work"].rsplit("; ", 1)

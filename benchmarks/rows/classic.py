@@ -39,7 +39,7 @@ def _histogram_case(work: str, pixels: Tensor) -> Case:
     )
 
 
-@row("classic-histogram")
+@row("classic/histogram")
 def _histograms() -> Iterator[Case]:
     for ands in (0, 5, 4, 3, 2, 1):
         ones = 0.5**ands
@@ -50,7 +50,7 @@ def _histograms() -> Iterator[Case]:
         yield _histogram_case(f"photo: {name}", photo(name=name).permute(1, 2, 0).contiguous().view(-1, 3))
 
 
-@row("classic-entropy")
+@row("classic/entropy")
 def _entropies() -> Iterator[Case]:
     noise = torch.randint(16, (8192, 8192), dtype=torch.uint8, device="cuda")
     for name, image in {"noise": noise, "photo": photo(8192, 8192)[1] // 16}.items():
@@ -74,7 +74,7 @@ def _filter_case(work: str, values: Tensor, mask: int, least: int, ours: Callabl
     return replace(case, clock="graph")
 
 
-@row("classic-filter")
+@row("classic/filter")
 def _filters() -> Iterator[Case]:
     values = torch.randint(_RANGE, [2**24], dtype=torch.int32, device="cuda")
     for percent in (0, 5, 25, 50, 75, 100):
@@ -86,7 +86,7 @@ def _filters() -> Iterator[Case]:
     yield _filter_case("the odd ones", values, 1, 1, partial(ops.compact_if, values, "any_bits", 1))
 
 
-@row("classic-sort")
+@row("classic/sort")
 def _sorts() -> Iterator[Case]:
     for exponent in range(16, 27, 2):
         keys = random_bytes(4 << exponent).view(torch.uint32)
@@ -96,7 +96,7 @@ def _sorts() -> Iterator[Case]:
         yield replace(case, peers=case.peers | cub_sorts(keys), point=("sort", len(keys)))
 
 
-@row("classic-entropy-cpu", "cpu")
+@row("classic/entropy", "cpu")
 def _entropy_on_the_cpu() -> Iterator[Case]:
     image = torch.randint(16, (8192, 8192), dtype=torch.uint8)
     openmp = partial(classic("cpu").openmp_entropy, image)

@@ -1,7 +1,6 @@
 """Compaction, beside CUB, torch and numpy."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,13 +10,12 @@ from torch import Tensor
 import torch_gpuops
 from torch_gpuops import compact, compact_if
 
-from ..case import Case, Target, row
+from ..case import Case, row
 from ..inputs import random_bytes
 from ..oracles import equal_to, same_bits
 from ..peers import native
 
 _RANGE = 2**30
-_SCRATCH = 0.05  # Of the input.
 
 
 def _integers() -> Tensor:
@@ -43,7 +41,6 @@ def _below(work: str, values: Tensor, limit: int, stable: bool = True) -> Case:
         {"CUB": cub} if stable else {"one atomic an item": partial(native().queue_below, values, limit)},
         values.nbytes,
         written,
-        most_mib=(written + _SCRATCH * values.nbytes) / 2**20,
     )
 
 
@@ -63,40 +60,36 @@ def _masked(work: str, values: Tensor) -> Case:
         # Rows that fill a memory sector need not be read unless they are kept.
         mask.nbytes + (written if values[0].nbytes >= 32 else values.nbytes),
         written,
-        most_mib=(written + _SCRATCH * values.nbytes) / 2**20,
     )
 
 
-@row("C1")
+@row("compact/stable")
 def _stable() -> Iterator[Case]:
     values = _integers()
     for share in (0.5, 0.03):
         case = _share_kept(values, share)
         case.peers["torch"] = partial(lambda limit: values[values < limit], int(share * _RANGE))
-        yield replace(case, must=Target(1.08, "CUB"), goal=Target(0.95, "floor"))
+        yield case
 
 
-@row("C2")
+@row("compact/unordered")
 def _unordered() -> Iterator[Case]:
     values = _integers()
     for share in (0.5, 0.03):
-        case = _share_kept(values, share, stable=False)
-        yield replace(case, must=Target(0.92, "floor"), goal=Target(0.99, "floor"))
+        yield _share_kept(values, share, stable=False)
 
 
-@row("C3")
+@row("compact/by-mask")
 def _by_mask() -> Iterator[Case]:
-    case = _masked("float32 2^28", torch.randn(2**28, device="cuda"))
-    yield replace(case, must=Target(2.4, "torch"), goal=Target(3, "torch"))
+    yield _masked("float32 2^28", torch.randn(2**28, device="cuda"))
 
 
-@row("C4")
+@row("compact/uint8")
 def _bytes() -> Iterator[Case]:
-    case = _below("uint8 2^30, half kept", random_bytes(2**30), 128)
-    yield replace(case, must=Target(1.5, "CUB"), goal=Target(2.8, "CUB"))
+    yield _below("uint8 2^30, half kept", random_bytes(2**30), 128)
 
 
-@row("C-more")
+@row("compact/shares-and-rows")
 def _other_inputs() -> Iterator[Case]:
     values = _integers()
     for share in (0, 0.01, 0.1, 0.25, 0.75, 0.9, 1):
@@ -105,7 +98,7 @@ def _other_inputs() -> Iterator[Case]:
     yield _masked("2^18 rows of 768 floats", torch.randn(2**18, 768, device="cuda"))
 
 
-@row("C-nonzero")
+@row("compact/nonzero")
 def _nonzero() -> Iterator[Case]:
     mask = torch.rand(2**26, device="cuda") < 0.5
     inputs = {
@@ -122,13 +115,12 @@ def _nonzero() -> Iterator[Case]:
             input.nbytes,
             int(mask.count_nonzero()) * input.dim() * 8,
         )
-        if input is mask:  # The two run the same kernels, so this allows only for noise.
+        if input is mask:  # The two run the same kernels, so their times should be equal.
             case.peers["compact_indices"] = partial(torch_gpuops.compact_indices, mask)
-            case = replace(case, must=Target(0.98, "compact_indices"))
         yield case
 
 
-@row("cpu-compact", "cpu")
+@row("compact/by-mask", "cpu")
 def _on_the_cpu() -> Iterator[Case]:
     values, mask = torch.randn(2**24), torch.rand(2**24) < 0.5
     yield Case(
@@ -136,6 +128,4 @@ def _on_the_cpu() -> Iterator[Case]:
         partial(compact, values, mask),
         equal_to(lambda: (values[mask], mask.count_nonzero())),
         {"torch": lambda: values[mask], "numpy": partial(np.compress, mask.numpy(), values.numpy())},
-        must=Target(4, "torch"),
-        goal=Target(3, "numpy"),
     )

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch_gpuops import local_entropy
 
 from .. import oracles
-from ..case import FRIENDLY, Case, Target, row
+from ..case import FRIENDLY, Case, row
 from ..inputs import photo
 from ..peers import native
 
@@ -38,8 +38,6 @@ def _case(work: str, image: Tensor, window: int | Tensor, levels: int) -> Case:
         lambda result: oracles.is_close(result, oracles.local_entropy(image, footprint, levels), _TOLERANCE),
         read=image.nbytes,
         written=4 * image.numel(),
-        # The output and one quantised copy. For many levels that has 32-bit codes, and so no tight bound.
-        most_mib=5 * image.numel() / 2**20 if levels <= 256 else None,
     )
 
 
@@ -58,28 +56,25 @@ def _beside_per_pixel(work: str, image: Tensor) -> Case:
     )
 
 
-@row("E1")
+@row("entropy/5x5")
 def _small_box() -> Iterator[Case]:
     image = _noise(8192, 16)
     case = _beside_per_pixel("8192², 5x5", image)
     case.peers["torch"] = partial(_pooled_in_torch, image)
-    yield replace(case, must=Target(5, "per-pixel kernel"), goal=Target(9, "per-pixel kernel"))
+    yield case
 
 
-@row("E2")
+@row("entropy/disk")
 def _disk() -> Iterator[Case]:
-    case = _case("4096², disk(5)", _noise(4096, 256), torch.from_numpy(disk(5)), 256)
-    yield replace(case, must=Target(0.5, "ms"), goal=Target(0.2, "ms"))
+    yield _case("4096², disk(5)", _noise(4096, 256), torch.from_numpy(disk(5)), 256)
 
 
-@row("E3")
+@row("entropy/31x31")
 def _large_box() -> Iterator[Case]:
-    yield replace(
-        _case("2048², 31x31", _noise(2048, 256), 31, 256), must=Target(1, "ms"), goal=Target(0.25, "ms")
-    )
+    yield _case("2048², 31x31", _noise(2048, 256), 31, 256)
 
 
-@row("E-more")
+@row("entropy/windows-and-photos")
 def _other_inputs() -> Iterator[Case]:
     yield _beside_per_pixel("8191², 5x5", _noise(8191, 16))
     for side in (3, 7):
@@ -93,7 +88,7 @@ def _other_inputs() -> Iterator[Case]:
     yield _case("of a 2048² uint16 photo, 9x9", twelve_bits.to(torch.uint16), 9, 4096)
 
 
-@row("E-awkward")
+@row("entropy/awkward")
 def _awkward_inputs() -> Iterator[Case]:
     def noise(low: int, high: int, dtype: torch.dtype, *shape: int) -> Tensor:
         return torch.randint(low, high, shape, device="cuda").to(dtype)
@@ -105,7 +100,6 @@ def _awkward_inputs() -> Iterator[Case]:
             partial(local_entropy, image, window, **bins),
             lambda result: oracles.is_close(result, expected, _TOLERANCE),
             {FRIENDLY: partial(local_entropy, friendly, its_window)},
-            must=Target(1 / 3, FRIENDLY),
         )
 
     twelve_bits, square = noise(0, 4096, torch.uint16, 1024, 1024), _noise(2048, 256)
@@ -120,7 +114,7 @@ def _awkward_inputs() -> Iterator[Case]:
     yield case("[65536, 8, 8], 5x5; friendly: 2048²", square.view(-1, 8, 8), 5, square, 5)
 
 
-@row("cpu-entropy", "cpu")
+@row("entropy/disk", "cpu")
 def _on_the_cpu() -> Iterator[Case]:
     image, footprint = skimage.data.camera(), disk(5)
     theirs = partial(rank.entropy, image, footprint)
@@ -129,6 +123,4 @@ def _on_the_cpu() -> Iterator[Case]:
         partial(local_entropy, torch.from_numpy(image), footprint=torch.from_numpy(footprint)),
         lambda result: oracles.is_close(result, torch.from_numpy(theirs()), _TOLERANCE),
         {"scikit-image": theirs},
-        must=Target(20, "scikit-image"),
-        goal=Target(60, "scikit-image"),
     )

@@ -86,17 +86,17 @@ def _cases(device: str, rows: int, length: int, images: int, side: int) -> Itera
     yield _case("rgb_to_grayscale", batch, gpuops.rgb_to_grayscale, theirs.rgb_to_grayscale, "torchvision")
 
 
-@row("gradients")
+@row("gradients/large")
 def _large() -> Iterator[Case]:
     return _cases("cuda", 120, 131072, 16, 512)  # torch.quantile takes at most 16 million elements.
 
 
-@row("gradients-small")
+@row("gradients/small")
 def _small() -> Iterator[Case]:
     return _cases("cuda", 4096, 64, 1, 224)
 
 
-@row("cpu-gradients", "cpu")
+@row("gradients/large-and-small", "cpu")
 def _on_the_cpu() -> Iterator[Case]:
     yield from _cases("cpu", 16, 131072, 2, 512)
     yield from _cases("cpu", 256, 64, 1, 64)

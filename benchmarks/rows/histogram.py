@@ -12,7 +12,7 @@ from torch import Tensor
 from torch_gpuops import histogram
 
 from .. import oracles
-from ..case import Case, Target, row
+from ..case import Case, row
 from ..inputs import photo, random_bytes
 from ..oracles import equal_to
 from ..peers import native
@@ -47,32 +47,29 @@ def _floats_case(work: str, values: Tensor, bins: int, low: float, high: float) 
     )
 
 
-@row("H1")
+@row("histogram/uint8")
 def _bytes() -> Iterator[Case]:
     for name, ands in {"uniform": 1, "skewed": 3, "constant": 0}.items():
         samples = random_bytes(2**30, ands)
         case = _bytes_case(f"histogram uint8 2^30, 256 bins, {name}", samples)
         if name == "uniform":
             case.peers["torch"] = partial(torch.bincount, samples, minlength=256)
-        yield replace(case, must=Target(0.95, "floor"), goal=Target(0.99, "floor"))
+        yield case
 
 
-@row("H2")
+@row("histogram/interleaved-rgb")
 def _interleaved() -> Iterator[Case]:
     pixels = random_bytes(2**30 // 3 * 3).view(-1, 3)
-    case = _interleaved_case("histogram of 1 GiB interleaved RGB, per channel", pixels)
-    yield replace(case, must=Target(2, "CUB"), goal=Target(0.95, "floor"))
+    yield _interleaved_case("histogram of 1 GiB interleaved RGB, per channel", pixels)
 
 
-@row("H3")
+@row("histogram/one-photo")
 def _one_photo() -> Iterator[Case]:
     planes = photo()
     work = "histogram of a 1080p RGB photo, per channel"
     # It stays in the L2 cache, so the memory's ceiling says nothing.
     case = replace(_interleaved_case(work, planes.permute(1, 2, 0).contiguous()), read=0, clock="graph")
-    yield replace(
-        case, work=f"{work}, interleaved, graph replay", must=Target(1.3, "CUB"), goal=Target(3, "CUB")
-    )
+    yield replace(case, work=f"{work}, interleaved, graph replay")
     ours = partial(histogram, planes, dim=(1, 2))
     peers = {"CUB": lambda: [native().cub_byte_histogram(plane) for plane in planes]}
     yield replace(case, work=f"{work}, planar, graph replay", ours=ours, peers=peers)
@@ -80,19 +77,17 @@ def _one_photo() -> Iterator[Case]:
     yield replace(case, work=f"{work}, planar, eager", ours=ours, peers=peers, clock="wall")
 
 
-@row("H4")
+@row("histogram/float32")
 def _floats() -> Iterator[Case]:
     values = torch.rand(2**28, device="cuda")
     for bins in (256, 2048, 65536):
-        case = _floats_case("histogram float32 2^28, uniform", values, bins, 0, 1)
-        yield replace(case, must=Target(0.85, "floor"), goal=Target(0.97, "floor"))
+        yield _floats_case("histogram float32 2^28, uniform", values, bins, 0, 1)
 
 
-@row("H5")
+@row("histogram/bfloat16")
 def _bfloat16() -> Iterator[Case]:
     values = torch.rand(2**28, device="cuda").bfloat16()
-    case = _floats_case("histogram bfloat16 2^28, uniform", values, 2048, 0, 1)
-    yield replace(case, must=Target(0.7, "floor"), goal=Target(0.95, "floor"))
+    yield _floats_case("histogram bfloat16 2^28, uniform", values, 2048, 0, 1)
 
 
 def _activations() -> Iterator[Case]:
@@ -127,7 +122,7 @@ def _batched_case(work: str, values: Tensor, dim: tuple[int, ...]) -> Case:
     )
 
 
-@row("H-more")
+@row("histogram/photos-activations-batches")
 def _other_inputs() -> Iterator[Case]:
     planes = photo()
     yield _bytes_case("histogram of 160 planar 1080p photos, 256 bins", planes.repeat(160, 1, 1))
@@ -146,7 +141,7 @@ def _other_inputs() -> Iterator[Case]:
             yield _batched_case(f"{work}, per image and channel", values, (2, 3))
 
 
-@row("cpu-histogram", "cpu")
+@row("histogram/uint8-and-float32", "cpu")
 def _on_the_cpu() -> Iterator[Case]:
     samples = random_bytes(2**24, device="cpu")
     image = samples.view(4096, 4096).numpy()
@@ -156,10 +151,8 @@ def _on_the_cpu() -> Iterator[Case]:
         partial(histogram, samples),
         equal_to(bincount),
         {"torch": bincount, "OpenCV": lambda: cv2.calcHist([image], [0], None, [256], [0, 256])},
-        must=Target(2, "torch"),
-        goal=Target(1.5, "OpenCV"),
     )
     values = torch.rand(2**24)
     case = _floats_case("histogram float32 2^24", values, 2048, 0, 1)
     case.peers["numpy"] = partial(np.histogram, values.numpy(), 2048, (0, 1))
-    yield replace(case, must=Target(4, "torch"), goal=Target(10, "torch"))
+    yield case

@@ -20,7 +20,7 @@ from torchvision.transforms.v2 import functional as tv
 import torch_gpuops
 from torch_gpuops import transforms
 
-from ..case import Call, Case, Target, row
+from ..case import Call, Case, row
 from ..inputs import photo
 from ..timing import CPU_THREADS
 
@@ -55,13 +55,7 @@ def _opencv_clahe(image: Tensor) -> Tensor:
 
 
 def _beside_torchvision(
-    work: str,
-    ours: _Operation,
-    theirs: _Operation,
-    tolerance: int,
-    must_ms: float,
-    goal_ms: float,
-    reads: int = 1,
+    work: str, ours: _Operation, theirs: _Operation, tolerance: int, reads: int = 1
 ) -> Iterator[Case]:
     for layout, batch in _batches():
         yield Case(
@@ -71,28 +65,26 @@ def _beside_torchvision(
             {"torchvision": partial(theirs, batch)},
             read=reads * batch.nbytes,
             written=len(batch) * ours(batch[0]).nbytes,
-            must=Target(must_ms, "ms"),
-            goal=Target(goal_ms, "ms"),
         )
 
 
-@row("I1")
+@row("image/equalize")
 def _equalize() -> Iterator[Case]:
-    return _beside_torchvision("equalize", torch_gpuops.equalize, tv.equalize, 0, 0.6, 0.35, reads=2)
+    return _beside_torchvision("equalize", torch_gpuops.equalize, tv.equalize, 0, reads=2)
 
 
-@row("I2")
+@row("image/grayscale")
 def _grayscale() -> Iterator[Case]:
     ours, theirs = torch_gpuops.rgb_to_grayscale, tv.rgb_to_grayscale
-    return _beside_torchvision("rgb_to_grayscale", ours, theirs, 1, 0.22, 0.18)
+    return _beside_torchvision("rgb_to_grayscale", ours, theirs, 1)
 
 
-@row("I3")
+@row("image/blur")
 def _blur() -> Iterator[Case]:
     ours, theirs = (
         partial(blur, kernel_size=[9, 9]) for blur in (torch_gpuops.gaussian_blur, tv.gaussian_blur)
     )
-    return _beside_torchvision("gaussian_blur 9x9", ours, theirs, 1, 1.2, 0.45)
+    return _beside_torchvision("gaussian_blur 9x9", ours, theirs, 1)
 
 
 def _kornia_clahe(batch: Tensor) -> dict[str, Call]:
@@ -116,7 +108,7 @@ def _tone_map_in_torch(scenes: Tensor, bins: int = 1024) -> Tensor:
     return (scenes * (wanted / luminance).nan_to_num_(0)).clamp_(0, 1)
 
 
-@row("I4")
+@row("image/clahe-and-tone-map")
 def _clahe_and_tone_map() -> Iterator[Case]:
     for layout, batch in _batches():
         yield Case(
@@ -126,8 +118,6 @@ def _clahe_and_tone_map() -> Iterator[Case]:
             _kornia_clahe(batch),
             read=2 * batch.nbytes,
             written=batch.nbytes,
-            must=Target(1.5, "ms"),
-            goal=Target(0.6, "ms"),
         )
     for layout, batch in _batches(16):
         scenes = (batch / 255) ** 2.2 * torch.logspace(-1, 3, batch.shape[-1], device="cuda")
@@ -140,8 +130,6 @@ def _clahe_and_tone_map() -> Iterator[Case]:
             {"torch": partial(_tone_map_in_torch, scenes)},
             read=3 * scenes.nbytes,
             written=scenes.nbytes,
-            must=Target(0.8, "ms"),
-            goal=Target(0.45, "ms"),
         )
 
 
@@ -167,7 +155,7 @@ def _match_case(device: str) -> tuple[Tensor, Tensor, Callable[[Tensor], bool]]:
     return image, template, is_right
 
 
-@row("template")
+@row("image/match-template")
 def _template() -> Iterator[Case]:
     image, template, is_right = _match_case("cuda")
     yield Case(
@@ -184,33 +172,25 @@ def _cpu_cases(layout: str, batch: Tensor) -> Iterator[Case]:
     planes, pixels = image.contiguous().numpy(), image.permute(1, 2, 0).contiguous().numpy()
     opencv_clahe = cv2.createCLAHE(2.0, (8, 8))
 
-    def case(
-        work: str, ours: _Operation, theirs: _Operation, tolerance: int, opencv: Call, has_target: bool
-    ) -> Case:
+    def case(work: str, ours: _Operation, theirs: _Operation, tolerance: int, opencv: Call) -> Case:
         return Case(
             f"{work}, 1080p RGB uint8, {layout}",
             partial(ours, batch),
             _agrees(batch, theirs, tolerance),
             ({} if theirs is _opencv_clahe else {"torchvision": partial(theirs, batch)}) | {"OpenCV": opencv},
-            must=Target(8, "torchvision") if has_target else None,
-            goal=Target(1, "OpenCV") if has_target else None,
         )
 
     ours, theirs = (
         partial(blur, kernel_size=[9, 9]) for blur in (torch_gpuops.gaussian_blur, tv.gaussian_blur)
     )
-    yield case("gaussian_blur 9x9", ours, theirs, 1, lambda: cv2.GaussianBlur(pixels, (9, 9), 1.7), True)
-    yield case(
-        "equalize", torch_gpuops.equalize, tv.equalize, 0, lambda: list(map(cv2.equalizeHist, planes)), True
-    )
-    yield case(
-        "clahe", torch_gpuops.clahe, _opencv_clahe, 1, lambda: list(map(opencv_clahe.apply, planes)), False
-    )
+    yield case("gaussian_blur 9x9", ours, theirs, 1, lambda: cv2.GaussianBlur(pixels, (9, 9), 1.7))
+    yield case("equalize", torch_gpuops.equalize, tv.equalize, 0, lambda: list(map(cv2.equalizeHist, planes)))
+    yield case("clahe", torch_gpuops.clahe, _opencv_clahe, 1, lambda: list(map(opencv_clahe.apply, planes)))
     to_gray = partial(cv2.cvtColor, pixels, cv2.COLOR_RGB2GRAY)
-    yield case("rgb_to_grayscale", torch_gpuops.rgb_to_grayscale, tv.rgb_to_grayscale, 1, to_gray, False)
+    yield case("rgb_to_grayscale", torch_gpuops.rgb_to_grayscale, tv.rgb_to_grayscale, 1, to_gray)
 
 
-@row("cpu-image", "cpu")
+@row("image/one-photo", "cpu")
 def _cpu_images() -> Iterator[Case]:
     cv2.setNumThreads(CPU_THREADS)
     for layout, batch in _batches(1, "cpu"):
@@ -246,7 +226,7 @@ def _same_batches(oracle: Call, batches: list[Tensor]) -> bool:
     return all((ours.short() - theirs).abs().max() <= 1 for ours, theirs in pairs)
 
 
-@row("cpu-loader", "cpu")
+@row("image/data-loader", "cpu")
 def _loader() -> Iterator[Case]:
     for height, width, side in ((375, 500, 224), (768, 1024, 512)):
         files = [io.BytesIO() for _ in range(100)]

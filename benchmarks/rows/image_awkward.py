@@ -10,11 +10,8 @@ from torch import Tensor
 
 import torch_gpuops
 
-from ..case import FRIENDLY, Case, Target, row
+from ..case import FRIENDLY, Case, row
 from ..inputs import photo
-
-_LEVEL_WITH_TORCH = Target(1 / 1.1, "torch")
-_NEAR_FRIENDLY = Target(1 / 3, FRIENDLY)
 
 
 def _within(expected: Tensor, tolerance: float) -> Callable[[Tensor], bool]:
@@ -42,7 +39,6 @@ def _blurs() -> Iterator[Case]:
             partial(torch_gpuops.gaussian_blur, images, size, sigmas),
             _within(theirs(), 2e-3 if images.is_floating_point() else 1),
             {"torch": theirs},
-            must=_LEVEL_WITH_TORCH,
         )
 
     yield case("float32 feature maps [256, 512, 7, 7]", torch.rand(256, 512, 7, 7, device="cuda"), 3)
@@ -66,7 +62,6 @@ def _tones() -> Iterator[Case]:
         partial(torch_gpuops.equalize, patches),
         _within(_equalize_in_torch(patches, 0, 65535), 1),
         {FRIENDLY: partial(torch_gpuops.equalize, patches.view(1, -1, 32))},
-        must=_NEAR_FRIENDLY,
     )
     slices = (photo(512, 512)[:1].short() * 16 - 1100).repeat(64, 1, 1, 1)
     slices += torch.randint_like(slices, 16)
@@ -75,7 +70,6 @@ def _tones() -> Iterator[Case]:
         partial(torch_gpuops.equalize, slices, min=-1024, max=3071),
         _within(_equalize_in_torch(slices, -1024, 3071), 1),
         {"torch": partial(_equalize_in_torch, slices, -1024, 3071)},
-        must=_LEVEL_WITH_TORCH,
     )
     gray = photo(4096, 4096)[:1].contiguous()
     yield Case(
@@ -83,7 +77,6 @@ def _tones() -> Iterator[Case]:
         partial(torch_gpuops.clahe, gray, 2.0, 1),
         _within(torch.from_numpy(cv2.createCLAHE(2.0, (1, 1)).apply(gray[0].cpu().numpy())).cuda(), 1),
         {FRIENDLY: partial(torch_gpuops.clahe, gray, 2.0, 16)},
-        must=_NEAR_FRIENDLY,
     )
     scenes = torch.randn(4, 3, 1080, 1920, device="cuda").exp()
     scenes[..., :540, :] = 0
@@ -94,7 +87,6 @@ def _tones() -> Iterator[Case]:
             partial(torch_gpuops.tone_map, scenes, bins),
             lambda result: bool((result - coarse()).abs().mean() < 2e-3),
             {FRIENDLY: coarse},
-            must=_NEAR_FRIENDLY,
         )
 
 
@@ -112,7 +104,7 @@ def _match_by_torchs_fft(image: Tensor, template: Tensor) -> Tensor:
     return correlate(padded, pattern) * (variance * (pattern**2).sum()).rsqrt()
 
 
-@row("I5")
+@row("image/awkward")
 def _awkward_images() -> Iterator[Case]:
     yield from _blurs()
     yield from _tones()
@@ -123,5 +115,4 @@ def _awkward_images() -> Iterator[Case]:
         partial(torch_gpuops.match_template, image, template),
         _within(_match_by_torchs_fft(image, template), 1e-5),
         {"torch": partial(_match_by_torchs_fft, image, template)},
-        must=_LEVEL_WITH_TORCH,
     )

@@ -34,4 +34,4 @@ def _cases(recipes: list[Recipe]) -> Iterator[Case]:
 
 
 for _subject, _recipes in SUBJECTS.items():
-    row(f"jobs-{_subject}")(partial(_cases, _recipes))
+    row(f"jobs/{_subject}")(partial(_cases, _recipes))

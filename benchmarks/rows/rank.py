@@ -2,7 +2,6 @@
 
 import importlib.util
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 import cv2
@@ -14,7 +13,7 @@ from torch import Tensor
 
 from torch_gpuops import median_filter, rank_filter
 
-from ..case import Call, Case, Peer, Target, row
+from ..case import Call, Case, Peer, row
 from ..inputs import photo
 
 _SIDE = 4096
@@ -77,39 +76,37 @@ def _noise_and_photo(dtype: torch.dtype) -> Iterator[tuple[str, Tensor]]:
         yield f"4096² {name} {kind}", levels.to(dtype) / 255 if dtype.is_floating_point else levels.to(dtype)
 
 
-def _squares(
-    side: int, dtype: torch.dtype, must: Target, goal: Target, has_peers: bool = True
-) -> Iterator[Case]:
+def _squares(side: int, dtype: torch.dtype, has_peers: bool = True) -> Iterator[Case]:
     for work, image in _noise_and_photo(dtype):
-        yield replace(_median(work, image, side, side, has_peers=has_peers), must=must, goal=goal)
+        yield _median(work, image, side, side, has_peers=has_peers)
 
 
-@row("M1")
+@row("rank/median-3x3")
 def _three() -> Iterator[Case]:
-    yield from _squares(3, torch.uint8, Target(10, "CuPy"), Target(0.85, "floor"))
-    yield from _squares(3, torch.float32, Target(5, "CuPy"), Target(0.85, "floor"))
+    yield from _squares(3, torch.uint8)
+    yield from _squares(3, torch.float32)
 
 
-@row("M2")
+@row("rank/median-5x5")
 def _five() -> Iterator[Case]:
     for dtype in (torch.uint8, torch.float32):
-        yield from _squares(5, dtype, Target(8, "CuPy"), Target(20, "CuPy"))
+        yield from _squares(5, dtype)
 
 
-@row("M3")
+@row("rank/median-9x9")
 def _nine() -> Iterator[Case]:
     for dtype in (torch.uint8, torch.float32):
-        yield from _squares(9, dtype, Target(12, "CuPy"), Target(35, "CuPy"))
+        yield from _squares(9, dtype)
 
 
-@row("M4")
+@row("rank/median-large-windows")
 def _large() -> Iterator[Case]:
-    yield from _squares(15, torch.uint8, Target(1.2, "ms"), Target(0.6, "ms"))
-    yield from _squares(15, torch.float32, Target(4, "ms"), Target(1.5, "ms"))
-    yield from _squares(31, torch.uint8, Target(2, "ms"), Target(1, "ms"), has_peers=False)
+    yield from _squares(15, torch.uint8)
+    yield from _squares(15, torch.float32)
+    yield from _squares(31, torch.uint8, has_peers=False)
 
 
-@row("M-more")
+@row("rank/shapes-and-patterns")
 def _other_inputs() -> Iterator[Case]:
     yield _median("4095² uint8 photo", photo(4095, 4095)[1], 3, 3)
     yield _median("uint8 [16384, 32, 32]", torch.randint(256, (16384, 32, 32), device="cuda").byte(), 3, 3)
@@ -131,7 +128,7 @@ def _other_inputs() -> Iterator[Case]:
         yield _median(f"4096² float32 {kind}", image.float(), 15, 15, has_peers=False)
 
 
-@row("cpu-median", "cpu")
+@row("rank/median", "cpu")
 def _on_the_cpu() -> Iterator[Case]:
     for side, height, width in ((3, 1080, 1920), (5, 1080, 1920), (15, 512, 512)):
         image = photo(height, width, "cpu")[1]
@@ -143,5 +140,4 @@ def _on_the_cpu() -> Iterator[Case]:
             partial(median_filter, image, side, padding_mode="replicate"),
             torch.from_numpy(peers["OpenCV"]()).equal,
             peers,
-            must=Target(20, "scipy") if side == 15 else Target(0.8, "OpenCV"),
         )

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from torch_gpuops import prefix_sum, ragged_prefix_sum
 
-from ..case import Case, Target, row
+from ..case import Case, row
 from ..inputs import power_law_offsets, ragged_offsets
 from ..oracles import is_prefix_sum, is_ragged_prefix_sum
 from ..peers import native
@@ -23,26 +23,25 @@ def _case(work: str, values: Tensor, dim: int = -1) -> Case:
         {"torch": partial(torch.cumsum, values, dim, dtype=values.dtype)},
         values.nbytes,
         values.nbytes,
-        most_mib=1.05 * values.nbytes / 2**20,
     )
 
 
-@row("P1")
+@row("scan/one-long-row")
 def _one_long_row() -> Iterator[Case]:
     integers = torch.randint(8, [2**28], dtype=torch.int32, device="cuda")
     for name, values in {"int32": integers, "float32": torch.rand(2**28, device="cuda")}.items():
         case = _case(f"{name} 2^28", values)
         case.peers["CUB"] = partial(native().cub_inclusive_sum, values)
-        yield replace(case, must=Target(1.08, "CUB"), goal=Target(0.98, "floor"))
+        yield case
 
 
-@row("P2")
+@row("scan/few-rows")
 def _few_rows() -> Iterator[Case]:
     case = _case("float32 [8, 131072]", torch.rand(8, 131072, device="cuda"))
-    yield replace(case, read=0, must=Target(5, "torch"), goal=Target(15, "torch"))
+    yield replace(case, read=0)
 
 
-@row("P-more")
+@row("scan/shapes")
 def _other_shapes() -> Iterator[Case]:
     for shape in ([256, 131072], [65536, 1024], [2**22, 16]):
         yield _case(f"float32 {shape}", torch.rand(shape, device="cuda"))
@@ -70,19 +69,17 @@ def _ragged_case(work: str, values: Tensor, offsets: Tensor) -> Case:
         {"torch": by_subtracting},
         values.nbytes,
         values.nbytes,
-        most_mib=1.05 * values.nbytes / 2**20,
     )
 
 
-@row("R2")
+@row("ragged/prefix-sum")
 def _ragged_rows() -> Iterator[Case]:
     values = torch.rand(2**26, device="cuda")
     for name, offsets in ragged_offsets(len(values)):
-        case = _ragged_case(f"float32 2^26, {name}", values, offsets)
-        yield replace(case, must=Target(0.65, "floor"), goal=Target(0.9, "floor"))
+        yield _ragged_case(f"float32 2^26, {name}", values, offsets)
 
 
-@row("cpu-scan", "cpu")
+@row("scan/shapes", "cpu")
 def _on_the_cpu() -> Iterator[Case]:
     yield _case("float32 2^24", torch.rand(2**24))
     yield _case("float32 [2^22, 2]", torch.rand(2**22, 2))

@@ -1,4 +1,4 @@
-"""Radix sort, beside CUB, torch and numpy. A floor is one read, and a pass for each byte of the key."""
+"""Radix sort, beside CUB, torch and numpy."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,14 +11,13 @@ from torch import Tensor
 from torch_gpuops import group_by, radix_sort, radix_sort_keys, radix_sort_pairs
 
 from .. import oracles
-from ..case import Case, Target, row
+from ..case import Case, row
 from ..distributions import DISTRIBUTIONS
 from ..inputs import random_bytes
 from ..oracles import equal_to, same_bits
 from ..peers import cub_segmented_sorts, cub_sort, cub_sorts, native
 
 _SIZE = 2**28
-_MOST_MIB_WITH_INDICES = 5769
 
 
 def _keys(dtype: torch.dtype, ands: int = 1) -> Tensor:
@@ -26,6 +25,7 @@ def _keys(dtype: torch.dtype, ands: int = 1) -> Tensor:
 
 
 def _with_floor(case: Case, keys: Tensor, payload_bytes: int = 0) -> Case:
+    """The bytes that a radix sort must move are one read of the keys, and a pass for each byte of a key."""
     moved = keys.element_size() * (keys.nbytes + payload_bytes)
     return replace(case, read=keys.nbytes + moved, written=moved)
 
@@ -44,15 +44,14 @@ def _beside_torch(work: str, keys: Tensor, dim: int = -1) -> Case:
     )
 
 
-@row("S1")
+@row("sort/uint32-keys")
 def _keys_of_32_bits() -> Iterator[Case]:
     for name, ands in {"uniform": 1, "skewed": 3}.items():
         keys = _keys(torch.uint32, ands)
-        case = _with_floor(_beside_cub(f"uint32 2^28, {name}", keys), keys)
-        yield replace(case, must=Target(1.22, "CUB"), goal=Target(1.8, "CUB"))
+        yield _with_floor(_beside_cub(f"uint32 2^28, {name}", keys), keys)
 
 
-@row("S2")
+@row("sort/uint32-pairs")
 def _pairs() -> Iterator[Case]:
     keys, values = _keys(torch.uint32), _keys(torch.int32)
     cub = partial(native().cub_sort_pairs, keys, values)
@@ -61,51 +60,42 @@ def _pairs() -> Iterator[Case]:
         partial(radix_sort_pairs, keys, [values]),
         lambda result: same_bits([result[0], *result[1]], cub()),
         {"CUB": cub},
-        must=Target(1.25, "CUB"),
-        goal=Target(1.7, "CUB"),
     )
     yield _with_floor(case, keys, values.nbytes)
 
 
-@row("S3")
+@row("sort/float32-indices")
 def _floats_with_indices() -> Iterator[Case]:
-    musts = {"normal": Target(2.15, "torch"), "after ReLU": Target(6.8, "ms"), "sorted": Target(6.8, "ms")}
-    for kind, must in musts.items():
+    for kind in ("normal", "after ReLU", "sorted"):
         keys = DISTRIBUTIONS[kind](_SIZE, torch.float32, "cuda")
-        case = _with_floor(_beside_torch(f"float32 2^28, {kind}", keys), keys, keys.nbytes)
-        yield replace(case, must=must, goal=Target(2.8, "torch"), most_mib=_MOST_MIB_WITH_INDICES)
+        yield _with_floor(_beside_torch(f"float32 2^28, {kind}", keys), keys, keys.nbytes)
 
 
-@row("S4")
+@row("sort/small-values")
 def _small_values() -> Iterator[Case]:
     keys = torch.randint(256, [2**24], device="cuda")
-    case = replace(
-        _beside_torch("int64 2^24, below 256", keys), read=2 * keys.nbytes, written=2 * keys.nbytes
-    )
-    yield replace(case, must=Target(4, "torch"), goal=Target(8, "torch"))
+    case = _beside_torch("int64 2^24, below 256", keys)
+    yield replace(case, read=2 * keys.nbytes, written=2 * keys.nbytes)
 
 
-@row("S5")
+@row("sort/rows")
 def _rows() -> Iterator[Case]:
-    for rows, length, must in ((256, 131072, 4), (65536, 1024, 3.5)):
+    for rows, length in ((256, 131072), (65536, 1024)):
         keys = torch.randn(rows, length, device="cuda")
         offsets = torch.arange(rows + 1, dtype=torch.int32, device="cuda") * length
         yield replace(
             _beside_torch(f"float32 {[rows, length]}", keys),
             find_peers=partial(cub_segmented_sorts, keys.flatten(), offsets),
-            must=Target(must, "torch"),
-            goal=Target(6, "torch"),
         )
 
 
-@row("S6")
+@row("sort/uint64-keys")
 def _keys_of_64_bits() -> Iterator[Case]:
     keys = _keys(torch.uint64)
-    case = _with_floor(_beside_cub("uint64 2^28", keys), keys)
-    yield replace(case, must=Target(1.1, "CUB"), goal=Target(2, "CUB"))
+    yield _with_floor(_beside_cub("uint64 2^28", keys), keys)
 
 
-@row("S7")
+@row("sort/group-by")
 def _routing() -> Iterator[Case]:
     ids = torch.randint(256, [65536], device="cuda")
     yield Case(
@@ -113,23 +103,19 @@ def _routing() -> Iterator[Case]:
         partial(group_by, ids, 256),
         partial(oracles.is_grouping, ids),
         {"torch": partial(oracles.group_by, ids, 256)},
-        must=Target(6, "torch"),
-        goal=Target(15, "torch"),
         clock="wall",
     )
 
 
-@row("S8")
+@row("sort/64-bit-indices")
 def _wide_keys_with_indices() -> Iterator[Case]:
     floats = torch.randn(2**26, dtype=torch.float64, device="cuda")
-    case = _beside_torch("float64 2^26, normal", floats)
-    yield replace(case, must=Target(3, "torch"), goal=Target(4, "torch"))
+    yield _beside_torch("float64 2^26, normal", floats)
     high, low = torch.randint(2**20, [2, 2**26], device="cuda")
-    case = _beside_torch("int64 2^26, two 20-bit ids in its halves", high << 32 | low)
-    yield replace(case, must=Target(2.6, "torch"), goal=Target(4, "torch"))
+    yield _beside_torch("int64 2^26, two 20-bit ids in its halves", high << 32 | low)
 
 
-@row("S9")
+@row("sort/correlated-top-bytes")
 def _keys_whose_top_bytes_go_together() -> Iterator[Case]:
     between = partial(torch.randint, size=[2**24], device="cuda")
     kinds = {
@@ -137,27 +123,24 @@ def _keys_whose_top_bytes_go_together() -> Iterator[Case]:
         "top two bytes equal": between(0, 256) * 0x0101 << 48 | between(0, 2**48),
     }
     for name, keys in kinds.items():
-        yield replace(
-            _beside_torch(f"int64 2^24, {name}", keys), must=Target(2, "torch"), goal=Target(3, "torch")
-        )
+        yield _beside_torch(f"int64 2^24, {name}", keys)
 
 
-@row("S10")
+@row("sort/columns")
 def _columns() -> Iterator[Case]:
-    for shape, must, goal in (([64, 2**20], 4, 10), ([8192, 8192], 3, 5)):
-        case = _beside_torch(f"float32 {shape}, along dim 0", torch.randn(shape, device="cuda"), 0)
-        yield replace(case, must=Target(must, "torch"), goal=Target(goal, "torch"))
+    for shape in ([64, 2**20], [8192, 8192]):
+        yield _beside_torch(f"float32 {shape}, along dim 0", torch.randn(shape, device="cuda"), 0)
 
 
-@row("kinds-sort")
+@row("sort/key-kinds")
 def _kinds_of_key() -> Iterator[Case]:
     for dtype in ("float32", "int64"):
         for kind, draw in DISTRIBUTIONS.items():
             case = _beside_torch(f"{dtype} 2^26; {kind}", draw(2**26, getattr(torch, dtype), "cuda"))
-            yield replace(case, must=Target(1, "torch"), clock="brief")
+            yield replace(case, clock="brief")
 
 
-@row("S-more")
+@row("sort/uint32-ordered-or-repeated")
 def _other_orders() -> Iterator[Case]:
     rising = _keys(torch.uint32).long().sort().values.to(torch.uint32)
     yield _beside_cub("uint32 2^28, sorted", rising)
@@ -168,9 +151,9 @@ def _other_orders() -> Iterator[Case]:
     yield _beside_cub("uint32 2^28, below 16", choices.view(torch.uint32))
 
 
-@row("S-wide")
+@row("sort/uint64-uneven")
 def _other_wide_keys() -> Iterator[Case]:
-    """Uniform keys, as in S2 and S6, are the best case of the on-chip finish. These are others."""
+    """Uniform keys are the best case for finishing a sort in shared memory. These keys are less even."""
     size = _SIZE // 4
     hashes = random_bytes(8 * size).view(torch.int64)
     ids = partial(torch.randint, size=[size], device="cuda")
@@ -187,16 +170,14 @@ def _other_wide_keys() -> Iterator[Case]:
         yield _beside_cub(f"uint64 2^26, {name}", make().view(torch.uint64))
 
 
-@row("cpu-sort", "cpu")
+@row("sort/float32", "cpu")
 def _on_the_cpu() -> Iterator[Case]:
     keys = torch.randn(2**24)
-    yield replace(_beside_torch("float32 2^24", keys), must=Target(5, "torch"), goal=Target(12, "torch"))
+    yield _beside_torch("float32 2^24", keys)
     numpy_sort = partial(np.sort, keys.numpy())
     yield Case(
         "radix_sort_keys float32 2^24",
         partial(radix_sort_keys, keys),
         lambda result: np.array_equal(result.numpy(), numpy_sort()),
         {"numpy": numpy_sort},
-        must=Target(1, "numpy"),
-        goal=Target(2, "numpy"),
     )

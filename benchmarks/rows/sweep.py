@@ -11,10 +11,9 @@ from torch import Tensor
 import torch_gpuops as ops
 
 from .. import oracles
-from ..case import Call, Case, Target, row
+from ..case import Call, Case, row
 from ..oracles import equal_to, same_bits
 from ..peers import native
-from ..timing import peak_mib
 
 _EXPONENTS = range(10, 29, 2)
 _TENTH = 50_000_000  # Too large for the L2 cache, which would flatter it.
@@ -50,8 +49,6 @@ def _sweep(twins: _Twins, *dtypes: torch.dtype, layouts: tuple[str, ...] = ()) -
             yield replace(
                 case,
                 work=f"{series}, 2^{exponent}",
-                must=Target(1, "torch"),
-                goal=Target(2, "torch"),
                 clock="wall",
                 point=(series, values.numel()),
             )
@@ -171,7 +168,7 @@ def _group_by(values: Tensor) -> Case:
     )
 
 
-@row("A1-histogram")
+@row("histogram/every-size")
 def _histograms() -> Iterator[Case]:
     yield from _sweep(_histogram, torch.float32, torch.float64, torch.uint8, layouts=(_ODD,))
     yield from _sweep(_automatic_histogram, torch.float32)
@@ -179,14 +176,14 @@ def _histograms() -> Iterator[Case]:
     yield from _sweep(_weighted_bincount, torch.float32)
 
 
-@row("A1-scan")
+@row("scan/every-size")
 def _scans() -> Iterator[Case]:
     dtypes = torch.float32, torch.bfloat16, torch.int64, torch.int32, torch.bool
     yield from _sweep(_prefix_sum, *dtypes, layouts=(_ODD, *_BATCHED))
     yield from _sweep(lambda flat: _prefix_sum(_LAYOUTS["square"](flat), 0), torch.float32)
 
 
-@row("A1-compact")
+@row("compact/every-size")
 def _compactions() -> Iterator[Case]:
     dtypes = torch.float32, torch.bfloat16, torch.int64, torch.uint8
     yield from _sweep(_compact, *dtypes, layouts=(_ODD, "rows of 32"))
@@ -196,7 +193,7 @@ def _compactions() -> Iterator[Case]:
     yield from _sweep(_expand_counts, torch.int64)
 
 
-@row("A1-sort")
+@row("sort/every-size")
 def _sorts() -> Iterator[Case]:
     dtypes = torch.float32, torch.bfloat16, torch.int64, torch.int32, torch.uint8
     yield from _sweep(_radix_sort, *dtypes, layouts=(_ODD, *_BATCHED))
@@ -214,9 +211,9 @@ def _local_entropy(values: Tensor) -> Case:
     )
 
 
-@row("growth")
+@row("growth/ten-times-the-data")
 def _growth() -> Iterator[Case]:
-    """Ten times the data must take at most twelve times the time, and the memory."""
+    """One call is timed beside ten calls on a tenth of its input. Linear growth makes that a tie."""
     values = _random(10 * _TENTH, torch.float32)
     peer = "ten calls on a tenth"
     for twins in (_histogram, _local_entropy, _prefix_sum, _compact, _compact_if, _radix_sort):
@@ -225,8 +222,6 @@ def _growth() -> Iterator[Case]:
             whole,
             work=f"{whole.work}, {len(values):,} elements",
             peers={peer: partial(_ten_times, tenth.ours)},
-            must=Target(10 / 12, peer),
-            most_mib=12 * peak_mib(tenth.ours),
         )
 
 

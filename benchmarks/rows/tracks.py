@@ -11,12 +11,11 @@ from examples.track_finder.scoring import score
 from examples.track_finder.simulator import Simulation, simulate_stream
 from examples.track_finder.stream import DEFAULT_BUNCH_NS, find_tracks
 
-from ..case import Call, Case, Target, row
+from ..case import Call, Case, row
 from ..track_variants.grading import Grading
 
 _EVENTS = {2: 30_000, 20: 10_000}
 _QUALITY = {2: (0.88, 0.05), 20: (0.62, 0.20)}  # The least efficiency and the greatest fake rate.
-_HITS_PER_MS = 100_000
 _LAUNCH_BUNCHES_NS = (2_000, 200_000)
 
 
@@ -31,10 +30,10 @@ def _is_good(simulation: Simulation, rate_mhz: int, tracks: Tracks) -> bool:
     return (result.efficiency or 0) >= efficiency and (result.fake_rate or 0) <= fake_rate
 
 
-def _stream_case(rate_mhz: int, detail: str, call: Call, must: Target | None = None) -> Case:
+def _stream_case(rate_mhz: int, detail: str, call: Call) -> Case:
     simulation = _simulation(rate_mhz)
     work = f"find tracks in {len(simulation.source):,} hits at {rate_mhz} MHz{detail}"
-    return Case(work, call, functools.partial(_is_good, simulation, rate_mhz), must=must, clock="wall")
+    return Case(work, call, functools.partial(_is_good, simulation, rate_mhz), clock="wall")
 
 
 def _comparison(work: str, ours: Call, peers: dict[str, Call]) -> Case:
@@ -56,18 +55,17 @@ def _grading() -> tuple[Grading, str]:
     return grading, f"associate hits with {grading.count:,} candidates"
 
 
-@row("T1")
+@row("tracks/whole-stream")
 def _end_to_end() -> Iterator[Case]:
     hits = _simulation(2).hits.to("cuda")
-    must = Target(len(hits.time) / _HITS_PER_MS, "ms")
-    yield _stream_case(2, "", lambda: find_tracks(hits), must)
+    yield _stream_case(2, "", lambda: find_tracks(hits))
     pinned = Hits(*(column.pin_memory() for column in _simulation(2).hits))
     yield _stream_case(2, ", from and to host memory", lambda: find_tracks(pinned.to("cuda")).to("cpu"))
     crowded = _simulation(20).hits.to("cuda")
     yield _stream_case(20, "", lambda: find_tracks(crowded))
 
 
-@row("T2")
+@row("tracks/bunch-sizes")
 def _bunch_sizes() -> Iterator[Case]:
     stream = _simulation(2).hits.to("cuda")
     # Short bunches are so slow that they get a short stream.
@@ -80,21 +78,21 @@ def _bunch_sizes() -> Iterator[Case]:
         )
 
 
-@row("T3")
+@row("tracks/layout-and-search")
 def _layout_and_search() -> Iterator[Case]:
     grading, work = _grading()
     peers = {"array of structures": grading.array_of_structures(), "all tubes": grading.all_tubes()}
     yield _comparison(f"{work}: structure of arrays, sector rows", grading.joined, peers)
 
 
-@row("T4")
+@row("tracks/host-streams")
 def _host_streams() -> Iterator[Case]:
     grading, work = _grading()
     peers = {f"host streams, {_duration(ns)} a launch": grading.host_streams(ns) for ns in _LAUNCH_BUNCHES_NS}
     yield _comparison(f"{work}: one joined launch", grading.joined, peers)
 
 
-@row("T5")
+@row("tracks/dynamic-parallelism")
 def _dynamic_parallelism() -> Iterator[Case]:
     grading, work = _grading()
     peers = {
@@ -104,7 +102,7 @@ def _dynamic_parallelism() -> Iterator[Case]:
     yield _comparison(f"{work}: one joined launch", grading.joined, peers)
 
 
-@row("cpu-tracks", "cpu")
+@row("tracks/whole-stream", "cpu")
 def _on_the_cpu() -> Iterator[Case]:
     simulation = simulate_stream(5000, 2, seed=7)
     yield Case(

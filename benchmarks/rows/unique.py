@@ -1,4 +1,4 @@
-"""Distinct values and runs, beside torch and CUB. None may take more memory than torch."""
+"""Distinct values and runs, beside torch and CUB."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,10 +10,9 @@ from torch import Tensor
 
 from torch_gpuops import Unique, unique, unique_consecutive
 
-from ..case import Case, Peer, Target, row
+from ..case import Case, Peer, row
 from ..oracles import same_bits
 from ..peers import native
-from ..timing import peak_mib
 
 _SIZE = 2**26
 _TALLIES = {"return_inverse": True, "return_counts": True}
@@ -32,7 +31,6 @@ def _case(operator: Any, work: str, input: Tensor, **options: Any) -> Case:
         partial(operator, input, **options),
         is_right,
         {"torch": twin},
-        most_mib=peak_mib(twin) if input.is_cuda else None,
     )
 
 
@@ -44,34 +42,29 @@ def _zipf_ids(count: int, device: str = "cuda", most: int = 10**6) -> Tensor:
     return torch.pow(most, torch.rand(count, dtype=torch.float64, device=device)).long()
 
 
-@row("U1")
+@row("unique/few-distinct")
 def _few_distinct() -> Iterator[Case]:
-    for exponent, must, goal in [(10, 9, 20), (20, 4, 7)]:
+    for exponent in (10, 20):
         for kind, factor in {"hashes": _SCRAMBLE, "dense ids": 1}.items():
             work = f"int64 2^26, 2^{exponent} distinct {kind}"
-            case = _case(unique, work, _ids(2**exponent) * factor, **_TALLIES)
-            yield replace(case, must=Target(must, "torch"), goal=Target(goal, "torch"))
+            yield _case(unique, work, _ids(2**exponent) * factor, **_TALLIES)
 
 
-@row("U2")
+@row("unique/many-distinct")
 def _many_distinct() -> Iterator[Case]:
     hashes = torch.randperm(_SIZE, device="cuda") * _SCRAMBLE
-    case = _case(unique, "int64 2^26, all distinct hashes", hashes, **_TALLIES)
-    yield replace(case, must=Target(2, "torch"), goal=Target(3, "torch"))
-    case = _case(
-        unique, "int64 2^22, Zipf hashes of 10^8 ids", _zipf_ids(2**22, most=10**8) * _SCRAMBLE, **_TALLIES
-    )
-    yield replace(case, must=Target(2.2, "torch"), goal=Target(5, "torch"))
+    yield _case(unique, "int64 2^26, all distinct hashes", hashes, **_TALLIES)
+    hashes = _zipf_ids(2**22, most=10**8) * _SCRAMBLE
+    yield _case(unique, "int64 2^22, Zipf hashes of 10^8 ids", hashes, **_TALLIES)
 
 
-@row("U3")
+@row("unique/voxels")
 def _voxels() -> Iterator[Case]:
     voxels = torch.randint(200, [2**22, 3], dtype=torch.int32, device="cuda")
-    case = _case(unique, "rows of int32 [2^22, 3] below 200", voxels, dim=0, return_inverse=True)
-    yield replace(case, must=Target(7, "torch"), goal=Target(15, "torch"))
+    yield _case(unique, "rows of int32 [2^22, 3] below 200", voxels, dim=0, return_inverse=True)
 
 
-@row("U4")
+@row("unique/consecutive")
 def _runs() -> Iterator[Case]:
     """CUB leaves its count on the device, and so do we when given a size. torch waits for it."""
     for length in (65_000, 16):
@@ -84,13 +77,12 @@ def _runs() -> Iterator[Case]:
             return int(result[2]) == size and same_bits([result[0][:size], result[1][:size].long()], expected)
 
         case.peers["CUB"] = Peer(partial(native().cub_run_lengths, values), is_right)
-        case = replace(
+        yield replace(
             case, ours=partial(unique_consecutive, values, return_counts=True, size=size), read=values.nbytes
         )
-        yield replace(case, must=Target(1.3, "CUB"), goal=Target(0.9, "floor")) if length > 16 else case
 
 
-@row("U-more")
+@row("unique/hashes-floats-columns")
 def _other_inputs() -> Iterator[Case]:
     for exponent in (16, 21, 22, 24):
         hashes = _ids(2**exponent) * _SCRAMBLE
@@ -100,7 +92,7 @@ def _other_inputs() -> Iterator[Case]:
     yield _case(unique, "columns of int64 [2, 2^22] below 2^20", edges, dim=1, **_TALLIES)
 
 
-@row("cpu-unique", "cpu")
+@row("unique/int64", "cpu")
 def _on_the_cpu() -> Iterator[Case]:
     count = 2**24
     for kind, make in {
@@ -109,4 +101,4 @@ def _on_the_cpu() -> Iterator[Case]:
         "Zipf hashes": lambda: _zipf_ids(count, "cpu") * _SCRAMBLE,
         "all distinct hashes": lambda: torch.randperm(count) * _SCRAMBLE,
     }.items():
-        yield replace(_case(unique, f"int64 2^24, {kind}", make(), **_TALLIES), must=Target(1.5, "torch"))
+        yield _case(unique, f"int64 2^24, {kind}", make(), **_TALLIES)

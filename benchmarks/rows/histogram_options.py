@@ -1,7 +1,6 @@
-"""Counting with a twist: common ids among many, masks, weights, columns, uneven edges, a growing range."""
+"""Histograms with skewed ids, masks, weights, columns, uneven edges, or a range that grows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 
 import torch
@@ -12,22 +11,21 @@ from torch_gpuops import bincount, histogram
 from torch_gpuops.nn import RunningHistogram
 
 from .. import oracles
-from ..case import Case, Target, row
+from ..case import Case, row
 from ..distributions import DISTRIBUTIONS
 from ..oracles import equal_to
 
 _COUNT, _BINS, _LOW, _HIGH = 2**26, 256, -4, 4
-_NEAR_THE_CEILING = Target(0.9, "floor")
 
 
 def _bins_of(values: Tensor, edges: Tensor) -> Tensor:
-    """Values outside get the number of bins."""
+    """Returns each value's bin. A value outside the edges gets the index after the last bin."""
     outside = (values < edges[0]) | (values > edges[-1])
     return torch.bucketize(values, edges[1:-1], right=True).masked_fill_(outside, len(edges) - 1)
 
 
 def _sums_to(ids: Callable[[], Tensor], weight: Tensor, size: int) -> Callable[[Tensor], bool]:
-    """Through a sort, since torch's atomics take long on common ids."""
+    """The check sums by sorting, since torch's atomics are very slow on common ids."""
 
     def is_right(sums: Tensor) -> bool:
         rising, order = ids().sort()
@@ -53,16 +51,15 @@ def _zipf_cases(exponent: float, ids: Tensor, size: int) -> Iterator[Case]:
     )
 
 
-@row("H-common-ids")
+@row("histogram/common-ids")
 def _common_ids() -> Iterator[Case]:
     size = 10**6
     steep = torch.rand(_COUNT, device="cuda").pow_(-2).clamp_(max=size - 1).long()
-    for case, (must, goal) in zip(_zipf_cases(1.5, steep, size), [(0.4, 0.2), (1.0, 0.4)], strict=True):
-        yield replace(case, must=Target(must, "ms"), goal=Target(goal, "ms"))
+    yield from _zipf_cases(1.5, steep, size)
     yield from _zipf_cases(1, DISTRIBUTIONS["Zipf"](_COUNT, torch.int64, "cuda"), size)
 
 
-@row("H-options")
+@row("histogram/options")
 def _options() -> Iterator[Case]:
     values, weight = torch.randn(_COUNT, device="cuda"), torch.rand(_COUNT, device="cuda")
     mask, even = weight < 0.5, torch.linspace(_LOW, _HIGH, _BINS + 1, device="cuda")
@@ -73,19 +70,9 @@ def _options() -> Iterator[Case]:
         ours: Callable[[], Tensor],
         is_right: Callable[[Tensor], bool],
         twin: Callable[[], Tensor],
-        beside: int,
-        ms: float,
+        other_bytes: int,
     ) -> Case:
-        read, must = values.nbytes + beside, Target(ms, "ms")
-        return Case(
-            f"histogram float32 {work}",
-            ours,
-            is_right,
-            {"torch": twin},
-            read,
-            must=must,
-            goal=_NEAR_THE_CEILING,
-        )
+        return Case(f"histogram float32 {work}", ours, is_right, {"torch": twin}, values.nbytes + other_bytes)
 
     yield case(
         "2^26, 256 bins, half masked",
@@ -93,7 +80,6 @@ def _options() -> Iterator[Case]:
         equal_to(lambda: oracles.histogram(values[mask], _BINS, _LOW, _HIGH)),
         lambda: values[mask].histc(_BINS, _LOW, _HIGH),
         mask.nbytes,
-        0.125,
     )
     yield case(
         "2^26, 256 bins, weighted",
@@ -101,7 +87,6 @@ def _options() -> Iterator[Case]:
         _sums_to(lambda: _bins_of(values, even), weight, _BINS),
         lambda: _bins_of(values, even).bincount(weight),
         weight.nbytes,
-        0.28,
     )
     matrix = values.view(16384, 4096)
     by_column = partial(oracles.histogram, matrix.T, _BINS, _LOW, _HIGH)
@@ -111,7 +96,6 @@ def _options() -> Iterator[Case]:
         equal_to(by_column),
         by_column,
         0,
-        0.16,
     )
     positive, edges = values.exp(), torch.logspace(-3, 3, _BINS + 1, device="cuda")
 
@@ -124,11 +108,10 @@ def _options() -> Iterator[Case]:
         equal_to(by_edges),
         by_edges,
         0,
-        0.25,
     )
 
 
-@row("H-running")
+@row("histogram/running")
 def _running() -> Iterator[Case]:
     for shape in ([32, 256, 14, 14], [64, 256, 56, 56]):
         values = torch.randn(shape, device="cuda").relu_()

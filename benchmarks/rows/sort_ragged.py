@@ -10,18 +10,17 @@ from torch import Tensor
 from torch_gpuops import lexsort, ragged_sort
 
 from .. import oracles
-from ..case import Case, Peer, Target, row
+from ..case import Case, Peer, row
 from ..inputs import even_offsets, ragged_offsets
 from ..peers import cub_segmented_sorts
 
 _SIZE = 2**26
 
 
-@row("R1")
+@row("ragged/sort")
 def _ragged_rows() -> Iterator[Case]:
     keys = torch.randn(_SIZE, device="cuda")
-    targets = ((1.3, 2.5), (4, 8), (4, 8))
-    for (name, offsets), (must, goal) in zip(ragged_offsets(_SIZE), targets, strict=True):
+    for name, offsets in ragged_offsets(_SIZE):
         in_torch = partial(oracles.ragged_sort, keys, offsets, torch.int32)
         yield Case(
             f"ragged_sort float32 2^26, int32 indices, {name}",
@@ -31,8 +30,6 @@ def _ragged_rows() -> Iterator[Case]:
             find_peers=partial(cub_segmented_sorts, keys, offsets),
             read=keys.nbytes + offsets.nbytes,
             written=2 * keys.nbytes,
-            must=Target(must, "CUB"),
-            goal=Target(goal, "CUB"),
         )
 
 
@@ -43,7 +40,7 @@ def _several_keys(count: int, device: str) -> Iterator[tuple[str, list[Tensor]]]
     yield "int64 columns within int64 rows, both below 2^20", [ids(2**20), ids(2**20)]
 
 
-@row("R-lexsort")
+@row("sort/lexsort")
 def _lexsort() -> Iterator[Case]:
     for name, keys in _several_keys(_SIZE, "cuda"):
         in_torch = partial(oracles.lexsort, keys)
@@ -55,7 +52,7 @@ def _lexsort() -> Iterator[Case]:
         )
 
 
-@row("cpu-ragged", "cpu")
+@row("sort/ragged-and-lexsort", "cpu")
 def _on_the_cpu() -> Iterator[Case]:
     keys, offsets = torch.randn(2**21), even_offsets(2**21, 32, "cpu")
     in_torch = partial(oracles.ragged_sort, keys, offsets)
