@@ -1,18 +1,27 @@
 """Checks each operator's result, then times it beside its peers. Without a GPU, runs the CPU rows."""
 
 import argparse
+import math
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import NoReturn
 
 import cv2
 import torch
 from tqdm import tqdm
 
-from .case import Row, is_chosen
-from .runner import all_rows, ceilings, machine, measure
+from .ablation import methods
+from .ablation.measure import Ablation, survey_rows
+from .ablation.summary import summary
+from .case import Case, Row, is_chosen
+from .runner import all_rows, ceilings, machine, measure, time_ours
 from .runs import PUBLISHED, Result, Run, describe
 from .timing import CPU_THREADS
+
+# These compare designs, or repeat the inputs of other rows, so `--ablate` runs them only if they are named.
+_NOT_ABLATED = ("classic", "growth", "tracks")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -34,6 +43,28 @@ def _parser() -> argparse.ArgumentParser:
     )
     mode.add_argument(
         "--only-ours", action="store_true", help="no peers and no checks: quick, for benchmarks.compare"
+    )
+    mode.add_argument(
+        "--ablate",
+        action="store_true",
+        help="turn each method off in turn, and show the rows and the survey's draws that slow down",
+    )
+    ablation = parser.add_argument_group("with --ablate")
+    ablation.add_argument(
+        "--methods",
+        default="",
+        metavar="PATTERN",
+        help="turn off only those that this regular expression finds",
+    )
+    ablation.add_argument(
+        "--draws", type=int, default=50, help="the cases of each row survey/<operator>; default: 50"
+    )
+    ablation.add_argument(
+        "--enough",
+        type=float,
+        default=math.inf,
+        metavar="RATIO",
+        help="save time: leave a method on once it has made some input this many times faster",
     )
     return parser
 
@@ -68,32 +99,70 @@ def _summary(result: Result) -> str:
     return f"{case}: {result['ours_ms']:.4g} ms{f' | {peers}' if peers else ''}{left_out}"
 
 
-def main(arguments: list[str] | None = None) -> None:
-    parser = _parser()
-    options = parser.parse_args(arguments)
-    device = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
-    if device == "cuda" and not torch.cuda.is_available():
-        parser.error("there is no GPU here")
+def _measure_rows(
+    rows: list[Row], measure_case: Callable[[Case, str], Result] | None, store: Callable[[list[Result]], None]
+) -> list[Result]:
+    """Stores the results after each row, so that a run that is cut short keeps what it has."""
+    torch.set_num_threads(CPU_THREADS)
+    cv2.setNumThreads(CPU_THREADS)
+    results = []
+    for row in tqdm(rows, unit="row", disable=None):
+        for result in measure(row, measure_case):
+            if "methods" not in result:  # An ablation is summed up by method, at its end.
+                tqdm.write(_summary(result))
+            results.append(result)
+        store(results)
+    return results
+
+
+def _time(options: argparse.Namespace, device: str, refuse: Callable[[str], NoReturn]) -> list[Result]:
     available = [row for row in all_rows() if row.device == device]
     path = options.json or (PUBLISHED if options.update else Path("out")) / f"{device}.jsonl"
     try:
         chosen = _choose(available, options.rows)
         run = _stored_run(path, device) if options.update else Run(machine(device))
     except (OSError, ValueError) as error:
-        parser.error(str(error))
-
-    torch.set_num_threads(CPU_THREADS)
-    cv2.setNumThreads(CPU_THREADS)
+        refuse(str(error))
     if device == "cuda" and not options.only_ours and "ceilings" not in run.machine:
         run.machine["ceilings"] = ceilings()
-    results = []
-    for row in tqdm(chosen, unit="row", disable=None):
-        for result in measure(row, options.only_ours):
-            tqdm.write(_summary(result))
-            results.append(result)
+
+    def store(results: list[Result]) -> None:
         run.update(results, [row.name for row in available])
         run.write(path)
+
+    results = _measure_rows(chosen, time_ours if options.only_ours else None, store)
     print(f"wrote {path}")
+    return results
+
+
+def _ablate(options: argparse.Namespace, device: str, refuse: Callable[[str], NoReturn]) -> list[Result]:
+    available = [row for row in all_rows() if row.device == device] + survey_rows(device, options.draws)
+    if not options.rows:
+        available = [row for row in available if not is_chosen(row.name, *_NOT_ABLATED)]
+    path = options.json or Path("out", f"ablation-{device}.jsonl")
+    try:
+        chosen = _choose(available, options.rows)
+        wanted = set(filter(re.compile(options.methods).search, methods.in_sources(device)))
+    except (ValueError, re.error) as error:
+        refuse(str(error))
+    if not wanted:
+        refuse(
+            f"no method matches {options.methods}. There are: {' '.join(sorted(methods.in_sources(device)))}"
+        )
+    ablation = Ablation(wanted, options.enough)
+    description = machine(device) | {"methods": sorted(wanted)}
+    results = _measure_rows(chosen, ablation.measure, lambda results: Run(description, results).write(path))
+    print(f"{summary(results, wanted)}\n\nwrote {path}")
+    return results
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    device = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
+    if device == "cuda" and not torch.cuda.is_available():
+        parser.error("there is no GPU here")
+    results = (_ablate if options.ablate else _time)(options, device, parser.error)
     sys.exit("\n".join(_summary(result) for result in results if "error" in result) or None)
 
 

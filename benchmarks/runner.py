@@ -5,7 +5,7 @@ import importlib
 import pkgutil
 import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -50,34 +50,37 @@ def machine(device: str) -> dict[str, Any]:
     return {"hardware": hardware, "software": f"torch {torch.__version__}"}
 
 
-def measure(row: Row, only_ours: bool = False) -> Iterator[Result]:
-    """A result for each case. One that is wrong, or raises, has an `error` in place of times."""
+def measure(row: Row, measure_case: Callable[[Case, str], Result] | None = None) -> Iterator[Result]:
+    """Yields a result for each case. One that is wrong, or raises, has an `error` in place of times.
+
+    By default a case is checked, and timed beside its peers.
+    """
     torch.manual_seed(0)
     try:
         for case in row.cases():
             try:
-                result = (_time_ours if only_ours else _measure_case)(case, row.device)
+                result = (measure_case or _check_and_time)(case, row.device)
             except Exception as error:
-                result = {"error": _describe(error)}
+                result = {"error": describe_error(error)}
             yield {"row": row.name, "work": case.work} | result
     except Exception as error:
-        yield {"row": row.name, "work": "making the inputs", "error": _describe(error)}
+        yield {"row": row.name, "work": "making the inputs", "error": describe_error(error)}
 
 
-def _describe(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _time_ours(case: Case, device: str) -> Result:
+def time_ours(case: Case, device: str) -> Result:
     ours = median_ms(case.ours, device, case.clock)
     result: Result = {"clock": case.clock, "ours_ms": ours, "peers_ms": {}}
     return result | ({"series": case.point[0], "x": case.point[1]} if case.point else {})
 
 
-def _measure_case(case: Case, device: str) -> Result:
+def _check_and_time(case: Case, device: str) -> Result:
     if not case.is_right(case.ours()):
         return {"error": _WRONG}
-    result = _time_ours(case, device)
+    result = time_ours(case, device)
     case = replace(case, peers=case.peers | case.find_peers())
     times, left_out = _time_peers(case, device)
     for _ in range(case.rounds - 1):
@@ -120,7 +123,7 @@ def _time_peers(case: Case, device: str) -> tuple[dict[str, float], dict[str, st
                 else:
                     times[name] = median_ms(peer.call, device, peer.clock or case.clock)
         except Exception as error:
-            left_out[name] = _describe(error)
+            left_out[name] = describe_error(error)
     return times, left_out
 
 

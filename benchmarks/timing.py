@@ -11,7 +11,7 @@ from torch.utils.benchmark import Timer
 from .case import Call, Clock
 
 CPU_THREADS = 2
-# Long enough to drown the cost of reading the clock, and on a shared CPU to outlast a neighbour's bursts.
+# A block of calls is long enough to hide the cost of reading the clock, and to outlast a busy CPU's bursts.
 _BLOCK_SECONDS = {"cuda": 0.004, "cpu": 0.2}
 _SLOW_SECONDS = {"cuda": 0.03, "cpu": 0.5}
 _CALLS_IN_GRAPH = 10
@@ -21,7 +21,7 @@ _ALONE_BUDGET_MS, _FEWEST_ALONE, _MOST_ALONE = 20, 3, 101
 
 
 class _EventClock:
-    """Seconds as the GPU counts them."""
+    """A clock for `Timer` that reads the GPU's time, in seconds."""
 
     def __init__(self) -> None:
         self._seconds = 0.0
@@ -74,19 +74,30 @@ def _alone_ms(call: Call) -> float:
     return statistics.median(once() for _ in range(calls))
 
 
-def _captured(call: Call, times: int) -> Call:
+def graph_of(call: Call) -> tuple[Call, int]:
+    """Returns a graph's replay, and its number of calls. Short calls are repeated, to hide its launch."""
+    times = _CALLS_IN_GRAPH if _brief_ms(call) < _ALONE_IN_GRAPH_MS else 1
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         for _ in range(times):
             call()
-    return graph.replay
+    return graph.replay, times
+
+
+def mean_wall_ms(call: Call, device: str, times: int) -> float:
+    """Times one block of calls by the host's clock, so that launches, allocations and waits count."""
+    read_clock = _synchronized_wall if device == "cuda" else time.perf_counter
+    start = read_clock()
+    for _ in range(times):
+        call()
+    return 1000 * (read_clock() - start) / times
 
 
 def median_ms(call: Call, device: str, clock: Clock = "events") -> float:
     """The median over several blocks of back-to-back calls, after a warm-up."""
     if device == "cuda" and clock == "graph":
-        times = _CALLS_IN_GRAPH if _brief_ms(call) < _ALONE_IN_GRAPH_MS else 1
-        return median_ms(_captured(call, times), device) / times
+        replay, times = graph_of(call)
+        return median_ms(replay, device) / times
     if device == "cuda" and clock == "brief":
         return _brief_ms(call)
     if device == "cuda" and clock == "alone":

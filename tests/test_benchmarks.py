@@ -124,7 +124,7 @@ def test_peers_are_built_when_called_and_a_failed_build_is_not_repeated(tmp_path
 
 def test_only_ours_runs_no_peer_and_no_check():
     case = Case("work", torch.ones(3).neg, pytest.fail, {"peer": pytest.fail}, find_peers=pytest.fail)
-    (result,) = runner.measure(Row("family/work", "cpu", lambda: iter([case])), only_ours=True)
+    (result,) = runner.measure(Row("family/work", "cpu", lambda: iter([case])), runner.time_ours)
     assert result["ours_ms"] > 0 and result["peers_ms"] == {}
 
 

@@ -7,13 +7,17 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+Hook = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p, ctypes.c_bool, ctypes.c_bool)
+"""The type of `gpuops_method_hook`."""
+
 _hooks: dict[Path, ctypes.c_void_p] = {}
 _forced: dict[str, str] = {}
 _taken: list[str] | None = None
+_replacement: "ctypes._FuncPointer | None" = None
 _is_printing = os.environ.get("TORCH_GPUOPS_SHOW_METHODS", "0") not in ("", "0")
 
 
-@ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p, ctypes.c_bool, ctypes.c_bool)
+@Hook
 def _decide(name: bytes, is_preferred: bool, is_last: bool) -> bool:
     method = name.decode()
     forced = _forced.get(_choice_of(method))
@@ -30,9 +34,9 @@ def _choice_of(method: str) -> str:
 
 
 def _update_hooks() -> None:
-    is_needed = _is_printing or _taken is not None
+    function = _replacement or (_decide if _is_printing or _taken is not None else None)
     for hook in _hooks.values():
-        hook.value = ctypes.cast(_decide, ctypes.c_void_p).value if is_needed else None
+        hook.value = ctypes.cast(function, ctypes.c_void_p).value if function else None
 
 
 def attach(library: Path) -> None:
@@ -53,4 +57,17 @@ def forcing(*methods: str) -> Iterator[list[str]]:
         yield _taken
     finally:
         _forced, _taken = before
+        _update_hooks()
+
+
+@contextlib.contextmanager
+def hooked(function: "ctypes._FuncPointer") -> Iterator[None]:
+    """Lets this `Hook` make every choice, in all threads. A native one costs next to nothing."""
+    global _replacement
+    before, _replacement = _replacement, function
+    _update_hooks()
+    try:
+        yield
+    finally:
+        _replacement = before
         _update_hooks()
