@@ -14,6 +14,7 @@ import torch
 
 from . import rows
 from .case import ROWS, Call, Case, Peer, Row
+from .peers.baselines import native
 from .runs import Result
 from .timing import CPU_THREADS, median_ms, peak_mib
 
@@ -31,8 +32,6 @@ def all_rows() -> list[Row]:
 @functools.cache
 def ceilings() -> dict[str, float]:
     """GB/s of a kernel that only reads, and of a copy, which counts the bytes read and those written."""
-    from .peers import native
-
     source = torch.randint(256, [_CEILING_BYTES], dtype=torch.uint8, device="cuda")
     target = torch.empty_like(source)
     return {

@@ -7,8 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import track_variants
-from benchmarks.track_variants.build import library
+from benchmarks.peers import tracks
 from tests import spills
 from torch_gpuops._dispatch.registry import FAMILIES
 from torch_gpuops._jit import cache, toolchain
@@ -20,12 +19,12 @@ ROOT = Path(__file__).parent.parent
 def compile_everything(architectures):
     build = [sys.executable, "-m", "torch_gpuops", "build", "--device", "cuda", "--arch", *architectures]
     subprocess.run(build, check=True)
-    for parent in ("examples", "benchmarks", "tests"):
+    for parent in ("examples", "benchmarks/peers", "tests"):
         for binding in sorted((ROOT / parent).rglob("op.cpp")):
             print(cache.ensure_built(Recipe(binding.parent, "cuda", architectures)))
-    for source in sorted(Path(track_variants.__file__).parent.glob("*.cu")):
-        library(source.stem, architectures)
-        print(source)
+    for library in tracks.LIBRARIES.values():
+        library.load(architectures)
+        print(library.source)
 
 
 def check_spills(folders, architectures):

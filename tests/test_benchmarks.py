@@ -10,12 +10,13 @@ from skimage.filters import rank
 from skimage.morphology import disk
 
 from benchmarks import __main__ as command
-from benchmarks import compare, extension, logits, oracles, peers, runner, selection_peers
+from benchmarks import compare, logits, oracles, runner
 from benchmarks.case import Case, Peer, Row
 from benchmarks.inputs import awkward_rows
+from benchmarks.peers import baselines, build, selection
+from benchmarks.peers.selection import flashinfer
 from benchmarks.report.__main__ import main as report
 from benchmarks.runs import PUBLISHED, Run
-from benchmarks.selection_peers import build
 from torch_gpuops import BuildError
 
 
@@ -87,9 +88,9 @@ def test_a_peer_may_be_found_late_or_have_its_own_clock(monkeypatch):
 
 def test_selection_goes_on_without_its_downloads(tmp_path, monkeypatch):
     monkeypatch.setenv("GPUOPS_BENCHMARK_FLASHINFER", str(tmp_path))
-    monkeypatch.setattr(selection_peers, "libraries", build.libraries.__wrapped__)
+    monkeypatch.setattr(selection, "libraries", flashinfer.libraries.__wrapped__)
     with pytest.warns(UserWarning, match="without FlashInfer and CUB"):
-        assert selection_peers.top_k(torch.ones(2, 8), 3, bool) == {}
+        assert selection.top_k(torch.ones(2, 8), 3, bool) == {}
     monkeypatch.setenv("GPUOPS_BENCHMARK_LOGITS", str(tmp_path / "logits.pt"))
     with pytest.warns(UserWarning, match="real logits are not timed"):
         assert logits.real_logits() is None
@@ -98,9 +99,11 @@ def test_selection_goes_on_without_its_downloads(tmp_path, monkeypatch):
 
 
 def test_every_variant_of_cubs_sort_gets_the_same_order(monkeypatch):
-    monkeypatch.setattr(peers, "cub_sort", lambda keys, wide=False: torch.from_numpy(np.sort(keys.numpy())))
+    monkeypatch.setattr(
+        baselines, "cub_sort", lambda keys, wide=False: torch.from_numpy(np.sort(keys.numpy()))
+    )
     keys = torch.randint(2**32, [100]).to(torch.uint32)
-    variants = peers.cub_sorts(keys).values()
+    variants = baselines.cub_sorts(keys).values()
     assert [peer().dtype for peer in variants] == [torch.uint32] * 2 + [torch.int32] * 2
     assert all(peer.is_right(peer()) and not peer.is_right(keys) for peer in variants)
 
@@ -112,8 +115,8 @@ def test_peers_are_built_when_called_and_a_failed_build_is_not_repeated(tmp_path
         builds.append(arguments)
         raise BuildError("no compiler")
 
-    monkeypatch.setattr(extension, "load_extension", fail)
-    library = extension.Extension(tmp_path, "nothing")
+    monkeypatch.setattr(build, "load_extension", fail)
+    library = build.Extension(tmp_path, "nothing")
     operators = [library.first, library.second]
     assert not builds
     for operator in operators:
@@ -316,14 +319,14 @@ def test_the_report_says_how_to_make_missing_results(tmp_path, capsys):
 
 def test_a_plain_library_is_built_again_only_if_its_sources_or_flags_change(tmp_path, monkeypatch):
     builds = []
-    monkeypatch.setattr(extension, "OUT", tmp_path / "out")
-    monkeypatch.setattr(extension, "_compile", lambda _, output, *rest: builds.append(output.touch()))
-    monkeypatch.setattr(extension.ctypes, "CDLL", str)
+    monkeypatch.setattr(build, "OUT", tmp_path / "out")
+    monkeypatch.setattr(build, "_compile", lambda _, output, *rest: builds.append(output.touch()))
+    monkeypatch.setattr(build.ctypes, "CDLL", str)
     (tmp_path / "peer.cu").write_text('#include "shared.h"')
 
     def builds_after(header, *flags):
         (tmp_path / "shared.h").write_text(header)
-        extension.plain_library(tmp_path / "peer.cu", flags, architectures=("sm_90",))
+        build.PlainLibrary(tmp_path / "peer.cu", flags).load(("sm_90",))
         return len(builds)
 
     assert [builds_after("a"), builds_after("a"), builds_after("b"), builds_after("b", "-G")] == [1, 1, 2, 3]

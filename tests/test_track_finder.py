@@ -11,8 +11,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.track_variants.build import library
-from benchmarks.track_variants.grading import Grading
+from benchmarks.peers.tracks import LIBRARIES
+from benchmarks.peers.tracks.grading import Grading
 from examples.track_finder import kernels
 from examples.track_finder.__main__ import main
 from examples.track_finder.data import Hits, Tracks, concatenate
@@ -325,7 +325,7 @@ def test_no_kernel_rounds_differently_from_the_cpu(toolkit, tmp_path):
     ("source", "function"), [("variants", "all_tubes"), ("dynamic", "dynamic_parallelism")]
 )
 def test_benchmark_variants_compile_and_link(source, function):
-    assert hasattr(library(source, ("sm_75",)), function)
+    assert hasattr(LIBRARIES[source].load(("sm_75",)), function)
 
 
 @pytest.mark.cuda

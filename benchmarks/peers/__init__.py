@@ -1,58 +1,7 @@
-"""What the operators are timed against on the GPU: the read ceiling, CUB, and two published kernels."""
+"""The native code that our operators are timed beside. `build.py` builds each library at its first use.
 
-import functools
-from pathlib import Path
-
-import torch
-from torch import Tensor
-
-from ..case import Call, Peer
-from ..extension import Extension
-from ..oracles import ragged_sort, same_bits
-
-
-@functools.cache
-def native() -> Extension:
-    return Extension(Path(__file__).parent, "gpuops_peers")
-
-
-def cub_sort(keys: Tensor, wide_count: bool = False) -> Tensor:
-    return native().cub_sort_keys(keys, wide_count)
-
-
-def cub_sorts(keys: Tensor) -> dict[str, Call]:
-    """Each way in which CUB can sort these unsigned keys. With 32 bits they differ by up to a fifth."""
-    if keys.dtype != torch.uint32:
-        return {"CUB": functools.partial(cub_sort, keys)}
-
-    def is_right(result: Tensor) -> bool:
-        return same_bits(result if result.is_signed() else _as_signed(result), _as_signed(cub_sort(keys)))
-
-    return {
-        f"CUB: {name} keys, {count} count": Peer(functools.partial(cub_sort, typed, wide), is_right)
-        for name, typed in {"unsigned": keys, "signed": _as_signed(keys)}.items()
-        for count, wide in {"int": False, "size_t": True}.items()
-    }
-
-
-def cub_segmented_sorts(keys: Tensor, offsets: Tensor) -> dict[str, Call]:
-    """Both of them, for float32 keys and int32 offsets. The positions that they carry are made beforehand."""
-    positions = torch.arange(len(keys), dtype=torch.int32, device=keys.device)
-    expected = ragged_sort(keys, offsets, torch.int32)
-    sorts = {
-        "DeviceSegmentedSort": native().cub_segmented_sort,
-        "DeviceSegmentedRadixSort": native().cub_segmented_radix_sort,
-    }
-    return {
-        f"CUB: {name}": Peer(
-            functools.partial(sort, keys, positions, offsets),
-            lambda result: same_bits(result, expected),
-            "brief",
-        )
-        for name, sort in sorts.items()
-    }
-
-
-def _as_signed(keys: Tensor) -> Tensor:
-    """With the top bit flipped, so that a sort sees the same digits."""
-    return keys.view(torch.int32) ^ -(2**31)
+- `baselines/` has the toolkit's CUB, the kernel that measures the read ceiling, and two published kernels.
+- `classic/` has the textbook designs for a histogram, local entropy, a filter and a sort.
+- `selection/` has FlashInfer's top-k and top-p, and the top-k of a newer CUB.
+- `tracks/` has other designs for one step of the track finder.
+"""

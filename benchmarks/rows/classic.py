@@ -13,9 +13,9 @@ import torch_gpuops as ops
 
 from .. import oracles
 from ..case import Call, Case, Peer, row
-from ..classic import ENTROPIES, FILTERS, HISTOGRAMS, classic
 from ..inputs import photo, random_bytes
-from ..peers import cub_sorts, native
+from ..peers.baselines import cub_sorts, native
+from ..peers.classic import ENTROPIES, FILTERS, HISTOGRAMS, classic
 
 _PHOTOS = ("astronaut", "coffee", "hubble_deep_field", "retina", "rocket")
 _RANGE = 2**30

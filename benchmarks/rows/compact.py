@@ -13,7 +13,7 @@ from torch_gpuops import compact, compact_if
 from ..case import Case, row
 from ..inputs import random_bytes
 from ..oracles import equal_to, same_bits
-from ..peers import native
+from ..peers.baselines import native
 
 _RANGE = 2**30
 

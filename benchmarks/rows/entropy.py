@@ -17,7 +17,7 @@ from torch_gpuops import local_entropy
 from .. import oracles
 from ..case import FRIENDLY, Case, row
 from ..inputs import photo
-from ..peers import native
+from ..peers.baselines import native
 
 _TOLERANCE = 1e-5
 

@@ -15,7 +15,7 @@ from .. import oracles
 from ..case import Case, row
 from ..inputs import photo, random_bytes
 from ..oracles import equal_to
-from ..peers import native
+from ..peers.baselines import native
 
 
 def _bytes_case(work: str, samples: Tensor) -> Case:

@@ -12,7 +12,7 @@ from torch_gpuops import prefix_sum, ragged_prefix_sum
 from ..case import Case, row
 from ..inputs import power_law_offsets, ragged_offsets
 from ..oracles import is_prefix_sum, is_ragged_prefix_sum
-from ..peers import native
+from ..peers.baselines import native
 
 
 def _case(work: str, values: Tensor, dim: int = -1) -> Case:

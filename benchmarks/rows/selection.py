@@ -11,11 +11,12 @@ from torch import Tensor
 
 from torch_gpuops import kthvalue, quantile, top_k_top_p, topk
 
-from .. import oracles, selection_peers
+from .. import oracles
 from ..case import Call, Case, Peer, row
 from ..inputs import awkward_rows
 from ..logits import MODEL, real_logits
 from ..oracles import equal_to
+from ..peers import selection
 
 _CACHED_BYTES = 40 << 20  # A smaller input stays in the L2 cache, so the memory's ceiling does not apply.
 _VOCABULARY = 131072
@@ -45,7 +46,7 @@ def _top_k(values: Tensor, k: int) -> Case:
     def is_right(result: tuple[Tensor, Tensor]) -> bool:
         return oracles.is_any_top_k(rows, expected()[0].view(-1, k), result)
 
-    return replace(case, find_peers=partial(selection_peers.top_k, rows, k, is_right))
+    return replace(case, find_peers=partial(selection.top_k, rows, k, is_right))
 
 
 def _middle_value(values: Tensor) -> Case:
@@ -92,7 +93,7 @@ def _top_p(logits: Tensor, k: int | None = None) -> Case:
 
     def find_peers() -> dict[str, Call]:
         mass = logits.softmax(-1)
-        return selection_peers.top_p(mass, _P, partial(oracles.is_about_top_p, mass, _P))
+        return selection.top_p(mass, _P, partial(oracles.is_about_top_p, mass, _P))
 
     return replace(case, written=case.read, find_peers=dict if k else find_peers)
 

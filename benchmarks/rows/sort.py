@@ -15,7 +15,7 @@ from ..case import Case, row
 from ..distributions import DISTRIBUTIONS
 from ..inputs import random_bytes
 from ..oracles import equal_to, same_bits
-from ..peers import cub_segmented_sorts, cub_sort, cub_sorts, native
+from ..peers.baselines import cub_segmented_sorts, cub_sort, cub_sorts, native
 
 _SIZE = 2**28
 

@@ -12,7 +12,7 @@ from torch_gpuops import lexsort, ragged_sort
 from .. import oracles
 from ..case import Case, Peer, row
 from ..inputs import even_offsets, ragged_offsets
-from ..peers import cub_segmented_sorts
+from ..peers.baselines import cub_segmented_sorts
 
 _SIZE = 2**26
 

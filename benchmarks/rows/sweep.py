@@ -13,7 +13,7 @@ import torch_gpuops as ops
 from .. import oracles
 from ..case import Call, Case, row
 from ..oracles import equal_to, same_bits
-from ..peers import native
+from ..peers.baselines import native
 
 _EXPONENTS = range(10, 29, 2)
 _TENTH = 50_000_000  # Too large for the L2 cache, which would flatter it.

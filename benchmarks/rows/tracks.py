@@ -12,7 +12,7 @@ from examples.track_finder.simulator import Simulation, simulate_stream
 from examples.track_finder.stream import DEFAULT_BUNCH_NS, find_tracks
 
 from ..case import Call, Case, row
-from ..track_variants.grading import Grading
+from ..peers.tracks.grading import Grading
 
 _EVENTS = {2: 30_000, 20: 10_000}
 _QUALITY = {2: (0.88, 0.05), 20: (0.62, 0.20)}  # The least efficiency and the greatest fake rate.

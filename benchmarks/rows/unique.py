@@ -12,7 +12,7 @@ from torch_gpuops import Unique, unique, unique_consecutive
 
 from ..case import Case, Peer, row
 from ..oracles import same_bits
-from ..peers import native
+from ..peers.baselines import native
 
 _SIZE = 2**26
 _TALLIES = {"return_inverse": True, "return_counts": True}

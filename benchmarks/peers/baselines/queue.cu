@@ -1,4 +1,4 @@
-// The output queue: each kept item takes its place with an atomic on one global counter. Seeing that all
+// The output queue: each kept item gets its index with an atomic on one global counter. Seeing that all
 // lanes add 1 to the same address, today's compiler merges a warp's atomics into one.
 #include "device/launch.cuh"
 #include "peers.h"

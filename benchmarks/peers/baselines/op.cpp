@@ -37,7 +37,7 @@ Tensor float_histogram(const Tensor& input, int64_t bins, double low, double hig
   return counts;
 }
 
-// Of interleaved pixels.
+// The input is interleaved RGB pixels.
 Tensor rgb_histogram(const Tensor& input) {
   Call call("cub_rgb_histogram", "input", input);
   Tensor counts = call.empty({3, 256}, at::kInt);

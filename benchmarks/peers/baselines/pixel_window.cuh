@@ -1,4 +1,4 @@
-// What every thread-a-pixel entropy kernel has in common: a 5x5 window, 16 levels, and 32x8 pixels a block.
+// Shared by the entropy kernels that give each pixel a thread: a 5x5 window, 16 levels, and blocks of 32x8.
 #pragma once
 
 #include <cmath>
@@ -40,8 +40,8 @@ struct Image {
   __device__ void write(int area, float sum) const { entropy[y() * width + x()] = log2f(area) - sum / area; }
 };
 
-// f(n) for each count that a window can hold, in global memory: lanes read different entries, which constant
-// memory would serve one at a time. It is made once, and kept.
+// Returns a table of f(n) for each count that a window can hold, which is made once and kept. It is in global
+// memory because lanes read different entries, and constant memory would serve those one at a time.
 template <class F>
 const float* table_of(F f) {
   static const float* const table = [&] {

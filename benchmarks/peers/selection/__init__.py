@@ -1,7 +1,4 @@
-"""FlashInfer's kernels for top-k and top-p, and CUB's for top-k, from the headers in FlashInfer's wheel.
-
-No `op.cpp` binds them: each is a plain C library, so one that does not build takes no other with it.
-"""
+"""FlashInfer's kernels for top-k and top-p, and CUB's for top-k, from the headers in FlashInfer's wheel."""
 
 import ctypes
 from collections.abc import Callable
@@ -11,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..case import Call, Peer
-from .build import libraries
+from ...case import Call, Peer
+from .flashinfer import libraries
 
 # For each peer: its source, and the variant that the source is asked for.
 _TOP_K = {

@@ -9,7 +9,7 @@ using gpuops::Context;
 
 enum class Histogram { kGlobal, kGlobalCopies, kSharedCopies, kMergedRuns };
 
-// `pixels` of interleaved RGB, a multiple of kStripPixels, into 3 x 256 counts.
+// Counts interleaved RGB into 3 x 256 bins. `pixels` must be a multiple of kStripPixels.
 constexpr int kStripPixels = 16;
 void histogram(Context& context, Histogram design, const uint8_t* samples, int pixels, int* counts);
 
@@ -32,7 +32,7 @@ void filter(Context& context, Filter design, const Filtering& job);
 
 void one_bit_sort(Context& context, const uint32_t* keys, int size, uint32_t* sorted);
 
-// In place. It is CUB's, so that no design is held back by a slow scan.
+// Scans in place. It calls CUB, so that no design is held back by a slow scan.
 void inclusive_sum(Context& context, int* values, int size);
 
 }  // namespace classic

@@ -1,5 +1,5 @@
-// The fastest published thread-a-pixel design. Each thread owns a column of shared counters, so that a warp
-// never meets a bank conflict, and a table replaces the logarithms.
+// The fastest published design with a thread for each pixel. Each thread owns a column of shared counters,
+// so that a warp never meets a bank conflict, and a table replaces the logarithms.
 #include "peers.h"
 #include "pixel_window.cuh"
 

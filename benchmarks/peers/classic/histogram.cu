@@ -1,5 +1,5 @@
-// Four ways to count RGB samples with atomics. All load alike, a strip of pixels a thread, so they differ
-// only in where the counters are and how often they are touched.
+// Four ways to count RGB samples with atomics. In all of them a thread loads a strip of pixels, so they
+// differ only in where the counters are and how often they are touched.
 #include "classic.h"
 #include "device/launch.cuh"
 
@@ -43,7 +43,7 @@ __global__ void global_copies(const Strip* strips, int size, int* copies) {
   count_strips<false>(strips, size, own);
 }
 
-// The atomics stay on the multiprocessor. Merging runs trades a comparison a sample for fewer of them.
+// The atomics stay on the multiprocessor. Merging runs saves atomics, but compares every sample.
 template <bool kMergesRuns>
 __global__ void shared_copies(const Strip* strips, int size, int* copies) {
   __shared__ int own[kCounters];

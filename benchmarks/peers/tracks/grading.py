@@ -11,7 +11,7 @@ from examples.track_finder.finder import index_by_tube, make_candidates
 from examples.track_finder.kernels import ops, prepare
 from torch_gpuops import radix_sort_pairs
 
-from .build import library
+from . import LIBRARIES
 
 Grades = list[Tensor]
 Way = Callable[[], Grades]
@@ -75,8 +75,8 @@ class Grading:
         return torch.searchsorted(time, edges)
 
     def _step(self, source: str, name: str, inputs: Sequence[Tensor]) -> Callable[..., Grades]:
-        """Binds a C function to a step, which is nothing but its tensors' addresses in a row."""
-        function = getattr(library(source), name)
+        """Binds a C function to its inputs and grades, which it takes as one structure of pointers."""
+        function = getattr(LIBRARIES[source].load(), name)
         grades = [torch.zeros_like(column) for column in self.joined()]
 
         def call(*arguments: int) -> Grades:

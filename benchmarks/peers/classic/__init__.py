@@ -1,14 +1,11 @@
-"""Published designs for the four jobs, as baselines that show what each idea is worth today.
-
-`pixel_window.cuh` is a link and no include path, so that changing it builds this folder again.
-"""
+"""The published designs for a histogram, local entropy, a filter and a sort, to show what each idea gains."""
 
 import functools
 from pathlib import Path
 
-from ..extension import Extension
+from ..build import Extension
 
-# In the order of the enums in classic.h.
+# The names are in the order of the enums in classic.h.
 HISTOGRAMS = ("global atomics", "global, a copy a block", "shared, a copy a block", "shared, runs merged")
 ENTROPIES = ("local counters", "byte counters, log table", "shared tile", "registers by a switch")
 FILTERS = ("an atomic an item", "shared queue", "an atomic a warp", "flags, scan, scatter")

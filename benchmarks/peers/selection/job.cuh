@@ -42,5 +42,5 @@ inline int device_attribute(cudaDeviceAttr attribute) {
   return value;
 }
 
-// For a kernel that gives a row to one block, or to one cluster, longer rows are no contest.
+// A kernel that gives each row to one block or cluster is far too slow on longer rows, and is not timed.
 constexpr int kLongestRowOfABlock = 1 << 21;

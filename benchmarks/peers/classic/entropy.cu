@@ -1,7 +1,7 @@
-// Four thread-a-pixel kernels, each of which counts its whole window afresh. The fifth and fastest is
-// ../peers/per_pixel_entropy.cu.
+// Four kernels with a thread for each pixel, which counts its whole window afresh. The fifth and fastest
+// design is ../baselines/per_pixel_entropy.cu.
+#include "../baselines/pixel_window.cuh"
 #include "classic.h"
-#include "pixel_window.cuh"
 
 namespace classic {
 namespace {
@@ -25,7 +25,7 @@ __device__ float sum_by_table(const Counter (&counters)[kLevels], const float* _
   return sum;
 }
 
-// A quarter of the local memory, and no logarithm to compute.
+// Byte counters take a quarter of the local memory, and a table replaces the logarithms.
 __global__ void byte_counters(Image image, const float* logarithms) {
   if (!image.contains(image.x(), image.y())) return;
   uint8_t counters[kLevels] = {};
@@ -33,7 +33,7 @@ __global__ void byte_counters(Image image, const float* logarithms) {
   image.write(area, sum_by_table(counters, logarithms));
 }
 
-// The same, but the block loads each pixel once. kLevels marks those outside the image.
+// The block loads each pixel once, into shared memory. The value kLevels marks pixels outside the image.
 __global__ void shared_tile(Image image, const float* logarithms) {
   constexpr int kWidth = kBlockWidth + 2 * kRadius, kHeight = kBlockHeight + 2 * kRadius;
   __shared__ uint8_t tile[kHeight][kWidth];

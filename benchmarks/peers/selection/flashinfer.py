@@ -1,4 +1,4 @@
-"""Fetches the headers, and builds each `.cu` of this folder into a plain C library. All is kept in `out/`."""
+"""Fetches the headers in FlashInfer's wheel into `out/`, and builds each `.cu` of this folder with them."""
 
 import ctypes
 import functools
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from torch_gpuops import BuildError
 
-from ..extension import OUT, plain_library
+from ..build import OUT, PlainLibrary
 
 _HERE = Path(__file__).parent
 _VERSION = "0.7.8"
@@ -28,7 +28,7 @@ _FLAGS = (*_FLASHINFERS_OWN_FLAGS, "-Xcompiler=-fvisibility=hidden")
 
 @functools.cache
 def libraries() -> dict[str, ctypes.CDLL | None]:
-    """By the name of the source, with None for one that does not build. Without the headers it is empty."""
+    """Maps each source's name to its library, or to None if the build fails. Without headers it is empty."""
     headers = _headers()
     if headers is None:
         return {}
@@ -39,7 +39,7 @@ def libraries() -> dict[str, ctypes.CDLL | None]:
 
 
 def _headers() -> Path | None:
-    """The folder in which the wheel is unpacked."""
+    """Returns the folder in which the wheel is unpacked, or warns and returns None."""
     given = os.environ.get(_VARIABLE)
     folder = Path(given or OUT / f"flashinfer-{_VERSION}")
     if not given and not folder.exists():
@@ -55,7 +55,7 @@ def _headers() -> Path | None:
 
 
 def _download(folder: Path) -> None:
-    """If it fails, pip says why, and there is no folder."""
+    """If the download fails, pip says why, and the folder is not made."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as work:
         options = ["--no-deps", "--only-binary=:all:", "--retries=1", "--dest", work]
@@ -68,8 +68,9 @@ def _download(folder: Path) -> None:
 
 
 def _library(headers: Path, source: Path) -> ctypes.CDLL | None:
+    includes = tuple(headers / include for include in _INCLUDES)
     try:
-        return plain_library(source, _FLAGS, [_HERE], [headers / include for include in _INCLUDES], _VERSION)
+        return PlainLibrary(source, _FLAGS, (_HERE,), includes, _VERSION).load()
     except (BuildError, OSError) as error:
         warnings.warn(str(error), stacklevel=2)
         return None

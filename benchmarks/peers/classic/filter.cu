@@ -1,4 +1,4 @@
-// Four ways to find each kept item's place, a thread an item. Only the last keeps their order.
+// Four ways to find each kept item's output index, with a thread for each item. Only the last is stable.
 #include "classic.h"
 #include "device/launch.cuh"
 
@@ -18,7 +18,7 @@ __global__ void global_queue(Filtering job, int zero) {
   if (is_kept(job)) job.output[atomicAdd(job.count + zero * threadIdx.x, 1)] = job.input[index()];
 }
 
-// A block queues its items in shared memory, and reserves room for them all with one global atomic.
+// A block queues its items in shared memory, and reserves output slots for all with one global atomic.
 __global__ void shared_queue(Filtering job) {
   __shared__ int queue[kThreads], length, start;
   if (threadIdx.x == 0) length = 0;
@@ -30,7 +30,7 @@ __global__ void shared_queue(Filtering job) {
   if (threadIdx.x < length) job.output[start + threadIdx.x] = queue[threadIdx.x];
 }
 
-// A vote tells each lane its rank among the kept, and one lane reserves room for the warp.
+// A vote tells each lane its rank among the kept, and one lane reserves output slots for the warp.
 __global__ void warp_aggregated(Filtering job) {
   const bool keeps = is_kept(job);
   const uint32_t lane = threadIdx.x % kWarp, keepers = __ballot_sync(~0u, keeps);

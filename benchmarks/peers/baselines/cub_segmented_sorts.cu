@@ -5,7 +5,7 @@
 
 namespace peers {
 
-// It gives segments to parts of warps or to blocks by their lengths, and waits for the host to count them.
+// CUB gives each segment to part of a warp or to a block, by its length. The host waits for those counts.
 void cub_segmented_sort(Context& context, const SegmentedPairs& pairs) {
   call_cub(context, [&](void* scratch, size_t& bytes, cudaStream_t stream) {
     return cub::DeviceSegmentedSort::StableSortPairs(
@@ -14,7 +14,7 @@ void cub_segmented_sort(Context& context, const SegmentedPairs& pairs) {
   });
 }
 
-// A block for each segment.
+// CUB gives each segment to one block.
 void cub_segmented_radix_sort(Context& context, const SegmentedPairs& pairs) {
   call_cub(context, [&](void* scratch, size_t& bytes, cudaStream_t stream) {
     return cub::DeviceSegmentedRadixSort::SortPairs(

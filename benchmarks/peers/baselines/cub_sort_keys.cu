@@ -4,7 +4,7 @@
 
 namespace peers {
 
-// Not the DoubleBuffer form, which overwrites its input.
+// CUB's DoubleBuffer overload is not used, since it overwrites its input and ours does not.
 template <class Key, class Count>
 void cub_sort_keys(Context& context, const Key* keys, int size, Key* sorted) {
   call_cub(context, [&](void* scratch, size_t& bytes, cudaStream_t stream) {

@@ -1,4 +1,4 @@
-// torch.ops.gpuops_classic. A design is named by its number in its enum.
+// torch.ops.gpuops_classic. The argument `design` is a value of the job's enum in classic.h.
 #include "binding/call.h"
 #include "classic.h"
 

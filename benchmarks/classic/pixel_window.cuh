@@ -1,1 +1,0 @@
-../peers/pixel_window.cuh
