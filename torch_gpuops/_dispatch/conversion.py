@@ -21,7 +21,6 @@ _FLOATS = (float, torch.SymFloat)
 _NUMBERS = (*_FLOATS, *_INTEGERS)
 _DTYPES: dict[type, torch.dtype] = {bool: torch.bool, int: torch.int64, torch.SymInt: torch.int64}
 _CPU = torch.device("cpu")
-_REFUSED = object()
 
 
 class Parameter:
@@ -35,7 +34,7 @@ class Parameter:
     def __init__(self, operator: Operator, argument: Any) -> None:
         self.name: str = argument.name
         self.is_keyword: bool = argument.kwarg_only
-        self.default = argument.default_value if argument.has_default_value() else _REFUSED
+        self.default = argument.default_value if argument.has_default_value() else object()
         self.has_gradient = operator.gradient is not None and self.name in operator.gradient.of
         self._operator_name = operator.name
         self._stays_on_host = self.name in operator.may_be_on_host
@@ -77,7 +76,7 @@ class Parameter:
         if self._is_tensor and not isinstance(value, Tensor):
             return self._as_tensor(value, first)
         converted = self._convert_item(value)
-        return self._refuse(value) if converted is _REFUSED else converted
+        return self._refuse(value) if converted is None else converted
 
     def _as_tensor(self, value: Any, first: Any) -> Tensor:
         leader = first[0] if isinstance(first, _SEQUENCES) and first else first
@@ -145,33 +144,34 @@ def _as_number(value: Any) -> Any:
     if isinstance(value, (*_NUMBERS, complex, torch.SymBool)):
         return value
     if isinstance(value, Tensor):
-        return value.item() if value.numel() == 1 else _REFUSED
+        return value.item() if value.numel() == 1 else None
     if isinstance(value, np.ndarray | np.generic):
-        return value.item() if value.size == 1 else _REFUSED
-    return _REFUSED
+        return value.item() if value.size == 1 else None
+    return None
 
 
 def _as_int(value: Any) -> Any:
     number = _as_number(value)
-    return number if isinstance(number, _INTEGERS) and not isinstance(number, bool) else _REFUSED
+    return number if isinstance(number, _INTEGERS) and not isinstance(number, bool) else None
 
 
 def _as_float(value: Any) -> Any:
     number = _as_number(value)
-    return number if isinstance(number, _NUMBERS) else _REFUSED
+    return number if isinstance(number, _NUMBERS) else None
 
 
 def _as_bool(value: Any) -> Any:
     number = _as_number(value)
     is_flag = isinstance(number, torch.SymBool) or (isinstance(number, int) and number in (0, 1))
-    return bool(number) if is_flag else _REFUSED
+    return bool(number) if is_flag else None
 
 
 def _only(kind: type) -> Callable[[Any], Any]:
-    return lambda value: value if isinstance(value, kind) else _REFUSED
+    return lambda value: value if isinstance(value, kind) else None
 
 
-# For each type of a schema: its usual types in Python, what converts the others, and its name in an error.
+# For each type of a schema: its usual types in Python, what converts any other or returns None, and its
+# name in an error.
 _KINDS: dict[str, tuple[tuple[type, ...], Callable[[Any], Any], str]] = {
     "Tensor": ((Tensor, torch.nn.Parameter), _only(Tensor), "a tensor"),
     "int": ((int,), _as_int, "an int"),
