@@ -7,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import torch_gpuops
 from tests.accelerate_support import (
     assert_equal,
     but_for_rounding,
@@ -252,3 +253,12 @@ def test_writing_moves_the_version(device):
         torch.quantile(x, 0.5, 1, out=out)
     assert called(handle) == {"quantile": SERVED, "cumsum": SERVED}
     assert x._version > 0 and out._version > 0
+
+
+@pytest.mark.cuda
+def test_histc_of_activations_is_served_from_a_million_values():
+    x = torch.randn(64, 512, 7, 7, device="cuda").relu_()
+    expected = x.histc(2048, 0, 5.3)
+    with torch_gpuops.accelerate("cuda", only="histc") as handle:
+        assert x.histc(2048, 0, 5.3).equal(expected)
+    assert handle.report() == {"histc": SERVED}

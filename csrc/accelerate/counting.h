@@ -66,7 +66,7 @@ inline Answer histc(Outs outs, const Tensor& input, int64_t bins, const at::Scal
   if (is_strict(input)) return kDeterministic;
   if (!is_integer && host_flushes_subnormals()) return kFlushing;  // The host finds CUDA's edges too.
   Range range{low.toDouble(), high.toDouble()};
-  if (!pays(gains::histc(work_on(outs, input), bins, range.low != range.high))) return kSlower;
+  if (!pays(gains::histc(work_on(outs, input), bins, range))) return kSlower;
   if (range.low == range.high) range = read_range(input);
   if (range.low == range.high) {
     // Where adding 1 rounds, torch's range for a constant depends on its release and on the device.

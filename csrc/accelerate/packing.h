@@ -86,9 +86,9 @@ Answer distinct(const Tensor& input, std::optional<int64_t> dim, bool return_inv
   if (!has_dim(input, dim.value_or(0))) return kArguments;
   if (is_flushed(input)) return kFlushing;
   const Work work = work_on({}, input, dim);
-  if (!pays(dim              ? gains::unique_slices(work)
+  if (!pays(dim              ? gains::unique_slices(work, kIsConsecutive)
             : kIsConsecutive ? gains::unique_consecutive(work)
-                             : gains::unique(work))) {
+                             : gains::unique(work, return_inverse))) {
     return kSlower;
   }
   // Of slices, torch's CPU kernel returns everything, and keeps each slice in one piece.

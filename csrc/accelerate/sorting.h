@@ -35,7 +35,7 @@ inline Answer sort(Outs outs, const Tensor& input, std::optional<bool> /*stable*
   if (!has_dim(input, dim)) return kArguments;
   if (input.size(dim) > INT32_MAX) return kShape;  // torch refuses it on CUDA.
   if (is_flushed(input)) return kFlushing;
-  if (!pays(gains::sort(work_on(outs, input, dim)))) return kSlower;
+  if (!pays(gains::sort(work_on(outs, input, dim), descending))) return kSlower;
   return sort_in_layout(input, dim, descending);
 }
 

@@ -12,8 +12,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <optional>
+
+#include "core/range.h"
 
 namespace gpuops::accelerate {
 
@@ -25,6 +28,7 @@ struct Work {
   bool is_copied;   // The results must then be copied into the program's own tensors.
 
   int64_t elements() const { return rows * length; }
+  int64_t bytes() const { return elements() * width; }
 };
 
 namespace gains {
@@ -38,8 +42,11 @@ constexpr bool torch_is_at_least(int major, int minor) {
   return TORCH_VERSION_MAJOR > major || (TORCH_VERSION_MAJOR == major && TORCH_VERSION_MINOR >= minor);
 }
 
-inline bool sort(Work work) {
+inline bool sort(Work work, bool descending) {
   if (work.is_cuda) return true;
+  // torch has a radix sort too, for one long rising row of integers. It matches ours on narrow ones.
+  const bool meets_radix_sort = work.rows == 1 && !work.is_float && !descending && work.length >= 32 * kKi;
+  if (meets_radix_sort && (work.width == 1 || (work.width == 2 && work.length < 512 * kKi))) return false;
   return work.elements() >= (work.rows == 1 ? 2 : 8) * kKi && work.length >= (work.is_strided ? 192 : 64);
 }
 
@@ -54,8 +61,9 @@ inline bool has_newer_topk(Work work, int64_t k, bool largest, bool sorted) {
 inline bool topk_on_cuda(Work work, int64_t k, bool largest, bool sorted) {
   if (has_newer_topk(work, k, largest, sorted)) return false;
   // Copying the results takes two more launches.
-  if (work.is_copied && work.elements() < kMi && work.length < 8 * kKi && work.rows < 32 * kKi) return false;
-  // torch is quickest when it need not order a large selection.
+  if (work.is_copied && work.bytes() < 4 * kMi && work.length < 8 * kKi && work.rows < 32 * kKi) return false;
+  // torch is quickest when it need not order its selection, and that is a large one or of a tiny input.
+  if (!sorted && work.elements() < 4 * kKi) return false;
   if (!sorted && k > work.length / 8 && work.length >= 64 && work.rows <= 512) return false;
   if (!sorted && work.length >= 2 * kMi && k > (work.width == 1 ? 4 * kKi : work.length / 16)) return false;
   // torch makes one pass for each byte of an element.
@@ -65,10 +73,11 @@ inline bool topk_on_cuda(Work work, int64_t k, bool largest, bool sorted) {
 }
 
 inline bool topk_on_cpu(Work work, int64_t k, bool sorted) {
-  if (work.elements() < 64 * kKi || work.length == 1) return false;
+  if (work.length == 1) return false;
   if (!sorted && k > 2 * kKi && (work.is_strided || k > work.length / 2)) return false;
   // For a small k, torch keeps a heap, which most elements only pass by.
-  if (64 * k <= work.length) return work.length >= 4 * kKi;
+  if (64 * k <= work.length) return work.length >= (work.elements() < 64 * kKi ? 16 : 4) * kKi;
+  if (work.elements() < 64 * kKi) return false;
   return work.length <= 32 || k <= work.length / 8 || (!work.is_strided && work.length >= 512);
 }
 
@@ -80,8 +89,13 @@ inline bool kthvalue(Work work) {
   if (!work.is_cuda) {
     // These rows are too long for a vector's lanes, and too short to repay what a row costs us.
     const bool is_awkward = within(work.length, 64, 127) && (work.is_strided || work.width == 8);
-    return work.elements() >= 64 * kKi && work.length >= 4 && !is_awkward;
+    // torch converts 16-bit floats for each comparison, and its time for a falling row grows with the square.
+    const bool is_slow_in_torch =
+        work.is_float && (work.width == 2 || (work.width == 4 && work.length >= 8 * kKi));
+    return work.elements() >= (is_slow_in_torch ? 16 : 64) * kKi && work.length >= 4 && !is_awkward;
   }
+  // torch stops at the first bytes that tell a short row's elements apart, and we compare all eight.
+  if (!work.is_float && work.width == 8 && within(work.length, 32, 128)) return false;
   if (work.is_copied) return work.elements() >= kMi || work.length >= 16 * kKi;
   // Above 4,096 elements we start to sample a row, which pays only in longer ones.
   return work.elements() >= 4 * kKi && !within(work.length, 4 * kKi, work.width == 1 ? 32 * kKi : 8 * kKi);
@@ -120,7 +134,7 @@ inline bool cumsum_on_cuda(Work work) {
   const bool is_slow_in_torch =
       work.rows > 1 &&
       (work.is_strided     ? work.length >= 4 * kKi || (work.length >= 512 && within(work.rows, 7, 4 * kKi))
-       : work.length <= 16 ? work.elements() >= 64 * kKi
+       : work.length <= 64 ? work.rows >= (work.length <= 16 ? 64 * kKi / work.length : 128 * kKi)
                            : work.rows <= 64 && work.length >= 16 * kKi);
   return is_slow_in_torch || (!work.is_copied && (work.rows == 1 || work.elements() >= 4 * kKi ||
                                                   (work.is_strided && work.length >= 128)));
@@ -155,13 +169,22 @@ inline bool repeat_interleave(Work work, std::optional<int64_t> size) {
          (size ? *size >= kMi / 2 && *size / work.length >= 64 * kKi : work.length <= 256);
 }
 
-inline bool unique(Work work) {
-  return work.elements() >= (work.is_cuda ? 256 : work.width <= 2 ? 4 * kKi : 64 * kKi);
+inline bool unique(Work work, bool return_inverse) {
+  if (work.is_cuda) return work.elements() >= 256;
+  // For integers, torch's radix sort gives it the inverse at no further cost.
+  if (!work.is_float && return_inverse)
+    return work.width != 4 && work.elements() >= (work.width == 8 ? kMi : 256 * kKi);
+  return work.elements() >= (work.width <= 2 ? 4 : 64) * kKi;
 }
-inline bool unique_consecutive(Work work) { return work.is_cuda || work.elements() >= 64 * kKi; }
+
+inline bool unique_consecutive(Work work) {
+  return work.is_cuda || work.elements() >= (work.width <= 2 ? 64 : 256) * kKi;
+}
 
 // torch's CPU kernel pays for each slice, and both copy the few that are long.
-inline bool unique_slices(Work work) { return work.is_cuda || work.length >= 8; }
+inline bool unique_slices(Work work, bool is_consecutive) {
+  return work.is_cuda || work.length >= (is_consecutive ? 32 : 8);
+}
 
 // For uint8, torch need not look for a negative id.
 inline bool bincount(Work work) { return work.is_cuda && (work.width > 1 || work.length >= 256 * kKi); }
@@ -171,18 +194,25 @@ inline bool weighted_bincount(Work work, int64_t bins) {
   return bins <= (work.length < 16 * kMi ? 8 * kMi : kKi);
 }
 
-// The host finds each edge, which the elements have to repay.
-inline bool histc(Work work, int64_t bins, bool has_range) {
+// A range that ends at a fraction was measured from the values. If it starts at exactly 0, they have most
+// likely passed a ReLU, and about half of them are 0.
+inline bool suggests_relu(Range range) { return range.low == 0 && range.high != std::floor(range.high); }
+
+// The host finds each edge, which the elements have to repay. An empty `range` stands for the values' own.
+inline bool histc(Work work, int64_t bins, Range range) {
+  const bool has_range = range.low != range.high;
   if (!work.is_cuda) {
     // torch uses all threads on the smallest input, and we give each at least 32,768 elements.
     const int threads = at::get_num_threads();
     return work.length >= threads * std::max(threads > 1 ? 32 * kKi : 4 * kKi, 16 * bins);
   }
   const int64_t elements = work.is_strided ? work.length / 2 : work.length;  // We copy such a tensor first.
+  // torch's threads then queue for one counter, which makes it 3 to 15 times slower than we are.
+  if (suggests_relu(range) && elements >= std::max(kMi, 16 * bins * work.width)) return true;
   // These counts do not fit in shared memory, and torch is then slower on any values.
-  if (work.width == 4 && bins > 12 * kKi) return elements >= bins * 800;
+  if (work.width == 4 && bins > 12 * kKi) return elements >= bins * (has_range ? 800 : 600);
   // Without a range, torch waits for the GPU twice. With one it launches less than we do.
-  const int64_t for_launches = !has_range ? 0 : bins <= 8 ? kMi / 2 : bins <= 32 ? 2 * kMi : 8 * kMi;
+  const int64_t for_launches = !has_range ? kMi / 4 : bins <= 8 ? kMi / 2 : bins <= 32 ? 2 * kMi : 6 * kMi;
   return elements >= for_launches + std::max<int64_t>(bins - 128, 0) * work.width * 250;
 }
 
