@@ -28,7 +28,8 @@ def program(device):
         torch.cumsum(ids, 0, out=base[1])
         torch.cumsum(ids, 0, out=resized)
         torch.topk(data, 3, out=outs)
-    checkpoint(lambda x: x.msort()[0].sum() + x.quantile(0.3), x, use_reentrant=False).backward()
+    # A checkpoint ends its recomputation by raising in the last call, and a call that raises is not timed.
+    checkpoint(lambda x: (x.msort()[0].sum() + x.quantile(0.3)).square(), x, use_reentrant=False).backward()
     results = [x.sort(), data.argsort(), data.quantile(0.2, 1), data[data > 0], ids.unique(), data.histc(5)]
     counters = torch.tensor([len(warned), in_place._version, base._version, outs[0]._version])
     return results, x.grad, in_place, base, resized, outs, counters, torch.rand(3, device=device)

@@ -261,7 +261,7 @@ def test_bad_arguments(device):
     input = torch.ones(3, device=device)
     with pytest.raises(IndexError, match=r"prefix_sum: dim must be in \[-1, 0\], got 2"):
         prefix_sum(input, 2)
-    with pytest.raises(RuntimeError, match="dim must be int, got float"):
+    with pytest.raises(TypeError, match="dim must be an int, got float"):
         prefix_sum(input, -1.0)
     with pytest.raises(TypeError, match="dtype must be an integer or floating-point type, got bool"):
         prefix_sum(input, dtype=torch.bool)

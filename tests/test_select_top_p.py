@@ -100,9 +100,13 @@ def test_p_at_the_edges(device, dtype):
     assert kept(logits(0.5, 0.25, 0.125, 0.125), p=0.76) == [0, 1, 2]
     assert kept(logits(1, 1, 1, 1), p=0.5) == [0, 1]
     assert kept(logits(0.4, 0.3, 0.2, 0.1), k=2, p=0.55) == [0]  # p is a share of what k keeps.
-    for p in (0, -1, -inf, 1e-300):
+    # The host refuses a p below 0 or NaN, so only a GPU's tensor can hold one.
+    negative, not_a_number = (
+        [torch.tensor(p, device=device) for p in ps if device == "cuda"] for ps in [(-1, -inf), (nan,)]
+    )
+    for p in (0, 1e-300, *negative):
         assert kept(logits(0.2, 0.7, 0.1), p=p) == [1]
-    for p in (2, inf, nan):
+    for p in (2, inf, *not_a_number):
         assert kept(logits(0.2, 0.7, 0.1), p=p) == [0, 1, 2]
 
 
