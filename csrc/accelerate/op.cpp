@@ -7,24 +7,14 @@
 #include "accelerate/counting.h"
 #include "accelerate/override.h"
 #include "accelerate/packing.h"
-#include "accelerate/ranks.h"
 #include "accelerate/sorting.h"
 
 namespace gpuops::accelerate {
-namespace {
 
-namespace ops = at::_ops;
-using enum Function;
-
-// The overloads that are missing here call these.
-void override_all(torch::Library& aten) {
-  override_kernels<kSort, sort, ops::sort_stable, ops::sort_values_stable>(aten);
-  override_kernels<kTopk, topk, ops::topk, ops::topk_values>(aten);
-  override_kernels<kKthvalue, kthvalue, ops::kthvalue_values>(aten);
-  override_kernels<kMedian, median<false>, ops::median>(aten);
-  override_kernels<kMedian, median_with_indices<false>, ops::median_dim_values>(aten);
-  override_kernels<kNanmedian, median<true>, ops::nanmedian>(aten);
-  override_kernels<kNanmedian, median_with_indices<true>, ops::nanmedian_dim_values>(aten);
+// The overloads that are missing here call these. cpu_orders.cpp has the functions that sort or select.
+TORCH_LIBRARY_FRAGMENT(aten, aten) {
+  namespace ops = at::_ops;
+  using enum Function;
   override_kernels<kCumsum, cumsum, ops::cumsum, ops::cumsum_out>(aten);
   override_kernels<kCumsum, cumsum_in_place, ops::cumsum_>(aten);
   override_kernels<kNonzero, nonzero, ops::nonzero, ops::nonzero_out>(aten);
@@ -40,20 +30,7 @@ void override_all(torch::Library& aten) {
   override_kernels<kHistogram, histogram, ops::histogram_bin_ct, ops::histogram_bin_ct_out>(aten);
   override_kernels<kHistogram, histogram_by_edges, ops::histogram_bins_tensor,
                    ops::histogram_bins_tensor_out>(aten);
-
-  override_composites<kArgsort, nullptr, ops::argsort, ops::argsort_stable, ops::argsort_stable_out>(aten);
-  override_composites<kMsort, nullptr, ops::msort, ops::msort_out>(aten);
-  override_composites<kQuantile, quantile<false, Tensor>, ops::quantile, ops::quantile_out>(aten);
-  override_composites<kQuantile, quantile<false, double>, ops::quantile_scalar, ops::quantile_scalar_out>(
-      aten);
-  override_composites<kNanquantile, quantile<true, Tensor>, ops::nanquantile, ops::nanquantile_out>(aten);
-  override_composites<kNanquantile, quantile<true, double>, ops::nanquantile_scalar,
-                      ops::nanquantile_scalar_out>(aten);
 }
-
-}  // namespace
-
-TORCH_LIBRARY_FRAGMENT(aten, library) { override_all(library); }
 
 // torch_gpuops/_accelerate/native.py calls these, from one thread at a time.
 #pragma GCC visibility push(default)

@@ -6,6 +6,8 @@
 //
 // Where few rows leave most of the GPU idle, an earlier launch cuts them into parts to fill and to collect
 // from.
+#pragma once
+
 #include <numbers>
 
 #include "select/mass.h"
@@ -253,8 +255,5 @@ void keep_nucleus(Context& context, const Input<Word>& input, const TopKTopP& ta
                                       Parts<Word>{}, Word(most_wanted), minus_infinity,
                                       Word(piece_bytes(plan) / input.width));
 }
-
-template void keep_nucleus(Context&, const Input<uint32_t>&, const TopKTopP&);
-template void keep_nucleus(Context&, const Input<uint64_t>&, const TopKTopP&);
 
 }  // namespace gpuops::select
