@@ -23,7 +23,9 @@ void for_each_mark(const Marks& marks, int64_t most, Visit visit) {
 // Marks position 0, and those others below `length` for which `is_marked` holds. Each costs `work` steps.
 template <class IsMarked>
 void set_marks(const Marks& marks, int64_t length, int64_t work, IsMarked is_marked) {
-  parallel_each(marks.groups * Marks::kGroupWords, 32 * work, [=](int64_t word) {
+  // The words past the end cost nothing, and must not wake threads for a short input.
+  const int64_t words = marks.groups * Marks::kGroupWords;
+  parallel_each(words, ceil_div(length * work, max(words, 1)), [=](int64_t word) {
     uint32_t bits = 0;
     if (word > 0 && 32 * word + 32 <= length) {  // With no ends to look out for, the loop is vectorised.
       Vec<uint8_t, 32> flags;
