@@ -15,8 +15,8 @@ from torch.overrides import has_torch_function_unary
 
 from .._torch_private import may_hide_gradients, schema_arguments, without_torch_function
 from .conversion import Parameter, number_on_host
-from .declaration import Operator
-from .gradients import TRACED_NAMESPACE, call_with_gradient, differentiate
+from .declaration import TRACED_NAMESPACE, Operator
+from .gradients import call_with_gradient, differentiate
 
 
 def caller_of(operator: Operator) -> Callable[..., Any]:
@@ -25,7 +25,6 @@ def caller_of(operator: Operator) -> Callable[..., Any]:
     call_in_general = _general_caller(operator, parameters)
     leader, has_gradient = parameters[0], operator.gradient is not None
     defaults = list(enumerate(parameter.default for parameter in parameters))[1:]
-    names = [parameter.name for parameter in parameters]
     # No argument of a usual type overrides `__torch_function__`. Not asking each one saves 0.3 µs.
     dispatch = without_torch_function(operator.overload)
 
@@ -62,8 +61,7 @@ def caller_of(operator: Operator) -> Callable[..., Any]:
         if has_gradient and may_hide_gradients():
             return call_in_general(values)
         if needs_gradient and is_grad_enabled():
-            keywords.update(zip(names, values[:positional], strict=False))
-            return differentiate(operator, keywords)
+            return differentiate(operator, call, values)  # It calls again, with grad mode off.
         return dispatch(*values[:positional], **keywords) if keywords else dispatch(*values[:positional])
 
     return call

@@ -12,6 +12,8 @@ from .._torch_private import schema_arguments
 from .arguments import Arguments
 from .dimensions import Dims, Lineup, SameShape
 
+TRACED_NAMESPACE = "gpuops_autograd"
+
 
 class Backward:
     """Names the backward pass of each argument that has a gradient, as in `Backward(input=function)`.
@@ -89,10 +91,20 @@ class Operator:
         return {argument.name: argument.default_value for argument in schema_arguments(self.overload)}
 
     @functools.cached_property
-    def all_tensors(self) -> list[str]:
+    def tensor_positions(self) -> list[int]:
+        return [at for at, one in enumerate(schema_arguments(self.overload)) if "Tensor" in str(one.type)]
+
+    @functools.cached_property
+    def gradient_positions(self) -> list[tuple[str, int]]:
         return [
-            argument.name for argument in schema_arguments(self.overload) if "Tensor" in str(argument.type)
+            (name, at) for at, name in enumerate(self.defaults) if self.gradient and name in self.gradient.of
         ]
+
+    @functools.cached_property
+    def saved_positions(self) -> list[int]:
+        """The operator's last result counts as standing after its arguments."""
+        names = [*self.defaults, "indices"]
+        return [names.index(name) for name in getattr(self.gradient, "saves", ())]
 
     @functools.cached_property
     def all_lineups(self) -> dict[str, Lineup]:

@@ -17,8 +17,8 @@ from .._torch_private import (
 from . import batching
 from .arguments import Arguments, first_tensor, named_tensors
 from .calling import caller_of
-from .declaration import Operator
-from .gradients import TRACED_NAMESPACE, call_with_gradient
+from .declaration import TRACED_NAMESPACE, Operator
+from .gradients import call_with_gradient
 
 FAMILIES: dict[str, list[Operator]] = {}
 _library = torch.library.Library("gpuops", "DEF")
