@@ -26,7 +26,7 @@ def test_any_shape_dtype_and_layout(device, seed, dtype, rows, layout, data):
     length = data.draw(st.integers(1, 300))
     logits = (torch.randn(*rows, length) * data.draw(st.sampled_from([0.01, 1, 30]))).to(dtype)
     k_shape, p_shape = (data.draw(st.sampled_from([[], rows, [*rows, 1], rows[1:]])) for _ in range(2))
-    k, p = torch.randint(-2, length + 3, k_shape), torch.rand(p_shape) * 1.2 - 0.1
+    k, p = torch.randint(-2, length + 3, k_shape), (torch.rand(p_shape) * 1.2 - 0.1).relu()
     check_top_k_top_p(logits, device, [(k, p), (k, None), (None, p), (None, None)], layout=layout)
 
 

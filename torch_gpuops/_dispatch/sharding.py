@@ -87,7 +87,10 @@ def _run(operator: Operator, arguments: Arguments, run_locally: Callable[..., An
                 Partial() if dim is not None and placement.is_replicate() else placement
                 for dim, placement in zip(plan.sharded, placements, strict=True)
             ]
-            return _local_part(tensor, mesh, placements, of_gradient)
+            # DTensor's backward pass fails on a shard that got no gradient, and torch 2.11 cannot
+            # redistribute, without grad, a tensor that requires it.
+            has_gradient = torch.is_grad_enabled() and operator.gradient and name in operator.gradient.of
+            return _local_part(tensor if has_gradient else tensor.detach(), mesh, placements, of_gradient)
 
         return tree_map_only(Tensor, shard, arguments[name])
 
@@ -130,8 +133,6 @@ def _local_part(
     tensor: Tensor, mesh: DeviceMesh, placements: list[Placement], of_gradient: list[Placement]
 ) -> Tensor:
     """A plain tensor counts as replicated."""
-    if not (tensor.requires_grad and torch.is_grad_enabled()):
-        tensor = tensor.detach()  # torch 2.11 cannot redistribute, without grad, a tensor that requires it.
     if not isinstance(tensor, DTensor):
         if not tensor.requires_grad and all(placement.is_replicate() for placement in placements):
             return tensor
