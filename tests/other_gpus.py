@@ -57,6 +57,10 @@ def shared_kib():
     return capped("TORCH_GPUOPS_SHARED_KIB", real)
 
 
+def multiprocessors():
+    return capped("TORCH_GPUOPS_SMS", torch.cuda.get_device_properties(0).multi_processor_count)
+
+
 def passes_as(name, arguments):
     major, minor = torch.cuda.get_device_capability()
     variables = GPUS[name].variables(10 * major + minor)

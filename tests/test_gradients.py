@@ -272,6 +272,12 @@ def test_rows_that_span_many_blocks(size, device):
         assert_same_results(gradients_of(ours, [values])[1], gradients_of(torchs, [values])[1])
 
 
+def test_an_image_too_large_for_a_rank_filters_gradient_is_refused_at_once(device):
+    image = torch.zeros((), device=device, requires_grad=True).expand(2**15, 2**15 + 1)
+    with pytest.raises(ValueError, match=r"median_filter: input must have at most 2\^30 elements"):
+        g.median_filter(image)
+
+
 def test_deterministic_mode_repeats_the_bits(device):
     image = (torch.randn(2, 1, 150, 150, dtype=torch.float64, device=device) * 5).requires_grad_()
     weights = (torch.randn_like(image) * 9).exp()

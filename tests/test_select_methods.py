@@ -1,12 +1,13 @@
 """Every method of the selection operators, forced in turn, with few enough rows and calls for racecheck."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import pytest
 import torch
 
-from tests.other_gpus import shared_kib
+from tests.other_gpus import multiprocessors, shared_kib
 from tests.select_support import check_kthvalue, check_quantile, check_top_k_top_p, check_topk, rows_of
 
 # 64-bit keys have kernels of their own.
@@ -66,9 +67,15 @@ class Case:
     wide_kib: int = 64
 
     def run(self, device, method, dtype, kinds, is_varied):
-        input = rows_of(kinds, self.length, dtype, self.rows)
+        # Blocks share a row only if each row can have two multiprocessors.
+        kinds, most = (
+            list(kinds),
+            multiprocessors() // 2 if device == "cuda" and not self.rows else len(kinds),
+        )
+        batches = [kinds[first : first + most] for first in range(0, len(kinds), most)]
+        inputs = [rows_of(batch, self.length, dtype, self.rows) for batch in batches]
         methods = (method, *self.beside)
-        for setting in self.settings:
+        for input, setting in itertools.product(inputs, self.settings):
             taken = self.operator(input, device, setting, methods, is_varied)
             if device == "cuda" and dtype.itemsize == 8 and shared_kib() < self.wide_kib:
                 continue

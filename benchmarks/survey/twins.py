@@ -31,10 +31,9 @@ TWINS: dict[str, Callable[[Draw], Twins]] = {}
 
 
 def _twins(make: Maker) -> Maker:
-    """The function is named after the operator, and is given it. An older release may lack that."""
+    """The function is named after the operator, and is given it."""
     name = make.__name__.removeprefix("_")
-    if operator := getattr(torch_gpuops, name, None):
-        TWINS[name] = partial(make, operator)
+    TWINS[name] = partial(make, getattr(torch_gpuops, name))
     return make
 
 
