@@ -6,6 +6,9 @@ from hypothesis import HealthCheck, settings
 
 from torch_gpuops._jit.toolchain import core_count
 
+pytest.register_assert_rewrite("tests.support", "tests.distributed")
+pytest_plugins = ["tests.support.fixtures", "tests.support.installs"]
+
 HUGE_BYTES = 70 << 30
 # Each worker holds torch and may run a compiler, and the longest files leave little to gain from more.
 MOST_WORKERS = 8
@@ -50,6 +53,8 @@ def pytest_collection_modifyitems(items):
     has_gpu = torch.cuda.is_available()
     has_room = has_gpu and torch.cuda.get_device_properties(0).total_memory >= HUGE_BYTES
     for item in items:
+        if {"cold_cache", "awkward", "first_build"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.cold)
         if item.get_closest_marker("huge"):
             item.add_marker(pytest.mark.cuda)
             item.add_marker(pytest.mark.skipif(has_gpu and not has_room, reason="needs a GPU with 70 GiB"))

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import torch
 
-from tests.processes import ROOT
+from tests.support.processes import ROOT
 
 
 @dataclass(frozen=True)

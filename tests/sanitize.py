@@ -11,12 +11,27 @@ from torch_gpuops._jit import toolchain
 
 ROOT = Path(__file__).parent.parent
 CUDA_TOOLS = ["memcheck", "synccheck", "initcheck", "racecheck"]
-SUITES = ["histogram", "entropy", "scan", "compact", "sort", "image", "image_filters", "image_tones"]
-SUITES += ["image_levels", "image_matching"]
-SUITES += ["image_ranges", "running_histogram", "running_histogram_quantiles", "gradients"]
-SUITES += ["track_finder", "bad_input", "methods", "primitives"]
-SUITES += ["select", "select_quantile", "select_top_p", "select_methods"]
-SUITES += ["sort_forced", "sort_groups", "sort_ragged", "ragged_scan", "unique", "rank_filters"]
+SUITES = [
+    "compact",
+    "entropy",
+    "histogram",
+    "image",
+    "primitives",
+    "rank",
+    "scan",
+    "select",
+    "sort",
+    "unique",
+]
+SUITES += [f"contracts/test_{name}.py" for name in ("bad_input", "gradients", "methods")]
+SUITES += ["examples/test_track_finder.py"]
+# These start processes or compilers, or are too many for racecheck.
+IGNORED = [
+    "image/test_transforms.py",
+    "select/test_awkward.py",
+    "select/test_tracing.py",
+    "sort/test_kinds.py",
+]
 LEFT_OUT = [
     *("absurd", "past_int64"),  # These ask for petabytes on purpose, which the sanitizers report.
     *("graph_replays", "one_cuda_graph", "in_a_cuda_graph"),  # Capture needs the caching allocator.
@@ -30,7 +45,7 @@ LEFT_OUT = [
 
 def pytest_command(marks, arguments):
     files = [] if any(".py" in argument for argument in arguments) else SUITES
-    paths = [f"tests/test_{name}.py" for name in files]
+    paths = [f"tests/{name}" for name in files] + [f"--ignore=tests/{name}" for name in IGNORED]
     kept = " and ".join(f"not {name}" for name in LEFT_OUT)
     # A sanitizer that ends the process would take captured output with it.
     options = ["-q", "--capture=sys", "-p", "no:cacheprovider", "-m", marks, "-k", kept]

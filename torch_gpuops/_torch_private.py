@@ -1,6 +1,6 @@
 """Every private API of torch that the package uses, each with the reason why no public one serves.
 
-`tests/test_torch_private.py` names any that a release of torch has dropped.
+`tests/project/test_torch_private.py` names any that a release of torch has dropped.
 """
 
 import functools

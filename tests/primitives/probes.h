@@ -1,4 +1,4 @@
-// Each probe runs one shared primitive, on tensors that tests/test_primitives.py makes and then checks.
+// Each probe runs one shared primitive, on tensors that test_primitives.py makes and then checks.
 #pragma once
 
 #include <functional>

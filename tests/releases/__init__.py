@@ -1,4 +1,4 @@
-"""What each release offered and stored. `tests/test_releases.py` holds later code to it.
+"""What each release offered and stored. `tests/releases/test_releases.py` holds later code to it.
 
 | folder   | recorded from commit | with torch |
 |----------|----------------------|------------|

@@ -1,0 +1,206 @@
+"""torch's own samples, error inputs and gradient checks, for every function that `accelerate` serves.
+
+`pytest -s` prints how many cases we served, and how many we left to torch.
+"""
+
+import collections
+import copy
+import functools
+import itertools
+
+import pytest
+import torch
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+
+from tests.support import DTYPES
+from tests.support.accelerate import (
+    assert_equal,
+    assert_same_outcome,
+    but_for_rounding,
+    but_for_ties,
+    outcome_of,
+    serving,
+)
+from torch_gpuops._accelerate import FUNCTIONS
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+DIFFERENTIABLE = ["sort", "msort", "topk", "kthvalue", "median", "nanmedian", "quantile", "nanquantile"]
+DIFFERENTIABLE += ["cumsum", "masked_select", "x[mask]", "repeat_interleave"]
+
+
+@functools.cache
+def opinfo_of(function):
+    """The import takes seconds, and would forbid other tests to set the flags in `torch.backends`."""
+    with getattr(torch.backends, "__allow_nonbracketed_mutation")():
+        from torch.testing._internal.common_methods_invocations import op_db
+    name = "__getitem__" if function == "x[mask]" else function
+    return next(info for info in op_db if info.name == name and not info.variant_test_name)
+
+
+@pytest.fixture(scope="module")
+def totals():
+    counts = collections.Counter()
+    yield counts
+    print("".join(f"\nOpInfo cases on {device}, {fate}: {n}" for (device, fate), n in sorted(counts.items())))
+
+
+class Cases:
+    """Counts the cases of one function: each is served, left to torch, or never reaches the function."""
+
+    def __init__(self, function, device, totals):
+        self.function, self.device, self.totals, self.served = function, device, totals, 0
+
+    def run(self, call):
+        with serving(self.device, only=self.function) as handle:
+            result = call()
+        served, left = handle.report()[self.function]
+        self.served += served > 0
+        self.totals[
+            self.device, "served" if served else "left to torch" if left else "not a call of ours"
+        ] += 1
+        return result
+
+
+@pytest.fixture
+def cases(function, device, totals):
+    return Cases(function, device, totals)
+
+
+def argument(sample, position, name, default):
+    return sample.args[position] if position < len(sample.args) else sample.kwargs.get(name, default)
+
+
+def comparison_for(function, sample):
+    input = sample.input
+    if function in ("sort", "median", "nanmedian"):
+        return but_for_ties(input, argument(sample, 0, "dim", -1))
+    if function in ("topk", "kthvalue"):
+        is_ordered = function == "kthvalue" or argument(sample, 3, "sorted", True)
+        return but_for_ties(input, argument(sample, 1, "dim", -1), is_ordered)
+    if function == "argsort":
+        dim = argument(sample, 0, "dim", -1)
+        input = (
+            input.double() if not input.is_complex() and not input.dtype.is_signed else input
+        )  # For gather.
+        compare = but_for_ties(input, dim)
+        return lambda *both: compare(*([input.gather(dim, order), order] for (order,) in both))
+    if function == "cumsum":
+        return but_for_rounding(input.abs().sum().item() if input.is_floating_point() else input.numel())
+    if function == "bincount":
+        return functools.partial(torch.testing.assert_close, rtol=1e-5, atol=1e-4)
+    return assert_equal
+
+
+def forms_of(info, sample):
+    """The function, its method, its in-place form, and `out=` with empty and with fitting tensors."""
+    input, args, kwargs = sample.input, sample.args, sample.kwargs
+    plain = functools.partial(info.op, input, *args, **kwargs)
+    yield plain
+    if info.method_variant and info.name != "__getitem__":
+        yield lambda: info.method_variant(input, *args, **kwargs)
+    if info.inplace_variant:
+        yield lambda: info.inplace_variant(input.clone(), *args, **kwargs)
+    if info.supports_out and not isinstance(results := outcome_of(plain), Exception):
+        for make in (lambda result: result.new_empty(0), torch.zeros_like):
+            yield functools.partial(call_with_out, plain, results, make)
+
+
+def call_with_out(call, like, make):
+    outs = tuple(map(make, like))
+    returned = tree_leaves(call(out=outs if len(outs) > 1 else outs[0]))
+    assert all(result is out for result, out in zip(returned, outs, strict=True))
+    return outs
+
+
+def sample_inputs(info, device, dtype, **options):
+    """torch draws masks on the CPU, and we leave such calls to it. So each comes on the device too."""
+    for sample in info.sample_inputs(device, dtype, **options):
+        yield sample
+        if info.name == "__getitem__" and device != "cpu":
+            moved = copy.copy(sample)
+            moved.args = tree_map_only(torch.Tensor, lambda index: index.to(device), sample.args)
+            yield moved
+
+
+def samples_of(info, device, dtype):
+    """A dtype that torch lacks must still be refused. Its own samples may be impossible to make."""
+    if info.supports_dtype(dtype, device):
+        return list(sample_inputs(info, device, dtype))
+    usual = torch.int64 if info.name == "bincount" else torch.float32
+    samples = list(itertools.islice(info.sample_inputs(device, usual), 20))
+    for sample in samples:
+        sample.input = sample.input.abs().to(dtype)
+    return samples
+
+
+@pytest.mark.parametrize("function", [name for name in FUNCTIONS if name != "histogram"])
+def test_samples(function, device, cases):
+    info = opinfo_of(function)
+    for dtype in [*DTYPES, torch.complex64]:
+        samples = samples_of(info, device, dtype)
+        # Some functions have hundreds. Each still meets float32 and int64.
+        step = 1 if dtype in (torch.float32, torch.int64) or len(samples) < 100 else 7
+        for sample in samples[::step]:
+            for call in forms_of(info, sample):
+                ours, torchs = cases.run(functools.partial(outcome_of, call)), outcome_of(call)
+                try:
+                    assert_same_outcome(
+                        ours, torchs, lambda *both, s=sample: comparison_for(function, s)(*both)
+                    )
+                except AssertionError as error:
+                    raise AssertionError(f"{dtype}: {sample.summary()}") from error
+    assert cases.served > 0
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(("function", "device"), [("histogram", "cuda")])
+def test_histogram_on_cuda_gives_what_the_cpu_does(cases):
+    info = opinfo_of("histogram")
+    samples = [
+        sample for dtype in (torch.float32, torch.float64) for sample in info.sample_inputs("cpu", dtype)
+    ]
+    for sample in samples:
+        arguments = (sample.input, sample.args, sample.kwargs)
+        input, args, kwargs = tree_map_only(torch.Tensor, torch.Tensor.cuda, arguments)
+        expected = list(info.op(sample.input, *sample.args, **sample.kwargs))
+        plain = functools.partial(info.op, input, *args, **kwargs)
+        for call in (
+            plain,
+            functools.partial(call_with_out, plain, [input, input], lambda x: x.new_empty(0)),
+        ):
+            results = tree_map(torch.Tensor.cpu, list(cases.run(call)))
+            torch.testing.assert_close(results, expected, rtol=1e-4, atol=1e-5, equal_nan=True)
+    assert cases.served == 2 * len(samples)
+
+
+def test_error_inputs(device, totals):
+    infos = {function: opinfo_of(function) for function in FUNCTIONS}
+    with_errors = {function: info for function, info in infos.items() if info.error_inputs_func}
+    assert with_errors
+    for function, info in with_errors.items():
+        cases = Cases(function, device, totals)
+        for error in info.error_inputs(device):
+            sample = error.sample_input
+            call = functools.partial(info.op, sample.input, *sample.args, **sample.kwargs)
+            raised = cases.run(functools.partial(outcome_of, call))
+            assert isinstance(raised, error.error_type)
+            assert_same_outcome(raised, outcome_of(call))
+
+
+@pytest.mark.parametrize("function", DIFFERENTIABLE)
+def test_gradients(function, device, cases):
+    info = opinfo_of(function)
+    for sample in sample_inputs(info, device, torch.float64, requires_grad=True):
+
+        def call(input, sample=sample):
+            results = tree_leaves(info.op(input, *sample.args, **sample.kwargs))
+            return tuple(result for result in results if result.is_floating_point())
+
+        options = {"fast_mode": True, "nondet_tol": 1e-12}
+        first = functools.partial(
+            torch.autograd.gradcheck, call, sample.input, check_forward_ad=True, **options
+        )
+        second = functools.partial(torch.autograd.gradgradcheck, call, sample.input, **options)
+        assert cases.run(first) and cases.run(second)
+    assert cases.served > 0
