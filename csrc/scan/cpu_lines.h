@@ -13,11 +13,9 @@ class Lines {
  public:
   Lines(int64_t count, int64_t length) : count_(count), length_(length) {}
 
-  // Offsets that fall make empty lines, so every position is in exactly one.
   Lines(Context& context, const Segments& segments) : count_(segments.count) {
     starts_ = context.scratch<int64_t>(count_ + 1);
-    for (int64_t i = 0, first = segments.offset(0), start = 0; i <= count_; ++i)
-      starts_[i] = start = max(start, segments.offset(i) - first);
+    for (int64_t i = 0; i <= count_; ++i) starts_[i] = segments.offset(i) - segments.offset(0);
   }
 
   bool are_ragged() const { return starts_; }

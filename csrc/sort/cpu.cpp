@@ -43,9 +43,8 @@ void sort_rows(Context&, const Keys& keys, const Payload& payload) {
 }
 
 void sort_segments(Context& context, const Keys& keys, const Segments& segments, const Payload& payload) {
-  // Offsets that fall are raised, or two threads would sort in the same memory.
   const std::span<int64_t> starts(context.scratch<int64_t>(segments.count + 1), segments.count + 1);
-  for (int64_t i = 0, start = 0; i <= segments.count; ++i) starts[i] = start = max(start, segments.offset(i));
+  for (int64_t i = 0; i <= segments.count; ++i) starts[i] = segments.offset(i);
   visit_items(keys, payload,
               [&]<class Key, class Value>(const RowSorter<Key, Value>& sorter, auto input, auto output) {
                 output.copy(input, starts.front());
