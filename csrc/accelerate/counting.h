@@ -51,7 +51,7 @@ inline Answer bincount(Outs outs, const Tensor& ids, const OptionalTensor& weigh
   const Range range = read_range(ids);
   const double size = max(range.high + 1, minlength.expect_int());
   if (range.low < 0 || size > kMaxBins) return kValues;
-  if (is_weighted && !pays(gains::weighted_bincount(work, size))) return kSlower;
+  if (!pays(gains::bincount_into(work, size, is_weighted))) return kSlower;
   const Tensor counts = bincount(ids, int64_t(size), /*dim=*/std::nullopt, /*mask=*/std::nullopt, weights)[0];
   return is_weighted && weights->scalar_type() == at::kFloat ? counts.to(at::kFloat) : counts;
 }

@@ -8,6 +8,7 @@
 #include <c10/util/FunctionRef.h>
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <chrono>
 
 namespace gpuops::accelerate {
@@ -45,21 +46,23 @@ inline void drain(c10::Device device) {
 // The nanoseconds from the start of `work` until both the host and the device have finished it. The stream is
 // drained first, or earlier kernels would hide the host's share.
 inline int64_t time_on(c10::Device device, c10::function_ref<void()> work) {
-  if (!device.is_cuda()) {
+  const auto time_on_host = [&] {
     const int64_t start = nanoseconds_now();
     work();
     return nanoseconds_now() - start;
-  }
+  };
+  if (!device.is_cuda()) return time_on_host();
   const c10::Stream stream = current_stream(device);
   c10::Event start(device.type(), c10::EventFlag::BACKEND_DEFAULT);  // torch's default has no timing.
   c10::Event end(device.type(), c10::EventFlag::BACKEND_DEFAULT);
   end.record(stream);  // The first record creates the event, which should not be timed.
   end.synchronize();
   start.record(stream);
-  work();
+  const int64_t on_host = time_on_host();
   end.record(stream);
   end.synchronize();
-  return int64_t(start.elapsedTime(end) * 1e6);
+  // A GPU that other processes share may reach the first event only after the host has begun.
+  return std::max(on_host, int64_t(start.elapsedTime(end) * 1e6));
 }
 
 }  // namespace gpuops::accelerate

@@ -189,9 +189,10 @@ inline bool unique_slices(Work work, bool is_consecutive) {
 // For uint8, torch need not look for a negative id.
 inline bool bincount(Work work) { return work.is_cuda && (work.width > 1 || work.length >= 256 * kKi); }
 
-// We add weights in float64, which takes twice the memory of torch's float32. The ids decide `bins`.
-inline bool weighted_bincount(Work work, int64_t bins) {
-  return bins <= (work.length < 16 * kMi ? 8 * kMi : kKi);
+// The ids decide `bins`. Once the counts outgrow L2, torch is faster on sorted ids. We add weights in
+// float64, which takes twice the memory of torch's float32.
+inline bool bincount_into(Work work, int64_t bins, bool is_weighted) {
+  return bins <= (!is_weighted ? 4 * kMi : work.length < 16 * kMi ? 2 * kMi : kKi);
 }
 
 // A range that ends at a fraction was measured from the values. If it starts at exactly 0, they have most

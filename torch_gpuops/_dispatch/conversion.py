@@ -114,7 +114,7 @@ def number_on_host(number: Any) -> Tensor:
     return torch.scalar_tensor(number, dtype=_DTYPES.get(type(number), torch.float64), device=_CPU)
 
 
-def _number_as_tensor(number: Any, leader: Tensor | Proxy) -> Tensor:
+def _number_as_tensor(number: Any, leader: Any) -> Tensor:
     if not is_compiling():
         return number_on_host(number)
     # One CPU tensor would rule out CUDA graphs. And only arithmetic makes a float that changes an input of
