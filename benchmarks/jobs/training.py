@@ -1,8 +1,7 @@
-"""Steps of a model in training. Our operators have no gradients, so these jobs supply them."""
+"""Steps of a model in training."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,29 +10,6 @@ import torch_gpuops as gpuops
 
 from ..case import Call
 from .job import Job, Recipe, Scale, within
-
-
-class _PrefixSum(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, input: Tensor) -> Tensor:
-        return gpuops.prefix_sum(input)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:
-        return gpuops.prefix_sum(gradient, reverse=True)
-
-
-class _SortFalling(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, input: Tensor) -> Tensor:
-        falling, order = gpuops.radix_sort(input, descending=True)
-        context.save_for_backward(order)
-        return falling
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:
-        (order,) = context.saved_tensors
-        return torch.empty_like(gradient).scatter_(-1, order, gradient)
 
 
 def _there_and_back(forward: Callable[[Tensor], Tensor], input: Tensor, gradient: Tensor | None) -> Call:
@@ -46,7 +22,7 @@ def _running_sums(scale: Scale, rows: int, length: int) -> Job:
     return Job(
         f"cumsum of [{rows}, {length}], forward and backward",
         {"cumsum": _there_and_back(lambda x: x.cumsum(-1), values, gradient)},
-        _there_and_back(_PrefixSum.apply, values, gradient),
+        _there_and_back(gpuops.prefix_sum, values, gradient),
         within(1e-3),
     )
 
@@ -57,7 +33,7 @@ def _lovasz_sort(scale: Scale) -> Job:
     return Job(
         "sort the errors of a Lovász loss [19, 2^20], forward and backward",
         {"sort": _there_and_back(lambda x: x.sort(descending=True, stable=True).values, errors, gradient)},
-        _there_and_back(_SortFalling.apply, errors, gradient),
+        _there_and_back(lambda x: gpuops.radix_sort(x, descending=True)[0], errors, gradient),
     )
 
 
@@ -71,7 +47,7 @@ def _masked_loss(scale: Scale) -> Job:
             lambda x: x.index_select(0, mask.nonzero()[:, 0]).sum(), losses, None
         ),
     }
-    ours = _there_and_back(lambda x: x.index_select(0, gpuops.compact_indices(mask)[0]).sum(), losses, None)
+    ours = _there_and_back(lambda x: gpuops.compact(x, mask)[0].sum(), losses, None)
     return Job("select half of 2^24 floats by a mask, forward and backward", plain, ours)
 
 
