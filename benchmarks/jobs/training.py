@@ -47,7 +47,8 @@ def _masked_loss(scale: Scale) -> Job:
             lambda x: x.index_select(0, mask.nonzero()[:, 0]).sum(), losses, None
         ),
     }
-    ours = _there_and_back(lambda x: gpuops.compact(x, mask)[0].sum(), losses, None)
+    # This is quicker than `compact`, whose backward pass finds the positions a second time.
+    ours = _there_and_back(lambda x: x.index_select(0, gpuops.compact_indices(mask)[0]).sum(), losses, None)
     return Job("select half of 2^24 floats by a mask, forward and backward", plain, ours)
 
 
