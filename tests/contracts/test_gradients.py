@@ -122,6 +122,19 @@ def test_integer_results_of_a_function_without_a_gradient_can_be_used(device):
     assert scores.grad.tolist() == [0.5, 1, 0.5]
 
 
+def test_a_tensor_that_would_be_read_as_a_number_is_refused(device):
+    image, number = torch.rand(1, 4, 4, device=device), torch.tensor(0.5, requires_grad=True)
+    for call in [
+        lambda: g.gaussian_blur(image, 3, (number, number)),
+        lambda: g.quantile(image, [number, 0.7]),
+        lambda: g.compact_if(image, "gt", 0, size=20, fill=number),
+    ]:
+        with pytest.raises(TypeError, match=r"got a tensor that requires grad\. Call detach\(\)"):
+            call()
+        with torch.no_grad():
+            call()
+
+
 def test_a_result_may_be_changed_in_place(device):
     image = torch.rand(3, 4, 4, device=device, requires_grad=True)
     calls = [g.prefix_sum, g.median_filter, g.rgb_to_grayscale, lambda x: g.topk(x, 2).values]

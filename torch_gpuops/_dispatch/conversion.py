@@ -75,6 +75,8 @@ class Parameter:
             return value
         if self._is_tensor and not isinstance(value, Tensor):
             return self._as_tensor(value, first)
+        if not self._is_tensor:
+            self._require_no_gradient(value)
         converted = self._convert_item(value)
         return self._refuse(value) if converted is None else converted
 
@@ -88,6 +90,7 @@ class Parameter:
             return torch.stack([_number_as_tensor(number * 1.0, leader) for number in value])
         if not isinstance(value, (*_SEQUENCES, np.ndarray, np.generic)):
             self._refuse(value)
+        self._require_no_gradient(value)
         try:
             tensor = _array_as_tensor(value)
         except (TypeError, ValueError, RuntimeError) as error:
@@ -98,6 +101,16 @@ class Parameter:
         if self._check_before_upload and not is_compiling() and isinstance(leader, Tensor) and leader.is_cuda:
             self._check_before_upload(self._operator_name, tensor, leader)
         return tensor.to(leader.device)
+
+    def _require_no_gradient(self, value: Any) -> None:
+        """A tensor that is read as a number, by itself or in a list, would lose its gradient."""
+        if isinstance(value, _SEQUENCES):
+            for item in value:
+                self._require_no_gradient(item)
+        elif isinstance(value, Tensor) and value.requires_grad and torch.is_grad_enabled():
+            text = f"{self.name} must be read as numbers here, got a tensor that requires grad"
+            cure = "Call detach(), or pass one tensor if the argument takes one"
+            raise TypeError(f"gpuops.{self._operator_name}: {text}. {cure}")
 
     def _refuse(self, value: Any) -> NoReturn:
         accepted = self._accepted
