@@ -57,7 +57,10 @@ def sanitize_cpu(arguments):
         return subprocess.check_output([toolchain.find_cxx(), f"-print-file-name={name}"], text=True).strip()
 
     environment = os.environ | {
-        "TORCH_GPUOPS_CXXFLAGS": "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all",
+        # At -O1, g++ refuses an always_inline function that is passed by address unless it may inline it.
+        "TORCH_GPUOPS_CXXFLAGS": (
+            "-O1 -findirect-inlining -fsanitize=address,undefined -fno-sanitize-recover=all"
+        ),
         # Python is not instrumented, so ASan must be loaded first, and must then find C++'s exceptions.
         "LD_PRELOAD": " ".join(map(runtime, ["libasan.so", "libubsan.so", "libstdc++.so"])),
         "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",

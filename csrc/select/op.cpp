@@ -184,7 +184,7 @@ Tensor quantile(const Tensor& input, const Tensor& q, at::OptionalIntArrayRef di
   const DType dtype = call.real_dtype("input", input);
   call.require(q.dim() <= 1, "q must have at most one dimension, got ", q.sizes());
   const HeldNumbers levels(call, "q", q);
-  levels.require_each(call, "q", "from 0 to 1", [](double level) { return is_valid_quantile(level); });
+  levels.require_each(call, "q", "from 0 to 1", is_valid_quantile);
   const Interpolation rule = interpolation_named(call, interpolation);
   RowView view(input, dtype);
   view.add_mask(call, mask);
