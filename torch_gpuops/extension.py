@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 
+from . import _libraries  # noqa: F401  # The kernels may call ours.
 from ._jit import cache
 
 __all__ = ["load_extension"]

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <ATen/EmptyTensor.h>
+#include <ATen/Parallel.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/Tensor.h>
+#include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/util/SmallVector.h>
 #include <torch/library.h>
 
@@ -129,6 +131,20 @@ class Call final : public Context {
     return count.item<int64_t>();
   }
 
+  // Python answers, since it may have to build the family's kernels first.
+  const void* find_entry(const char* family, const char* name) override {
+    torch::jit::Stack stack{family, device_.is_cuda() ? "cuda" : "cpu", name};
+    c10::Dispatcher::singleton().findSchemaOrThrow("gpuops_private::find_entry", "").callBoxed(stack);
+    return reinterpret_cast<const void*>(stack[0].toInt());
+  }
+
+  // The threads are torch's own, so that torch.set_num_threads and DataLoader workers are respected.
+  int thread_count() const override { return at::in_parallel_region() ? 1 : at::get_num_threads(); }
+
+  void parallel_for(int64_t count, int64_t grain, RangeTask task, const void* state) const override {
+    at::parallel_for(0, count, grain, [=](int64_t begin, int64_t end) { task(state, begin, end); });
+  }
+
  private:
   void refuse_dtype(const char* argument, const char* accepted, at::ScalarType type) const {
     require_type(false, argument, " must be ", accepted, ", got ", c10::getDtypeNames(type).first);
@@ -149,6 +165,9 @@ class Call final : public Context {
     return data;
   }
 
+  size_t allocations() const override { return scratch_.size(); }
+  void keep_first_allocations(size_t count) override { scratch_.resize(count); }
+
   // Faulting fresh memory in, 4 KiB at a time, would take longer than most of the kernels that fill it.
   static void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t bytes) {
 #if defined(MADV_HUGEPAGE) && !defined(GPUOPS_CUDA)
@@ -160,6 +179,7 @@ class Call final : public Context {
 #endif
   }
 
+  Current current_{*this};
   const char* name_;
   const char* first_argument_;
   at::Device device_;

@@ -5,9 +5,10 @@
 // place; otherwise one atomic for each tile does.
 #include "compact/expanded_view.cuh"
 #include "device/atomic.cuh"
+#include "device/grid/tile_pipeline.cuh"
 #include "device/packing.cuh"
 #include "device/padded_output.cuh"
-#include "device/tile_pipeline.cuh"
+#include "device/warp/scan.cuh"
 
 namespace gpuops::compact {
 namespace {
@@ -81,7 +82,7 @@ __global__ __launch_bounds__(kThreads) void unordered_kernel(SelectJob<Bits> job
   const uint32_t kept = span.is_empty() ? 0 : job.reduce(chunk, span);
   if (lane_index() == 0) totals[warp_index()] = kept;
   __syncthreads();
-  const Prefix<uint32_t> prefix = warp_prefix(totals[lane_index() % kWarps], kWarps);
+  const Prefix<uint32_t> prefix = warp_scan(totals[lane_index() % kWarps], kWarps);
   if (threadIdx.x == 0) first_of_tile = atomic_add(job.count, prefix.total);
   __syncthreads();
   job.copy_out(chunk, first_of_tile + shuffle(prefix.before, warp_index()), kept);

@@ -4,7 +4,8 @@
 // warp's task. So a huge count is spread over many warps, and a long run of zeros is too.
 #include "compact/expanded_view.cuh"
 #include "device/padded_output.cuh"
-#include "device/search.cuh"
+#include "device/warp/scan.cuh"
+#include "device/warp/search.cuh"
 
 namespace gpuops::compact {
 namespace {
@@ -36,9 +37,9 @@ __global__ __launch_bounds__(kThreads) void expand_kernel(const __grid_constant_
   if (offsets.groups > 0) {
     const auto first_task = [&](int64_t group) { return group + uint64_t(offsets.starts[group]) / kPiece; };
     const int64_t group =
-        warp_last_where(offsets.groups, [&](int64_t group) { return first_task(group) <= task; });
+        warp_search(offsets.groups, [&](int64_t group) { return first_task(group) <= task; }) - 1;
     const FullVec<T> vector = groups.load(group);
-    const Prefix<Saturating> prefix = warp_prefix(SumCounts<T>{counts}(vector));
+    const Prefix<Saturating> prefix = warp_scan(SumCounts<T>{counts}(vector));
     const Saturating group_start{uint64_t(offsets.starts[group])};
     Saturating start = group_start + prefix.before;
 #pragma unroll

@@ -2,6 +2,7 @@
 // those rows with neighbouring lanes on neighbouring output. Rows that are dropped are never read.
 #include "compact/expanded_view.cuh"
 #include "device/padded_output.cuh"
+#include "device/warp/scan.cuh"
 
 namespace gpuops::compact {
 namespace {
@@ -29,7 +30,7 @@ struct CountNonzero {
 
 // Returns how many positions there are.
 __device__ __forceinline__ int list_kept(const FullVec<uint8_t> bytes, uint16_t* positions) {
-  const Prefix<uint32_t> prefix = warp_prefix(CountNonzero{}(bytes));
+  const Prefix<uint32_t> prefix = warp_scan(CountNonzero{}(bytes));
   uint16_t* slot = positions + prefix.before;
 #pragma unroll
   for (int i = 0; i < bytes.kSize; ++i) {
@@ -135,7 +136,7 @@ __device__ __forceinline__ int list_kept(const Groups& groups, int64_t first_ite
 #pragma unroll
   for (int i = kItemsPerLane / 4 - 1; i >= 0; --i)  // The product lines the four top bits up.
     halves[i / 8] = __funnelshift_l(nonzero_bytes(words[i / 4][i % 4]) * 0x00204081, halves[i / 8], 4);
-  const Prefix<uint32_t> prefix = warp_prefix<uint32_t>(__popc(halves[0]) + __popc(halves[1]));
+  const Prefix<uint32_t> prefix = warp_scan<uint32_t>(__popc(halves[0]) + __popc(halves[1]));
   uint16_t* slot = positions + prefix.before;
 #pragma unroll
   for (int half = 0; half < 2; ++half) {

@@ -13,6 +13,13 @@
 #define GPUOPS_COLD __attribute__((noinline))
 #endif
 
+// Unrolls the next loop in device code.
+#ifdef __CUDA_ARCH__
+#define GPUOPS_UNROLL _Pragma("unroll")
+#else
+#define GPUOPS_UNROLL
+#endif
+
 namespace gpuops {
 
 // Unlike std::min these take values, so device code may pass them constexpr variables. The first argument

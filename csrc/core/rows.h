@@ -1,7 +1,7 @@
 // Where the rows of a flat array lie.
 //
 // Kernels that work along rows ask this for a row's start and size, and do not multiply for themselves. For
-// rows of differing lengths, the way back from an element to its row is a search: see device/search.cuh.
+// rows of differing lengths, the way back from an element to its row is a search: see core/search.h.
 #pragma once
 
 #include "core/common.h"

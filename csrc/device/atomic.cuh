@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/range.h"
-#include "device/warp.cuh"
+#include "device/warp/reduce.cuh"
 
 namespace gpuops {
 
@@ -40,13 +40,18 @@ __device__ __forceinline__ void publish_extremes(SharedExtremes* shared, Extreme
   atomic_max(&shared->greatest, encoded.greatest);
 }
 
+struct MergeExtremes {
+  static constexpr bool kCommutes = true;
+  template <class Float>
+  __device__ Extremes<Float> operator()(Extremes<Float> a, Extremes<Float> b) const {
+    return a.merge(b), a;
+  }
+};
+
 // The same for a whole warp, whose lanes have looked at one row.
 template <class Float>
 __device__ __forceinline__ void publish_warp_extremes(SharedExtremes* shared, Extremes<Float> seen) {
-  seen = warp_reduce(seen, [](Extremes<Float> a, Extremes<Float> b) {
-    a.merge(b);
-    return a;
-  });
+  seen = warp_reduce(seen, MergeExtremes{});
   if (lane_index() == 0) publish_extremes(shared, seen);
 }
 

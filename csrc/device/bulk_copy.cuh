@@ -4,7 +4,7 @@
 // runs in turn.
 #pragma once
 
-#include "device/warp.cuh"
+#include "device/warp/lanes.cuh"
 
 namespace gpuops {
 

@@ -4,7 +4,7 @@
 // before them. The running sums are never stored: a thread works its own out again when they are asked for.
 #pragma once
 
-#include "device/block.cuh"
+#include "device/block/scan.cuh"
 
 namespace gpuops {
 
@@ -22,7 +22,7 @@ class CumulativeCounts {
   __device__ __forceinline__ CumulativeCounts(int first, int share, CountOf count_of)
       : count_of_(count_of), first_(first), share_(share) {
     for (int i = 0; i < share_; ++i) own_ += count_of(first_ + i);
-    prefix_ = block_prefix<kThreads>(own_);
+    prefix_ = block_scan<kThreads>(own_);
   }
 
   __device__ Count total() const { return prefix_.total; }

@@ -76,8 +76,8 @@ void count_digits(const Context& context, const Key* keys, EvenRows rows, BitFie
   const int64_t digits = min(stream.chunks_per_block, stream.chunks_per_row) * kChunkBytes;
   const int copies = LaneCounters<>::copies_for(kSlots, digits, device.shared_per_block);
   launch<count_digits_kernel<Key>>(
-      context, early({stream.blocks(), kDigitCountThreads, LaneCounters<>::bytes_for(kSlots, copies)}), keys,
-      stream, field, copies, cleared);
+      context, dependent({stream.blocks(), kDigitCountThreads, LaneCounters<>::bytes_for(kSlots, copies)}),
+      keys, stream, field, copies, cleared);
 }
 
 }  // namespace gpuops

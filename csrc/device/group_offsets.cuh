@@ -6,7 +6,8 @@
 
 #include "core/mailbox.h"
 #include "core/padded_output.h"
-#include "device/tile_pipeline.cuh"
+#include "device/grid/tile_pipeline.cuh"
+#include "device/warp/reduce.cuh"
 
 namespace gpuops {
 

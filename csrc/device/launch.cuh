@@ -13,12 +13,12 @@ struct LaunchShape {
   int threads;
   int shared_bytes = 0;
   bool is_cooperative = false;  // All blocks run at once, and so may wait for each other. They must fit.
-  bool is_early = false;
+  bool is_dependent = false;
 };
 
-// Lets the blocks start while the kernel before is ending, which shortens a chain of brief kernels. This one
-// must begin with await_earlier_kernels().
-inline LaunchShape early(LaunchShape shape) { return shape.is_early = true, shape; }
+// Makes a programmatic dependent launch: the blocks may start while the kernel before is ending, which
+// shortens a chain of brief kernels. The kernel must begin with await_earlier_kernels().
+inline LaunchShape dependent(LaunchShape shape) { return shape.is_dependent = true, shape; }
 
 // For a kernel whose threads stride over `items`.
 inline LaunchShape grid_stride_shape(int64_t items, int threads = 256) {
@@ -51,7 +51,7 @@ const KernelTraits& traits_of(const Device& device) {
 
 // Code for an older architecture has no instruction to wait, even when it runs on a newer GPU.
 template <auto kKernel>
-bool can_start_early(const Device& device) {
+bool can_launch_as_dependent(const Device& device) {
   return traits_of<kKernel>(device).ptx_version >= 90;
 }
 
@@ -98,8 +98,8 @@ void launch(const Context& context, LaunchShape shape, const Arguments&... argum
   cudaLaunchAttribute overlapping{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
   overlapping.val.programmaticStreamSerializationAllowed = 1;
   config.attrs = shape.is_cooperative ? &cooperative : &overlapping;
-  config.numAttrs =
-      shape.is_cooperative || (shape.is_early && detail::can_start_early<kKernel>(current_device()));
+  config.numAttrs = shape.is_cooperative ||
+                    (shape.is_dependent && detail::can_launch_as_dependent<kKernel>(current_device()));
   check_cuda(cudaLaunchKernelEx(&config, kKernel, arguments...));
 }
 

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "device/tiling.cuh"
+#include "device/warp/scan.cuh"
 
 namespace gpuops {
 
@@ -39,7 +40,7 @@ __device__ __forceinline__ uint32_t pack(Chunk<Bits>& chunk, Span span, const Pr
   }
 #pragma unroll
   for (int v = 0; v < kVectors; ++v) counts += Counts(__popc(kept[v])) << v * kFieldBits;
-  const Prefix<Counts> prefix = warp_prefix(counts);
+  const Prefix<Counts> prefix = warp_scan(counts);
   __syncwarp();
 
   uint32_t total = 0;
@@ -90,7 +91,7 @@ __device__ __forceinline__ uint32_t pack(Chunk<uint8_t>& chunk, Span span, const
   const uint32_t selector = permutation % 0x10000 | 8 * __popc(lane_index()) << kLengthShift;
 #pragma unroll
   for (int i = 0; i < kWords; ++i) sum += selectors[i] = shuffle(selector, selectors[i]);
-  const Prefix<uint32_t> bits = warp_prefix(sum >> kLengthShift);
+  const Prefix<uint32_t> bits = warp_scan(sum >> kLengthShift);
   __syncwarp();
 
   uint32_t position = bits.before, unfinished = 0;

@@ -3,7 +3,7 @@
 
 #include "core/padded_output.h"
 #include "device/launch.cuh"
-#include "device/warp.cuh"
+#include "device/warp/lanes.cuh"
 
 namespace gpuops {
 

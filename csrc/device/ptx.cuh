@@ -46,7 +46,7 @@ __device__ __forceinline__ uint32_t load_resident(const uint32_t* address) {
   return word;
 }
 
-// Comes before all that a kernel does, if it is launched `early`.
+// Comes before all that a kernel does, if it is launched as `dependent`.
 __device__ __forceinline__ void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");

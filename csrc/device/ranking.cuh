@@ -10,7 +10,7 @@
 
 #include "core/digits.h"
 #include "device/atomic.cuh"
-#include "device/block.cuh"
+#include "device/block/scan.cuh"
 
 namespace gpuops {
 
@@ -66,7 +66,7 @@ __device__ __forceinline__ void counts_to_slots_by_warp(DigitCounters* of_warp) 
   for (int quad = lane_index(); quad < kRadix / 4; quad += kWarpSize) {
     const DigitColumn<Quad> column{reinterpret_cast<Quad*>(of_warp) + quad, warp_count(), kRadix / 4};
     const auto [a, b, c, d] = column.total();
-    const Prefix<uint32_t> prefix = warp_prefix(a + b + c + d);
+    const Prefix<uint32_t> prefix = warp_scan(a + b + c + d);
     const uint32_t slot = in_earlier_digits + prefix.before;
     column.counts_to_slots({slot, slot + a, slot + a + b, slot + a + b + c});
     in_earlier_digits += prefix.total;
@@ -77,7 +77,7 @@ __device__ __forceinline__ void counts_to_slots_by_warp(DigitCounters* of_warp) 
 __device__ __forceinline__ void counts_to_slots_by_block(DigitCounters* of_warp) {
   const int warps = threadIdx.x < kRadix ? warp_count() : 0;
   const DigitColumn<uint32_t> column{&of_warp[0][threadIdx.x % kRadix], warps, kRadix};
-  column.counts_to_slots(block_prefix<kAnyThreads>(column.total()).before);
+  column.counts_to_slots(block_scan<kAnyThreads>(column.total()).before);
 }
 
 // Step 3. The last of the `peers` that share a counter claims slots for all. An atomic from every lane would

@@ -5,7 +5,7 @@
 // Positions count from the start of an allocation.
 #pragma once
 
-#include "device/warp.cuh"
+#include "device/warp/lanes.cuh"
 
 namespace gpuops {
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "device/launch.cuh"
-#include "device/warp.cuh"
+#include "device/warp/lanes.cuh"
 
 namespace gpuops {
 

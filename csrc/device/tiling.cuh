@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/rows.h"
-#include "device/warp.cuh"
+#include "device/warp/lanes.cuh"
 
 namespace gpuops {
 

@@ -4,6 +4,7 @@
 // `read(sum, count_of)` while the counters stand still, and `result(reading)`, for 32 rows at once.
 #pragma once
 
+#include "device/warp/reduce.cuh"
 #include "device/window_plan.cuh"
 
 namespace gpuops {

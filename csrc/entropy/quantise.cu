@@ -1,5 +1,6 @@
 // From elements to levels: each image's range, and the padded copy over which windows slide.
 #include "device/extremes.cuh"
+#include "device/warp/reduce.cuh"
 #include "entropy/strategies.cuh"
 
 namespace gpuops::entropy {
@@ -75,8 +76,8 @@ __global__ __launch_bounds__(kThreads) void quantise_kernel(Volumes volumes, Lev
                         most = max(most, code), below_least = min(below_least, code - 1);
                       });
   if (!range) return;
-  most = warp_reduce(most, [](uint32_t a, uint32_t b) { return max(a, b); });
-  below_least = warp_reduce(below_least, [](uint32_t a, uint32_t b) { return min(a, b); });
+  most = warp_max(most);
+  below_least = warp_min(below_least);
   if (lane_index() > 0 || most == 0) return;
   atomic_max(&range->greatest, most);
   atomic_max(&range->inverted_least, ~(below_least + uint64_t(1)));

@@ -1,6 +1,7 @@
 // Histograms of long rows of 16-bit floats, and the 16-bit counters that these need.
 #pragma once
 
+#include "device/warp/reduce.cuh"
 #include "histogram/streamed.cuh"
 
 namespace gpuops::histogram {

@@ -8,7 +8,7 @@
 #include <bit>
 
 #include "device/launch.cuh"
-#include "device/warp.cuh"
+#include "device/warp/lanes.cuh"
 #include "histogram/histogram.h"
 #include "histogram/tuning.h"
 

@@ -1,7 +1,7 @@
 // Moves vectors of samples that may be misaligned or cut short, as the rows of most image sizes are.
 #pragma once
 
-#include "device/warp.cuh"
+#include "device/warp/lanes.cuh"
 
 namespace gpuops::image {
 

@@ -3,7 +3,7 @@
 // ever shifted.
 #pragma once
 
-#include "device/warp.cuh"
+#include "device/warp/lanes.cuh"
 #include "rank/network.h"
 #include "rank/rank.h"
 

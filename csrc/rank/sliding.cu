@@ -1,7 +1,7 @@
 // Slides windows on a GPU, a thread for each.
 #include "core/method.h"
 #include "device/launch.cuh"
-#include "device/warp.cuh"
+#include "device/warp/lanes.cuh"
 #include "rank/sliding.h"
 
 namespace gpuops::rank {

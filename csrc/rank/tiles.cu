@@ -1,7 +1,7 @@
 // Plans the window and gathers the tiles on a GPU, and sorts windows of a few elements.
 #include "core/key_order.h"
 #include "device/upload.cuh"
-#include "device/warp.cuh"
+#include "device/warp/scan.cuh"
 #include "rank/network.h"
 #include "rank/tiling.h"
 
@@ -78,7 +78,7 @@ __global__ __launch_bounds__(kThreads) void sort_windows_kernel(const __grid_con
   const auto [runs, area] = *batch.plan.totals;
   if (threadIdx.x < kWarpSize) {
     const Plan::Run run = lane_index() < runs ? batch.plan.runs[lane_index()] : Plan::Run{};
-    int slot = warp_prefix((run.bottom - run.top) / tiling.row_pitch()).before;
+    int slot = warp_scan((run.bottom - run.top) / tiling.row_pitch()).before;
     for (int offset = run.top; offset < run.bottom; offset += tiling.row_pitch()) offsets[slot++] = offset;
   }
   __syncthreads();

@@ -4,7 +4,8 @@
 // of its span, and turned round once it has arrived.
 #pragma once
 
-#include "device/tile_pipeline.cuh"
+#include "device/grid/tile_pipeline.cuh"
+#include "device/warp/reduce.cuh"
 #include "scan/strategies.cuh"
 
 namespace gpuops::scan {
@@ -79,7 +80,7 @@ struct RaggedChunk : EvenChunk<T> {
     for (int i = lane_index(); i < kWords; i += kWarpSize) {
       if (word(i)) from_end = 32 * (kWords - 1 - i) + __clz(word(i)) + 1;
     }
-    return kSize - int(warp_least(from_end));
+    return kSize - int(warp_min(from_end));
   }
 
   __device__ uint32_t word(int i) const { return reinterpret_cast<const uint32_t*>(heads)[i]; }

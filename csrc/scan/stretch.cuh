@@ -10,7 +10,7 @@
 #include <limits>
 
 #include "device/rounding.cuh"
-#include "device/warp.cuh"
+#include "device/warp/reduce.cuh"
 
 namespace gpuops::scan {
 

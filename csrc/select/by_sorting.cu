@@ -2,6 +2,7 @@
 // orders the places, and the results are read off.
 #include <bit>
 
+#include "device/warp/reduce.cuh"
 #include "select/strategies.cuh"
 
 namespace gpuops::select {

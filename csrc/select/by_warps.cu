@@ -1,5 +1,6 @@
 // A small k from each of many rows. A warp reads a row once, and keeps its best records so far in order, one
 // in each lane. A batch costs a round for each of its records that get in: k at most, and soon hardly any.
+#include "device/warp/reduce.cuh"
 #include "select/strategies.cuh"
 
 namespace gpuops::select {
@@ -18,7 +19,7 @@ class Leaders {
     Record<Word> candidate = batch[0];
 #pragma unroll
     for (int i = 1; i < N; ++i) candidate = min(candidate, batch[i]);
-    for (Record<Word> best; (best = warp_least(candidate)) < last_;) {
+    for (Record<Word> best; (best = warp_min(candidate)) < last_;) {
       const Record<Word> before = shuffle(own_, lane_index() - 1);
       if (best < own_) own_ = lane_index() > 0 ? max(before, best) : best;
       last_ = shuffle(own_, k_ - 1);

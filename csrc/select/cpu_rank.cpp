@@ -116,7 +116,7 @@ class QuantilesOfRows {
       }
     });
     const auto* sorted = static_cast<const Word*>(sorts.keys(all, places, sizeof(Word), 8 * rows_.width));
-    at::parallel_for(0, all.count, ceil_div(kGrain / 16, work_.q.count), [&](int64_t begin, int64_t end) {
+    parallel_for(all.count, ceil_div(kGrain / 16, work_.q.count), [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row)
         write_from_sorted(row, counts[row],
                           [own = sorted + all.start(row)](int64_t rank) { return own[rank]; });

@@ -74,7 +74,7 @@ struct Rows : StridedRows {
   // Calls `work(begin, end)` on ranges of rows.
   template <class Work>
   void for_each_range(const Work& work) const {
-    parts > 1 ? work(0, rows) : at::parallel_for(0, rows, ceil_div(kGrain, per_row() + 32), work);
+    parts > 1 ? work(0, rows) : parallel_for(rows, ceil_div(kGrain, per_row() + 32), work);
   }
 
   // The value of the keys that have a place.
@@ -105,7 +105,7 @@ class Row {
   // For work that reads the row several times. If it is scattered, and copies take little memory, later
   // reads come from one in `room`. Under a mask, that moves the positions.
   void gather_into(std::vector<Word>& room) {
-    const bool is_small = length <= 1 << 17 || rows_.rows >= 8 * at::get_num_threads();
+    const bool is_small = length <= 1 << 17 || rows_.rows >= 8 * thread_count();
     if ((rows_.values.stride == 1 && !mask_) || parts() > 1 || !is_small) return;
     room.resize(length);
     length = read(0, length, room.data());
@@ -142,7 +142,7 @@ class Row {
           visit(part, first, places, read(first, min(end - first, kBatch), places));
       }
     };
-    parts() == 1 ? read_parts(0, 1) : at::parallel_for(0, parts(), 1, read_parts);
+    parts() == 1 ? read_parts(0, 1) : parallel_for(parts(), 1, read_parts);
   }
 
   // Calls `add(total, places, count)` on every batch, with a Total for each part, and merges those.

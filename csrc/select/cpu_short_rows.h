@@ -21,7 +21,7 @@ class RowsInLanes {
   template <class Finish>
   static void select(const Rows<Word>& rows, int k, const Numbers& lengths, const Finish& finish) {
     const int64_t grain = ceil_div(kGrain / kLanes, rows.per_row() + 8);
-    at::parallel_for(0, ceil_div(rows.rows, kLanes), grain, [&](int64_t begin, int64_t end) {
+    parallel_for(ceil_div(rows.rows, kLanes), grain, [&](int64_t begin, int64_t end) {
       RowsInLanes tile(rows, k, lengths);
       for (int64_t first = begin * kLanes; first < end * kLanes; first += kLanes) {
         const int count = min(rows.rows - first, kLanes);

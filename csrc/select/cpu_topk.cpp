@@ -249,7 +249,7 @@ class TopKOfRows {
       const Sorts::Sorted sorted = sorts.pairs(picked, places, sizeof(Word), 8 * rows_.width, positions, 8);
       in_order = static_cast<const int64_t*>(sorted.values);
     }
-    at::parallel_for(0, picked.elements(), kGrain / 4, [&](int64_t begin, int64_t end) {
+    parallel_for(picked.elements(), kGrain / 4, [&](int64_t begin, int64_t end) {
       for (int64_t index = begin / k_, start = index * k_; start < end; ++index, start += k_) {
         write(Row<Word>(rows_, index), index, max(begin - start, 0), min(end - start, k_),
               [&](int64_t slot) { return in_order[start + slot]; });

@@ -1,4 +1,5 @@
 // The three launches of a GridPass.
+#include "device/warp/reduce.cuh"
 #include "select/grid_pass.cuh"
 
 #include "select/on_chip.cuh"

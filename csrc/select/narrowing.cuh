@@ -8,6 +8,7 @@
 // misled, the row itself. With a weight for each record, the rank is one of mass, as top-p needs.
 #pragma once
 
+#include "device/block/scan.cuh"
 #include "device/cumulative.cuh"
 #include "select/row.cuh"
 
@@ -191,7 +192,7 @@ template <class Word, class Store>
 __device__ __noinline__ void append(Team team, const Pool<Word> pool, Bracket<Word> bracket, Word* next_slot,
                                     Store store) {
   __shared__ Word first_slot;
-  const Prefix<Word> in_block = block_prefix<kAnyThreads>(count_own(team, pool, bracket));
+  const Prefix<Word> in_block = block_scan<kAnyThreads>(count_own(team, pool, bracket));
   if (in_block.total == 0) return;
   if (threadIdx.x == 0) first_slot = atomic_add(next_slot, in_block.total);
   __syncthreads();

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "core/key_order.h"
-#include "device/warp.cuh"
+#include "device/warp/lanes.cuh"
 
 namespace gpuops::select {
 

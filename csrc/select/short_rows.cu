@@ -5,6 +5,7 @@
 // Neither takes shared memory.
 #include <bit>
 
+#include "device/warp/reduce.cuh"
 #include "select/strategies.cuh"
 
 namespace gpuops::select {
@@ -62,7 +63,7 @@ class Merge {
   // By the whole warp. After a row's last record come hidden ones.
   __device__ __forceinline__ Record<Word> next() {
     const Record<Word> least = jobs_.lanes() == kWarpSize
-                                   ? warp_least(list_[0])
+                                   ? warp_min(list_[0])
                                    : jobs_.reduce(list_[0], [](auto a, auto b) { return b < a ? b : a; });
     if (index_of(list_[0]) == index_of(least)) {
 #pragma unroll

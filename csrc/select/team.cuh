@@ -6,7 +6,7 @@
 #pragma once
 
 #include "device/atomic.cuh"
-#include "device/block.cuh"
+#include "device/block/reduce.cuh"
 #include "device/launch.cuh"
 #include "select/tuning.h"
 
@@ -85,12 +85,12 @@ class Team {
   // The least, and the sum, of each of a few numbers. Both are barriers too.
   template <class T, int N>
   __device__ __forceinline__ Vec<T, N> least(Vec<T, N> values) const {
-    return reduce(values, ~T(0), [](T value) { return warp_least(value); });
+    return reduce(values, Minimum{});
   }
 
   template <class T, int N>
   __device__ __forceinline__ Vec<T, N> sum(Vec<T, N> values) const {
-    return reduce(values, T(0), [](T value) { return warp_sum(value); });
+    return reduce(values, Add{});
   }
 
   // Adds a block's histogram to the team's, which is whole after the next barrier.
@@ -111,24 +111,16 @@ class Team {
     return passed;
   }
 
-  template <class T, int N, class AcrossWarp>
-  __device__ __forceinline__ Vec<T, N> reduce(Vec<T, N> values, T neutral, AcrossWarp across_warp) const {
+  template <class T, int N, class Op>
+  __device__ __forceinline__ Vec<T, N> reduce(Vec<T, N> values, Op op) const {
     static_assert(sizeof(values) <= sizeof(TeamMemory::results[0][0]) &&
                   TeamMemory::kMostBlocks <= tuning::kTeamThreads);
-    Vec<T, N> none;
-#pragma unroll
-    for (int i = 0; i < N; ++i) none[i] = neutral;
-    const auto each_across_warp = [&](Vec<T, N> own) {
-#pragma unroll
-      for (int i = 0; i < N; ++i) own[i] = across_warp(own[i]);
-      return own;
-    };
-    values = block_reduce(values, none, each_across_warp);
+    values = block_reduce(values, op);
     if (is_one_block()) return values;
     auto* results = reinterpret_cast<Vec<T, N>*>(memory_->results[barriers() % 2]);
     if (threadIdx.x == 0) results[member_] = values;
     sync();
-    return block_reduce(threadIdx.x < size_ ? results[threadIdx.x] : none, none, each_across_warp);
+    return block_reduce(threadIdx.x < size_ ? results[threadIdx.x] : identity_of(op, values), op);
   }
 
   uint32_t size_ = 1, index_, member_ = 0;

@@ -10,6 +10,7 @@
 
 #include <numbers>
 
+#include "device/warp/scan.cuh"
 #include "select/mass.h"
 #include "select/on_chip.cuh"
 #include "select/strategies.cuh"
@@ -103,7 +104,7 @@ struct Parts {
   __device__ __forceinline__ Pool<Word> joined(const Row<Word>& row, uint32_t row_index,
                                                const BlockPlan& plan, Word needed) const {
     const uint32_t own = lane_index() < count ? sizes[row_index * count + lane_index()] : 0;
-    const Prefix<uint32_t> prefix = warp_prefix(own);
+    const Prefix<uint32_t> prefix = warp_scan(own);
     if (prefix.total < needed || prefix.total > plan.capacity) return {row};
     const uint32_t part = warp_index() % count, size = shuffle(own, part);
     const Record<Word>* source = records + (row_index * count + part) * plan.capacity;
@@ -246,7 +247,7 @@ void keep_nucleus(Context& context, const Input<Word>& input, const TopKTopP& ta
                             context.scratch<Record<Word>>(rows * count * plan.capacity)};
     launch<parts_kernel<Word>>(context, plan.shape(rows * count), input, task, plan, parts, Word(most_wanted),
                                minus_infinity);
-    return launch<nucleus_kernel<Word, true>>(context, early(plan.shape(rows)), input, task, plan,
+    return launch<nucleus_kernel<Word, true>>(context, dependent(plan.shape(rows)), input, task, plan,
                                               Teams{rows}, parts, Word(most_wanted), minus_infinity,
                                               Word(length));
   }

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "device/counting.cuh"
+#include "device/warp/reduce.cuh"
 #include "sort/records.cuh"
 #include "sort/tuning.h"
 #include "sort/verdict.cuh"
@@ -155,7 +156,7 @@ class BucketSort {
       reach = {fmaxf(reach.below, -__uint_as_float(words[k])), fmaxf(reach.above, __uint_as_float(words[k]))};
     });
     const auto across_warp = [](Vec<uint32_t, 4> of) {
-      return Vec<uint32_t, 4>{~warp_least(~of[0]), ~warp_least(~of[1]), warp_sum(of[2])};
+      return Vec<uint32_t, 4>{warp_max(of[0]), warp_max(of[1]), warp_sum(of[2])};
     };
     Vec<uint32_t, 4> all =
         across_warp({__float_as_uint(fabsf(reach.below)), __float_as_uint(fabsf(reach.above)), before});

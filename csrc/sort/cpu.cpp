@@ -24,7 +24,7 @@ void visit_items(const Keys& keys, const Payload& payload, Sort sort) {
 
 }  // namespace
 
-void sort_rows(Context&, const Keys& keys, const Payload& payload) {
+void dispatch(Context&, const Keys& keys, const Payload& payload) {
   const EvenRows rows = keys.rows;
   // With few long rows, the threads share each row.
   const int threads = rows.count < 4 * thread_count() ? threads_for(rows.length / 2) : 1;
@@ -38,7 +38,7 @@ void sort_rows(Context&, const Keys& keys, const Payload& payload) {
                                 spare);
                 };
                 if (threads > 1) return sort_some(0, rows.count);
-                at::parallel_for(0, rows.count, ceil_div(kGrain, 8 * rows.length), sort_some);
+                parallel_for(rows.count, ceil_div(kGrain, 8 * rows.length), sort_some);
               });
 }
 
@@ -59,7 +59,7 @@ void gather(Context&, EvenRows rows, const Index* indices, int64_t item_bytes, c
             void* output, int64_t stride) {
   visit_unit(input, item_bytes, [&]<class Moved>(Moved) {
     const int64_t units = item_bytes / sizeof(Moved);
-    at::parallel_for(0, rows.elements(), ceil_div(kGrain, units), [=](int64_t begin, int64_t end) {
+    parallel_for(rows.elements(), ceil_div(kGrain, units), [=](int64_t begin, int64_t end) {
       const int64_t slab = rows.length * stride;
       int64_t slab_start = begin - begin % slab, column = begin % stride;
       for (int64_t item = begin; item < end; ++item, column = column + 1 < stride ? column + 1 : 0) {
@@ -75,5 +75,7 @@ void gather(Context&, EvenRows rows, const Index* indices, int64_t item_bytes, c
 
 template void gather(Context&, EvenRows, const uint32_t*, int64_t, const void*, void*, int64_t);
 template void gather(Context&, EvenRows, const uint64_t*, int64_t, const void*, void*, int64_t);
+
+GPUOPS_EXPORT(sort_rows, dispatch);
 
 }  // namespace gpuops::sort

@@ -12,7 +12,7 @@ void transpose(Context&, const Transposition& job) {
   const int64_t down = ceil_div(job.height, kTileHeight), across = ceil_div(job.width, kTileWidth);
   const int64_t tile_size = min(job.height, kTileHeight) * min(job.width, kTileWidth);
   job.visit_types([&]<class From, class To>(From, To) {
-    at::parallel_for(0, job.slabs * across * down, kGrain / tile_size, [&](int64_t begin, int64_t end) {
+    parallel_for(job.slabs * across * down, kGrain / tile_size, [&](int64_t begin, int64_t end) {
       for (int64_t tile = begin; tile < end; ++tile) {
         const int64_t top = tile % down * kTileHeight, left = tile / down % across * kTileWidth;
         const int64_t slab = tile / down / across * job.height * job.width;

@@ -73,7 +73,7 @@ class RowSorter {
       sort_part(source + starts[bucket], target + starts[bucket], size_of(bucket), room);
     };
     std::atomic<int64_t> next = 0;
-    at::parallel_for(0, threads, 1, [&](int64_t, int64_t) {
+    parallel_for(threads, 1, [&](int64_t, int64_t) {
       Spare<Key, Value> own;
       for (int64_t first; (first = next.fetch_add(at_once)) < buckets;) {
         for (int64_t bucket = first; bucket < min(first + at_once, buckets); ++bucket) {

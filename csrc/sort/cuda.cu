@@ -1,6 +1,6 @@
 // Chooses how the GPU sorts, and gathers payloads that do not ride along.
 #include "device/launch.cuh"
-#include "device/warp.cuh"
+#include "device/warp/lanes.cuh"
 #include "sort/columns.h"
 #include "sort/strategies.cuh"
 
@@ -30,7 +30,7 @@ void copy_single_keys(Context& context, const Keys& keys, const Payload& payload
 
 }  // namespace
 
-void sort_rows(Context& context, const Keys& keys, const Payload& payload) {
+void dispatch(Context& context, const Keys& keys, const Payload& payload) {
   if (keys.rows.length == 1) return copy_single_keys(context, keys, payload);
   if (sort_packed_rows(context, keys, 1, payload) || sort_tiny_rows(context, keys, payload)) return;
   visit_width(width_of(keys.dtype), [&]<class Key>(Key) {
@@ -61,5 +61,7 @@ void gather(Context& context, EvenRows rows, const Index* indices, int64_t item_
 
 template void gather(Context&, EvenRows, const uint32_t*, int64_t, const void*, void*, int64_t);
 template void gather(Context&, EvenRows, const uint64_t*, int64_t, const void*, void*, int64_t);
+
+GPUOPS_EXPORT(sort_rows, dispatch);
 
 }  // namespace gpuops::sort

@@ -8,7 +8,8 @@
 
 #include <cmath>
 
-#include "device/search.cuh"
+#include "core/search.h"
+#include "device/warp/reduce.cuh"
 #include "sort/finish_by_buckets.cuh"
 
 namespace gpuops::sort {
@@ -30,7 +31,7 @@ __device__ __forceinline__ int estimate_sweeps(const Schedule& schedule, int64_t
       most = fmaxf(most, fmaxf(a, b));
       squares += (a - b) * (a - b);
     }
-    const float share = warp_reduce(most, [](float a, float b) { return fmaxf(a, b); }) / length;
+    const float share = warp_max(most) / length;
     const float copies = warp_sum(squares) / length;
     const bool is_swept = group > tuning::kLargestExpectedGroup;
     group *= share;
@@ -142,7 +143,7 @@ __global__ void cut_kernel(const __grid_constant__ Finish<Key, Value> finish) {
     const auto is_in_group = [&, place = finish.field(*keys)](int64_t distance) {
       return distance <= room && (finish.field(keys[direction * distance]) ^ place) <= low_bits;
     };
-    const int64_t reach = gallop_last_where(is_in_group);
+    const int64_t reach = galloping_search(is_in_group) - 1;
     (i % 2 ? finish.cuts[cut].end : finish.cuts[cut].begin) = at + direction * reach + i % 2;
   }
 }
@@ -196,8 +197,8 @@ void estimate(Context& context, const Keys& keys, const Schedule& schedule, uint
               int sample_sort_sweeps, Verdict* verdict) {
   const Coincidences coincidences(keys.rows, cleared);
   launch<estimate_kernel<Key>>(context,
-                               early({keys.rows.count * coincidences.blocks_per_row, kEstimateThreads}), keys,
-                               keys.field<Key>(), schedule, coincidences, sample_sort_sweeps, verdict);
+                               dependent({keys.rows.count * coincidences.blocks_per_row, kEstimateThreads}),
+                               keys, keys.field<Key>(), schedule, coincidences, sample_sort_sweeps, verdict);
 }
 
 template <class Key, class Value>
@@ -212,12 +213,13 @@ void finish(Context& context, const Keys& keys, const SortBuffers<Key, Value>& b
     const Job job{
         buffers,      keys.field<Key>(), schedule, cuts_per_row, context.scratch<typename Job::Cut>(cuts),
         tries_buckets};
-    launch<cut_kernel<Key, Value>>(context, early(grid_stride_shape(2 * cuts, 64)), job);
+    launch<cut_kernel<Key, Value>>(context, dependent(grid_stride_shape(2 * cuts, 64)), job);
     const int64_t blocks =
         min(cuts, tuning::kFinishBlocksPerMultiprocessor * current_device().multiprocessors);
     launch<finish_kernel<Key, Value>>(
         context,
-        early({blocks, tuning::kFinishTile.threads, sizeof(typename FinishTile<Key, Value>::Storage)}), job);
+        dependent({blocks, tuning::kFinishTile.threads, sizeof(typename FinishTile<Key, Value>::Storage)}),
+        job);
   }
 }
 

@@ -5,7 +5,7 @@
 // long for that, or whose keys crowd into a bucket, is sorted digit by digit instead.
 #pragma once
 
-#include "device/block.cuh"
+#include "device/block/scan.cuh"
 #include "device/sectors.cuh"
 #include "sort/finish_by_digits.cuh"
 
@@ -123,7 +123,7 @@ class FinishTile {
     uint32_t sums = 0;
 #pragma unroll
     for (int i = 0; i < pairs.kSize; ++i) sums += pairs[i];
-    uint32_t start = block_prefix<kThreads>(sums * kBothHalves >> 16).before;
+    uint32_t start = block_scan<kThreads>(sums * kBothHalves >> 16).before;
 #pragma unroll
     for (int i = 0; i < pairs.kSize; ++i) {
       const uint32_t counts = pairs[i];

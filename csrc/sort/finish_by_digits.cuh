@@ -2,7 +2,7 @@
 // memory.
 #pragma once
 
-#include "device/block.cuh"
+#include "device/block/scan.cuh"
 #include "sort/route.cuh"
 
 namespace gpuops::sort {
@@ -36,7 +36,7 @@ __device__ __forceinline__ bool scatter_by_digit(Records<Key, From> from, Record
 
   const uint32_t count = threadIdx.x < kRadix ? digit_column(of_warp, threadIdx.x).total() : 0;
   if (__syncthreads_or(count == size)) return false;
-  const uint32_t start = block_prefix<kThreads>(count).before;
+  const uint32_t start = block_scan<kThreads>(count).before;
   if (threadIdx.x < kRadix) digit_column(of_warp, threadIdx.x).counts_to_slots(start);
   __syncthreads();
 

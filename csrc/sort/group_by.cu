@@ -5,10 +5,10 @@
 // clamped, radix sorted, and searched for where each group starts.
 #include "sort/group_by.h"
 
-#include "device/block.cuh"
+#include "core/search.h"
+#include "device/block/scan.cuh"
 #include "device/launch.cuh"
 #include "device/ranking.cuh"
-#include "device/search.cuh"
 #include "sort/tuning.h"
 
 namespace gpuops::sort {
@@ -87,7 +87,7 @@ __global__ __launch_bounds__(kThreads) void place_kernel(Grouping groups, int sh
         in_earlier_blocks += block < blockIdx.x ? theirs : 0;
       }
     }
-    const Prefix<uint32_t> prefix = block_prefix<kThreads>(count);
+    const Prefix<uint32_t> prefix = block_scan<kThreads>(count);
     if (key <= groups.size) {
       const uint32_t slot = in_earlier_groups + prefix.before;
       if (blockIdx.x == 0) groups.offsets.set(key, slot);
@@ -136,7 +136,7 @@ constexpr int kIdsPerRound = kWarpSize - 1;
 // With several rounds, one search of all the keys finds where each round's lie, and leaves it a short one.
 __global__ void offsets_kernel(Grouping groups, const uint32_t* sorted, int rounds) {
   const auto offset_of = [&](uint32_t id, int64_t begin, int64_t end) {
-    return begin + partition_point(end - begin, [&](int64_t i) { return sorted[begin + i] < id; });
+    return begin + multiway_search(end - begin, [&](int64_t i) { return sorted[begin + i] < id; });
   };
   const uint32_t first = grid_thread_index() / kWarpSize * rounds * kIdsPerRound;
   int64_t bound = lane_index() == 0 ? 0 : groups.count;

@@ -3,27 +3,10 @@
 
 #include <bit>
 
+#include "core/indices.h"
 #include "sort/sort.h"
 
 namespace gpuops::sort {
-
-// A result of int32 or int64.
-struct Indices {
-  void* data;
-  int width;
-
-  GPUOPS_HD int64_t operator[](int64_t slot) const {
-    return width == 8 ? static_cast<int64_t*>(data)[slot] : static_cast<int32_t*>(data)[slot];
-  }
-
-  GPUOPS_HD void set(int64_t slot, int64_t value) const {
-    if (width == 8) {
-      static_cast<int64_t*>(data)[slot] = value;
-    } else {
-      static_cast<int32_t*>(data)[slot] = value;
-    }
-  }
-};
 
 struct Grouping {
   const void* ids;

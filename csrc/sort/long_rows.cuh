@@ -93,8 +93,8 @@ class LongRows {
     const bool tries_copy = !list_ && prefers("sort.order.checked", is_costly);
     if (!tries_copy) settle_for("sort.order.unchecked");
     if (!tries_copy && !keys_.needed && sample_sort_sweeps == kNeverCheaper) return;
-    launch<verdict_kernel<Key>>(context_, early({1, kVerdictThreads}), keys_, keys_.field<Key>(), tries_copy,
-                                sample_sort_sweeps, verdict_);
+    launch<verdict_kernel<Key>>(context_, dependent({1, kVerdictThreads}), keys_, keys_.field<Key>(),
+                                tries_copy, sample_sort_sweeps, verdict_);
     if (tries_copy) copy_if_presorted<Key>(context_, keys_, payload_, verdict_);
   }
 
@@ -124,7 +124,7 @@ class LongRows {
     const bool may_be_skipped = list_ || keys_.needed || tries_sample_sort() || passes_ > 4;
     const bool may_be_brief =
         may_be_skipped || tiles_.most <= tuning::kMostTilesToStartEarly * multiprocessors;
-    launch<sweep_kernel<Tile, Pass<Key, Value>>>(context_, may_be_brief ? early(shape) : shape, pass);
+    launch<sweep_kernel<Tile, Pass<Key, Value>>>(context_, may_be_brief ? dependent(shape) : shape, pass);
   }
 
   Context& context_;

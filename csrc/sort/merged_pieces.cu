@@ -85,7 +85,7 @@ void merge_pieces(Context& context, const Keys& keys, const Payload& payload) {
   launch<pieces_kernel<Key>>(context,
                              {rows.count * per_row, kPieceThreads, PieceSort<Key>::bytes_for(kPiece)}, arrays,
                              pieces, per_row);
-  launch<merge_kernel<Key>>(context, early({rows.count * blocks_per_row, kMergeThreads}), arrays, rows,
+  launch<merge_kernel<Key>>(context, dependent({rows.count * blocks_per_row, kMergeThreads}), arrays, rows,
                             blocks_per_row, places, indices);
 }
 

@@ -4,6 +4,7 @@
 // payload, are then fetched by position, so one kernel serves every dtype of a width and every payload.
 #include "device/launch.cuh"
 #include "device/ranking.cuh"
+#include "device/warp/reduce.cuh"
 #include "sort/key_arrays.cuh"
 #include "sort/strategies.cuh"
 #include "sort/tuning.h"
@@ -70,7 +71,7 @@ __device__ __forceinline__ void sort_by_block(const KeyArrays<Key>& arrays, cons
     places[i] = i < length ? place : ~Word(0);
     positions[i] = i;
   }
-  varying = warp_reduce(varying, [](Word a, Word b) { return a | b; });
+  varying = warp_reduce(varying, BitwiseOr{});
   if (lane_index() == 0) atomic_or(&varying_bits, varying);
   __syncthreads();
 

@@ -1,5 +1,6 @@
 // Packs short rows, even or ragged, into the tiles that warps sort.
 #include "device/launch.cuh"
+#include "device/warp/reduce.cuh"
 #include "sort/key_arrays.cuh"
 #include "sort/packed_tile.cuh"
 #include "sort/strategies.cuh"
@@ -77,8 +78,8 @@ struct Heads {
   static constexpr int kNone = 2 * kWordsOfWarp;
   __device__ int my_first() const { return bits ? lane_index() * 32 + __ffs(bits) - 1 : kNone; }
   __device__ int my_last() const { return bits ? lane_index() * 32 + 31 - __clz(bits) : 0; }
-  __device__ int first() const { return warp_least<uint32_t>(my_first()); }
-  __device__ int last() const { return ~warp_least<uint32_t>(~my_last()); }
+  __device__ int first() const { return warp_min<uint32_t>(my_first()); }
+  __device__ int last() const { return warp_max<uint32_t>(my_last()); }
 
   __device__ Heads below(int end) const {
     Heads kept = *this;

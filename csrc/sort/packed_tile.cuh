@@ -6,6 +6,7 @@
 // afterwards.
 #pragma once
 
+#include "device/warp/reduce.cuh"
 #include "sort/sort.h"
 #include "sort/tuning.h"
 #include "sort/warp_network.cuh"
@@ -45,8 +46,8 @@ class PackedTile {
       places[k] = field_(places[k]);
       least = min(least, places[k]), greatest = max(greatest, places[k]);
     }
-    least = warp_least(least);
-    const Word range = ~warp_least(~greatest) - least;
+    least = warp_min(least);
+    const Word range = warp_max(greatest) - least;
     const int scale = sizeof(Word) == 8 ? __clzll(range | 1) : __clz(range | 1);
 
     uint32_t words[kWordsOfLane];
@@ -93,7 +94,7 @@ class PackedTile {
   __device__ bool exchange_neighbours(uint32_t alike) const {
     uint32_t in_doubt = alike, turn = 0x55555555;
     for (int steps = 0; __any_sync(kAllLanes, in_doubt); turn = ~turn) {
-      const int most_pairs = ~warp_least(~uint32_t(__popc(in_doubt & turn)));
+      const int most_pairs = warp_max(uint32_t(__popc(in_doubt & turn)));
       if ((steps += 1 + most_pairs) > tuning::kMostExchangeSteps) return false;
       uint32_t exchanged = 0;
       for (uint32_t pairs = in_doubt & turn; pairs; pairs &= pairs - 1) {

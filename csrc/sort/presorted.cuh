@@ -41,7 +41,7 @@ void copy_if_presorted(Context& context, const Keys& keys, const Payload& payloa
   const int64_t tiles_per_row = ceil_div(keys.rows.length, kCopyTile);
   const int64_t blocks =
       min(keys.rows.count * tiles_per_row, current_device().resident_blocks(kCopyThreads, 0) / 2);
-  launch<presorted_kernel<Key>>(context, early({blocks, kCopyThreads}), KeyArrays<Key>(keys, payload),
+  launch<presorted_kernel<Key>>(context, dependent({blocks, kCopyThreads}), KeyArrays<Key>(keys, payload),
                                 keys.rows, tiles_per_row, verdict);
 }
 

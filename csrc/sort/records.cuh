@@ -6,7 +6,8 @@
 
 #include <numeric>
 
-#include "device/warp.cuh"
+#include "device/warp/reduce.cuh"
+#include "device/warp/scan.cuh"
 #include "sort/verdict.cuh"
 
 namespace gpuops::sort {
@@ -130,11 +131,11 @@ struct RecordRows : EvenRows {
   }
 };
 
-// block_prefix's `before`, for a caller whose own barrier comes before the next call.
+// block_scan's `before`, for a caller whose own barrier comes before the next call.
 template <int kThreads>
 __device__ __forceinline__ uint32_t block_sum_before(uint32_t count) {
   __shared__ uint32_t of_warps[kThreads / kWarpSize];
-  const Prefix<uint32_t> in_warp = warp_prefix(count);
+  const Prefix<uint32_t> in_warp = warp_scan(count);
   if (lane_index() == 0) of_warps[warp_index()] = in_warp.total;
   __syncthreads();
   return in_warp.before + warp_sum(lane_index() < warp_index() ? of_warps[lane_index()] : 0);

@@ -113,7 +113,7 @@ class SampleSort {
       const int bytes = Bucket::bytes_for(buckets.capacity);
       const int64_t blocks = verdict ? min<int64_t>(count, 2 * current_device().multiprocessors) : count;
       launch<bucket_sort_kernel<Key, Value>>(
-          context, early({blocks, Bucket::kThreads, bytes}),
+          context, dependent({blocks, Bucket::kThreads, bytes}),
           BucketJob<Key, Value>{rows, parts, buckets, count, verdict, ahead});
     };
     if (partitions() == 0) return finish(rows_.count);
@@ -126,7 +126,7 @@ class SampleSort {
                                uint32_t count) {
       const uint32_t per_part = ceil_div<int64_t>(from.rooms ? from.capacity : rows_.length, Tile::kSize);
       launch<partition_kernel<Key, Value>>(
-          context, early({count * per_part, Tile::kThreads, sizeof(typename Tile::Storage)}),
+          context, dependent({count * per_part, Tile::kThreads, sizeof(typename Tile::Storage)}),
           Partition<Key, Value>{rows, from, to, splitters, step, first, per_part, verdict, ahead});
     };
     if (partitions() == 2) {
@@ -175,11 +175,11 @@ class SampleSort {
     Key *drawn = context.scratch<Key>(2 * count), *sorted = drawn + count;
     uint32_t* order = context.scratch<uint32_t>(count);
     Rank<Key>* splitters = context.scratch<Rank<Key>>(splitter_count);
-    launch<draw_kernel<Key>>(context, early(grid_stride_shape(count)), sample(), input, drawn, fills,
+    launch<draw_kernel<Key>>(context, dependent(grid_stride_shape(count)), sample(), input, drawn, fills,
                              fill_count, verdict);
     keys.input = drawn, keys.output = sorted;
     of_sample().run(context, keys, {nullptr, order, sizeof(uint32_t)}, rooms, verdict);
-    launch<splitters_kernel<Key>>(context, early(grid_stride_shape(splitter_count)), sample(),
+    launch<splitters_kernel<Key>>(context, dependent(grid_stride_shape(splitter_count)), sample(),
                                   keys.field<Key>(), sorted, order, splitters, verdict);
     return splitters;
   }

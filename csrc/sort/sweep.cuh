@@ -8,6 +8,8 @@
 #pragma once
 
 #include "device/sectors.cuh"
+#include "device/warp/reduce.cuh"
+#include "device/warp/scan.cuh"
 #include "sort/look_back.cuh"
 #include "sort/route.cuh"
 #include "sort/sweep_tiles.cuh"
@@ -131,7 +133,7 @@ class SweepTile {
         shared_.shift[digit] = begin_of_digit();
         look_back().publish_end(shared_.shift[digit] + run.count);
       }
-      const Prefix<uint32_t> prefix = warp_prefix(slots);
+      const Prefix<uint32_t> prefix = warp_scan(slots);
       run.first_slot = prefix.before;
       if (lane_index() == 0) shared_.warp_totals[warp_index()] = prefix.total;
     }
@@ -154,7 +156,7 @@ class SweepTile {
 #pragma unroll 1
     for (int digit = threadIdx.x - kWarpSize; digit >= 0; digit -= kWarpSize)
       in_earlier_warps += counts[digit];
-    return tile().start + warp_sum(in_earlier_warps) + warp_prefix(counts[threadIdx.x]).before;
+    return tile().start + warp_sum(in_earlier_warps) + warp_scan(counts[threadIdx.x]).before;
   }
 
   // Values go straight from global memory to their slots, and arrive during the look-back.

@@ -1,6 +1,6 @@
 // Transposes through tiles in shared memory, whose shape follows the matrix's: a thin one has thin tiles.
 #include "device/launch.cuh"
-#include "device/warp.cuh"
+#include "device/warp/lanes.cuh"
 #include "sort/columns.h"
 
 namespace gpuops::sort {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/hash.h"
-#include "device/block.cuh"
+#include "device/block/reduce.cuh"
 #include "sort/sort.h"
 #include "sort/tuning.h"
 
@@ -49,9 +49,7 @@ constexpr int kNeverCheaper = INT32_MAX;
 
 // By the whole block, of a place from each thread.
 __device__ __forceinline__ LowHalves low_halves_of(uint64_t place) {
-  const auto least_of = [](uint32_t word) {
-    return block_reduce(word, UINT32_MAX, [](uint32_t x) { return warp_least(x); });
-  };
+  const auto least_of = [](uint32_t word) { return block_reduce(word, Minimum{}); };
   const int64_t least = least_of(place), greatest = ~least_of(~place), margin = (greatest - least) / 16 + 1;
   const int64_t begin = max(least - margin, 0), span = min(greatest + margin, UINT32_MAX) + 1 - begin;
   return span < tuning::kWidestLowHalves ? LowHalves{uint32_t(begin), uint32_t(span)} : LowHalves{};
@@ -70,9 +68,7 @@ __global__ __launch_bounds__(kVerdictThreads) void verdict_kernel(Keys keys, Bit
   const Register<Key> later = min(field(row[min(index + 1, last)]), field(row[min(index + last / 64, last)]));
   const bool may_be_sorted = __syncthreads_and(place <= later);
 
-  const auto either = [](Register<Key> a, Register<Key> b) { return a | b; };
-  const uint64_t varying =
-      block_reduce<Register<Key>>(place ^ first, 0, [&](auto bits) { return warp_reduce(bits, either); });
+  const uint64_t varying = block_reduce<Register<Key>>(place ^ first, BitwiseOr{});
   const LowHalves low_halves = varying >> 32 ? low_halves_of(place) : LowHalves{};
   if (threadIdx.x != 0) return;
   int digits = 0;

@@ -3,7 +3,7 @@
 // An exchange of whole words is one minimum and one maximum, and the work is the same for any input.
 #pragma once
 
-#include "device/warp.cuh"
+#include "device/warp/lanes.cuh"
 
 namespace gpuops::sort {
 

@@ -155,7 +155,7 @@ void break_ties(Context&, Needed needed, const Slices& untyped, const uint64_t* 
   if (!*needed) return;
   visit_slices(untyped, [&](const auto slices) {
     // A thread takes the runs that start in its share.
-    at::parallel_for(0, slices.length, kGrain / 8, [&](int64_t head, int64_t end) {
+    parallel_for(slices.length, kGrain / 8, [&](int64_t head, int64_t end) {
       while (head > 0 && head < end && sorted[head] == sorted[head - 1]) ++head;
       const auto precedes = [&](int64_t a, int64_t b) { return slices.compare(a, b) < 0; };
       std::vector<int64_t> run;

@@ -1,7 +1,7 @@
 // A block's view of one group of counted marks.
 #pragma once
 
-#include "device/block.cuh"
+#include "device/block/scan.cuh"
 #include "device/launch.cuh"
 #include "unique/unique.h"
 
@@ -22,7 +22,7 @@ struct MarkGroup {
   __device__ uint32_t load(const Marks& marks, int64_t group) {
     const bool has_word = threadIdx.x < Marks::kGroupWords;
     const uint32_t word = has_word ? marks.words[group * Marks::kGroupWords + threadIdx.x] : 0;
-    const Prefix<uint32_t> prefix = block_prefix<kThreads>(uint32_t(__popc(word)));
+    const Prefix<uint32_t> prefix = block_scan<kThreads>(uint32_t(__popc(word)));
     if (has_word) words[threadIdx.x] = {word, prefix.before};
     __syncthreads();
     return prefix.total;

@@ -2,7 +2,8 @@
 //
 // What passes from chunk to chunk is the number of heads so far, and the last one's position. So each head
 // can write the length of the run before it.
-#include "device/tile_pipeline.cuh"
+#include "device/grid/tile_pipeline.cuh"
+#include "device/warp/reduce.cuh"
 #include "unique/unique.h"
 
 namespace gpuops::unique {
@@ -74,7 +75,7 @@ struct RunsJob {
       count += __popc(own);
       if (own) last = last_head(span.origin + (first + lane_index()) * kWarpSize, own);
     }
-    return {warp_sum(count), ~warp_least(~last)};
+    return {warp_sum(count), warp_max(last)};
   }
 
   __device__ static uint32_t last_head(uint32_t first, uint32_t word) { return first + 31 - __clz(word); }

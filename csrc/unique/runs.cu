@@ -3,9 +3,11 @@
 #include <bit>
 
 #include "core/method.h"
+#include "device/block/scan.cuh"
 #include "device/group_offsets.cuh"
 #include "device/padded_output.cuh"
-#include "device/search.cuh"
+#include "device/warp/reduce.cuh"
+#include "device/warp/search.cuh"
 #include "unique/marks.cuh"
 #include "unique/shares.cuh"
 
@@ -77,7 +79,7 @@ __device__ int64_t next_head(const Marks& marks, int64_t group, int64_t rank) {
   const auto is_not_past = [&](int64_t later) { return marks.starts[group + 1 + later] <= rank; };
   const int64_t left = marks.groups - group - 1;
   const bool is_near = left <= kWarpSize || !is_not_past(kWarpSize);
-  const int64_t next = group + 1 + warp_last_where(is_near ? min(left, kWarpSize) : left, is_not_past);
+  const int64_t next = group + warp_search(is_near ? min(left, kWarpSize) : left, is_not_past);
   const auto words =
       reinterpret_cast<const FullVec<uint32_t>*>(marks.words + next * Marks::kGroupWords)[lane_index()];
   uint32_t first = UINT32_MAX;
@@ -85,7 +87,7 @@ __device__ int64_t next_head(const Marks& marks, int64_t group, int64_t rank) {
   for (int i = words.kSize - 1; i >= 0; --i) {
     if (words[i]) first = (lane_index() * words.kSize + i) * 32 + __ffs(words[i]) - 1;
   }
-  return next * Marks::kGroupSize + warp_least(first);
+  return next * Marks::kGroupSize + warp_min(first);
 }
 
 template <class Bits>
@@ -170,7 +172,7 @@ __global__ __launch_bounds__(kThreads) void deal_kernel(Needed needed, int64_t l
 
     const uint32_t count = next[threadIdx.x],
                    earlier = count ? atomicAdd(windows.used + threadIdx.x, count) : 0;
-    const uint32_t before = next[threadIdx.x] = block_prefix<kThreads>(count).before;
+    const uint32_t before = next[threadIdx.x] = block_scan<kThreads>(count).before;
     __syncthreads();
 #pragma unroll
     for (int k = 0; k < kPerThread; ++k) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "device/launch.cuh"
-#include "device/warp.cuh"
+#include "device/warp/lanes.cuh"
 #include "unique/tuning.h"
 
 namespace gpuops::unique {

@@ -1,9 +1,10 @@
 // unique along a dimension. The leading columns of each slice are packed into one key, in as many bits as
 // their ranges need. Only if that leaves ties are whole slices compared.
 #include "core/divisor.h"
+#include "core/search.h"
 #include "device/atomic.cuh"
 #include "device/launch.cuh"
-#include "device/search.cuh"
+#include "device/warp/reduce.cuh"
 #include "unique/slices.h"
 
 namespace gpuops::unique {
@@ -95,12 +96,12 @@ __global__ __launch_bounds__(kTieThreads, 1) void ties_kernel(Needed needed, Sli
     const auto is_tied = [&](int64_t other) {
       return other >= 0 && other < slices.length && sorted[other] == sorted[i];
     };
-    const int64_t begin = i - gallop_last_where([&](int64_t distance) { return is_tied(i - distance); });
-    const int64_t end = i + 1 + gallop_last_where([&](int64_t distance) { return is_tied(i + distance); });
+    const int64_t begin = i + 1 - galloping_search([&](int64_t distance) { return is_tied(i - distance); });
+    const int64_t end = i + galloping_search([&](int64_t distance) { return is_tied(i + distance); });
     ties.begins.set(i, begin), ties.ends.set(i, end);
     longest = max(longest, end - begin);
   }
-  longest = ~warp_least(~longest);
+  longest = warp_max(longest);
   if (lane_index() == 0) atomic_max(ties.longest, longest);
   await_grid(ties.arrivals, barriers);
 

@@ -1,7 +1,7 @@
 // One read of the keys finds their extremes, and sketches how many are distinct. The last block makes the
 // plan.
 #include "device/atomic.cuh"
-#include "device/block.cuh"
+#include "device/block/reduce.cuh"
 #include "unique/shares.cuh"
 #include "unique/unique.h"
 
@@ -38,12 +38,7 @@ GPUOPS_SHARES_KERNEL void survey_kernel(Shares shares, KeysOf<Bits> keys, Limits
     return offset == UINT32_MAX ? UINT64_MAX : shares.first() + offset;
   };
   const Leasts own{least, ~uint64_t(greatest), position_of(first_zero), position_of(first_nan)};
-  const Leasts leasts =
-      block_reduce(own, Leasts{UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX}, [](Leasts values) {
-#pragma unroll
-        for (int i = 0; i < kLeasts; ++i) values[i] = warp_least(values[i]);
-        return values;
-      });
+  const Leasts leasts = block_reduce(own, Minimum{});
 #pragma unroll
   for (int i = 0; i < kLeasts; ++i) {
     if (threadIdx.x == i * kWarpSize) atomic_max(survey->inverted + i, ~leasts[i]);
@@ -55,7 +50,7 @@ GPUOPS_SHARES_KERNEL void survey_kernel(Shares shares, KeysOf<Bits> keys, Limits
 
   __threadfence();
   const float gap = has_bin ? Survey::gap_to_top(load_relaxed(survey->sketch + threadIdx.x)) : 0;
-  const float gaps = block_reduce(gap, 0.0f, [](float value) { return warp_sum(value); });
+  const float gaps = block_reduce(gap, Add{});
   if (threadIdx.x != 0) return;
   *plan = make_plan(*survey, gaps, limits, keys.is_nan_alone, must_sort && *must_sort);
   if (for_host) for_host->post(*plan);

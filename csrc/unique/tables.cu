@@ -1,5 +1,6 @@
 // The direct table and the hash table. Both stay in L2, so that the keys are only ever read in order.
 #include "device/atomic.cuh"
+#include "device/warp/reduce.cuh"
 #include "unique/marks.cuh"
 #include "unique/shares.cuh"
 

@@ -1,4 +1,7 @@
 // The probes of device/.
+#include "core/search.h"
+#include "device/block/reduce.cuh"
+#include "device/block/scan.cuh"
 #include "device/cumulative.cuh"
 #include "device/digit_counts.cuh"
 #include "device/extremes.cuh"
@@ -6,9 +9,9 @@
 #include "device/packing.cuh"
 #include "device/padded_output.cuh"
 #include "device/ranking.cuh"
-#include "device/search.cuh"
 #include "device/slide_by_threads.cuh"
 #include "device/slide_by_warps.cuh"
+#include "device/warp/search.cuh"
 #include "probes.h"
 
 namespace probes {
@@ -87,8 +90,8 @@ void group_offsets(Context& context, const Arguments& a) {
 __global__ void search_kernel(const int64_t* sorted, int64_t count, const int64_t* keys,
                               Vec<int64_t, 4>* found) {
   const auto holds = [&](int64_t i) { return i < count && sorted[i] <= keys[blockIdx.x]; };
-  const Vec<int64_t, 4> all{partition_point(count, holds), warp_last_where(count, holds),
-                            gallop_last_where(holds)};
+  const Vec<int64_t, 4> all{multiway_search(count, holds), warp_search(count, holds) - 1,
+                            galloping_search(holds) - 1};
   if (threadIdx.x == 0) found[blockIdx.x] = all;
 }
 
@@ -136,9 +139,8 @@ void cumulative(Context& context, const Arguments& a) {
 }
 
 __global__ void reduce_kernel(const uint64_t* values, uint64_t* least, uint64_t* before) {
-  least[threadIdx.x] =
-      block_reduce(values[threadIdx.x], UINT64_MAX, [](uint64_t value) { return warp_least(value); });
-  before[threadIdx.x] = block_prefix<kAnyThreads>(values[threadIdx.x]).before;
+  least[threadIdx.x] = block_reduce(values[threadIdx.x], Minimum{});
+  before[threadIdx.x] = block_scan<kAnyThreads>(values[threadIdx.x]).before;
 }
 
 void reduce(Context& context, const Arguments& a) {

@@ -36,7 +36,9 @@ def includes(path):
 def test_includes(path):
     own, system = includes(path)
     folder, folders = path.relative_to(ROOT / "csrc").parts[0], {name.split("/")[0] for name in own}
-    assert folders <= LAYERS.get(folder, {folder, *LAYERS})
+    allowed = LAYERS.get(folder, {folder, *LAYERS})
+    of_others = {name for name in own if name.split("/")[0] not in allowed}
+    assert all(name.endswith("/api.h") and folder not in LAYERS for name in of_others)
     assert not any(name.startswith(("cub/", "thrust/")) for name in system)
     from_torch = {name for name in system if name.startswith(("ATen/", "c10/", "torch/"))}
     assert not from_torch & {"torch/extension.h", "ATen/ATen.h", "ATen/cuda/CUDAContext.h"}
@@ -45,7 +47,7 @@ def test_includes(path):
     else:
         assert "device" not in folders
     if path.stem != "op" and folder not in ("binding", "accelerate"):
-        assert from_torch <= {"ATen/Parallel.h"}
+        assert not from_torch
         assert not re.search(r"\bTensor\b|\bcudaMalloc", path.read_text())
 
 

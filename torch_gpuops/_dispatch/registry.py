@@ -71,16 +71,14 @@ def _stub(operator: Operator, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _load_and_call(operator: Operator, args: tuple[Any, ...], kwargs: Arguments) -> Any:
-    # These are not imported at the top, where they would slow the import of the package.
-    from .. import _finish_import, _methods
-    from .._jit import cache
-    from .._jit.recipe import CSRC
+    # This is not imported at the top, where it would slow the import of the package.
+    from .. import _finish_import, _libraries
 
     _finish_import()
     arguments = operator.by_name(args, kwargs)
     for name, tensor in named_tensors(arguments):
         _require_supported(operator, name, tensor)
-    _methods.attach(cache.load(CSRC / operator.family, _require_one_device(operator, arguments).type))
+    _libraries.load_family(operator.family, _require_one_device(operator, arguments).type)
     forget_kernels(operator.overload)
     return operator.overload(*args, **kwargs)
 

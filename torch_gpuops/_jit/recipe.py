@@ -50,7 +50,7 @@ class Recipe:
     def sources(self) -> list[Path]:
         # Our own families may have a folder for each operator. A user's subfolders are not ours to compile.
         find = self.folder.rglob if self.folder.parent == CSRC else self.folder.glob
-        kernels = find("*.cu" if self.backend == "cuda" else "cpu*.cpp")
+        kernels = [*find("*.cu")] if self.backend == "cuda" else [*find("cpu*.cpp"), *find("cpu/*.cpp")]
         return [self.folder / "op.cpp", *sorted(kernels)]
 
     def cxx_flags(self) -> list[str | Path]:

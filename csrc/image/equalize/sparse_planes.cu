@@ -3,6 +3,8 @@
 // The block marks the plane's levels in a bitmap. The set bits before a level's own number it among those
 // that occur, and that is the place of its counter. If the counters do not fit, it takes them in turns.
 #include "device/atomic.cuh"
+#include "device/block/reduce.cuh"
+#include "device/block/scan.cuh"
 #include "device/cumulative.cuh"
 #include "device/launch.cuh"
 #include "image/equalize/equalize.h"
@@ -58,8 +60,7 @@ __global__ __launch_bounds__(kMaxThreads) void sparse_kernel(Images images, int 
     atomic_or(bitmap + level / 32, 1u << level % 32);
     if (is_counted(pixel)) own_brightest = max(own_brightest, level);
   });
-  const uint32_t brightest =
-      ~block_reduce(~own_brightest, UINT32_MAX, [](uint32_t x) { return warp_least(x); });
+  const uint32_t brightest = block_reduce(own_brightest, Maximum{});
   const uint32_t distinct =
       store_running_sums(words, [&](int i) -> uint32_t { return __popc(bitmap[i]); }, bits_before);
 
@@ -73,7 +74,7 @@ __global__ __launch_bounds__(kMaxThreads) void sparse_kernel(Images images, int 
       own_below += level < brightest;
       if (const uint32_t place = place_of(level) - first; place < places) atomic_add(counts + place, 1);
     });
-    const uint32_t below_brightest = block_reduce(own_below, 0u, [](uint32_t x) { return warp_sum(x); });
+    const uint32_t below_brightest = block_reduce(own_below, Add{});
     const uint32_t total = store_running_sums(places, [&](int i) { return counts[i]; }, counts);
     for_each_pixel([&](int pixel, uint32_t level) {
       if (const uint32_t place = place_of(level) - first; place < places)

@@ -1,6 +1,7 @@
 // Matching of large templates. A block transforms a few rows or columns in shared memory, so a job passes
 // through global memory three times: rows; columns there and back, with the product between; rows back.
 #include "device/atomic.cuh"
+#include "device/warp/reduce.cuh"
 #include "image/fill.cuh"
 #include "image/match_template/fourier.h"
 
@@ -157,7 +158,7 @@ __global__ __launch_bounds__(kWalkThreads) void moments_down_kernel(FourierPlan 
   };
   slide_moments(plan.down, walk % plan.down.anchors(), 1, load,
                 round.columns + int64_t(tile) * plan.down.outputs * width + x, width);
-  peak = warp_reduce(peak, [](Sample a, Sample b) { return max(a, b); });
+  peak = warp_max(peak);
   if (lane_index() == 0) atomic_max(round.peaks + tile / 2, bit_cast<uint64_t>(double(peak)));
 }
 

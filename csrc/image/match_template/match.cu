@@ -1,6 +1,6 @@
 // Template matching. A thread takes two stacks of windows, a warp apart, which share the loads of the
 // weights.
-#include "device/block.cuh"
+#include "device/block/scan.cuh"
 #include "image/fill.cuh"
 #include "image/match_template/fourier.h"
 #include "image/planes.cuh"
@@ -29,9 +29,9 @@ __global__ __launch_bounds__(kTemplateThreads) void normalize_kernel(const doubl
   const auto value = [&](int i) { return patterns[first + i] - patterns[first]; };
   double sum = 0, squares = 0;
   for (int i = threadIdx.x; i < area; i += kTemplateThreads) sum += value(i);
-  const double mean = block_prefix<kTemplateThreads>(sum).total / area;
+  const double mean = block_scan<kTemplateThreads>(sum).total / area;
   for (int i = threadIdx.x; i < area; i += kTemplateThreads) squares += (value(i) - mean) * (value(i) - mean);
-  const double scale = finite_or_zero(1 / sqrt(block_prefix<kTemplateThreads>(squares).total));
+  const double scale = finite_or_zero(1 / sqrt(block_scan<kTemplateThreads>(squares).total));
   for (int i = threadIdx.x; i < area; i += kTemplateThreads)
     normalized[first + i] = (value(i) - mean) * scale;
 }

@@ -25,9 +25,10 @@
 
 #include "core/method.h"
 #include "device/atomic.cuh"
+#include "device/grid/look_back.cuh"
 #include "device/launch.cuh"
-#include "device/tile_prefix.cuh"
 #include "device/tiling.cuh"
+#include "device/warp/scan.cuh"
 
 namespace gpuops {
 
@@ -57,11 +58,11 @@ struct AddedCarries {
   TilePrefix<Total, Carry> tiles;
 
   __device__ void publish(int tile, Total own) const {
-    tiles.publish(tile, warp_prefix(own, kWorkerLanes).total);
+    tiles.publish(tile, warp_scan(own, kWorkerLanes).total);
   }
 
   __device__ Carry await(Total own) {
-    const Total in_tile = warp_prefix(own, kWorkerLanes).before;
+    const Total in_tile = warp_scan(own, kWorkerLanes).before;
     return tiles.await() + Carry(in_tile);
   }
 };
@@ -264,7 +265,7 @@ void run_pipeline(Context& context, const Job& job, int64_t rows, int64_t length
   const int word_count = 1 + tiling.tiles * TilesOf<Job>::kWordsPerTile;
   uint64_t* words = context.scratch<uint64_t>(word_count);
   LaunchShape shape{blocks, (workers + 1) * kWarpSize, workers * kWorkerBytes};
-  if (!is_alone) shape.is_early = clear_words<Job>(context, words, word_count, rows * length);
+  if (!is_alone) shape.is_dependent = clear_words<Job>(context, words, word_count, rows * length);
   launch<kernel<Job>>(context, shape, job, tiling, words, is_alone);
 }
 

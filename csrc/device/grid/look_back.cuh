@@ -9,7 +9,7 @@
 // With kMayRestart, a tile may say that sums start afresh from its own total, as ragged rows need.
 #pragma once
 
-#include "device/warp.cuh"
+#include "device/warp/reduce.cuh"
 
 namespace gpuops {
 
@@ -102,7 +102,7 @@ class TilePrefix {
     for (int k = 0; k < kWindow; ++k) {
       if (window_[k][0] & kRestarts) kept = end_ - next_ - k * kWarpSize;
     }
-    kept = warp_least(kept);
+    kept = warp_min(kept);
     if (kept == UINT32_MAX) return;
     sum_ = {};
 #pragma unroll
