@@ -1,6 +1,5 @@
 // The way into the probes, and the probes of binding/.
 #include "binding/counted_result.h"
-#include "binding/operators.h"
 #include "binding/row_view.h"
 #include "probes.h"
 
@@ -11,7 +10,9 @@ void run(std::string_view name, at::TensorList tensors, at::IntArrayRef numbers)
   Call call("run", "tensors", tensors[0]);
   Arguments arguments{{}, numbers.vec()};
   for (const Tensor& tensor : tensors) arguments.tensors.push_back(tensor.mutable_data_ptr());
-  all_probes().at(std::string(name))(call, arguments);
+  const auto [first, end] = all_probes().equal_range(std::string(name));
+  call.require(std::distance(first, end) == 1, "name must be that of exactly one probe, got ", name);
+  first->second(call, arguments);
 }
 
 // The rows that a result of `count` gets, and its fill pattern.
@@ -22,10 +23,6 @@ std::vector<int64_t> counted(const Tensor& like, int64_t count, std::optional<in
   result.tensor.fill_(count);
   const FillPattern pattern = fill_pattern(call, fill, like.scalar_type());
   return {result.rows(), int64_t(pattern[0]), int64_t(pattern[1])};
-}
-
-std::vector<Tensor> call_others(const Tensor& ids) {
-  return {operators::bincount(ids, 5), std::get<1>(operators::radix_sort(ids, 0, true))};
 }
 
 // Whether the tensor was left in place; then, row by row, where each element lies.
@@ -48,7 +45,6 @@ std::vector<int64_t> offsets_of_rows(const Tensor& values, at::IntArrayRef dims)
 void register_kernels(torch::Library& library) {
   library.impl("run", run);
   library.impl("counted", counted);
-  library.impl("call_others", call_others);
   library.impl("offsets_of_rows", offsets_of_rows);
 }
 

@@ -1,7 +1,13 @@
-// Each probe runs one shared primitive, on tensors that test_primitives.py makes and then checks.
+// A probe runs one shared primitive, on tensors that a test makes and then checks.
+//
+// Each idea has its probes in <idea>.cu or cpu_<idea>.cpp, and its tests in test_<idea>.py. The folder is
+// built as an extension, which finds new files by itself, and a probe registers itself:
+//
+//   PROBE(twice) { launch<twice_kernel>(context, {1, 32}, a.as<int>(0), a.numbers[0], a.as<int>(1)); }
+//
+// A test calls it through the fixture `run`, in conftest.py.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -13,7 +19,7 @@ namespace probes {
 using namespace gpuops;
 
 struct Arguments {
-  std::vector<void*> tensors;
+  std::vector<void*> tensors;  // The inputs, and then the outputs.
   std::vector<int64_t> numbers;
 
   template <class T>
@@ -22,23 +28,16 @@ struct Arguments {
   }
 };
 
-using Probes = std::map<std::string, std::function<void(Context&, const Arguments&)>>;
-
-// Of this backend.
-Probes all_probes();
-
-// A statistic of a window: how many pairs of its elements have one code, above how many have the code
-// `counted`.
-struct Pairs {
-  using Result = int64_t;
-  uint32_t counted;
-
-  GPUOPS_HD int step(int count) const { return count; }
-
-  template <class CountOf>
-  GPUOPS_HD int64_t result(int64_t sum, CountOf count_of) const {
-    return sum << 16 | count_of(counted);
-  }
-};
+// The probes of this backend, by name.
+inline auto& all_probes() {
+  static std::multimap<std::string, void (*)(Context&, const Arguments&)> probes;
+  return probes;
+}
 
 }  // namespace probes
+
+// Starts the definition of a probe, whose body sees `context` and the Arguments `a`.
+#define PROBE(name)                                                                          \
+  void name##_probe(Context&, const Arguments&);                                             \
+  [[maybe_unused]] const auto name##_registered = all_probes().emplace(#name, name##_probe); \
+  void name##_probe([[maybe_unused]] Context& context, const Arguments& a)
