@@ -7,6 +7,7 @@
 
 #include "device/atomic.cuh"
 #include "device/block/reduce.cuh"
+#include "device/grid/barrier.cuh"
 #include "device/launch.cuh"
 #include "select/tuning.h"
 
@@ -71,15 +72,7 @@ class Team {
     const uint32_t reached = barriers() + 1;
     for (int bin = thread(); bin < TeamMemory::kBins; bin += threads())
       memory_->histograms[reached % 3][bin] = 0;
-    __syncthreads();
-    if (threadIdx.x == 0) {
-      barriers() = reached;
-      __threadfence();
-      atomicAdd(&memory_->arrivals, 1);
-      while (load_relaxed(&memory_->arrivals) < reached * size_) continue;
-      __threadfence();
-    }
-    __syncthreads();
+    sync_blocks(&memory_->arrivals, size_, barriers());
   }
 
   // The least, and the sum, of each of a few numbers. Both are barriers too.

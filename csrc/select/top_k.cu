@@ -2,8 +2,7 @@
 //
 // Too few rows to fill the GPU are cut into parts. Each part's first k are found in the same way, and after
 // a barrier across the grid, which takes half as long as a second launch, one block finishes from those.
-#include <cooperative_groups.h>
-
+#include "device/grid/builtin_barrier.cuh"
 #include "select/block_sort.cuh"
 #include "select/strategies.cuh"
 
@@ -63,7 +62,7 @@ __global__ __launch_bounds__(tuning::kMostThreads) void top_k_kernel(
     if (is_last) return firsts.for_each(RowWriter<Word>(row, row_index, task.selected, task.padding));
     firsts.for_each(
         [&](int rank, Record<Word> record) { parts.firsts.set(row_index, part * k + rank, record); });
-    cooperative_groups::this_grid().sync();
+    sync_grid();
     if (part > 0) return;
     row = Row<Word>(input, row_index), candidates = load_candidates(parts.firsts, row_index, plan);
   }
