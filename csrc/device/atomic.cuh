@@ -1,8 +1,7 @@
 // Atomics on the fixed-width types, which CUDA overloads only under other names.
 #pragma once
 
-#include "core/range.h"
-#include "device/warp/reduce.cuh"
+#include "device/warp/lanes.cuh"
 
 namespace gpuops {
 
@@ -23,7 +22,8 @@ __device__ __forceinline__ void atomic_or(T* address, std::type_identity_t<T> bi
   atomicOr(reinterpret_cast<AtomicWord<T>*>(address), AtomicWord<T>(bits));
 }
 
-// The compiler would share an atomicAdd among the warp, and so wait for its result at once.
+// Returns the counter's value and raises it by 1. The compiler would share an atomicAdd among the warp, and
+// so wait for its result at once.
 __device__ __forceinline__ uint32_t take_ticket(uint32_t* counter) {
   return atomicInc(counter, UINT32_MAX - 1);
 }
@@ -31,28 +31,6 @@ __device__ __forceinline__ uint32_t take_ticket(uint32_t* counter) {
 // Most candidates lose, and a load that shows it is far cheaper than a contended atomic.
 __device__ __forceinline__ void atomic_max(uint64_t* address, uint64_t value) {
   if (value > load_relaxed(address)) atomicMax(reinterpret_cast<unsigned long long*>(address), value);
-}
-
-template <class Float>
-__device__ __forceinline__ void publish_extremes(SharedExtremes* shared, Extremes<Float> seen) {
-  const SharedExtremes encoded = SharedExtremes::of(seen);
-  atomic_max(&shared->negated_least, encoded.negated_least);
-  atomic_max(&shared->greatest, encoded.greatest);
-}
-
-struct MergeExtremes {
-  static constexpr bool kCommutes = true;
-  template <class Float>
-  __device__ Extremes<Float> operator()(Extremes<Float> a, Extremes<Float> b) const {
-    return a.merge(b), a;
-  }
-};
-
-// The same for a whole warp, whose lanes have looked at one row.
-template <class Float>
-__device__ __forceinline__ void publish_warp_extremes(SharedExtremes* shared, Extremes<Float> seen) {
-  seen = warp_reduce(seen, MergeExtremes{});
-  if (lane_index() == 0) publish_extremes(shared, seen);
 }
 
 }  // namespace gpuops

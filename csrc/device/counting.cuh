@@ -5,7 +5,7 @@
 
 namespace gpuops {
 
-// One predicated addition. Of `count += holds` the compiler makes an addition and a predicated move.
+// This is one predicated addition, where `count += holds` compiles to an addition and a predicated move.
 __device__ __forceinline__ void count_if(bool holds, uint32_t& count, uint32_t amount = 1) {
   asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, %2; }"
       : "+r"(count)

@@ -3,6 +3,7 @@
 // Long rows of floats are counted into a table of all buckets in shared memory, by the kernel that also finds
 // their extremes, so the sketch costs no further read. Other samples, and all on a GPU that has no room for
 // that table, go through tiles and a cache of the common buckets.
+#include "device/grid/extremes.cuh"
 #include "histogram/shared_table.cuh"
 #include "histogram/sketch.h"
 #include "histogram/streamed.cuh"

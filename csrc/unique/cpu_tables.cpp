@@ -82,7 +82,7 @@ void tally(Context& context, int64_t length, const Results& results, RankOf rank
 template <class Word>
 uint32_t find_slot(Word* slots, const Plan& plan, uint32_t slot, Word distance) {
   if (distance == 0) return plan.slots;
-  for (int probe = 0; probe < tuning::kLongestProbe; ++probe, slot = plan.next_slot(slot)) {
+  for (int probe = 0; probe < kLongestProbe; ++probe, slot = plan.next_slot(slot)) {
     const std::atomic_ref<Word> held(slots[slot]);
     Word seen = held.load(std::memory_order_relaxed);
     if (seen == distance) return slot;

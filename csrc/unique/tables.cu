@@ -173,10 +173,10 @@ GPUOPS_SHARES_KERNEL void insert_kernel(Shares shares, KeysOf<Word> keys, Plan* 
     for (int steps = 0; probe.held != probe.distance;) {
       // All lanes walk to a free slot before any claims one, so that the warp waits for one atomic.
       const uint32_t walking = __activemask();
-      while (probe.held != 0 && probe.held != probe.distance && ++steps < tuning::kLongestProbe)
+      while (probe.held != 0 && probe.held != probe.distance && ++steps < kLongestProbe)
         probe.held = slots[probe.slot = plan.next_slot(probe.slot)];
       __syncwarp(walking);
-      if (steps == tuning::kLongestProbe) return shared_plan->give_up_hashing();
+      if (steps == kLongestProbe) return shared_plan->give_up_hashing();
       if (probe.held != 0) break;
       const Peers peers(probe.slot);
       if (peers.is_leader()) {

@@ -58,9 +58,6 @@ GPUOPS_HD uint32_t slots_for(int64_t distinct) {
   return max(min(8 * distinct, kMostSparseSlots), 2 * distinct);
 }
 
-// In a table that is half full, so long a probe means keys that were chosen to collide.
-constexpr int kLongestProbe = 128;
-
 // In bytes. Less does not repay a launch, and more does not stay in L2.
 constexpr int64_t kLeastClearedForScatter = 4 << 20;
 inline int64_t most_cleared_for_scatter() { return scaled_to_l2(32 << 20); }
