@@ -103,7 +103,7 @@ class Call final : public Context {
     if (!holds) refuse_dtype(argument, accepted, tensor.scalar_type());
   }
 
-  // A view of `tensor` in `shape`.
+  // Returns a view of `tensor` in `shape`.
   Tensor broadcast(const char* argument, const Tensor& tensor, at::IntArrayRef shape) const {
     if (tensor.sizes() == shape) return tensor;
     const auto fits = [](int64_t own, int64_t wanted) { return own == wanted || own == 1; };
@@ -113,7 +113,7 @@ class Call final : public Context {
     return tensor.expand(shape);
   }
 
-  // Not through the dispatcher: for a small input, every half microsecond shows.
+  // This skips the dispatcher, since with a small input every half microsecond shows.
   Tensor empty(at::IntArrayRef shape, at::ScalarType type,
                at::MemoryFormat format = at::MemoryFormat::Contiguous) const {
     const c10::DispatchKeySet backend(device_.is_cuda() ? c10::DispatchKey::CUDA : c10::DispatchKey::CPU);
@@ -158,7 +158,7 @@ class Call final : public Context {
 #endif
   }
 
-  // Without a tensor, which would cost a third of a launch.
+  // Scratch has no tensor, since making one would cost a third as much as a launch.
   void* allocate(int64_t bytes) override {
     void* data = scratch_.emplace_back(allocator()->allocate(bytes)).get();
     prefer_huge_pages(data, bytes);

@@ -25,14 +25,14 @@ class ResultCount {
   int64_t* data() const { return tensor.mutable_data_ptr<int64_t>(); }
   int64_t rows() const { return size_ ? *size_ : inbox_ ? inbox_->await() : call_.read_back(tensor); }
 
-  // In place of `data`, for one kernel that will `set` it. `rows` then has a shorter wait.
+  // Use this in place of `data` where one kernel will `set` the count. `rows` then has a shorter wait.
   CountTarget target() {
     if (size_) return data();
     require_may_wait();
     return {data(), inbox_.emplace(call_).mailbox()};
   }
 
-  // For an operator that reads more than the count back, and sooner.
+  // Refuses a call that would wait inside a CUDA graph. An operator calls this before it reads anything back.
   void require_may_wait() const {
 #ifdef GPUOPS_CUDA
     call_.require(
@@ -60,7 +60,7 @@ inline bool is_changed(const at::Scalar& given, const at::Scalar& kept) {
 
 }  // namespace detail
 
-// The `fill` argument, in the result's dtype.
+// Converts the `fill` argument to the result's dtype.
 inline FillPattern fill_pattern(const Call& call, const at::Scalar& fill, at::ScalarType type) {
   FillPattern pattern{};
   if (fill.isIntegral(true) && fill.equal(0)) return pattern;

@@ -1,4 +1,4 @@
-// The host's side of a Mailbox.
+// The host's side of a Mailbox (core/mailbox.h). An Inbox owns the memory, and waits for the value.
 #pragma once
 
 #include <ATen/Context.h>

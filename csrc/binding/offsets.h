@@ -3,19 +3,17 @@
 
 #include <algorithm>
 
-#include "binding/call.h"
+#include "binding/indices.h"
 #include "core/segments.h"
 
 namespace gpuops {
 
 // Holds the offsets, which may be a contiguous copy, for as long as its segments are in use. Offsets on the
-// CPU are checked. Reading those on a GPU would wait for it.
+// CPU are checked. Those on a GPU are not, since reading them would wait for the GPU.
 class Offsets {
  public:
   Offsets(const Call& call, const Tensor& offsets) : call_(call) {
-    call.require_same_device("offsets", offsets);
-    call.require_dtype(offsets.scalar_type() == at::kInt || offsets.scalar_type() == at::kLong, "offsets",
-                       "int32 or int64", offsets);
+    require_indices(call, "offsets", offsets);
     call.require(offsets.dim() == 1, "offsets must be 1-D, got shape ", offsets.sizes());
     offsets_ = offsets.contiguous();
   }
@@ -25,8 +23,7 @@ class Offsets {
     if (offsets_.is_cpu())
       offsets_.scalar_type() == at::kLong ? require_rising<int64_t>(elements)
                                           : require_rising<int32_t>(elements);
-    return {given ? offsets_.const_data_ptr() : nullptr, offsets_.scalar_type() == at::kLong,
-            max(given - 1, 0), elements};
+    return {given ? indices_of(offsets_) : ConstIndices{}, max(given - 1, 0), elements};
   }
 
   Segments segments_of(int64_t) const&& = delete;

@@ -1,11 +1,11 @@
-// From tensors and a `dim` argument to StridedRows. It copies only a layout that those cannot describe.
+// Makes StridedRows of tensors and a `dim` argument. It copies only a layout that has too many strides.
 #pragma once
 
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
-#include "binding/call.h"
+#include "binding/merged_dims.h"
 #include "core/strided_rows.h"
 
 namespace gpuops {
@@ -16,21 +16,22 @@ class RowView {
  public:
   RowView(const Tensor& values, DType dtype) { add(&Rows::values, values, dtype); }
 
-  // A tensor of the values' shape that is read with them.
+  // Adds a tensor that has the shape of the values, and is read with them.
   void add(Operand Rows::* role, const Tensor& tensor, DType dtype) {
-    inputs_.push_back({role, tensor});
+    roles_.push_back(role);
+    tensors_.push_back(tensor);
     (rows_.*role).dtype = dtype;
   }
 
   void add_mask(const Call& call, const OptionalTensor& mask) {
     if (!is_given(mask)) return;
     call.require_mask(*mask);
-    add(&Rows::mask, call.broadcast("mask", *mask, inputs_[0].tensor.sizes()), DType::kBool);
+    add(&Rows::mask, call.broadcast("mask", *mask, tensors_[0].sizes()), DType::kBool);
   }
 
-  // No dimensions given means all. A row along several is in memory's order; along one, in its own.
+  // No `dims` means all dimensions. A row along several has its elements in the order of memory.
   void work_along(const Call& call, at::OptionalIntArrayRef dims) {
-    split_dims(call, inputs_[0].tensor, dims);
+    split_dims(call, tensors_[0], dims);
     if (describe()) return;
     copy_into_rows();
     describe();
@@ -38,7 +39,7 @@ class RowView {
 
   const Rows& rows() const { return rows_; }
 
-  // The kept dimensions, and then these.
+  // Returns the sizes of the kept dimensions, followed by `last`.
   Shape shape_with(at::IntArrayRef last) const {
     Shape shape = kept_shape_;
     shape.append(last.begin(), last.end());
@@ -46,16 +47,6 @@ class RowView {
   }
 
  private:
-  struct Input {
-    Operand Rows::* role;
-    Tensor tensor;
-  };
-
-  // Neighbouring dimensions that every tensor steps through as one, named by the innermost.
-  struct Axis {
-    int64_t dim, size;
-  };
-
   void split_dims(const Call& call, const Tensor& values, at::OptionalIntArrayRef dims) {
     c10::SmallVector<bool, 8> is_along(max(values.dim(), 1), !dims.has_value());
     for (const int64_t dim : dims.value_or(at::IntArrayRef{})) {
@@ -72,38 +63,20 @@ class RowView {
     });
   }
 
-  // Innermost first.
-  c10::SmallVector<Axis, 8> coalesce(const Shape& dims) const {
-    c10::SmallVector<Axis, 8> axes;
-    const Tensor& values = inputs_[0].tensor;
-    for (auto dim = dims.rbegin(); dim != dims.rend(); ++dim) {
-      const auto continues = [&](const Input& input) {
-        return values.numel() == 0 ||
-               input.tensor.stride(*dim) == input.tensor.stride(axes.back().dim) * axes.back().size;
-      };
-      if (values.size(*dim) == 1) continue;
-      if (!axes.empty() && std::all_of(inputs_.begin(), inputs_.end(), continues)) {
-        axes.back().size *= values.size(*dim);
-      } else {
-        axes.push_back({*dim, values.size(*dim)});
-      }
-    }
-    return axes;
-  }
-
-  // Fails if the layout has more axes than Rows has.
+  // Fails if the layout has more merged dimensions than Rows has.
   bool describe() {
-    const auto rows = coalesce(kept_), along = coalesce(along_);
+    const auto rows = merge_dims(tensors_, kept_), along = merge_dims(tensors_, along_);
     if (rows.size() > kMaxRowDims || along.size() > 2) return false;
     for (size_t i = 0; i < rows.size(); ++i) rows_.rows *= rows_.row_sizes[i] = rows[i].size;
     if (along.size() > 0) rows_.run_length = along[0].size;
     if (along.size() > 1) rows_.runs = along[1].size;
-    for (const auto& [role, tensor] : inputs_) {
-      Operand& operand = rows_.*role;
+    for (size_t input = 0; input < tensors_.size(); ++input) {
+      const Tensor& tensor = tensors_[input];
+      Operand& operand = rows_.*roles_[input];
       operand.data = tensor.const_data_ptr();
-      for (size_t i = 0; i < rows.size(); ++i) operand.row_strides[i] = tensor.stride(rows[i].dim);
-      if (along.size() > 0) operand.stride = tensor.stride(along[0].dim);
-      if (along.size() > 1) operand.run_stride = tensor.stride(along[1].dim);
+      for (size_t i = 0; i < rows.size(); ++i) operand.row_strides[i] = tensor.stride(rows[i].innermost);
+      if (along.size() > 0) operand.stride = tensor.stride(along[0].innermost);
+      if (along.size() > 1) operand.run_stride = tensor.stride(along[1].innermost);
     }
     return true;
   }
@@ -111,12 +84,13 @@ class RowView {
   void copy_into_rows() {
     Shape order = kept_;
     order.append(along_);
-    for (Input& input : inputs_) input.tensor = input.tensor.permute(order).contiguous();
+    for (Tensor& tensor : tensors_) tensor = tensor.permute(order).contiguous();
     std::iota(kept_.begin(), kept_.end(), 0);
     std::iota(along_.begin(), along_.end(), kept_.size());
   }
 
-  c10::SmallVector<Input, 4> inputs_;
+  c10::SmallVector<Tensor, 4> tensors_;
+  c10::SmallVector<Operand Rows::*, 4> roles_;  // Of each tensor.
   Shape kept_, along_, kept_shape_;
   Rows rows_;
 };

@@ -19,8 +19,10 @@ constexpr int kThreads = 256;
 template <class Bits, bool kIsPlain = false>
 struct SelectJob {
   using Element = Bits;
+  using Staged = Chunk<Bits>;
   using Total = uint32_t;
   using Carry = uint64_t;
+  using Carries = pipeline::ScannedCarries<Total, Carry>;
 
   const Bits* input;
   int64_t length;

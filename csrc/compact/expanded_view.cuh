@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compact/compact.h"
-#include "device/group_offsets.cuh"
+#include "device/grid/group_offsets.cuh"
 
 namespace gpuops::compact {
 
@@ -74,7 +74,6 @@ auto visit_groups(const Items& items, Visit visit) {
 template <class Job>
 struct OverExpanded : Job {
   using Element = typename Job::Element;
-  using Carries = typename pipeline::PartsOf<Job>::Carries;
 
   struct Staged : Chunk<Element> {
     __device__ void load(const ExpandedGroups<Element>& view, Span span) {

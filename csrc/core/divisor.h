@@ -9,7 +9,8 @@ class Divisor {
  public:
   Divisor() = default;
 
-  // For dividends below `limit`. The reciprocal, rounded up, is exact while their product stays below 2^64.
+  // Dividends must be below `limit`. The reciprocal, rounded up, gives exact quotients if `divisor * limit`
+  // is below 2^64. Otherwise there is no reciprocal, and `quotient` divides.
   Divisor(uint64_t divisor, uint64_t limit)
       : divisor_(divisor),
         reciprocal_(divisor > 1 && limit <= UINT64_MAX / divisor ? UINT64_MAX / divisor + 1 : 0) {}

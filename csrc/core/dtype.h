@@ -104,7 +104,7 @@ GPUOPS_HD auto visit_dtype(DType dtype, F&& f) {
   // clang-format on
 }
 
-// The same for code that only moves bits: four instantiations in place of thirteen.
+// The same for code that only moves bits, which then has four instantiations in place of thirteen.
 template <class F>
 auto visit_width(int bytes, F&& f) {
   return bytes == 1 ? f(uint8_t{}) : bytes == 2 ? f(uint16_t{}) : bytes == 4 ? f(uint32_t{}) : f(uint64_t{});

@@ -1,4 +1,4 @@
-// An array of int32 or int64, for code that is too light on it to be compiled once for each.
+// An array of int32 or int64, for code that uses it too little to be worth compiling once for each type.
 #pragma once
 
 #include "core/common.h"
@@ -11,9 +11,11 @@ struct IndexArray {
   int width = 8;  // The bytes of an element: 4 or 8.
 
   GPUOPS_HD explicit operator bool() const { return data != nullptr; }
-  GPUOPS_HD operator IndexArray<const void>() const
-    requires(!std::is_const_v<Void>)
-  {
+
+  // Indices convert to ConstIndices.
+  template <class ConstVoid>
+    requires std::is_const_v<ConstVoid>
+  GPUOPS_HD operator IndexArray<ConstVoid>() const {
     return {data, width};
   }
 

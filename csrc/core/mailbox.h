@@ -12,7 +12,7 @@ struct Mailbox {
   T value;
   volatile int is_full;
 
-  // By one thread, once.
+  // One thread calls this, once.
   GPUOPS_HD void post(const T& result) {
     value = result;
 #ifdef __CUDA_ARCH__
@@ -22,7 +22,7 @@ struct Mailbox {
   }
 };
 
-// Where a count goes: to the device's memory, and to a host that waits for it.
+// A count goes to the device's memory, and also to the host if the host is waiting for it.
 struct CountTarget {
   int64_t* on_device;
   Mailbox<int64_t>* for_host;

@@ -1,6 +1,6 @@
-// The places where an operator chooses among its kernels.
+// The points at which an operator chooses among its kernels.
 //
-// A method is named "<choice>.<way>", as in "scan.short_rows". The ways of one choice are asked in turn:
+// A method has a name such as "scan.short_rows", where "scan" is the choice. Its methods are asked in turn:
 //
 //   if (length <= kWarpSize && prefers("scan.tiny_rows", true)) return ...;
 //   if (prefers("scan.short_rows", length < kLong)) return ...;
@@ -8,7 +8,7 @@
 //
 // What a method needs in order to be right comes before `prefers`; what only makes it quick goes inside. A
 // test may then overrule the second, and reach any method with a small input. torch_gpuops/_methods.py sets
-// the hook to do so, or to print the choices. Without it, a choice costs one load.
+// the hook to do so, or to print the choices. Without the hook, a choice costs one load.
 #pragma once
 
 extern "C" {
@@ -22,7 +22,7 @@ inline bool prefers(const char* method, bool is_faster) {
   return gpuops_method_hook ? gpuops_method_hook(method, is_faster, false) : is_faster;
 }
 
-// The way that serves whatever the others have left.
+// Names the method that serves whatever the others have left.
 inline void settle_for(const char* method) {
   if (gpuops_method_hook) gpuops_method_hook(method, true, true);
 }

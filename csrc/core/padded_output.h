@@ -1,7 +1,7 @@
 // An output whose size is fixed before it is known how many rows there are to put in it.
 //
 // That is how an operator with a data-dependent result avoids a wait for the host: rows that do not fit are
-// dropped, the room that is left over is padded, and the true count is returned beside it.
+// dropped, rows that are left over are padded, and the true count is returned beside it.
 #pragma once
 
 #include "core/common.h"
@@ -17,7 +17,8 @@ struct PaddedOutput {
   FillPattern fill{};
 };
 
-// Where the outputs of each group of items start. How items are grouped is the backend's own affair.
+// Where the outputs of each group of items start, and how many there are in all. Both are in the device's
+// memory. Each backend has its own size of group.
 struct GroupOffsets {
   const int64_t* starts;
   int64_t groups;

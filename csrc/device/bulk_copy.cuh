@@ -16,7 +16,7 @@ __device__ __forceinline__ void sync_before_bulk_copies() {
   __syncthreads();
 }
 
-// By all lanes of a warp. `bytes` may be 0.
+// All lanes of a warp call this together. `bytes` may be 0.
 __device__ __forceinline__ void start_bulk_copy(void* global, const void* shared, uint32_t bytes) {
 #if __CUDA_ARCH__ >= 900
   if (bytes == 0) return;

@@ -20,7 +20,7 @@ struct LaunchShape {
 // shortens a chain of brief kernels. The kernel must begin with await_earlier_kernels().
 inline LaunchShape dependent(LaunchShape shape) { return shape.is_dependent = true, shape; }
 
-// For a kernel whose threads stride over `items`.
+// The shape for a kernel whose threads stride over `items`.
 inline LaunchShape grid_stride_shape(int64_t items, int threads = 256) {
   return {min(ceil_div(items, threads), 4 * current_device().resident_blocks(threads, 0)), threads};
 }
@@ -109,7 +109,7 @@ void clear(const Context& context, T* data, int64_t count) {
     check_cuda(cudaMemsetAsync(data, 0, count * sizeof(T), static_cast<cudaStream_t>(context.stream)));
 }
 
-// Cleared on the stream, so a replayed graph clears it again.
+// The scratch is cleared on the stream, so a replayed graph clears it again.
 template <class T>
 T* cleared_scratch(Context& context, int64_t count) {
   T* data = context.scratch<T>(count);

@@ -7,7 +7,7 @@
 // the top bit of each that passes, and no other bit.
 #pragma once
 
-#include "device/tiling.cuh"
+#include "device/grid/tiling.cuh"
 #include "device/warp/scan.cuh"
 
 namespace gpuops {

@@ -7,7 +7,7 @@
 
 namespace gpuops {
 
-// By a whole grid. A row is `units` of Moved.
+// All threads of a grid call this. `count` rows were kept, and each row is `units` values of type Moved.
 template <class Moved>
 __device__ __forceinline__ void pad(const PaddedOutput& output, int64_t count, int64_t units = 1) {
   const Moved fill = bit_cast<FullVec<Moved>>(output.fill)[0];
@@ -17,7 +17,7 @@ __device__ __forceinline__ void pad(const PaddedOutput& output, int64_t count, i
   }
 }
 
-// Blocks enough that padding a whole output of `bytes` would run at the memory's speed.
+// Returns enough blocks to pad a whole output of `bytes` at the memory's speed.
 inline int64_t blocks_to_pad(int64_t bytes, int threads) {
   return min(ceil_div(bytes, 32 * threads), current_device().resident_blocks(threads, 0));
 }

@@ -16,7 +16,7 @@ __device__ __forceinline__ T* dynamic_shared() {
   return reinterpret_cast<T*>(dynamic_shared_bytes);
 }
 
-// Shared memory by its 32-bit addresses, for loops that work the whole of one out in a single instruction.
+// These two reach shared memory by its 32-bit addresses, which a loop can compute in a single instruction.
 __device__ __forceinline__ uint32_t shared_address(const void* pointer) {
   return __cvta_generic_to_shared(pointer);
 }
@@ -26,7 +26,8 @@ __device__ __forceinline__ T& shared_at(uint32_t address) {
   return *static_cast<T*>(__cvta_shared_to_generic(address));
 }
 
-// Words that blocks exchange while they run. Each carries its own validity, so no fence is needed.
+// These load words that blocks exchange while they run. A word itself says whether it is valid, so no fence
+// is needed.
 __device__ __forceinline__ uint32_t load_relaxed(const uint32_t* address) {
   uint32_t word;
   asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(word) : "l"(address));
@@ -39,22 +40,23 @@ __device__ __forceinline__ uint64_t load_relaxed(const uint64_t* address) {
   return word;
 }
 
-// For a word that an earlier kernel wrote, and that every block reads first. Streaming leaves it in L1.
+// Loads a word that an earlier kernel wrote, and that every block reads first. The word stays in L1 while
+// other data streams through.
 __device__ __forceinline__ uint32_t load_resident(const uint32_t* address) {
   uint32_t word;
   asm volatile("ld.global.L1::evict_last.u32 %0, [%1];" : "=r"(word) : "l"(address));
   return word;
 }
 
-// Comes before all that a kernel does, if it is launched as `dependent`.
+// A kernel that is launched as `dependent` must call this before it touches global memory.
 __device__ __forceinline__ void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
 
-// The same, for a link in a chain of brief kernels: the next one's blocks line up meanwhile. They take
-// whatever room is free, which spreads a grid of a wave or two unevenly.
+// The same for one of a chain of brief kernels. It also lets the next kernel's blocks start and wait. Those
+// go to whichever multiprocessors are free, which spreads a grid of one or two waves unevenly.
 __device__ __forceinline__ void await_turn_in_chain() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
@@ -106,7 +108,8 @@ __device__ __forceinline__ void await_copies() {
 // Hides where a value came from, or the compiler would work it out again in every round of a loop.
 __device__ __forceinline__ void keep_in_register(uint32_t& value) { asm volatile("" : "+r"(value)); }
 
-// One 16-byte store. The compiler may split a plain one, to share it with a neighbouring scalar path.
+// Stores 16 bytes in one instruction. The compiler may split a plain store, to share it with a neighbouring
+// scalar path.
 template <class Vector>
 __device__ __forceinline__ void store_whole(void* global, const Vector& vector) {
   const auto [x, y, z, w] = bit_cast<uint4>(vector);
@@ -124,7 +127,7 @@ __device__ __forceinline__ void prefetch_to_l2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
-// The same for a whole range, by one thread.
+// The same for a whole range. One thread calls it.
 template <class T>
 __device__ __forceinline__ void prefetch_to_l2(const T* data, int count) {
 #if __CUDA_ARCH__ >= 900

@@ -101,7 +101,9 @@ struct ScanJob {
 
   // A tile is a stretch of its row, and is shared out among the workers in one step.
   struct Carries {
-    TilePrefix<Partial, typename Types::Carry, kIsRagged> tiles;
+    TilePrefix<Partial, typename Types::Carry, Add, kIsRagged> tiles;
+
+    __device__ static Total identity() { return {}; }
 
     __device__ void publish(int tile, Total own) const {
       const Total whole = warp_tail(own);

@@ -1,6 +1,6 @@
 // The probes of the parts of compaction: packing a chunk, padding a result, and the offsets of groups.
 #include "core/dtype.h"
-#include "device/group_offsets.cuh"
+#include "device/grid/group_offsets.cuh"
 #include "device/packing.cuh"
 #include "device/padded_output.cuh"
 #include "probes.h"

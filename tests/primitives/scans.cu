@@ -21,13 +21,17 @@ void visit_operator(int index, F f) {
   if (index == 8) f(Affine{}, Compose{});
 }
 
+constexpr int kSegment = 11;  // Lanes. No step of a scan lines up with it.
+
 template <class T, class Op>
-__global__ void warp_kernel(const T* values, int width, T* results) {
+__global__ __launch_bounds__(1024) void warp_kernel(const T* values, int width, T* results) {
   const T own = values[threadIdx.x];
   const Prefix<T> prefix = warp_scan<Op>(own, width);
-  results += 4 * threadIdx.x;
+  results += 6 * threadIdx.x;
   results[0] = warp_inclusive_scan<Op>(own, width), results[1] = prefix.before, results[2] = prefix.total;
   results[3] = width == kWarpSize ? warp_reduce(own, Op{}) : warp_reduce(own, Op{}, width);
+  results[4] = warp_tree_scan<Op>(own, width);
+  results[5] = warp_tree_scan<Op>(own, kWarpSize, lane_index() / kSegment * kSegment);
 }
 
 PROBE(across_warps) {

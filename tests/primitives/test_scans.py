@@ -56,8 +56,24 @@ def expected_for(operator, values):
 def test_groups_of_lanes(run, operator, width):
     values = values_for(operator, (256 // width, width))
     inclusive, before, total = expected_for(operator, values)
-    found = results_of(run, "across_warps", operator, values, 4, 256, width)
-    assert_equal(found, [inclusive, before, total, total])
+    found = results_of(run, "across_warps", operator, values, 6, 256, width)
+    assert_equal(found[:5], [inclusive, before, total, total, inclusive])
+
+
+@on_a_gpu
+@each_operator
+def test_segments_of_lanes(run, operator):
+    values = values_for(operator, (8, 32))
+    expected = [expected_for(operator, segment)[0] for segment in np.split(values, [11, 22], 1)]
+    assert_equal(results_of(run, "across_warps", operator, values, 6, 256, 32)[5], np.hstack(expected))
+
+
+@on_a_gpu
+def test_the_tree_scan_of_floats_never_falls_and_ends_on_the_warps_sum(run):
+    values = (4 * torch.randn(32, 32)).exp().where(torch.rand(32, 32) < 0.5, 0).numpy()
+    *_, total, sums, _ = results_of(run, "across_warps", "add float32", values, 6, 1024, 32)
+    assert (np.diff(sums) >= 0).all()
+    assert_equal(sums[:, -1], total[:, 0])
 
 
 @on_a_gpu

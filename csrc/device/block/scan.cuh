@@ -4,6 +4,7 @@
 // itself, which costs less than a second barrier.
 #pragma once
 
+#include "device/warp/reduce.cuh"
 #include "device/warp/scan.cuh"
 
 namespace gpuops {
@@ -20,8 +21,13 @@ __device__ __forceinline__ Prefix<T> block_scan_unguarded(T value) {
   const Prefix<T> in_warp = warp_scan<Op>(value);
   if (lane_index() == 0) warp_totals[warp_index()] = in_warp.total;
   __syncthreads();
-  const Prefix<T> of_warps =
-      warp_scan<Op>(lane_index() < warps ? warp_totals[lane_index()] : Op::template identity<T>());
+  const T of_warp = lane_index() < warps ? warp_totals[lane_index()] : Op::template identity<T>();
+#if __CUDA_ARCH__ >= 800
+  // Each of these two sums is one instruction.
+  if constexpr (std::is_same_v<Op, Add> && std::is_integral_v<T> && sizeof(T) == 4)
+    return {in_warp.before + warp_sum(lane_index() < warp_index() ? of_warp : 0), warp_sum(of_warp)};
+#endif
+  const Prefix<T> of_warps = warp_scan<Op>(of_warp);
   return {Op{}(shuffle(of_warps.before, warp_index()), in_warp.before), of_warps.total};
 }
 

@@ -1,22 +1,31 @@
-// Passes totals between tiles: each tile publishes its own, and a warp adds up all those before a given tile.
+// Passes totals between the tiles of a scan, with any operator of core/binary_ops.h. Each tile publishes its
+// own total, and a warp combines the totals of all the tiles before a given one.
 //
-// There is no chain from tile to tile. A block meets its tiles in rising order, so it keeps its sum and reads
-// only the totals since its last tile. Lane i always adds tiles i, i + 32, ... one after another, whichever
-// block it is in and whatever the timing, so sums of floats have the same bits on every run. Every
-// such sum is one and the same expression, with zeros for later tiles, so only a negative total makes it
-// fall.
+// There is no chain from tile to tile. A block meets its tiles in rising order, so it keeps what it has
+// combined, and reads only the totals since its last tile. Lane i reads tiles i, i + 32, and so on:
 //
-// With kMayRestart, a tile may say that sums start afresh from its own total, as ragged rows need.
+//   lane       0   1  ...  31
+//   tiles      0   1  ...  31       An operator that commutes goes down each column, in its lane, and
+//             32  33  ...  63       then once across the warp. Any other must keep the order of the
+//             64  65                tiles, and so goes across the warp for each row in turn.
+//
+// Either way the calls are grouped alike in every block and whatever the timing, so floats have the same bits
+// on every run. All prefixes of a sum are one and the same expression, with zeros for the later tiles. So a
+// prefix can be less than an earlier one only if some total is negative.
+//
+// With kMayRestart, a tile may say that the scan starts afresh from its own total, as ragged rows need.
 #pragma once
 
 #include "device/warp/reduce.cuh"
 
 namespace gpuops {
 
-template <class Total, class Carry, bool kMayRestart = false>
+// `Total` is the type of one tile's total, and `Carry`, which may be wider, is the type in which totals are
+// combined. All lanes of one warp call each method together.
+template <class Total, class Carry, class Op = Add, bool kMayRestart = false>
 class TilePrefix {
  public:
-  // Half of each word is data, and half says that it is there. The words must have been cleared.
+  // Half of each word is data, and half says that the data is there. The words must have been cleared.
   static constexpr int kWordsPerTile = sizeof(Total) / 4;
 
   __device__ explicit TilePrefix(uint64_t* words) : words_(words) {}
@@ -38,41 +47,56 @@ class TilePrefix {
   // Starts to read the totals of tiles [first, end). Loads return in order, so waiting for these at once
   // would also wait for every copy of data that is under way.
   __device__ void request(int first, int end) {
-    if (first != first_) first_ = first, next_ = first + lane_index(), sum_ = {};
+    if (first != first_) first_ = first, next_ = first + lane_index(), combined_ = nothing();
     end_ = end;
     load_window();
   }
 
-  // The sum of the tiles last requested.
+  // Returns the totals of the tiles that were last requested, combined.
   __device__ Carry await() {
     for (;; load_window()) {
-      if constexpr (kMayRestart) {
+      if constexpr (kMayRestart || !Op::kCommutes) {
         if (!is_window_whole()) continue;
-        forget_all_before_restart();
       }
+      if constexpr (kMayRestart) forget_all_before_restart();
+      if constexpr (Op::kCommutes) {
+        combine_down_columns();
+        if (__all_sync(kAllLanes, next_ >= end_)) return warp_reduce(combined_, Op{});
+      } else {
 #pragma unroll
-      for (const auto& words : window_) {
-        Halves halves;
-        bool is_present = true;
-#pragma unroll
-        for (int i = 0; i < kWordsPerTile; ++i) halves[i] = words[i], is_present &= words[i] >= kPresent;
-        if (!is_present) break;
-        sum_ = sum_ + Carry(bit_cast<Total>(halves));
-        next_ += kWarpSize;
+        for (const Words& words : window_) {
+          const Carry row = warp_reduce(next_ < end_ ? total_in(words) : nothing(), Op{});
+          // A row that is not full is read again, once it has more tiles.
+          if (end_ - (next_ - lane_index()) < kWarpSize) return Op{}(combined_, row);
+          combined_ = Op{}(combined_, row);
+          next_ += kWarpSize;
+        }
       }
-      if (__all_sync(kAllLanes, next_ >= end_)) return warp_sum(sum_);
     }
   }
 
-  // After `await`: what it would have given for one more tile, with this total.
-  __device__ Carry and_then(Total total) const {
-    return warp_sum(next_ == end_ ? sum_ + Carry(total) : sum_);
+  // After `await`, this returns exactly what that would have returned for one more tile, with this total.
+  __device__ Carry and_then(Total total) const
+    requires(Op::kCommutes)
+  {
+    return warp_reduce(next_ == end_ ? Op{}(combined_, Carry(total)) : combined_, Op{});
   }
 
  private:
   using Halves = Vec<uint32_t, kWordsPerTile>;
+  using Words = uint64_t[kWordsPerTile];
   static constexpr uint64_t kPresent = uint64_t(1) << 32, kRestarts = kPresent << 1;
-  static constexpr int kWindow = 12;  // Times 32, somewhat more tiles than there are blocks.
+  static constexpr int kWindow =
+      12;  // Rows of 32 tiles. They hold somewhat more tiles than there are blocks.
+
+  __device__ static Carry nothing() { return Op::template identity<Carry>(); }
+
+  __device__ static Carry total_in(const Words& words) {
+    Halves halves;
+#pragma unroll
+    for (int i = 0; i < kWordsPerTile; ++i) halves[i] = words[i];
+    return Carry(bit_cast<Total>(halves));
+  }
 
   __device__ void load_window() {
     const uint64_t* mine = words_ + int64_t(next_) * kWordsPerTile;
@@ -83,6 +107,19 @@ class TilePrefix {
         window_[k][i] =
             k * kWarpSize < end_ - next_ ? load_relaxed(mine + k * kWarpSize * kWordsPerTile + i) : 0;
       }
+    }
+  }
+
+  // Each lane goes as far as its first total that is missing.
+  __device__ void combine_down_columns() {
+#pragma unroll
+    for (const Words& words : window_) {
+      bool is_present = true;
+#pragma unroll
+      for (const uint64_t word : words) is_present &= word >= kPresent;
+      if (!is_present) break;
+      combined_ = Op{}(combined_, total_in(words));
+      next_ += kWarpSize;
     }
   }
 
@@ -97,27 +134,29 @@ class TilePrefix {
   }
 
   __device__ void forget_all_before_restart() {
-    uint32_t kept = UINT32_MAX;  // Tiles, up to the end.
+    uint32_t kept = UINT32_MAX;  // The number of tiles from the last restart to the end.
 #pragma unroll
     for (int k = 0; k < kWindow; ++k) {
       if (window_[k][0] & kRestarts) kept = end_ - next_ - k * kWarpSize;
     }
     kept = warp_min(kept);
     if (kept == UINT32_MAX) return;
-    sum_ = {};
+    combined_ = nothing();
+    const auto identity = bit_cast<Halves>(Op::template identity<Total>());
 #pragma unroll
     for (int k = 0; k < kWindow; ++k) {
 #pragma unroll
-      for (uint64_t& word : window_[k]) {
-        if (end_ - next_ - k * kWarpSize > int(kept)) word = kPresent;
+      for (int i = 0; i < kWordsPerTile; ++i) {
+        if (end_ - next_ - k * kWarpSize > int(kept)) window_[k][i] = kPresent | identity[i];
       }
     }
   }
 
   uint64_t* words_;
-  int first_ = -1, next_ = 0, end_ = 0;
-  Carry sum_{};
-  uint64_t window_[kWindow][kWordsPerTile];
+  int first_ = -1, end_ = 0;
+  int next_ = 0;  // This lane's first tile that is not in `combined_`.
+  Carry combined_ = nothing();
+  Words window_[kWindow];
 };
 
 }  // namespace gpuops

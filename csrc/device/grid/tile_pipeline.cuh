@@ -1,4 +1,4 @@
-// A single pass over rows in which every chunk learns the sum over all that precedes it in its row.
+// A scan of rows in a single pass: every chunk learns the combined total of all that precedes it in its row.
 //
 // What such a pass costs beyond a copy is the wait for earlier tiles. So blocks stay resident, and hold a
 // ring of tiles in shared memory: a tile's total is published several rounds before anyone needs it, and
@@ -7,18 +7,21 @@
 //
 //   round        0        1         2           3               4              5
 //   workers      load     reduce                                               emit
-//   prefix warp                     publish     request sum     receive sum
+//   prefix warp                     publish     request prefix  receive it
 //
 // Tiles go out by ticket, and a block only waits for tiles before the oldest that it holds. The earliest
 // unpublished tile is therefore in a running block that waits for nothing, however few blocks the GPU admits.
 //
-// A Job has the types Element, Total (of a tile) and Carry (of a row), the pointer `input`, and two methods
-// that a whole warp calls:
-//   Total reduce(Chunk<Element>&, Span)                          may leave notes for `emit` in the chunk
-//   void emit(Chunk<Element>&, Span, Carry before, Total own)
+// A Job says what is scanned. It has these types:
+//   Element     is what the input consists of.
+//   Staged      holds a chunk in shared memory: Chunk<Element>, or a type that extends it.
+//   Total       is the total of a chunk.
+//   Carry       is what a chunk learns about all that precedes it.
+//   Carries     makes those from the totals: as a rule, ScannedCarries with an operator of core/binary_ops.h.
 //
-// A job that needs more than a Chunk, or more than additions between chunks, also names its own Staged and
-// Carries, in place of those below. Its `input` is then whatever `Staged::load` takes.
+// It also has an `input`, which is whatever `Staged::load` takes, and two methods that a whole warp calls:
+//   Total reduce(Staged&, Span)                          may leave notes for `emit` in the chunk
+//   void emit(Staged&, Span, Carry before, Total own)
 #pragma once
 
 #include <bit>
@@ -26,8 +29,8 @@
 #include "core/method.h"
 #include "device/atomic.cuh"
 #include "device/grid/look_back.cuh"
+#include "device/grid/tiling.cuh"
 #include "device/launch.cuh"
-#include "device/tiling.cuh"
 #include "device/warp/scan.cuh"
 
 namespace gpuops {
@@ -52,36 +55,28 @@ constexpr int most_tiles_alone() {
   return kMostTilesAlone;
 }
 
-// The prefix warp's arithmetic. Lane i speaks for worker i, and spare lanes have empty totals.
-template <class Total, class Carry>
-struct AddedCarries {
-  TilePrefix<Total, Carry> tiles;
+// The prefix warp's arithmetic. Lane i has the total of worker i's chunk, and spare lanes have the identity.
+template <class Total, class Carry, class Op = Add>
+struct ScannedCarries {
+  TilePrefix<Total, Carry, Op> tiles;
+
+  __device__ static Total identity() { return Op::template identity<Total>(); }
 
   __device__ void publish(int tile, Total own) const {
-    tiles.publish(tile, warp_scan(own, kWorkerLanes).total);
+    tiles.publish(tile, warp_scan<Op>(own, kWorkerLanes).total);
   }
 
   __device__ Carry await(Total own) {
-    const Total in_tile = warp_scan(own, kWorkerLanes).before;
-    return tiles.await() + Carry(in_tile);
+    const Total in_tile = warp_scan<Op>(own, kWorkerLanes).before;
+    return Op{}(tiles.await(), Carry(in_tile));
   }
 };
 
-template <class Job>
-struct PartsOf {
-  using Staged = Chunk<typename Job::Element>;
-  using Carries = AddedCarries<typename Job::Total, typename Job::Carry>;
-};
+template <class Total, class Carry>
+using AddedCarries = ScannedCarries<Total, Carry, Add>;
 
 template <class Job>
-  requires requires { typename Job::Carries; }
-struct PartsOf<Job> {
-  using Staged = typename Job::Staged;
-  using Carries = typename Job::Carries;
-};
-
-template <class Job>
-using TilesOf = decltype(PartsOf<Job>::Carries::tiles);
+using TilesOf = decltype(Job::Carries::tiles);
 
 // What the prefix warp and the workers tell each other about a tile.
 template <class Job>
@@ -95,20 +90,20 @@ struct TileState {
 // A tile's state is written a round before its stage is free.
 constexpr int kStates = kStages + 2;
 
-// Counts rounds, and their places in the two rings. A worker's round is a few hundred instructions in a row,
+// Counts rounds, and their slots in the two rings. A worker's round is a few hundred instructions in a row,
 // and sets the pace, so there is no time to divide.
 struct Round {
   int number = 0;
   uint32_t stage = 0;  // In the ring of chunks.
-  uint32_t score = 0;  // In the ring of TileStates.
+  uint32_t state = 0;  // In the ring of TileStates.
 
   __device__ Round operator-(int rounds) const {
     return {number - rounds, min(stage - rounds, stage - rounds + kStages),
-            min(score - rounds, score - rounds + kStates)};
+            min(state - rounds, state - rounds + kStates)};
   }
 
   __device__ Round next() const {
-    return {number + 1, min(stage + 1, stage + 1 - kStages), min(score + 1, score + 1 - kStates)};
+    return {number + 1, min(stage + 1, stage + 1 - kStages), min(state + 1, state + 1 - kStates)};
   }
 };
 
@@ -123,7 +118,7 @@ class PrefixWarp {
         states_(states),
         ticket_(blockIdx.x * tiling.tiles_per_row * is_alone - 1) {}
 
-  // The workers wait for this.
+  // The workers wait for this at their first barrier.
   __device__ void begin() {
     await_earlier_kernels();
     if (!tickets_) carries_.tiles.clear(ticket_ + 1, tiling_.tiles_per_row);
@@ -149,7 +144,7 @@ class PrefixWarp {
   __device__ static bool is_for_worker() { return lane_index() < warp_count() - 1; }
 
   __device__ static auto own_total(const TileState<Job>& state) {
-    return is_for_worker() ? state.totals[lane_index()] : typename Job::Total{};
+    return is_for_worker() ? state.totals[lane_index()] : Job::Carries::identity();
   }
 
   __device__ void draw_ticket() {
@@ -163,34 +158,34 @@ class PrefixWarp {
 
   __device__ void announce(Round round) const {
     if (lane_index() != 0) return;
-    TileState<Job>& state = states_[round.score];
+    TileState<Job>& state = states_[round.state];
     state.tile = ticket_;
     state.span = ticket_ < tiling_.tiles ? tiling_.span_of(ticket_) : Span{};
   }
 
   __device__ TileState<Job>* started_in(Round round) const {
-    return round.number >= 0 && states_[round.score].tile < tiling_.tiles ? &states_[round.score] : nullptr;
+    return round.number >= 0 && states_[round.state].tile < tiling_.tiles ? &states_[round.state] : nullptr;
   }
 
   const Tiling<typename Job::Element>& tiling_;
   uint32_t* tickets_;
-  typename PartsOf<Job>::Carries carries_;
+  typename Job::Carries carries_;
   TileState<Job>* states_;
   int ticket_;
 };
 
 template <class Job>
 __device__ __forceinline__ void work(const Job& job, TileState<Job>* states, int worker, Round round) {
-  using Staged = typename PartsOf<Job>::Staged;
+  using Staged = typename Job::Staged;
   const auto chunk = [&](Round round) -> Staged& {
     return dynamic_shared<Staged>()[worker * kStages + round.stage];
   };
   const auto span = [&](Round round) {
-    return states[round.score].span.part(worker * Staged::kSize, Staged::kSize);
+    return states[round.state].span.part(worker * Staged::kSize, Staged::kSize);
   };
 
   if (const Round oldest = round - kStages; oldest.number >= 0 && !span(oldest).is_empty()) {
-    const TileState<Job>& state = states[oldest.score];
+    const TileState<Job>& state = states[oldest.state];
     job.emit(chunk(oldest), span(oldest), state.before[worker], state.totals[worker]);
     __syncwarp();
   }
@@ -200,8 +195,8 @@ __device__ __forceinline__ void work(const Job& job, TileState<Job>* states, int
     await_copies<kLoadRounds>();
     __syncwarp();
     const auto total =
-        span(arrived).is_empty() ? typename Job::Total{} : job.reduce(chunk(arrived), span(arrived));
-    if (lane_index() == 0) states[arrived.score].totals[worker] = total;
+        span(arrived).is_empty() ? Job::Carries::identity() : job.reduce(chunk(arrived), span(arrived));
+    if (lane_index() == 0) states[arrived.state].totals[worker] = total;
   }
 }
 
@@ -210,11 +205,11 @@ __global__ __launch_bounds__((kMostWorkers + 1) * kWarpSize, kBlocksPerMultiproc
     const __grid_constant__ Job job, const __grid_constant__ Tiling<typename Job::Element> tiling,
     uint64_t* words, bool is_alone) {
   __shared__ TileState<Job> states[kStates];
-  // Each role has a loop of its own, and so all the registers. Unlike __syncthreads, this barrier allows
-  // that.
+  // Each role has a loop of its own, so that the two do not compete for registers. Unlike __syncthreads, this
+  // barrier may be reached from different places in the code.
   const auto starts = [&](Round round) {
     __barrier_sync_count(1, blockDim.x);
-    return states[round.number < kStages ? 0 : (round - kStages).score].tile < tiling.tiles;
+    return states[round.number < kStages ? 0 : (round - kStages).state].tile < tiling.tiles;
   };
   if (const int warp = uniform_warp_index(); warp < warp_count() - 1) {
     for (Round round; starts(round); round = round.next()) work(job, states, warp, round);
@@ -233,8 +228,9 @@ __global__ __launch_bounds__(kClearThreads) void clear_kernel(Word* words, int c
   for (int i = threadIdx.x; i < count; i += kClearThreads) words[i] = 0;
 }
 
-// Returns whether the pipeline may start early. Behind a kernel it can, which saves the GPU 1.5 µs over a
-// memset and costs the host as much. So that is for inputs that keep the GPU busier than the host.
+// Returns whether the pipeline may be a dependent launch. Behind a kernel it may, which saves the GPU 1.5 µs
+// over a memset and costs the host as much. So the kernel is for inputs that keep the GPU busier than the
+// host.
 template <class Job>
 bool clear_words(Context& context, uint64_t* words, int count, int64_t elements) {
   constexpr int64_t kLeastBytes = 16 << 20, kMostWords = 16 * kClearThreads;
@@ -247,12 +243,13 @@ bool clear_words(Context& context, uint64_t* words, int count, int64_t elements)
 
 }  // namespace pipeline
 
-// `phase` places the chunks: element 0 lies that far into its vector. There is at least one element.
+// Runs a job over contiguous rows, which have at least one element. Chunks start on the boundaries of 16-byte
+// vectors, and element 0 lies `phase` elements into its vector.
 template <class Job>
 void run_pipeline(Context& context, const Job& job, int64_t rows, int64_t length, int phase) {
   using namespace pipeline;
   const Device& device = current_device();
-  constexpr int kWorkerBytes = kStages * sizeof(typename PartsOf<Job>::Staged),
+  constexpr int kWorkerBytes = kStages * sizeof(typename Job::Staged),
                 kStateBytes = round_up(kStates * sizeof(TileState<Job>), kSharedAlignment);
   const int workers =
       min((device.shared_for_each_of(kBlocksPerMultiprocessor) - kStateBytes) / kWorkerBytes, kMostWorkers);

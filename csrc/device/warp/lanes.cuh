@@ -1,4 +1,4 @@
-// A thread's place in its warp and grid, and shuffles among the 32 lanes of a warp. All lanes of the warp
+// A thread's position in its warp and grid, and shuffles among the 32 lanes of a warp. All lanes of the warp
 // must call a shuffle together.
 #pragma once
 
