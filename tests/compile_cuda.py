@@ -11,7 +11,7 @@ from benchmarks.peers import tracks
 from tests import spills
 from torch_gpuops._dispatch.registry import FAMILIES
 from torch_gpuops._jit import cache, toolchain
-from torch_gpuops._jit.recipe import CSRC, Recipe
+from torch_gpuops._jit.recipe import Recipe, family_recipes
 
 ROOT = Path(__file__).parent.parent
 
@@ -21,14 +21,14 @@ def compile_everything(architectures):
     subprocess.run(build, check=True)
     for parent in ("examples", "benchmarks/peers", "tests"):
         for binding in sorted((ROOT / parent).rglob("op.cpp")):
-            print(cache.ensure_built(Recipe(binding.parent, "cuda", architectures)))
+            print(*cache.ensure_built(Recipe(binding.parent, "cuda", architectures)))
     for library in tracks.LIBRARIES.values():
         library.load(architectures)
         print(library.source)
 
 
-def check_spills(folders, architectures):
-    libraries = [cache.ensure_built(Recipe(folder, "cuda", architectures)) for folder in folders]
+def check_spills(recipes):
+    libraries = cache.ensure_built(*recipes)
     logs = [path.with_suffix(".log").read_text(encoding="utf-8") for path in libraries]
     if new := [line for log in logs for line in spills.new_spills(log, spills.ACCEPTED.read_text())]:
         advice = f"Remove these register spills, or time them and add the lines to {spills.ACCEPTED}:"
@@ -40,6 +40,6 @@ if __name__ == "__main__":
     architectures = toolchain.parse_architectures(sys.argv[1:])
     compile_everything(architectures)
     if spills.TUNED_FOR in architectures:
-        check_spills([CSRC / family for family in FAMILIES], architectures)
+        check_spills([family_recipes(family, "cuda", architectures)[0] for family in FAMILIES])
     else:
         print(f"register spills were not checked: that needs {spills.TUNED_FOR}")

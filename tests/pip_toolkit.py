@@ -69,7 +69,8 @@ def main(scratch, arguments):
     libraries = [Path(line.rpartition(" (")[0]) for line in built.splitlines()]
     for library in libraries:
         commands = library.with_suffix(".log").read_text(encoding="utf-8")
-        if str(pips[0].nvcc) not in commands or any(f"{home}/" in commands for home in homes):
+        # A binding takes only headers and the runtime from the toolkit.
+        if str(pips[0].home) not in commands or any(f"{home}/" in commands for home in homes):
             sys.exit(f"{library} was not built with pip's toolkit alone:\n{commands}")
     print(built + python("-c", LOAD, *libraries), end="")
 

@@ -1,9 +1,11 @@
 """`python -m torch_gpuops`: run a program accelerated, report on the toolchain, or manage the cache."""
 
 import argparse
+import shutil
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,19 +14,20 @@ from . import __version__
 from ._accelerate import command
 from ._dispatch.registry import FAMILIES
 from ._jit import cache, toolchain
-from ._jit.recipe import CSRC, OVERRIDES, Recipe
+from ._jit.recipe import OVERRIDES, SHIPPED, Recipe, family_recipes
 
 _LIBRARIES = [*FAMILIES, "accelerate"]
 
 
-def _recipes(families: list[str], devices: list[str], architectures: tuple[str, ...]) -> list[Recipe]:
-    kernels = [
-        Recipe(CSRC / family, device, architectures if device == "cuda" else ())
+def _recipes(families: list[str], devices: list[str], architectures: tuple[str, ...]) -> list[list[Recipe]]:
+    """Each inner list is built at one go."""
+    groups = [
+        family_recipes(family, device, architectures)
         for device in devices
         for family in families
         if family in FAMILIES
     ]
-    return [*kernels, OVERRIDES] if "accelerate" in families else kernels
+    return [*groups, [OVERRIDES]] if "accelerate" in families else groups
 
 
 def _describe(find: Callable[[], object]) -> str:
@@ -60,19 +63,30 @@ def _info(_: argparse.Namespace) -> None:
     for title, text in report.items():
         print(f"{title:16}{text}".replace("\n", "\n" + " " * 16))
     architectures = toolchain.default_architectures()
-    for recipe in _recipes(_LIBRARIES, ["cpu", "cuda"] if architectures else ["cpu"], architectures):
-        library = cache.find(recipe)
-        print(f"  {recipe.name:16}{library.name if library else 'builds on first use'}")
+    for group in _recipes(_LIBRARIES, ["cpu", "cuda"] if architectures else ["cpu"], architectures):
+        for recipe in group:
+            print(f"  {recipe.name:24}{_state_of(cache.find(recipe))}")
+
+
+def _state_of(library: Path | None) -> str:
+    if library is None:
+        return "builds on first use"
+    return f"{library.name}, from the wheel" if library.parent == SHIPPED else library.name
 
 
 def _build(options: argparse.Namespace) -> None:
     architectures = toolchain.parse_architectures(options.arch) or toolchain.default_architectures()
     devices = options.device or (["cuda", "cpu"] if architectures else ["cpu"])
 
-    def build_one(recipe: Recipe) -> None:
+    if options.copy_to:
+        options.copy_to.mkdir(parents=True, exist_ok=True)
+
+    def build_one(group: list[Recipe]) -> None:
         start = time.perf_counter()
-        library = cache.ensure_built(recipe)
-        sys.stdout.write(f"{library} ({time.perf_counter() - start:.0f} s)\n")
+        for library in cache.ensure_built(*group, exactly=bool(options.copy_to)):
+            if options.copy_to and not options.copy_to.samefile(library.parent):
+                shutil.copy(library, options.copy_to)
+            sys.stdout.write(f"{library} ({time.perf_counter() - start:.0f} s)\n")
 
     cache.for_each_in_parallel(build_one, _recipes(options.family or _LIBRARIES, devices, architectures))
 
@@ -91,6 +105,7 @@ def _main() -> None:
     build.add_argument("--arch", nargs="+", default=[], help="such as 80 90; by default the visible GPUs")
     build.add_argument("--family", nargs="+", choices=_LIBRARIES, help="by default all")
     build.add_argument("--device", nargs="+", choices=["cpu", "cuda"], help="by default all that apply")
+    build.add_argument("--copy-to", type=Path, metavar="FOLDER", help="also copy just these libraries there")
     build.set_defaults(run=_build)
     command.add_arguments(commands.add_parser("run", help="run a Python program under accelerate()"))
     options = parser.parse_args()

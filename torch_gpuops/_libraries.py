@@ -1,4 +1,4 @@
-"""Loads a family's libraries, and tells native code where the entries of its `api.h` are. See `core/entry.h`."""
+"""Loads a family's libraries, and tells native code where its entries are. See `core/entry.h`."""
 
 import ctypes
 from pathlib import Path
@@ -7,20 +7,26 @@ import torch
 
 from . import _methods
 from ._jit import cache
-from ._jit.recipe import CSRC
+from ._jit.recipe import Recipe, family_recipes
 from ._torch_private import is_dynamo_imported
 
 
-def load_family(family: str, backend: str) -> Path:
-    library = cache.load(CSRC / family, backend)
-    _methods.attach(library)
-    return library
+def load(*recipes: Recipe) -> list[Path]:
+    """Builds and loads libraries of our own, and lets the methods' hook reach them."""
+    libraries = cache.load(*recipes)
+    for library in libraries:
+        _methods.attach(library)
+    return libraries
+
+
+def load_family(family: str, backend: str) -> None:
+    load(*family_recipes(family, backend))
 
 
 def _address_of(family: str, backend: str, name: str) -> int:
-    return ctypes.addressof(
-        ctypes.c_void_p.in_dll(ctypes.CDLL(str(load_family(family, backend))), f"gpuops_{name}")
-    )
+    """An entry lies among the kernels, so this builds no binding."""
+    (kernels,) = load(family_recipes(family, backend)[0])
+    return ctypes.addressof(ctypes.c_void_p.in_dll(ctypes.CDLL(str(kernels)), f"gpuops_{name}"))
 
 
 def _find_entry(family: str, backend: str, name: str) -> int:

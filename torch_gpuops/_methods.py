@@ -40,7 +40,7 @@ def _update_hooks() -> None:
 
 
 def attach(library: Path) -> None:
-    """Takes in a family's library, once it is loaded."""
+    """Takes in a library of ours, once it is loaded."""
     with contextlib.suppress(ValueError):  # It may have no choice to make.
         _hooks[library] = ctypes.c_void_p.in_dll(ctypes.CDLL(str(library)), "gpuops_method_hook")
     _update_hooks()

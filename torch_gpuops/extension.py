@@ -7,6 +7,7 @@ import torch
 
 from . import _libraries  # noqa: F401  # The kernels may call ours.
 from ._jit import cache
+from ._jit.recipe import Recipe
 
 __all__ = ["load_extension"]
 
@@ -25,4 +26,4 @@ def load_extension(folder: str | os.PathLike[str], device: str | torch.device) -
         raise ValueError(
             f"load_extension: folder must hold op.cpp and be named like a C variable, got {path}"
         )
-    cache.load(path, backend)
+    cache.load(Recipe(path, backend))

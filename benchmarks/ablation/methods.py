@@ -11,21 +11,21 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from torch_gpuops._jit import cache
-from torch_gpuops._jit.recipe import CSRC
+from torch_gpuops._jit.recipe import CSRC, Recipe
 from torch_gpuops._methods import Hook, hooked
 
 from ..case import Call
 
-_NOT_A_CHOICE = re.compile(r'//.*|#include.*|\.impl\(.*|settle_for\(".*?"')
+_NOT_A_CHOICE = re.compile(r'//.*|#include.*|\.impl\(.*|(settle_for|Call \w+)\(".*?"')
+# The folders that have no method of each device.
+_LEFT_OUT = {"cpu": {"cuda", "device", "accelerate"}, "cuda": {"cpu", "host", "accelerate"}}
 
 
 def in_sources(device: str) -> set[str]:
     """`accelerate`'s choice between us and torch is left out, since the survey measures that."""
     methods = set()
     for path in CSRC.rglob("*.*"):
-        is_for_cpu = path.name.startswith("cpu") or path.parent.name == "host"
-        is_for_other_device = is_for_cpu if device == "cuda" else path.suffix in (".cu", ".cuh")
-        if not is_for_other_device and path.parent.name != "accelerate":
+        if _LEFT_OUT[device].isdisjoint(path.relative_to(CSRC).parts):
             code = _NOT_A_CHOICE.sub("", path.read_text(encoding="utf-8"))
             methods.update(re.findall(r'"([a-z_]+(?:\.\w+)+)"', code))
     return methods
@@ -47,7 +47,8 @@ def taken_by(call: Call) -> set[str]:
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    return ctypes.CDLL(str(cache.load(Path(__file__).resolve().parent, "cpu")))
+    (library,) = cache.load(Recipe(Path(__file__).resolve().parent, "cpu"))
+    return ctypes.CDLL(str(library))
 
 
 @contextlib.contextmanager

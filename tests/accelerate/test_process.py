@@ -13,7 +13,7 @@ from tests.support.processes import run_script
 from torch_gpuops._accelerate import FUNCTIONS, native
 from torch_gpuops._accelerate.options import Options
 from torch_gpuops._jit import cache, toolchain
-from torch_gpuops._jit.recipe import OVERRIDES
+from torch_gpuops._jit.recipe import OVERRIDES, family_recipes
 from torch_gpuops._torch_private import forget_kernels
 
 
@@ -151,7 +151,8 @@ def test_a_library_is_loaded_when_a_call_first_needs_it(device):
         import re, sys, torch, torch_gpuops
 
         def show_loaded():
-            print(*sorted(set(re.findall(r"/(\\w+)_(?:cpu|cuda)-\\w{16}-", open("/proc/self/maps").read()))))
+            maps = open("/proc/self/maps").read()
+            print(*sorted(set(re.findall(r"/(\\w+)_(?:cpu|cuda)\\w*-\\w{16}-", maps))))
 
         handle = torch_gpuops.accelerate(thresholds=False)
         show_loaded()
@@ -215,8 +216,8 @@ def test_a_library_may_first_be_needed_while_a_graph_is_captured():
 
 
 def test_a_missing_compiler_is_reported_at_once_unless_nothing_is_left_to_build(tmp_path):
-    for recipe in (OVERRIDES, *native._recipes(["scan"], "cpu")):
-        shutil.copy(cache.ensure_built(recipe), tmp_path)
+    for library in cache.ensure_built(*family_recipes("scan", "cpu"), OVERRIDES):
+        shutil.copy(library, tmp_path)
     script = """
         import torch_gpuops
         torch_gpuops.accelerate("cpu", only="cumsum")
@@ -249,7 +250,7 @@ def test_a_first_start_builds_what_the_program_names(monkeypatch, cores, has_gpu
     thread = threading.Thread(target=exec, args=[f"{program}\nrecipes = guess()", scope])
     thread.start()
     thread.join()
-    assert [recipe.name for recipe in scope["recipes"]] == expected
+    assert [f"{first.folder.name}_{first.backend}" for first, *_ in scope["recipes"]] == expected
 
 
 def test_builds_in_parallel_all_run_or_stop_at_the_first_failure(monkeypatch):

@@ -25,7 +25,8 @@ from tests.support.building import (
 )
 from tests.support.processes import ROOT, finish, start_python
 from torch_gpuops import BuildError, load_extension
-from torch_gpuops._jit.recipe import CSRC
+from torch_gpuops._jit import cache
+from torch_gpuops._jit.recipe import CSRC, family_recipes
 
 
 @pytest.fixture(scope="module")
@@ -245,12 +246,12 @@ def test_load_extension_checks_its_arguments(extension):
 
 
 def test_build_fills_the_cache_and_info_shows_it(monkeypatch, capsys):
-    library = Path(
-        command(monkeypatch, capsys, "build", "--family", "scan", "--device", "cpu").rpartition(" (")[0]
-    )
-    assert library == cached(CSRC / "scan")
+    printed = command(monkeypatch, capsys, "build", "--family", "scan", "--device", "cpu")
+    libraries = [Path(line.rpartition(" (")[0]) for line in printed.splitlines()]
+    assert libraries == list(map(cache.find, family_recipes("scan", "cpu")))
     report = command(monkeypatch, capsys, "info")
-    assert all(text in report for text in (torch_gpuops.__version__, torch.__version__, library.name))
+    assert all(text in report for text in (torch_gpuops.__version__, torch.__version__))
+    assert all(library.name in report for library in libraries)
 
 
 def test_the_commands_name_the_cure_with_no_compiler(cold_cache, no_compiler, monkeypatch, capsys):

@@ -84,7 +84,7 @@ def test_cuda_sources_rebuild_only_the_cuda_library(root, monkeypatch):
 
 
 def test_no_family_builds_for_the_cpu_again_after_an_edit_to_cuda(root):
-    libraries = [Recipe(root / "csrc" / family, "cpu") for family in FAMILIES]
+    libraries = [library for family in FAMILIES for library in recipe.family_recipes(family, "cpu")]
     before = [library.key() for library in libraries]
     for path in root.rglob("*.cu*"):
         append(path)

@@ -75,7 +75,7 @@ def test_a_cuda_extension_its_toolkit_and_its_host_compiler(toolkit, awkward, mo
     (awkward / "far.cuh").write_text("__global__ void from_afar() {}")
     extension = write_extension(awkward)
     (extension / "kernels.cu").write_text(f"#include <far.cuh>\n{KERNEL}")
-    library = cache.ensure_built(Recipe(extension, "cuda", ("sm_90",)))
+    (library,) = cache.ensure_built(Recipe(extension, "cuda", ("sm_90",)))
     log = library.with_suffix(".log").read_text(encoding="utf-8")
     assert str(home / "bin" / "nvcc") in log and "from_afar" in log
     assert answer_of(library) == 42

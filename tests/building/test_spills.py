@@ -4,6 +4,7 @@ import pytest
 
 from tests import spills
 from tests.compile_cuda import check_spills
+from torch_gpuops._jit.recipe import Recipe
 
 # 2,048 threads on a multiprocessor leave each 32 registers.
 KERNELS = """
@@ -30,7 +31,7 @@ def test_a_new_or_larger_spill_fails_and_is_named(tmp_path, monkeypatch, capsys)
 
     def check(lines):
         accepted.write_text(lines)
-        check_spills([folder], ("sm_80", "sm_90"))
+        check_spills([Recipe(folder, "cuda", ("sm_80", "sm_90"))])
 
     with pytest.raises(SystemExit) as failure:
         check("# None.\n")

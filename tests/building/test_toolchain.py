@@ -108,7 +108,7 @@ def test_cuda_builds_with_no_gpu_once_it_is_told_for_which(cold_cache, extension
     (extension / "kernels.cu").write_text(KERNEL)
     with pytest.raises(BuildError, match=r"no GPU to build for.*TORCH_GPUOPS_ARCH=90"):
         cache.ensure_built(Recipe(extension, "cuda"))
-    library = cache.ensure_built(Recipe(extension, "cuda", ("sm_75", "sm_90")))
+    (library,) = cache.ensure_built(Recipe(extension, "cuda", ("sm_75", "sm_90")))
     assert cache.find(Recipe(extension, "cuda", ("sm_90",))) == library
     assert cache.find(Recipe(extension, "cuda", ("sm_80",))) is None
 

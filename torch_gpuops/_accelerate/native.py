@@ -11,9 +11,9 @@ from types import CodeType
 
 import torch
 
-from .. import _methods
+from .. import _libraries
 from .._jit import cache, toolchain
-from .._jit.recipe import CSRC, OVERRIDES, Recipe
+from .._jit.recipe import OVERRIDES, Recipe, family_recipes
 from .._torch_private import forget_kernels
 from .options import DEVICES, FUNCTIONS, Options
 from .tally import Address
@@ -28,8 +28,7 @@ class Switches:
     """The functions that `csrc/accelerate/op.cpp` exports."""
 
     def __init__(self) -> None:
-        path = cache.load(OVERRIDES.folder, OVERRIDES.backend)
-        _methods.attach(path)
+        (path,) = _libraries.load(OVERRIDES)
         self._library = ctypes.CDLL(str(path))
         self._library.gpuops_attach_tally.restype = ctypes.c_bool
 
@@ -64,13 +63,13 @@ def prepare(options: Options) -> None:
     for device in devices:
         _require_compiler(families, device)
     if options.build_first:
-        recipes = [recipe for device in devices for recipe in _recipes(families, device)]
-        missing = [recipe for recipe in [*recipes, OVERRIDES] if not cache.is_loaded(recipe)]
-        cache.for_each_in_parallel(cache.ensure_built, missing)
-        for recipe in missing:
-            _methods.attach(cache.load(recipe.folder, recipe.backend, recipe.architectures))
+        groups = [[OVERRIDES], *(group for device in devices for group in _recipes(families, device))]
+        missing = [group for group in groups if not all(map(cache.is_loaded, group))]
+        cache.for_each_in_parallel(lambda group: cache.ensure_built(*group), missing)
+        for group in missing:
+            _libraries.load(*group)
     elif not cache.is_loaded(OVERRIDES) and not cache.find(OVERRIDES):
-        cache.for_each_in_parallel(_build_unless_guess_fails, [OVERRIDES, *likely_recipes(options)])
+        cache.for_each_in_parallel(_build_unless_guess_fails, [[OVERRIDES], *likely_recipes(options)])
     switches()
 
 
@@ -78,7 +77,7 @@ def has_gpu() -> bool:
     return bool(torch.version.cuda) and torch.cuda.device_count() > 0
 
 
-def likely_recipes(options: Options) -> list[Recipe]:
+def likely_recipes(options: Options) -> list[list[Recipe]]:
     """The libraries of the functions that the main program names, as far as there are cores to spare.
 
     A first start has to wait for one build anyway. Without this guess, those that the program needs next
@@ -104,10 +103,10 @@ def _words_in(code: CodeType) -> Iterator[str]:
             yield constant
 
 
-def _build_unless_guess_fails(recipe: Recipe) -> None:
+def _build_unless_guess_fails(group: list[Recipe]) -> None:
     # If a guess cannot be built, the call that needs it raises the error.
-    with contextlib.nullcontext() if recipe == OVERRIDES else contextlib.suppress(toolchain.BuildError):
-        cache.ensure_built(recipe)
+    with contextlib.nullcontext() if OVERRIDES in group else contextlib.suppress(toolchain.BuildError):
+        cache.ensure_built(*group)
 
 
 def _supported(devices: Iterable[str]) -> list[str]:
@@ -115,19 +114,21 @@ def _supported(devices: Iterable[str]) -> list[str]:
     return [device for device in devices if device == "cpu" or torch.version.cuda]
 
 
-def _recipes(families: list[str], device: str) -> list[Recipe]:
+def _recipes(families: list[str], device: str) -> list[list[Recipe]]:
+    """Has a list for each family."""
     if device == "cpu":
-        return [Recipe(CSRC / family, device) for family in families]
+        return [family_recipes(family, device) for family in families]
     architectures = toolchain.architectures_without_starting_cuda() if has_gpu() else ()
-    return [Recipe(CSRC / family, device, architectures) for family in families if architectures]
+    return [family_recipes(family, device, architectures) for family in families if architectures]
 
 
 def _require_compiler(families: list[str], device: str) -> None:
-    """A cache that has every library needs no compiler."""
+    """A wheel or a cache that has every library needs no compiler."""
     try:
         _find_compilers(device)
     except toolchain.BuildError:
-        if not all(cache.is_loaded(recipe) or cache.find(recipe) for recipe in _recipes(families, device)):
+        recipes = itertools.chain.from_iterable(_recipes(families, device))
+        if not all(cache.is_loaded(recipe) or cache.find(recipe) for recipe in recipes):
             raise
 
 

@@ -3,6 +3,8 @@
 A library is `<name>-<key>-<architectures>-<bytes>.so`. It appears by rename, so readers need no lock; its
 length is in its name, because loading a cut-off copy would kill the process with SIGBUS. Beside a CUDA
 library lies its build's `.log`, which has the registers and the spills of each kernel.
+
+A wheel's libraries have the same names. They lie in the package, and are looked for first.
 """
 
 import contextlib
@@ -13,21 +15,26 @@ import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 
 from . import cures
 from .compiler import Compiler
-from .recipe import Recipe
-from .toolchain import BuildError, core_count, default_architectures
+from .recipe import SHIPPED, Recipe
+from .toolchain import BuildError, core_count, default_architectures, runs_on
 
-_ENTRY = re.compile(r"\w+_(cpu|cuda)-[0-9a-f]{16}[-.](.*\.so|.*\.log|lock|building.*)")
+_ENTRY = re.compile(r"\w+_(cpu|cuda)(_kernels|_binding)?-[0-9a-f]{16}[-.](.*\.so|.*\.log|lock|building.*)")
 _HOST = "host"
 _CHOOSE_CACHE = "Set TORCH_GPUOPS_CACHE to a writable folder with free space."
 
+_Job = TypeVar("_Job")
+
 _loaded: dict[tuple[Path, str], Path] = {}
+_unloadable: set[Path] = set()  # Of the wheel's libraries.
 _loading = threading.Lock()
 
 
@@ -50,25 +57,44 @@ def directory() -> Path:
 
 
 def is_loaded(recipe: Recipe) -> bool:
-    return (recipe.folder, recipe.backend) in _loaded
+    return (recipe.folder, recipe.name) in _loaded
 
 
-def load(folder: Path, backend: str, architectures: tuple[str, ...] = ()) -> Path:
-    """Loads the library made of `folder`, whose kernels then register themselves. Builds it if need be."""
-    if (folder, backend) in _loaded:
-        return _loaded[folder, backend]
-    recipe = Recipe(folder, backend, (architectures or default_architectures()) if backend == "cuda" else ())
-    library = ensure_built(recipe)
+def load(*recipes: Recipe) -> list[Path]:
+    """Loads the libraries in turn, and builds them first if need be. A binding then registers its operators.
+
+    A recipe that names no architecture is for the visible GPUs.
+    """
+    while wanted := [_with_architectures(recipe) for recipe in recipes if not is_loaded(recipe)]:
+        for recipe, library in zip(wanted, ensure_built(*wanted), strict=True):
+            if not _load_one(recipe, library):
+                break
+    return [_loaded[recipe.folder, recipe.name] for recipe in recipes]
+
+
+def _with_architectures(recipe: Recipe) -> Recipe:
+    is_open = recipe.has_gpu_code and not recipe.architectures
+    return replace(recipe, architectures=default_architectures()) if is_open else recipe
+
+
+def _load_one(recipe: Recipe, library: Path) -> bool:
+    """Returns False if the library is the wheel's and does not load here, as under an older C++ runtime."""
     with _loading:
-        if (folder, backend) in _loaded:
-            return _loaded[folder, backend]
+        if is_loaded(recipe):
+            return True
         try:
             torch.ops.load_library(str(library))
         except OSError as error:
-            failure = f"could not load {library}. {_discard(library)}"
-            raise BuildError(cures.explain(failure, str(error.__cause__ or error))) from None
-        _loaded[folder, backend] = library
-    return library
+            cause = str(error.__cause__ or error)
+            if library.parent != SHIPPED:
+                raise BuildError(
+                    cures.explain(f"could not load {library}. {_discard(library)}", cause)
+                ) from None
+            _unloadable.add(library)
+            sys.stderr.write(f"torch_gpuops: the wheel's {recipe.name} does not load here: {cause}\n")
+            return False
+        _loaded[recipe.folder, recipe.name] = library
+    return True
 
 
 def _discard(library: Path) -> str:
@@ -81,37 +107,51 @@ def _discard(library: Path) -> str:
     return "It is now removed, and the next call builds it again."
 
 
-def find(recipe: Recipe) -> Path | None:
-    """A whole cached library that serves the recipe. One built for further architectures will do."""
-    with contextlib.suppress(OSError):
-        for library in sorted(directory().glob(f"{recipe.name}-{recipe.key()}-*.so")):
-            architectures, _, length = library.stem.split("-", 2)[2].rpartition("-")
-            is_whole = length == str(library.stat().st_size)
-            if is_whole and set(recipe.architectures or [_HOST]) <= set(architectures.split("+")):
-                return library
+def find(recipe: Recipe, exactly: bool = False) -> Path | None:
+    """A whole library that serves the recipe. Unless `exactly`, one for further architectures will do."""
+    pattern, wanted = f"{recipe.name}-{recipe.key()}-*.so", set(_targets_of(recipe))
+    for library, built in _whole_libraries(SHIPPED, pattern):
+        # A wheel cannot list every GPU, and its user may have no compiler.
+        serves = built == wanted if exactly else all(runs_on(built, gpu) for gpu in wanted)
+        if serves and library not in _unloadable:
+            return library
+    for library, built in _whole_libraries(directory(), pattern):
+        if built == wanted if exactly else built >= wanted:
+            return library
     return None
 
 
-def ensure_built(recipe: Recipe) -> Path:
-    if library := find(recipe):
-        return library
-    compiler = Compiler(recipe)
-    cache = directory()
-    stem = f"{recipe.name}-{recipe.key()}"
-    try:
-        # The cache holds code that we run, so it is private unless the user chose the place.
-        cache.mkdir(
-            mode=0o777 if os.environ.get("TORCH_GPUOPS_CACHE") else 0o700, parents=True, exist_ok=True
-        )
-        with _exclusive(cache / f"{stem}.lock"):
-            return find(recipe) or _build(recipe, compiler, cache, stem)
-    except OSError as error:
-        raise BuildError(
-            f"torch_gpuops cannot write to its cache, {cache}: {error.strerror}. {_CHOOSE_CACHE}"
-        ) from None
+def _targets_of(recipe: Recipe) -> tuple[str, ...]:
+    return recipe.architectures or (_HOST,)
 
 
-def for_each_in_parallel(build: Callable[[Recipe], object], recipes: list[Recipe]) -> None:
+def _whole_libraries(folder: Path, pattern: str) -> Iterator[tuple[Path, set[str]]]:
+    """Each comes with the architectures that it was built for."""
+    with contextlib.suppress(OSError):
+        for library in sorted(folder.glob(pattern)):
+            architectures, _, length = library.stem.split("-", 2)[2].rpartition("-")
+            if length == str(library.stat().st_size):
+                yield library, set(architectures.split("+"))
+
+
+def ensure_built(*recipes: Recipe, exactly: bool = False) -> list[Path]:
+    """Builds the missing libraries side by side, with one message. Give kernels before their binding."""
+    found = {recipe: library for recipe in recipes if (library := find(recipe, exactly))}
+    if compilers := {recipe: Compiler(recipe) for recipe in recipes if recipe not in found}:
+        cache = directory()
+        try:
+            # The cache holds code that we run, so it is private unless the user chose the place.
+            mode = 0o777 if os.environ.get("TORCH_GPUOPS_CACHE") else 0o700
+            cache.mkdir(mode=mode, parents=True, exist_ok=True)
+            found |= _build_unless_others_have(compilers, cache, exactly)
+        except OSError as error:
+            raise BuildError(
+                f"torch_gpuops cannot write to its cache, {cache}: {error.strerror}. {_CHOOSE_CACHE}"
+            ) from None
+    return [found[recipe] for recipe in recipes]
+
+
+def for_each_in_parallel(build: Callable[[_Job], object], jobs: Sequence[_Job]) -> None:
     """Raises the first failure at once, and then starts no further build.
 
     The threads are plain daemons. An executor's would hold up Ctrl-C, and multiprocessing's ThreadPool would
@@ -119,15 +159,15 @@ def for_each_in_parallel(build: Callable[[Recipe], object], recipes: list[Recipe
     """
     outcomes: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
 
-    def attempt(recipe: Recipe) -> None:
+    def attempt(job: _Job) -> None:
         try:
-            build(recipe)
+            build(job)
         except BaseException as error:
             outcomes.put(error)
         else:
             outcomes.put(None)
 
-    threads = [threading.Thread(target=attempt, args=[recipe], daemon=True) for recipe in recipes]
+    threads = [threading.Thread(target=attempt, args=[job], daemon=True) for job in jobs]
     at_once = max(core_count() // 2, 2)  # Each build runs several compilers itself.
     for thread in threads[:at_once]:
         thread.start()
@@ -140,24 +180,52 @@ def for_each_in_parallel(build: Callable[[Recipe], object], recipes: list[Recipe
         thread.join()
 
 
-def _build(recipe: Recipe, compiler: Compiler, cache: Path, stem: str) -> Path:
+def _build_unless_others_have(
+    compilers: dict[Recipe, Compiler], cache: Path, exactly: bool
+) -> dict[Recipe, Path]:
+    stems = {recipe: f"{recipe.name}-{recipe.key()}" for recipe in compilers}
+    with contextlib.ExitStack() as stack:
+        for stem in sorted(stems.values()):  # All processes lock in one order, so none waits in a circle.
+            stack.enter_context(_exclusive(cache / f"{stem}.lock"))
+        found = {recipe: library for recipe in compilers if (library := find(recipe, exactly))}
+        missing = [recipe for recipe in compilers if recipe not in found]
+        if missing:
+            _announce(missing, max(compilers[recipe].expected_seconds() for recipe in missing), cache)
+        builds = []
+        for recipe in missing:
+            folder = stack.enter_context(_workspace(cache, stems[recipe]))
+            builds.append(stack.enter_context(compilers[recipe].start(folder)))
+        # A build whose output fills its pipe pauses until its turn here. A binding prints too little.
+        for recipe, finish in zip(missing, builds, strict=True):
+            found[recipe] = _store(recipe, cache / stems[recipe], *finish())
+    return found
+
+
+def _announce(recipes: list[Recipe], seconds: int, cache: Path) -> None:
+    names = " and ".join(f"{recipe.name} ({'+'.join(_targets_of(recipe))})" for recipe in recipes)
+    subject = "it is" if len(recipes) == 1 else "they are"
+    sys.stderr.write(
+        f"torch_gpuops: building {names} once, in about {seconds} s; {subject} cached in {cache}\n"
+    )
+
+
+@contextlib.contextmanager
+def _workspace(cache: Path, stem: str) -> Iterator[Path]:
     for abandoned in cache.glob(f"{stem}.building*"):
         shutil.rmtree(abandoned, ignore_errors=True)
-    target = "+".join(recipe.architectures) or _HOST
-    sys.stderr.write(
-        f"torch_gpuops: building {recipe.name} ({target}) once, in about {compiler.expected_seconds()} s; "
-        f"it is cached in {cache}\n"
-    )
     with tempfile.TemporaryDirectory(
         prefix=f"{stem}.building", dir=cache, ignore_cleanup_errors=True
     ) as folder:
-        built, log = compiler.run(Path(folder))
-        with built.open("rb") as file:
-            os.fsync(file.fileno())
-        library = cache / f"{stem}-{target}-{built.stat().st_size}.so"
-        if recipe.backend == "cuda":
-            library.with_suffix(".log").write_text(log, encoding="utf-8")
-        return built.replace(library)
+        yield Path(folder)
+
+
+def _store(recipe: Recipe, stem: Path, built: Path, log: str) -> Path:
+    with built.open("rb") as file:
+        os.fsync(file.fileno())
+    library = Path(f"{stem}-{'+'.join(_targets_of(recipe))}-{built.stat().st_size}.so")
+    if recipe.backend == "cuda":
+        library.with_suffix(".log").write_text(log, encoding="utf-8")
+    return built.replace(library)
 
 
 @contextlib.contextmanager

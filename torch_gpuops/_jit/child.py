@@ -5,6 +5,7 @@
 It leads a process group of its own, and takes the compilers with it however it or its parent ends.
 """
 
+import gc
 import json
 import logging
 import os
@@ -24,6 +25,10 @@ def _exit_with(parent: int) -> None:
 
 def _build(python_prefix: str, arguments: str) -> None:
     logging.disable(logging.WARNING)  # torch would warn that there is no GPU, and a build needs none.
+    gc.disable()  # The collector would slow the import of torch, which the compilers wait for.
+    import torch
+
+    torch.cuda.is_available = lambda: False  # cpp_extension asks, and the true answer would start the driver.
     from torch.utils import cpp_extension
 
     cpp_extension.TORCH_LIB_PATH = "torch_lib"
@@ -46,3 +51,5 @@ if __name__ == "__main__":
     )
     threading.Thread(target=_exit_with, args=[int(sys.argv[1])], daemon=True).start()
     _build(*sys.argv[2:])
+    sys.stdout.flush()
+    os._exit(0)  # The caller need not wait while Python takes torch apart.

@@ -14,7 +14,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ _PROGRESS = re.compile(r"^(\[\d+/\d+\] |ptxas info| +\d+ bytes stack frame).*\n"
 # Typical of our own families, on one core of a server.
 _SECONDS_TO_START = 10
 _SECONDS_PER_SOURCE = 8
+_EMPTY_ARCHIVE = b"!<arch>\n"
 
 
 class Compiler:
@@ -36,10 +37,10 @@ class Compiler:
     def __init__(self, recipe: Recipe) -> None:
         toolchain.find_cxx()
         self._recipe = recipe
-        self._nvcc_flags = recipe.nvcc_flags()
         self._toolkit = toolchain.find_cuda() if recipe.backend == "cuda" else None
-        if self._toolkit:
-            self._nvcc_flags += toolchain.gencode_flags(self._toolkit, recipe.architectures)
+        self._targets: list[str] = []
+        if self._toolkit and recipe.has_gpu_code:
+            self._targets = toolchain.gencode_flags(self._toolkit, recipe.architectures)
 
     def expected_seconds(self) -> int:
         """A rough figure, for the person who waits."""
@@ -49,14 +50,26 @@ class Compiler:
         rounds = math.ceil(len(self._recipe.sources()) / cores) * max(len(self._recipe.architectures), 1)
         return round(_SECONDS_TO_START + _SECONDS_PER_SOURCE * rounds, -1)
 
-    def run(self, folder: Path) -> tuple[Path, str]:
-        """Builds in an empty folder. Returns the library, and what the compilers printed."""
+    @contextlib.contextmanager
+    def start(self, folder: Path) -> Iterator[Callable[[], tuple[Path, str]]]:
+        """Starts to build in an empty folder. Leaving the block stops a build that is still running.
+
+        It yields a function that waits, and returns the library and what the compilers printed.
+        """
         with contextlib.closing(Aliases()) as aliases:
             arguments, environment = self._arguments(folder, aliases), self._environment(folder, aliases)
-            status, log = _run_child(folder, aliases.of(sys.base_prefix), arguments, environment)
-            log = aliases.restored(log)
+            with _child(folder, aliases.of(sys.base_prefix), arguments, environment) as process:
+
+                def finish() -> tuple[Path, str]:
+                    log = aliases.restored(process.communicate()[0].decode(errors="replace"))
+                    self._check(process.returncode, log)
+                    return folder / f"{self._recipe.name}.so", log
+
+                yield finish
+
+    def _check(self, status: int, log: str) -> None:
         if status == 0:
-            return folder / f"{self._recipe.name}.so", log
+            return
         for code in (errno.ENOSPC, errno.EDQUOT):
             if os.strerror(code) in log:
                 raise OSError(code, os.strerror(code))
@@ -66,7 +79,8 @@ class Compiler:
 
     def _arguments(self, folder: Path, aliases: Aliases) -> dict[str, Any]:
         """Those of `cpp_extension.load`. The links that they name are made in the folder."""
-        links = {"csrc": CSRC, "torch_lib": Path(torch.__file__).parent / "lib"}
+        links = {"csrc": CSRC}
+        self._offer_torch(folder / "torch_lib")
         include_flags: list[str | Path] = ["-Icsrc"]
         # Without --as-needed the library would need libtorch_python, and so this very Python.
         link_flags = ["-Wl,--as-needed", *toolchain.cxx_runtime_flags()]
@@ -84,10 +98,43 @@ class Compiler:
             "name": self._recipe.name,
             "sources": [str(aliases.of_source(source)) for source in self._recipe.sources()],
             "extra_cflags": _for_ninja([*self._recipe.cxx_flags(), *include_flags], aliases),
-            "extra_cuda_cflags": _for_ninja([*self._nvcc_flags, *include_flags], aliases),
-            "extra_ldflags": _for_ninja(link_flags, aliases),
+            "extra_cuda_cflags": _for_ninja(
+                [*self._recipe.nvcc_flags(), *self._targets, *include_flags], aliases
+            ),
+            "extra_ldflags": self._device_link(aliases) + _for_ninja(link_flags, aliases),
             "build_directory": str(folder),
+            "with_cuda": self._toolkit is not None,
         }
+
+    def _offer_torch(self, folder: Path) -> None:
+        """Makes the folder in which the linker finds torch's libraries, which cpp_extension always names.
+
+        Kernels get empty libraries there. --as-needed would not keep them free of the real ones, which also
+        export parts of the C++ runtime.
+        """
+        real = Path(torch.__file__).parent / "lib"
+        if self._recipe.links_torch:
+            folder.symlink_to(real)
+            return
+        folder.mkdir()
+        for library in (*real.glob("libc10*.so"), *real.glob("libtorch*.so")):
+            (folder / f"{library.stem}.a").write_bytes(_EMPTY_ARCHIVE)
+
+    def _device_link(self, aliases: Aliases) -> list[str]:
+        """Relocatable device code needs a step that `load` lacks, so the linker's shell runs it first."""
+        if not (self._toolkit and self._targets and "-rdc=true" in self._recipe.nvcc_flags()):
+            return []
+        runtime = self._toolkit.runtime()
+        libraries: list[str | Path] = [*(["-L", runtime.parent] if runtime else []), "-lcudadevrt"]
+        command = [
+            self._toolkit.nvcc,
+            "-dlink",
+            "-Xcompiler=-fPIC",
+            *self._targets,
+            *self._toolkit.include_flags(),
+        ]
+        step = " ".join(_for_ninja([*command, *libraries], aliases))
+        return [f"$$({step} *.o -o device_link.o >&2)", "device_link.o", *_for_ninja(libraries, aliases)]
 
     def _environment(self, folder: Path, aliases: Aliases) -> dict[str, str]:
         ninja_folders = [str(aliases.of(ninja_folder)) for ninja_folder in _ninja_folders()]
@@ -96,6 +143,8 @@ class Compiler:
             # The child finds torch here, and so names torch's headers by these paths.
             "PYTHONPATH": os.pathsep.join(str(aliases.of(entry)) for entry in sys.path),
             "TMPDIR": str(aliases.of(tempfile.gettempdir())),
+            # cpp_extension wants one even for a binding, which has no .cu file. Our flags overrule it.
+            "TORCH_CUDA_ARCH_LIST": "8.0",
         }
         for variable, name in (("CXX", "c++"), ("CC", "gcc")):
             if command := toolchain.command_in(variable):
@@ -125,9 +174,10 @@ def _as_one_word(command: list[str], script: Path) -> str:
     return f"./{script.name}"
 
 
-def _run_child(
+@contextlib.contextmanager
+def _child(
     folder: Path, python_prefix: Path, arguments: dict[str, Any], environment: dict[str, str]
-) -> tuple[int, str]:
+) -> Iterator["subprocess.Popen[bytes]"]:
     with subprocess.Popen(
         [sys.executable, child.__file__, str(os.getpid()), python_prefix, json.dumps(arguments)],
         cwd=folder,
@@ -138,12 +188,11 @@ def _run_child(
         start_new_session=True,
     ) as process:
         try:
-            output, _ = process.communicate()
-        except BaseException:
-            process.kill()
-            process.communicate()  # The pipe closes once ninja has stopped the compilers.
-            raise
-    return process.returncode, output.decode(errors="replace")
+            yield process
+        finally:
+            if process.returncode is None:
+                process.kill()
+                process.communicate()  # The pipe closes once ninja has stopped the compilers.
 
 
 def _ninja_folders() -> list[str]:

@@ -1,12 +1,18 @@
-"""Says what goes into a native library, and derives its cache key from that."""
+"""Says what goes into a native library, and derives its cache key from that.
+
+A family is two libraries for each backend. Its `Kernels` take most of the time to compile, and serve any
+torch. Its `Binding` is short, and serves one torch. A user's extension is a plain `Recipe`: one library.
+"""
 
 import hashlib
 import os
 import platform
 import re
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import torch
 
@@ -15,10 +21,11 @@ from .includes import read_with_includes
 _PACKAGE = Path(__file__).resolve().parent.parent
 # Installed, the sources are package data. In a checkout they lie beside the package.
 CSRC = _PACKAGE / "csrc" if (_PACKAGE / "csrc").is_dir() else _PACKAGE.parent / "csrc"
+# The libraries that `make wheel` puts into the package. Any other install has no such folder.
+SHIPPED = _PACKAGE / "lib"
 SHARED_LAYERS = ("core", "device", "host", "binding")
 
 _CXX_FLAGS = (
-    "-O3",
     "-std=c++20",
     "-fopenmp",  # at::parallel_for is inline, and uses one thread without it.
     "-ffp-contract=off",  # Bin edges must round as numpy's do.
@@ -43,34 +50,52 @@ class Recipe:
     backend: str
     architectures: tuple[str, ...] = ()
 
+    links_torch: ClassVar[bool] = True
+    _optimization: ClassVar[tuple[str, ...]] = ("-O3",)
+
     @property
     def name(self) -> str:
         return f"{self.folder.name}_{self.backend}"
+
+    @property
+    def has_gpu_code(self) -> bool:
+        return self.backend == "cuda"
 
     def sources(self) -> list[Path]:
         # Our own families may have a folder for each operator. A user's subfolders are not ours to compile.
         find = self.folder.rglob if self.folder.parent == CSRC else self.folder.glob
         kernels = [*find("*.cu")] if self.backend == "cuda" else [*find("cpu*.cpp"), *find("cpu/*.cpp")]
-        return [self.folder / "op.cpp", *sorted(kernels)]
+        return [self.folder / "op.cpp", *sorted({*kernels})]
 
     def cxx_flags(self) -> list[str | Path]:
         """The words of a command, without quotes. So are nvcc's."""
         backend = ["-DGPUOPS_CUDA"] if self.backend == "cuda" else []
-        return [*_CXX_FLAGS, *backend, *_words_in("TORCH_GPUOPS_CXXFLAGS")]
+        return [*backend, *_words_of(self._cxx_flags())]
 
     def nvcc_flags(self) -> list[str | Path]:
-        return [*_NVCC_FLAGS, *_words_in("TORCH_GPUOPS_NVCCFLAGS")]
+        return _words_of(self._nvcc_flags())
+
+    def _cxx_flags(self) -> list["Flag"]:
+        return [*self._optimization, *_CXX_FLAGS, *_flags_in("TORCH_GPUOPS_CXXFLAGS")]
+
+    def _nvcc_flags(self) -> list["Flag"]:
+        return [*_NVCC_FLAGS, *_flags_in("TORCH_GPUOPS_NVCCFLAGS")]
+
+    def _runtime(self) -> list[str | None]:
+        """What must be the same in the process that loads the library, beside the processor family."""
+        if self.links_torch:
+            return [torch.__version__, torch.version.git_version]
+        # The library asks for libcudart.so.<major>, and gets the copy that torch has loaded. So the two share
+        # their current device, their streams and their last error.
+        return [str(torch.version.cuda).partition(".")[0]] if self.backend == "cuda" else []
 
     def key(self) -> str:
         """Changes with anything that changes the binary, except the compiler: a warm cache needs none."""
         is_cuda = self.backend == "cuda"
-        flags = [*_CXX_FLAGS, *_flags_in("TORCH_GPUOPS_CXXFLAGS")]
-        if is_cuda:
-            flags += [*_NVCC_FLAGS, *_flags_in("TORCH_GPUOPS_NVCCFLAGS")]
+        flags = self._cxx_flags() + (self._nvcc_flags() if self.has_gpu_code else [])
         # What a path leads to is in the key, and so the path itself need not be.
         options = [flag.option if isinstance(flag, _PathFlag) else flag for flag in flags]
-        settings = [torch.__version__, torch.version.git_version, platform.machine(), options]
-        digest = hashlib.sha256(repr(settings).encode())
+        digest = hashlib.sha256(repr([*self._runtime(), platform.machine(), options]).encode())
 
         paths = [flag.path for flag in flags if isinstance(flag, _PathFlag)]
         search_path = [*(path for path in paths if path.is_dir()), CSRC]
@@ -84,8 +109,50 @@ class Recipe:
         return digest.hexdigest()[:16]
 
 
+class Kernels(Recipe):
+    """The sources in a family's `cpu/` or `cuda/`. `core/entry.h` says how callers reach them."""
+
+    links_torch = False
+
+    @property
+    def name(self) -> str:
+        return f"{super().name}_kernels"
+
+    def sources(self) -> list[Path]:
+        paths = (path for path in self.folder.rglob("*") if path.suffix in (".cpp", ".cu"))
+        return sorted(path for path in paths if self.backend in path.relative_to(self.folder).parts)
+
+
+class Binding(Recipe):
+    """The sources at the top of a family's folder, which know torch and have no kernels."""
+
+    # A binding has no loops that would gain from -O3, and a first call waits for it.
+    _optimization = ("-O2",)
+
+    @property
+    def name(self) -> str:
+        return f"{super().name}_binding"
+
+    @property
+    def has_gpu_code(self) -> bool:
+        return False
+
+    def sources(self) -> list[Path]:
+        return sorted(self.folder.glob("*.cpp"))
+
+
+def family_recipes(family: str, backend: str, architectures: tuple[str, ...] = ()) -> list[Recipe]:
+    """The kernels, and then the binding."""
+    folder = CSRC / family
+    kernels = Kernels(folder, backend, architectures if backend == "cuda" else ())
+    apart = {folder / "op.cpp", *Kernels(folder, "cpu").sources(), *Kernels(folder, "cuda").sources()}
+    if not (folder / "api.h").exists() or {*folder.rglob("*.cpp"), *folder.rglob("*.cu")} - apart:
+        return [Recipe(folder, backend, kernels.architectures)]  # This family is still one library.
+    return [kernels, Binding(folder, backend)]
+
+
 # The library behind `accelerate`. It has no kernels, so the one that g++ builds serves every device.
-OVERRIDES = Recipe(CSRC / "accelerate", "cpu")
+OVERRIDES = Binding(CSRC / "accelerate", "cpu")
 
 
 @dataclass(frozen=True)
@@ -96,16 +163,12 @@ class _PathFlag:
     path: Path
 
 
-def _words_in(variable: str) -> list[str | Path]:
-    words: list[str | Path] = []
-    for flag in _flags_in(variable):
-        words += [flag.option, flag.path] if isinstance(flag, _PathFlag) else [flag]
-    return words
+Flag = str | _PathFlag
 
 
-def _flags_in(variable: str) -> list[str | _PathFlag]:
-    flags: list[str | _PathFlag] = []
-    words = iter(shlex.split(os.environ.get(variable, "")))
+def parse_flags(words: Iterable[str]) -> list[Flag]:
+    flags: list[Flag] = []
+    words = iter(words)
     for word in words:
         match = _PATH_FLAG.fullmatch(word)
         if match is None:
@@ -115,3 +178,14 @@ def _flags_in(variable: str) -> list[str | _PathFlag]:
         # The compiler runs in another folder.
         flags.append(_PathFlag(match[1], path.absolute() if path.exists() else path))
     return flags
+
+
+def _flags_in(variable: str) -> list[Flag]:
+    return parse_flags(shlex.split(os.environ.get(variable, "")))
+
+
+def _words_of(flags: list[Flag]) -> list[str | Path]:
+    words: list[str | Path] = []
+    for flag in flags:
+        words += [flag.option, flag.path] if isinstance(flag, _PathFlag) else [flag]
+    return words

@@ -233,6 +233,15 @@ def _architectures_of(capabilities: set[tuple[int, int]]) -> tuple[str, ...]:
     return parse_architectures(f"{major}.{minor}" for major, minor in usable or capabilities)
 
 
+def runs_on(built: set[str], gpu: str) -> bool:
+    """A GPU runs the code of its own architecture, that of an older one of its generation, and older PTX."""
+    if not gpu.startswith("sm_"):
+        return gpu in built
+    number = int(gpu.removeprefix("sm_"))
+    generation = {f"sm_{older}" for older in range(number // 10 * 10, number + 1)}
+    return not built.isdisjoint(generation | {f"compute_{older}" for older in range(number + 1)})
+
+
 def gencode_flags(toolkit: CudaToolkit, architectures: tuple[str, ...]) -> list[str]:
     if not architectures:
         raise BuildError(
