@@ -1,4 +1,4 @@
-"""Counting, filtering, selecting and sorting, as `torch.ops.gpuops.*` and as functions.
+"""Counting, filtering, selecting, sorting and reducing by key, as `torch.ops.gpuops.*` and as functions.
 
 Importing defines the operators and builds nothing. The first call of a family on a device builds it.
 """
@@ -23,6 +23,15 @@ from .ops.entropy import local_entropy
 from .ops.histogram import bincount, bincount2d, histogram, histogram_edges
 from .ops.image import clahe, equalize, match_template, remove_red_eye, tone_map
 from .ops.rank import median_filter, rank_filter
+from .ops.reduce import (
+    arg_reduce_by_key,
+    gather_rows,
+    ragged_arg_reduce,
+    ragged_reduce,
+    ragged_softmax,
+    reduce_by_key,
+    softmax_by_key,
+)
 from .ops.running import update_histogram
 from .ops.scan import prefix_sum, ragged_prefix_sum
 from .ops.select import kthvalue, quantile, top_k_top_p, topk
@@ -67,6 +76,7 @@ __all__ = [
     "BuildError",
     "Unique",
     "accelerate",
+    "arg_reduce_by_key",
     "bincount",
     "bincount2d",
     "clahe",
@@ -75,6 +85,7 @@ __all__ = [
     "compact_indices",
     "equalize",
     "expand_counts",
+    "gather_rows",
     "gaussian_blur",
     "group_by",
     "histogram",
@@ -92,11 +103,16 @@ __all__ = [
     "radix_sort",
     "radix_sort_keys",
     "radix_sort_pairs",
+    "ragged_arg_reduce",
     "ragged_prefix_sum",
+    "ragged_reduce",
+    "ragged_softmax",
     "ragged_sort",
     "rank_filter",
+    "reduce_by_key",
     "remove_red_eye",
     "rgb_to_grayscale",
+    "softmax_by_key",
     "tone_map",
     "top_k_top_p",
     "topk",

@@ -23,7 +23,7 @@ from torch.utils._pytree import tree_map, tree_map_only
 
 __all__ = [
     "JaggedTensor",
-    "all_reduce_max",
+    "all_reduce",
     "are_transforms_active",
     "check_value",
     "forget_kernels",
@@ -123,8 +123,8 @@ def register_vmap(
     library.impl(overload, kernel, "FuncTorchBatched")
 
 
-def all_reduce_max(tensor: Tensor, mesh: Any, axis: int) -> Tensor:
+def all_reduce(tensor: Tensor, op: str, mesh: Any, axis: int) -> Tensor:
     """The functional collective, which DTensor itself uses so that it can be traced."""
     from torch.distributed._functional_collectives import all_reduce, wait_tensor
 
-    return wait_tensor(all_reduce(tensor, "max", (mesh, axis)))
+    return wait_tensor(all_reduce(tensor, op, (mesh, axis)))

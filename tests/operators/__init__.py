@@ -86,7 +86,11 @@ def each(samples):
 
 
 # The private operators of the family "gradient" have their own tests.
-_MODULES = [importlib.import_module(f"{__name__}.{family}") for family in FAMILIES if family != "gradient"]
+_MODULES = [
+    importlib.import_module(f"{__name__}.{family}")
+    for family in FAMILIES
+    if family not in ("gradient", "reduce")
+]
 ENTRIES = [entry for module in _MODULES for entry in module.ENTRIES]
 SAMPLES = [Sample(entry, variant) for entry in ENTRIES for variant in entry.samples]
 STATIC_SAMPLES = [sample for sample in SAMPLES if sample.has_static_shape]

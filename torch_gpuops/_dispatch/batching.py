@@ -40,6 +40,8 @@ def _in_one_call(operator: Operator, arguments: Arguments, is_scalar_row: bool) 
     def lined_up(name: str) -> Any:
         def padded(tensor: Tensor) -> Tensor:
             lineup = operator.all_lineups[name]
+            if operator.dims.batch_dim and not isinstance(lineup, Shared):
+                return tensor.movedim(0, operator.dims.batch_dim)
             if is_scalar_row and not lineup.broadcasts:
                 return tensor.unsqueeze(1)
             # Broadcasting aligns on the right, so a shorter tensor needs ones after its batch dimension.
@@ -52,7 +54,7 @@ def _in_one_call(operator: Operator, arguments: Arguments, is_scalar_row: bool) 
     places = operator.dims.in_results(arguments, along, rank)
     if is_scalar_row and 1 in places:
         results = tree_map(lambda result: result.squeeze(places[1]), results)
-    return results, places[0]
+    return results, places[operator.dims.batch_dim]
 
 
 def _sample_by_sample(operator: Operator, arguments: Arguments, batch_size: int) -> Any:

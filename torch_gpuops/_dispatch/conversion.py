@@ -4,7 +4,7 @@ torch's own parser is no guide to either. It silently takes `tensor(1.5)` or `to
 it does refuse a call it prints every tensor into the message, which waits for the GPU and ends a capture.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -36,7 +36,7 @@ class Parameter:
         self.is_keyword: bool = argument.kwarg_only
         self.default = argument.default_value if argument.has_default_value() else object()
         self.has_gradient = operator.gradient is not None and self.name in operator.gradient.of
-        self._operator_name = operator.name
+        self._operator_name, self._all_names = operator.name, list(operator.defaults)
         self._stays_on_host = self.name in operator.may_be_on_host
         self._check_before_upload = operator.checks_before_upload.get(self.name)
 
@@ -57,30 +57,31 @@ class Parameter:
                 return False
         return True
 
-    def convert(self, value: Any, first: Any) -> Any:
-        """`first` is the operator's first argument, whose device a list or an array is copied to."""
+    def convert(self, value: Any, values: Sequence[Any]) -> Any:
+        """`values` are all of the call's arguments. A list or an array is copied to the first's device."""
         if self._is_list and isinstance(value, _SEQUENCES):
-            return [self._converted(item, first) for item in value]
+            return [self._converted(item, values) for item in value]
         if (value is None and self._is_optional) or isinstance(value, Proxy):
             return value
         if not self._is_list:
-            return self._converted(value, first)
+            return self._converted(value, values)
         if isinstance(value, np.ndarray) and value.ndim == 1 and not self._is_tensor:
-            return self.convert(value.tolist(), first)
+            return self.convert(value.tolist(), values)
         # torch repeats a plain int itself, but refuses a symbolic one.
-        return [self._converted(value, first)] * self._repeats if self._repeats else self._refuse(value)
+        return [self._converted(value, values)] * self._repeats if self._repeats else self._refuse(value)
 
-    def _converted(self, value: Any, first: Any) -> Any:
+    def _converted(self, value: Any, values: Sequence[Any]) -> Any:
         if isinstance(value, Proxy):
             return value
         if self._is_tensor and not isinstance(value, Tensor):
-            return self._as_tensor(value, first)
+            return self._as_tensor(value, values)
         if not self._is_tensor:
             self._require_no_gradient(value)
         converted = self._convert_item(value)
         return self._refuse(value) if converted is None else converted
 
-    def _as_tensor(self, value: Any, first: Any) -> Tensor:
+    def _as_tensor(self, value: Any, values: Sequence[Any]) -> Tensor:
+        first = values[0]
         leader = first[0] if isinstance(first, _SEQUENCES) and first else first
         if not isinstance(leader, Tensor | Proxy):
             self._refuse(value)
@@ -99,7 +100,8 @@ class Parameter:
         if self._stays_on_host:
             return tensor
         if self._check_before_upload and not is_compiling() and isinstance(leader, Tensor) and leader.is_cuda:
-            self._check_before_upload(self._operator_name, tensor, leader)
+            arguments = dict(zip(self._all_names, values, strict=True))
+            self._check_before_upload(self._operator_name, tensor, arguments)
         return tensor.to(leader.device)
 
     def _require_no_gradient(self, value: Any) -> None:

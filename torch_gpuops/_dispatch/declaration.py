@@ -23,12 +23,21 @@ class Backward:
     and `dtype`. If it is made of differentiable calls, gradients of gradients and tangents follow from it.
 
     Args:
-        saves: The tensor arguments that the functions need. `indices`, if it is none of them, is the
-            operator's last result.
+        saves: The tensor arguments that the functions need. A name that is no argument, such as `indices`,
+            stands for the operator's last result.
+        needs_first: Takes the arguments by position, and says whether this call needs the first of `saves`.
+            If it does not, the functions get None, and the tensor's memory can be freed.
     """
 
-    def __init__(self, *, saves: tuple[str, ...] = (), **functions: Callable[..., Tensor]) -> None:
+    def __init__(
+        self,
+        *,
+        saves: tuple[str, ...] = (),
+        needs_first: Callable[..., bool] | None = None,
+        **functions: Callable[..., Tensor],
+    ) -> None:
         self.of, self.saves, self.functions = tuple(functions), saves, functions
+        self.needs_first = needs_first
 
 
 class Composite:
@@ -44,7 +53,7 @@ class Composite:
 class Undefined:
     """The float result depends on the arguments in `of`, but has no gradient. A backward pass raises."""
 
-    saves = ()
+    saves, needs_first = (), None
 
     def __init__(self, *of: str) -> None:
         self.of = of
@@ -64,7 +73,7 @@ class Operator:
         lineups: How each further tensor lines up with the first.
         may_be_on_host: The tensors that may stay on the CPU, wherever the others are.
         checks_before_upload: For a list or an array that is about to be copied to a GPU, the check that the
-            binding makes only on the CPU. It takes the operator's name, those values, and the first tensor.
+            binding makes only on the CPU. It takes the operator's name, those values, and all arguments.
     """
 
     family: str
@@ -75,7 +84,7 @@ class Operator:
     gradient: Backward | Composite | Undefined | None
     lineups: Mapping[str, Lineup] = field(default_factory=dict)
     may_be_on_host: tuple[str, ...] = ()
-    checks_before_upload: Mapping[str, Callable[[str, Tensor, Tensor], None]] = field(default_factory=dict)
+    checks_before_upload: Mapping[str, Callable[[str, Tensor, Arguments], None]] = field(default_factory=dict)
 
     @functools.cached_property
     def name(self) -> str:
@@ -95,6 +104,11 @@ class Operator:
         return [at for at, one in enumerate(schema_arguments(self.overload)) if "Tensor" in str(one.type)]
 
     @functools.cached_property
+    def float_names(self) -> list[str]:
+        types = {argument.name: str(argument.type) for argument in schema_arguments(self.overload)}
+        return [name for name, kind in types.items() if "float" in kind or "number" in kind]
+
+    @functools.cached_property
     def gradient_positions(self) -> list[tuple[str, int]]:
         return [
             (name, at) for at, name in enumerate(self.defaults) if self.gradient and name in self.gradient.of
@@ -103,8 +117,8 @@ class Operator:
     @functools.cached_property
     def saved_positions(self) -> list[int]:
         """The operator's last result counts as standing after its arguments."""
-        names = [*self.defaults, "indices"]
-        return [names.index(name) for name in getattr(self.gradient, "saves", ())]
+        positions = {name: at for at, name in enumerate(self.defaults)}
+        return [positions.get(name, len(positions)) for name in getattr(self.gradient, "saves", ())]
 
     @functools.cached_property
     def all_lineups(self) -> dict[str, Lineup]:

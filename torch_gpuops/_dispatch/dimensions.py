@@ -7,7 +7,10 @@ can stay where they are. Each further tensor has a `Lineup`, which matches its d
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
+
+from torch import Tensor
 
 from .arguments import Arguments
 from .checks import wrap_dim, wrap_dims
@@ -30,13 +33,14 @@ class Dims(ABC):
     """The dimensions that an operator works along. `rank` is that of the first tensor."""
 
     parts: Parts | None = None
+    batch_dim = 0  # Where a vmap batch goes, in every tensor that is not `Shared`.
 
     @abstractmethod
     def along(self, operator_name: str, arguments: Arguments, rank: int) -> list[int]: ...
 
     @abstractmethod
     def for_batch(self, operator_name: str, arguments: Arguments, rank: int) -> Arguments | None:
-        """The arguments to change if a batch dimension comes first, or None if one call cannot take it."""
+        """The arguments to change for a batch, or None if one call cannot take it."""
 
     def in_results(self, arguments: Arguments, along: list[int], rank: int) -> dict[int, int]:
         """The place in every result of each dimension that is still there, at whatever length."""
@@ -117,6 +121,60 @@ class Flattened(Dims):
             raise ValueError(f"gpuops.{operator_name}: {self._size} must be an int under vmap, got None")
 
 
+@dataclass(frozen=True)
+class Ranks:
+    """What a rank knows of the others, when a call's entries are sharded.
+
+    Attributes:
+        start: The position of this rank's first entry among all.
+        is_first: True on exactly one of the ranks.
+        all_reduce: Combines a tensor over the ranks, by "sum", "product", "min" or "max".
+    """
+
+    start: int
+    is_first: bool
+    all_reduce: Callable[[Tensor, str], Tensor]
+
+
+class Entries(Dims):
+    """The first dimension, whose rows are *entries* that ids or offsets put into groups.
+
+    Sharded entries are never gathered.
+
+    Args:
+        tensors: The further tensors that have a row for each entry.
+        gather: Names the argument, if there is one, by which entries name rows of the first tensor. If it
+            is given, every rank needs all of those rows.
+        run: Runs in place of the operator on sharded entries, and takes `Ranks` before the arguments. The
+            functions of the backward pass then get `ranks` too.
+        add_up: Takes the arguments, and says whether the ranks' results add up to the whole's, or each is
+            the whole's. It is None if the results have a row for each entry.
+    """
+
+    batch_dim = 1
+
+    def __init__(
+        self,
+        *tensors: str,
+        gather: str | None = None,
+        run: Callable[..., Any] | None = None,
+        add_up: Callable[[Arguments], bool] | None = None,
+    ) -> None:
+        self._tensors, self._gather, self.run, self.add_up = tensors, gather, run, add_up
+
+    def by_entry(self, arguments: Arguments) -> list[str]:
+        """The names of this call's tensors that have a row for each entry."""
+        is_gathered = self._gather is not None and arguments[self._gather] is not None
+        names = self._tensors if is_gathered else (next(iter(arguments)), *self._tensors)
+        return [name for name in names if arguments[name] is not None]
+
+    def along(self, operator_name: str, arguments: Arguments, rank: int) -> list[int]:
+        return [0]
+
+    def for_batch(self, operator_name: str, arguments: Arguments, rank: int) -> Arguments | None:
+        return {} if rank else None
+
+
 def kept_dims(along: list[int], rank: int) -> list[int]:
     return [dim for dim in range(rank) if dim not in along]
 
@@ -142,6 +200,15 @@ class SameShape(Lineup):
 
     def own_dim(self, dim: int, kept: list[int], rank: int, own_rank: int) -> int:
         return dim
+
+
+class FromTheLeft(Lineup):
+    """It has the first few of the first tensor's dimensions."""
+
+    broadcasts = False
+
+    def own_dim(self, dim: int, kept: list[int], rank: int, own_rank: int) -> int | None:
+        return dim if dim < own_rank else None
 
 
 class Broadcast(Lineup):

@@ -60,6 +60,9 @@ def _save(context: Any, operator: Operator, values: Sequence[Any], results: Any)
     saved = []
     for position in operator.saved_positions:
         saved.append(kept[position])
+    rule: Any = operator.gradient
+    if rule.needs_first and not rule.needs_first(*values):
+        saved[0] = None
     for position in operator.tensor_positions:
         if (tensor := kept[position]) is not None:
             kept[position] = tensor.shape, tensor.dtype, tensor.device
@@ -102,10 +105,10 @@ def _tangent(context: Any, tangents: Sequence[Any]) -> Tensor | None:
     zeros = torch.zeros(shape, dtype=dtype, device=device)
     if not duals:
         return zeros
-    # A backward pass may call the operator again. If a parameter such as `sigma` still had its tangent there,
-    # that would never end.
+    # A backward pass may call the operator again. If an argument still had its tangent there, that would
+    # never end.
     saved = [
-        forward_ad.unpack_dual(tensor).primal if duals.get(name, 0) > 0 else tensor
+        forward_ad.unpack_dual(tensor).primal if name in duals and tensor is not None else tensor
         for name, tensor in zip(operator.gradient.saves, context.saved_tensors, strict=True)
     ]
 

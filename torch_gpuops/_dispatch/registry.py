@@ -11,7 +11,6 @@ from .._torch_private import (
     forget_kernels,
     is_dynamo_imported,
     register_vmap,
-    schema_arguments,
     specialize_floats,
 )
 from . import batching
@@ -55,12 +54,8 @@ def _fake(operator: Operator, /, *args: Any, **kwargs: Any) -> Any:
     arguments = operator.by_name(args, kwargs)
     # One meta tensor brings a call here. Beside a real input, it would get uninitialised results.
     _require_one_device(operator, arguments)
-    types = {argument.name: str(argument.type) for argument in schema_arguments(operator.overload)}
-    numbers = [
-        value for name, value in arguments.items() if "float" in types[name] or "number" in types[name]
-    ]
-    if numbers:
-        specialize_floats(first_tensor(arguments), numbers)
+    if operator.float_names:
+        specialize_floats(first_tensor(arguments), [arguments[name] for name in operator.float_names])
     return operator.fake(**arguments)
 
 

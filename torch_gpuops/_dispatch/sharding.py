@@ -1,12 +1,13 @@
 """How the operators run on DTensors. Imported when `torch.distributed.tensor` is.
 
 Shards of a kept dimension stay where they are, and so do all shards if the operator can work on parts of a
-row. The rest are gathered. See `dimensions.py`.
+row, or on a part of the entries. The rest are gathered. See `dimensions.py`.
 
 `register_sharding` cannot serve: it does not reshard keyword-only tensors, such as `mask`, and has no place
 for the collective that finds a histogram's range.
 """
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any, cast
@@ -16,11 +17,11 @@ from torch import Tensor
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 
-from .._torch_private import all_reduce_max, tree_map, tree_map_only
+from .._torch_private import all_reduce, tree_map, tree_map_only
 from .arguments import Arguments, first_tensor, named_tensors
-from .declaration import Operator
-from .dimensions import kept_dims
-from .gradients import call_with_gradient
+from .declaration import Backward, Operator
+from .dimensions import Entries, Ranks, kept_dims
+from .gradients import call_with_gradient, differentiate, without_gradient
 from .registry import FAMILIES
 
 
@@ -29,17 +30,16 @@ class _Plan:
 
     def __init__(self, operator: Operator, arguments: Arguments, mesh: DeviceMesh) -> None:
         first = first_tensor(arguments)
-        self._operator, self._shape = operator, first.shape
+        self._operator, self._shape, self._mesh = operator, first.shape, mesh
         along = operator.dims.along(operator.name, arguments, first.dim())
         self._kept = kept_dims(along, first.dim())
         self._places = operator.dims.in_results(arguments, along, first.dim())
-        given = first.placements if isinstance(first, DTensor) else [Replicate()] * mesh.ndim
         # For each axis of the mesh, the first tensor's dimension that stays sharded along it.
-        self.sharded = [self._stays_sharded(placement) for placement in given]
+        self.sharded = [self._stays_sharded(arguments, axis) for axis in range(mesh.ndim)]
         self.axes_that_cut_rows = [axis for axis, dim in enumerate(self.sharded) if dim in along]
 
-    def _stays_sharded(self, placement: Placement) -> int | None:
-        dim = placement.dim % len(self._shape) if type(placement) is Shard else None
+    def _stays_sharded(self, arguments: Arguments, axis: int) -> int | None:
+        dim = _sharded_dim(first_tensor(arguments), axis)
         return dim if dim in self._kept or self._operator.dims.parts else None
 
     def of_input(self, name: str, tensor: Tensor, dim: int | None) -> Placement:
@@ -51,7 +51,7 @@ class _Plan:
         size = tensor.shape[own] if own is not None and 0 <= own < tensor.dim() else None
         if own is not None and size == self._shape[dim]:
             return Shard(own)
-        if lineup.broadcasts and (size is None or size == 1):
+        if own is None or (lineup.broadcasts and (size is None or size == 1)):
             return Replicate()
         # Left to the kernels, this might be raised on some ranks only, or fit a shard by chance.
         raise ValueError(
@@ -65,6 +65,85 @@ class _Plan:
         parts = self._operator.dims.parts
         return Partial() if dim is not None and parts and parts.add_up else Replicate()
 
+    def run_on_parts(self, arguments: Arguments, run_locally: Callable[..., Any]) -> Any:
+        parts = self._operator.dims.parts
+        if parts and parts.run:
+            return parts.run(functools.partial(self._all_reduce, op="max"), **arguments)
+        return run_locally(**arguments)
+
+    def _all_reduce(self, tensor: Tensor, op: str) -> Tensor:
+        for axis in self.axes_that_cut_rows:
+            tensor = all_reduce(tensor, op, self._mesh, axis)
+        return tensor
+
+
+class _PlanOfEntries(_Plan):
+    """Dimension 0 stands for the entries, which are sharded if any tensor with a row for each of them is."""
+
+    def __init__(self, operator: Operator, arguments: Arguments, mesh: DeviceMesh) -> None:
+        self._dims = cast(Entries, operator.dims)
+        self._by_entry = {name: arguments[name] for name in self._dims.by_entry(arguments)}
+        self._adds_up = self._dims.add_up and self._dims.add_up(arguments)
+        super().__init__(operator, arguments, mesh)
+
+    def _stays_sharded(self, arguments: Arguments, axis: int) -> int | None:
+        if any(_sharded_dim(tensor, axis) == 0 for tensor in self._by_entry.values()):
+            return 0
+        return super()._stays_sharded(arguments, axis)
+
+    def of_input(self, name: str, tensor: Tensor, dim: int | None) -> Placement:
+        if dim != 0:
+            return super().of_input(name, tensor, dim)
+        if name not in self._by_entry:
+            return Replicate()
+        if tensor.shape[:1] != (entries := first_tensor(self._by_entry).shape[:1]) or not entries:
+            text = f"{name} must have a row for each of all {list(entries)} entries, got {list(tensor.shape)}"
+            raise ValueError(f"gpuops.{self._operator.name}: {text}")
+        return Shard(0)
+
+    def of_results(self, dim: int | None) -> Placement:
+        if dim != 0:
+            return super().of_results(dim)
+        return Shard(0) if self._adds_up is None else Partial() if self._adds_up else Replicate()
+
+    def run_on_parts(self, arguments: Arguments, run_locally: Callable[..., Any]) -> Any:
+        if (run := self._dims.run) is None:
+            return run_locally(**arguments)
+        ranks, rule = self._ranks(), cast(Backward, self._operator.gradient)
+        functions: dict[str, Any] = {
+            name: functools.partial(_backward_on_parts, self._operator.name, function, ranks=ranks)
+            for name, function in rule.functions.items()
+        }
+        rule = Backward(saves=rule.saves, needs_first=rule.needs_first, **functions)
+        return differentiate(
+            dataclasses.replace(self._operator, gradient=rule),
+            lambda *values: run(ranks, **dict(zip(arguments, values, strict=True))),
+            list(arguments.values()),
+        )
+
+    def _ranks(self) -> Ranks:
+        start, length = 0, first_tensor(self._by_entry).shape[0]
+        coordinates = [self._mesh.get_local_rank(axis) for axis in self.axes_that_cut_rows]
+        # Each axis cuts the shard of the axes before it, as `torch.chunk` does.
+        for axis, coordinate in zip(self.axes_that_cut_rows, coordinates, strict=True):
+            chunk = (length + self._mesh.size(axis) - 1) // self._mesh.size(axis)
+            before = min(coordinate * chunk, length)
+            start, length = start + before, min(chunk, length - before)
+        return Ranks(start, not any(coordinates), self._all_reduce)
+
+
+def _backward_on_parts(name: str, backward: Callable[..., Tensor], gradient: Tensor, **others: Any) -> Tensor:
+    """What the ranks exchange has no gradient, so a second backward pass must raise."""
+    with torch.no_grad():
+        found = backward(gradient, **others)
+    tensors = [tensor for _, tensor in named_tensors(others)]
+    return without_gradient(f"{name}'s backward pass on sharded entries", found, gradient, *tensors)
+
+
+def _sharded_dim(tensor: Tensor, axis: int) -> int | None:
+    placement = tensor.placements[axis] if isinstance(tensor, DTensor) else None
+    return placement.dim % tensor.dim() if type(placement) is Shard else None
+
 
 def has_dtensor(arguments: Arguments) -> bool:
     return any(isinstance(tensor, DTensor) for _, tensor in named_tensors(arguments))
@@ -77,7 +156,7 @@ def run_with_gradient(operator: Operator, arguments: Arguments) -> Any:
 
 def _run(operator: Operator, arguments: Arguments, run_locally: Callable[..., Any]) -> Any:
     mesh = _one_mesh(operator.name, arguments)
-    plan = _Plan(operator, arguments, mesh)
+    plan = (_PlanOfEntries if isinstance(operator.dims, Entries) else _Plan)(operator, arguments, mesh)
 
     def local(name: str) -> Any:
         def shard(tensor: Tensor) -> Tensor:
@@ -94,14 +173,9 @@ def _run(operator: Operator, arguments: Arguments, run_locally: Callable[..., An
 
         return tree_map_only(Tensor, shard, arguments[name])
 
-    def greatest_of_parts(tensor: Tensor) -> Tensor:
-        for axis in plan.axes_that_cut_rows:
-            tensor = all_reduce_max(tensor, mesh, axis)
-        return tensor
-
-    local_arguments, parts = {name: local(name) for name in arguments}, operator.dims.parts
-    if plan.axes_that_cut_rows and parts and parts.run:
-        results = parts.run(greatest_of_parts, **local_arguments)
+    local_arguments = {name: local(name) for name in arguments}
+    if plan.axes_that_cut_rows:
+        results = plan.run_on_parts(local_arguments, run_locally)
     else:
         results = run_locally(**local_arguments)
 

@@ -2,10 +2,14 @@
 
 from torch import Tensor
 
+from .._dispatch.arguments import Arguments, first_tensor
 
-def check_offsets(operator_name: str, offsets: Tensor, elements: Tensor) -> None:
+
+def check_offsets(operator_name: str, offsets: Tensor, arguments: Arguments) -> None:
     """Refuses what `csrc/binding/offsets.h` refuses on the CPU. It leaves shapes and dtypes to that."""
-    if offsets.dim() != 1 or not len(offsets) or not offsets.dtype.is_signed or not elements.dim():
+    elements = first_tensor(arguments) if arguments.get("gather") is None else arguments["gather"]
+    has_length = getattr(elements, "ndim", isinstance(elements, list | tuple))  # `gather` may be a list.
+    if offsets.dim() != 1 or not len(offsets) or not offsets.dtype.is_signed or not has_length:
         return
     if len(falls := (offsets[1:] < offsets[:-1]).nonzero()):
         before, after = offsets[falls[0] :][:2].tolist()

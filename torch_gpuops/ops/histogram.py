@@ -117,7 +117,7 @@ def _fake_edges(input: Tensor, bins: int, dim: _Dims, **_: Any) -> Tensor:
     return input.new_empty(shape, dtype=torch.float32 if is_narrow else torch.float64)
 
 
-def _check_edges(operator_name: str, edges: Tensor, _: Tensor) -> None:
+def _check_edges(operator_name: str, edges: Tensor, _: Any) -> None:
     """Refuses what the binding refuses on the CPU. It leaves shapes and dtypes to that."""
     values = edges.numpy()
     if edges.dim() and not edges.is_complex() and not (rises := values[..., 1:] >= values[..., :-1]).all():
