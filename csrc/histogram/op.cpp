@@ -2,12 +2,8 @@
 #include <ATen/Context.h>
 
 #include "binding/bounds.h"
-#include "binding/operators.h"
 #include "binding/row_view.h"
-#include "histogram/histogram.h"
-#include "histogram/running.h"
-#include "histogram/sketch.h"
-#include "histogram/turn.h"
+#include "histogram/api.h"
 
 namespace gpuops::histogram {
 namespace {
@@ -39,9 +35,9 @@ Binning even_bins(Call& call, const Inputs& inputs, int64_t bins, Number min, Nu
   return {.rule = Binning::Rule::kEven, .bins = int(bins), .bounds = bounds};
 }
 
-// The bound points into `held`.
-HeldBound held_bound(const Call& call, const char* argument, const OptionalTensor& bound, const Shape& rows,
-                     Tensor& held) {
+// The result points into `held`, which the caller must keep.
+TensorBound tensor_bound(const Call& call, const char* argument, const OptionalTensor& bound,
+                         const Shape& rows, Tensor& held) {
   if (!is_given(bound)) return {};
   const DType dtype = call.real_dtype(argument, bound->scalar_type());
   held = bound->numel() == 1 ? *bound : call.broadcast(argument, *bound, rows);
@@ -59,9 +55,9 @@ HeldBound held_bound(const Call& call, const char* argument, const OptionalTenso
 }
 
 // Checks the bounds that the host can read without waiting for a GPU.
-void check_host_bounds(const Call& call, const HeldBounds& bounds, int64_t rows) {
-  const auto is_per_row = [](const HeldBound& bound) { return bound.is_on_host && bound.stride != 0; };
-  const auto read = [&](const char* argument, const HeldBound& bound, double by_default, int64_t row) {
+void check_host_bounds(const Call& call, const TensorBounds& bounds, int64_t rows) {
+  const auto is_per_row = [](const TensorBound& bound) { return bound.is_on_host && bound.stride != 0; };
+  const auto read = [&](const char* argument, const TensorBound& bound, double by_default, int64_t row) {
     if (!bound.is_given) return by_default;
     if (bound.data && !bound.is_on_host) return double(NAN);
     const double value = bound.of_row(row);
@@ -81,9 +77,9 @@ Binning even_bins(Call& call, const Inputs& inputs, int64_t bins, const Optional
   const Samples& samples = inputs.rows();
   call.require_between("bins", bins, 1, kMaxBins);
   Tensor lows, highs;
-  HeldBounds bounds{held_bound(call, "min", min, inputs.shape_with({}), lows),
-                    held_bound(call, "max", max, inputs.shape_with({}), highs),
-                    default_bounds(samples.values.dtype, bins)};
+  TensorBounds bounds{tensor_bound(call, "min", min, inputs.shape_with({}), lows),
+                      tensor_bound(call, "max", max, inputs.shape_with({}), highs),
+                      default_bounds(samples.values.dtype, bins)};
   check_host_bounds(call, bounds, samples.rows);
   const bool needs_data = bounds.defaults.needs_data() && !(is_given(min) && is_given(max));
   if (needs_data && samples.rows > 0) bounds.defaults.found = find_extremes(call, samples);
@@ -97,8 +93,8 @@ Tensor tally(Call& call, const Inputs& inputs, const Binning& binning, at::IntAr
   Tensor result = call.empty(inputs.shape_with(bins), is_weighted ? at::kDouble : at::kLong);
   if (result.numel() == 0 || inputs.rows().per_row() == 0) return result.zero_();
   if (is_weighted) {
-    const bool reproducibly = at::globalContext().deterministicAlgorithms();
-    sum_weights(call, inputs.rows(), binning, reproducibly, result.mutable_data_ptr<double>());
+    const bool is_deterministic = at::globalContext().deterministicAlgorithms();
+    sum_weights(call, inputs.rows(), binning, is_deterministic, result.mutable_data_ptr<double>());
   } else {
     count(call, inputs.rows(), binning, result.mutable_data_ptr<int64_t>());
   }
@@ -113,7 +109,7 @@ Tensor histogram(const Tensor& input, int64_t bins, Bound min, Bound max, Dims d
   return tally(call, inputs, even_bins(call, inputs, bins, min, max), bins, is_given(weight));
 }
 
-// `table` is on the host, and contiguous. Neighbours may be equal, as those of `histogram_edges` can be.
+// `table` is contiguous and on the host. Neighbours may be equal, as those of `histogram_edges` can be.
 template <class Edge>
 void check_edges_rise(const Call& call, const Tensor& table) {
   const Edge* all = static_cast<const Edge*>(table.const_data_ptr());
@@ -164,23 +160,12 @@ Tensor histogram_edges(const Tensor& input, int64_t bins, Bound min, Bound max, 
   const Binning binning = even_bins(call, inputs, bins, min, max);
   const bool is_narrow = has_float_edges(samples.values.dtype);
   Tensor edges = call.empty(inputs.shape_with(bins + 1), is_narrow ? at::kFloat : at::kDouble);
-  if (is_narrow) {
-    write_edges(call, samples.rows, binning, edges.mutable_data_ptr<float>());
-  } else {
-    write_edges(call, samples.rows, binning, edges.mutable_data_ptr<double>());
-  }
+  write_edges(call, samples.rows, binning, is_narrow ? DType::kFloat32 : DType::kFloat64,
+              edges.mutable_data_ptr());
   return edges;
 }
 
 constexpr int64_t kGridSize = sizeof(Grid) / sizeof(double);
-
-// Gives `update` its new grids, and counts the samples and the old counts into them.
-void run_update(Call& call, const Samples& samples, const Update& update) {
-  grow_grids(call, update);
-  const Binning binning{.rule = Binning::Rule::kEven, .bins = update.bins, .ranges = update.ranges};
-  if (samples.per_row() > 0) count(call, samples, binning, update.counts);
-  add_old_counts(call, update);
-}
 
 std::tuple<Tensor, Tensor> update_histogram(const Tensor& input, const Tensor& counts, const Tensor& grid,
                                             Dims dim) {
@@ -200,20 +185,16 @@ std::tuple<Tensor, Tensor> update_histogram(const Tensor& input, const Tensor& c
   const Tensor grids = call.empty(old_grids.sizes(), at::kDouble);
   if (samples.rows == 0) return {new_counts, grids};
   if (samples.per_row() == 0) new_counts.zero_();
-  run_update(call, samples,
-             {.rows = samples.rows,
-              .bins = int(bins),
-              .has_float_edges = has_float_edges(samples.values.dtype),
-              .seen = find_extremes(call, samples),
-              .old_grids = static_cast<const Grid*>(old_grids.const_data_ptr()),
-              .old_counts = old_counts.const_data_ptr<int64_t>(),
-              .grids = static_cast<Grid*>(grids.mutable_data_ptr()),
-              .ranges = call.scratch<Range>(samples.rows),
-              .counts = new_counts.mutable_data_ptr<int64_t>()});
+  const auto state_in = [&](const Tensor& counts, const Tensor& grids) {
+    // The entry only reads the old state, whose tensors may share their memory with others.
+    const auto data = [](const Tensor& tensor) { return const_cast<void*>(tensor.const_data_ptr()); };
+    return RunningState{int(bins), static_cast<int64_t*>(data(counts)), static_cast<Grid*>(data(grids))};
+  };
+  update_running(call, samples, state_in(old_counts, old_grids), state_in(new_counts, grids));
   return {new_counts, grids};
 }
 
-// The memory of a tensor that is changed in place.
+// Checks a tensor that will be changed in place, and returns its memory.
 template <class T>
 T* state_of(const Call& call, const char* argument, const Tensor& tensor, at::IntArrayRef shape) {
   call.require_same_device(argument, tensor);
@@ -222,17 +203,6 @@ T* state_of(const Call& call, const char* argument, const Tensor& tensor, at::In
   call.require(tensor.sizes() == shape && tensor.is_contiguous(), argument, " must be contiguous, of shape ",
                shape, ", got shape ", tensor.sizes(), " and strides ", tensor.strides());
   return tensor.mutable_data_ptr<T>();
-}
-
-// Adds the samples to the sketch, and finds their extremes on the way.
-const SharedExtremes* update_sketch(Call& call, const Samples& samples, const Sketch& sketch) {
-  const int slots = sketch.page_count * kPageSize;
-  if (slots == kBuckets) return count_buckets_and_find_extremes(call, samples, {sketch.pages, slots});
-  const SketchPass by_octave{.counts = sketch.octave_counts, .slots = kOctaves, .is_by_octave = true};
-  const SharedExtremes* seen = count_buckets_and_find_extremes(call, samples, by_octave);
-  assign_pages(call, sketch);
-  count_buckets(call, samples, {.counts = sketch.pages, .slots = slots, .page_numbers = sketch.page_numbers});
-  return seen;
 }
 
 void accumulate_histogram(const Tensor& input, const Tensor& counts, const Tensor& grid_bits,
@@ -252,22 +222,7 @@ void accumulate_histogram(const Tensor& input, const Tensor& counts, const Tenso
                       state_of<int64_t>(call, "pages", pages, inputs.shape_with({page_count, kPageSize})),
                       state_of<int64_t>(call, "octave_counts", octave_counts, inputs.shape_with(kOctaves)),
                       state_of<int16_t>(call, "page_numbers", page_numbers, inputs.shape_with(kOctaves))};
-  if (input.numel() == 0) return;
-
-  // The memory comes first, so that running out of it leaves the histogram as it was.
-  Update update{.rows = rows,
-                .bins = int(bins),
-                .has_float_edges = has_float_edges(samples.values.dtype),
-                .old_grids = kept_grids,
-                .old_counts = kept_counts,
-                .grids = call.scratch<Grid>(rows),
-                .ranges = call.scratch<Range>(rows),
-                .counts = call.scratch<int64_t>(rows * bins)};
-  in_turn(call, kept_counts, [&] {
-    update.seen = update_sketch(call, samples, sketch);
-    run_update(call, samples, update);
-    store_update(call, update, kept_counts, kept_grids);
-  });
+  if (input.numel() > 0) accumulate(call, samples, {int(bins), kept_counts, kept_grids}, sketch);
 }
 
 Tensor bincount(const Tensor& ids, int64_t size, Dims dim, const OptionalTensor& mask,
@@ -275,10 +230,8 @@ Tensor bincount(const Tensor& ids, int64_t size, Dims dim, const OptionalTensor&
   Call call("bincount", "ids", ids);
   call.require_between("size", size, 0, kMaxBins);
   const Inputs inputs = inputs_of(call, ids, call.integer_dtype("ids", ids), dim, mask, weight);
-  return tally(call, inputs, {.rule = Binning::Rule::kIds, .bins = int(size)}, size, is_given(weight));
+  return tally(call, inputs, Binning::of_ids(size), size, is_given(weight));
 }
-
-static_assert(std::is_same_v<decltype(bincount), decltype(operators::bincount)>);
 
 Tensor bincount2d(const Tensor& rows, const Tensor& cols, at::IntArrayRef size, Dims dim,
                   const OptionalTensor& mask, const OptionalTensor& weight) {

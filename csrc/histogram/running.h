@@ -1,89 +1,111 @@
-// A histogram whose range grows with the data.
+// The steps that update a running histogram, and their order. The CPU and the CUDA code each define the
+// steps.
 //
-// A bin's width is a power of two, and its edges are multiples of that. So each old bin lies whole inside a
-// new one, and all the arithmetic here is exact.
+// An update finds the extremes of the new samples, and grows each row's grid to hold them. It counts the
+// samples into the new grid, and then adds each old count to the new bin that contains its old one.
 #pragma once
 
-#include "core/bin_rule.h"
-#include "core/context.h"
+#include <mutex>
+
+#include "core/hash.h"
+#include "histogram/api.h"
 
 namespace gpuops::histogram {
 
-constexpr int kMaxRunningBins = 1 << 23;
-
-// All zeros before the first value.
-struct Grid {
-  double first_edge, width, least, greatest;
-
-  // It comes from a tensor, and so may hold anything.
-  GPUOPS_HD bool has_values() const { return width > 0 && is_finite(width) && least <= greatest; }
-
-  GPUOPS_HD Range range(int bins) const {
-    return has_values() ? Range{first_edge, first_edge + bins * width} : Range{0, 1};
-  }
-
-  GPUOPS_HD double edge_below(double x) const {
-    const double edge = floor(x / width) * width;
-    return edge > x ? edge - width : edge;  // The quotient has underflowed.
-  }
-
-  // The narrowest that also holds what was `seen`, and whose edges are numbers of the type Edge.
-  template <class Edge>
-  GPUOPS_HD Grid grown(SharedExtremes seen, int bins) const {
-    if (seen.greatest == 0) return *this;
-    constexpr double kReach = 0x1p1021;  // Beyond it, the last edge could overflow.
-    const Range added = seen.range();
-    Grid grid{.least = clamp(has_values() ? min(least, added.low) : added.low, -kReach, kReach),
-              .greatest = clamp(has_values() ? max(greatest, added.high) : added.high, -kReach, kReach)};
-    const double spacing = max(-grid.least, grid.greatest) * 2 * std::numeric_limits<Edge>::epsilon();
-    const double finest = max(max(spacing, std::numeric_limits<Edge>::min()), has_values() ? width : 0);
-    grid.width = power_of_two_below(max(finest, (grid.greatest - grid.least) / bins));
-    while (grid.edge_below(grid.greatest) - grid.edge_below(grid.least) >= bins * grid.width) grid.width *= 2;
-    grid.first_edge = grid.edge_below(grid.least);
-    return grid;
-  }
-
-  // Where a bin of an earlier grid has gone.
-  GPUOPS_HD int bin_for(const Grid& earlier, int bin, int bins) const {
-    const double place = (edge_below(earlier.first_edge + bin * earlier.width) - first_edge) / width;
-    return earlier.has_values() && place >= 0 && place < bins ? int(place) : kNoBin;
-  }
-
- private:
-  GPUOPS_HD static double power_of_two_below(double x) {
-    return bit_cast<double>(bit_cast<uint64_t>(x) >> 52 << 52);
-  }
-};
-
-// One update of `rows` histograms. All is contiguous.
-struct Update {
+struct RunningUpdate {
   int64_t rows;
-  int bins;
   bool has_float_edges;
-  const SharedExtremes* seen;
-  const Grid* old_grids;
-  const int64_t* old_counts;
-  Grid* grids;
-  Range* ranges;
-  int64_t* counts;
+  RunningState before, after;
+  Range* ranges;  // Scratch for those of the new grids.
+  const SharedExtremes* seen = nullptr;
+
+  RunningUpdate(Context& context, const Samples& samples, RunningState before, RunningState after)
+      : rows(samples.rows),
+        has_float_edges(gpuops::has_float_edges(samples.values.dtype)),
+        before(before),
+        after(after),
+        ranges(context.scratch<Range>(samples.rows)) {}
+
+  GPUOPS_HD int bins() const { return before.bins; }
 
   GPUOPS_HD void grow(int64_t row) const {
-    const Grid& old = old_grids[row];
-    grids[row] = has_float_edges ? old.grown<float>(seen[row], bins) : old.grown<double>(seen[row], bins);
-    ranges[row] = grids[row].range(bins);
+    const Grid& old = before.grids[row];
+    after.grids[row] =
+        has_float_edges ? old.grown<float>(seen[row], bins()) : old.grown<double>(seen[row], bins());
+    ranges[row] = after.grids[row].range(bins());
   }
 
-  // The counter that takes over an old count, or null.
-  GPUOPS_HD int64_t* heir_of(int64_t row, int bin) const {
-    const int place = grids[row].bin_for(old_grids[row], bin, bins);
-    return place == kNoBin ? nullptr : counts + row * bins + place;
+  // Returns the counter that takes over the count of an old bin, or null.
+  GPUOPS_HD int64_t* new_counter_of(int64_t row, int old_bin) const {
+    const int bin = after.grids[row].bin_for(before.grids[row], old_bin, bins());
+    return bin == kNoBin ? nullptr : after.counts + row * bins() + bin;
   }
 };
 
-void grow_grids(Context&, const Update&);
-void add_old_counts(Context&, const Update&);
+// These two are the functions behind the entries `count` and `find_extremes`.
+void count_samples(Context&, const Samples&, const Binning&, int64_t* counts);
+const SharedExtremes* find_sample_extremes(Context&, const Samples&);
 
-// Copies the new counts and grids out. The targets may be the old ones.
-void store_update(Context&, const Update&, int64_t* counts, Grid* grids);
+void grow_grids(Context&, const RunningUpdate&);
+void add_old_counts(Context&, const RunningUpdate&);
+// Copies the state `after` over the state `before`.
+void store_update(Context&, const RunningUpdate&);
+
+// Adds to the counts of the pass. Returns the extremes of the rows if they are wanted, since one read may
+// find both.
+const SharedExtremes* count_buckets(Context&, const Samples&, const SketchPass&, bool wants_extremes);
+void assign_pages(Context&, const Sketch&);
+
+// Updates of one state must not overlap. States are hashed to queues by their address, and each queue has a
+// mutex for the host and an event for each GPU. Two states that share a queue lose only some overlap.
+constexpr int kQueues = 256;
+inline std::mutex mutexes_of_queues[kQueues];
+
+// The call's stream waits for the queue's last update, and later marks the end of its own. The host never
+// waits for the device. A captured call does neither, since whoever replays the graph chooses its order.
+void await_last_update(Context&, int queue);
+void mark_end_of_update(Context&, int queue);
+
+inline void count_into_new_grids(Context& context, const Samples& samples, const RunningUpdate& update) {
+  grow_grids(context, update);
+  const Binning binning{.rule = Binning::Rule::kEven, .bins = update.bins(), .ranges = update.ranges};
+  if (samples.per_row() > 0) count_samples(context, samples, binning, update.after.counts);
+  add_old_counts(context, update);
+}
+
+// Adds the samples to the sketch, and returns their extremes.
+inline const SharedExtremes* update_sketch(Context& context, const Samples& samples, const Sketch& sketch) {
+  const int slots = sketch.page_count * kPageSize;
+  if (slots == kBuckets) return count_buckets(context, samples, {sketch.pages, slots}, true);
+  const SketchPass by_octave{.counts = sketch.octave_counts, .slots = kOctaves, .is_by_octave = true};
+  const SketchPass by_page{.counts = sketch.pages, .slots = slots, .page_numbers = sketch.page_numbers};
+  const SharedExtremes* seen = count_buckets(context, samples, by_octave, true);
+  assign_pages(context, sketch);
+  count_buckets(context, samples, by_page, false);
+  return seen;
+}
+
+inline void update_into_new_state(Context& context, const Samples& samples, const RunningState& before,
+                                  const RunningState& after) {
+  RunningUpdate update(context, samples, before, after);
+  update.seen = find_sample_extremes(context, samples);
+  count_into_new_grids(context, samples, update);
+}
+
+inline void update_in_place(Context& context, const Samples& samples, const RunningState& state,
+                            const Sketch& sketch) {
+  // The memory comes first, so that running out of it leaves the histogram as it was.
+  const RunningState next{state.bins, context.scratch<int64_t>(samples.rows * state.bins),
+                          context.scratch<Grid>(samples.rows)};
+  RunningUpdate update(context, samples, state, next);
+
+  const int queue = hash(uint64_t(uintptr_t(state.counts))) % kQueues;
+  const std::lock_guard lock(mutexes_of_queues[queue]);
+  await_last_update(context, queue);
+  update.seen = update_sketch(context, samples, sketch);
+  count_into_new_grids(context, samples, update);
+  store_update(context, update);
+  mark_end_of_update(context, queue);
+}
 
 }  // namespace gpuops::histogram

@@ -12,7 +12,7 @@
 // torch_gpuops/_running_quantile.py reads the sketch.
 #pragma once
 
-#include "histogram/histogram.h"
+#include "core/bin_rule.h"
 
 namespace gpuops::histogram {
 
@@ -43,7 +43,7 @@ GPUOPS_HD int bucket_of(Float x) {
   return bucket_of_code(code_of(x));
 }
 
-// Where one pass over the samples adds the count of a bucket.
+// One pass over the samples, which counts whole octaves or single buckets.
 struct SketchPass {
   int64_t* counts;  // [rows, slots].
   int slots;
@@ -62,10 +62,10 @@ struct SketchPass {
   }
 };
 
-// All is contiguous. A sketch with a page for every octave uses only `pages`.
+// The arrays are contiguous, and start as zeros. A sketch with a page for every octave uses only `pages`.
 struct Sketch {
   int64_t rows;
-  int page_count;
+  int page_count;          // From 1 to kOctaves.
   int64_t* pages;          // [rows, page_count, kPageSize].
   int64_t* octave_counts;  // [rows, kOctaves].
   int16_t* page_numbers;   // [rows, kOctaves]: each octave's page, counted from 1, or 0 if it has none.
@@ -100,11 +100,5 @@ struct Sketch {
     return emptiest;
   }
 };
-
-// There is at least one sample. These add to what the pass's counts already hold.
-void count_buckets(Context&, const Samples&, const SketchPass&);
-const SharedExtremes* count_buckets_and_find_extremes(Context&, const Samples&, const SketchPass&);
-
-void assign_pages(Context&, const Sketch&);
 
 }  // namespace gpuops::histogram

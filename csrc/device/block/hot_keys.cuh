@@ -57,7 +57,7 @@ class HotKeys {
     // A tag never changes once it is set, so a load is enough for all but the first visits.
     uint32_t held = *static_cast<volatile uint32_t*>(tags_ + slot);
     if (may_claim && held == 0 && (held = atomicCAS(tags_ + slot, 0, tag)) == 0) return slot;
-    return held == tag ? slot : kNoSlot;
+    return held == tag ? int(slot) : kNoSlot;
   }
 
   // The slot must be taken.

@@ -1,13 +1,12 @@
 // Counts samples into the log-spaced buckets of a running histogram.
 //
 // Long rows of floats are counted into a table of all buckets in shared memory, by the kernel that also finds
-// their extremes, so the sketch costs no further read. Other samples, and all on a GPU that has no room for
-// that table, go through tiles and a cache of the common buckets.
+// their extremes, so the sketch costs no further read. Other samples go through tiles and a cache of hot
+// buckets, and so do all samples on a GPU whose shared memory is too small for the table.
+#include "device/block/shared_table.cuh"
 #include "device/grid/extremes.cuh"
-#include "histogram/shared_table.cuh"
-#include "histogram/sketch.h"
-#include "histogram/streamed.cuh"
-#include "histogram/tile_walk.cuh"
+#include "histogram/cuda/methods.cuh"
+#include "histogram/running.h"
 
 namespace gpuops::histogram {
 namespace {
@@ -32,7 +31,7 @@ __device__ __forceinline__ void flush_table(const SketchPass& pass, int64_t row)
   }
 }
 
-// `extremes` is cleared, or null.
+// `extremes` must be cleared, and may be null.
 template <class T>
 __global__ __launch_bounds__(tuning::kStreamThreads,
                              1) void streamed_sketch_kernel(const __grid_constant__ Samples samples,
@@ -61,10 +60,10 @@ __global__ __launch_bounds__(tuning::kStreamThreads,
 
 template <class Float>
 __global__ __launch_bounds__(kMostThreads) void tiled_sketch_kernel(const __grid_constant__ Samples samples,
-                                                                    TilePlan plan, TableShape<int64_t> shape,
+                                                                    TilePlan plan, TableShape<uint32_t> shape,
                                                                     SketchPass pass) {
   const ThreadShare share(samples, plan);
-  SharedTable<int64_t> cache(shape, pass.counts + share.first_row * pass.slots);
+  SharedTable<uint32_t, int64_t> cache(shape, pass.counts + share.first_row * pass.slots);
   cache.clear();
   __syncthreads();
   if (share.is_active) {
@@ -80,7 +79,7 @@ __global__ __launch_bounds__(kMostThreads) void tiled_sketch_kernel(const __grid
       cache.add_ones(slots, share.member * pass.slots);
     }
   }
-  cache.settle();
+  cache.finish();
   __syncthreads();
   cache.flush();
 }
@@ -90,12 +89,9 @@ __global__ void assign_pages_kernel(Sketch sketch) {
     sketch.assign_pages(row);
 }
 
-bool takes_stream(const Samples& samples) {
-  const bool can = is_float(samples.values.dtype) && can_stream(samples) &&
-                   kTableBytes <= current_device().shared_per_block;
-  return can && prefers("histogram.sketch.streamed",
-                        repays_streaming(samples) && samples.per_row() >= tuning::kLeastSketchSamples);
-}
+}  // namespace
+
+bool sketch_table_fits() { return kTableBytes <= current_device().shared_per_block; }
 
 void stream_buckets(Context& context, const Samples& samples, const SketchPass& pass,
                     SharedExtremes* cleared) {
@@ -111,35 +107,14 @@ void stream_buckets(Context& context, const Samples& samples, const SketchPass& 
 }
 
 void tile_buckets(Context& context, const Samples& samples, const SketchPass& pass) {
-  settle_for("histogram.sketch.tiled");
   const TilePlan plan(samples, pass.slots, sizeof(uint32_t), /*is_on_chip=*/false);
-  const auto shape =
-      TableShape<int64_t>::cache(plan.group * min(plan.slice_length, samples.per_row()),
-                                 current_device().shared_for_each_of(kMostThreads / plan.threads));
+  const auto shape = TableShape<uint32_t>::cache(plan.samples_per_tile(samples), plan.shared_bytes());
   const LaunchShape grid{plan.blocks(), plan.threads, shape.bytes()};
   if (has_float_edges(samples.values.dtype)) {
     launch<tiled_sketch_kernel<float>>(context, grid, samples, plan, shape, pass);
   } else {
     launch<tiled_sketch_kernel<double>>(context, grid, samples, plan, shape, pass);
   }
-}
-
-}  // namespace
-
-void count_buckets(Context& context, const Samples& samples, const SketchPass& pass) {
-  takes_stream(samples) ? stream_buckets(context, samples, pass, nullptr)
-                        : tile_buckets(context, samples, pass);
-}
-
-const SharedExtremes* count_buckets_and_find_extremes(Context& context, const Samples& samples,
-                                                      const SketchPass& pass) {
-  if (!takes_stream(samples)) {
-    tile_buckets(context, samples, pass);
-    return find_extremes(context, samples);
-  }
-  SharedExtremes* found = cleared_scratch<SharedExtremes>(context, samples.rows);
-  stream_buckets(context, samples, pass, found);
-  return found;
 }
 
 // A thread reads its row's tables alone, so small blocks spread the rows over all multiprocessors.

@@ -1,33 +1,37 @@
-// The frame of every kernel for long contiguous rows: read 16-byte vectors, count into a table in shared
-// memory, and add that table to the output whenever the block leaves a row. A Tally says what the table
-// holds.
+// The kernel that all streamed methods share. It reads long contiguous rows as 16-byte vectors, counts into a
+// table in shared memory, and adds that table to the output whenever the block leaves a row.
+//
+// A method supplies a Tally, which owns the table of one row. All threads of the block call its functions:
+//
+//   kChannels                          how many interleaved rows it counts at once
+//   SideInput                          what is read beside the values: NoMask, a Mask, or weights
+//   Tally(binning, row, setup, sums)   `setup` is the method's own, and `sums` is the row's output
+//   clear()
+//   count(read)                        calls `read(add)` once. That calls `add(index, vector, side input)`
+//   for
+//                                      the thread's vectors, so the Tally can choose an `add` that suits the
+//                                      row.
+//   flush(dtype)                       adds the table to the output
 #pragma once
 
-#include "device/lane_counters.cuh"
-#include "device/stream.cuh"
-#include "histogram/strategies.cuh"
-#include "histogram/tuning.h"
+#include "device/block/lane_counters.cuh"
+#include "device/grid/row_stream.cuh"
+#include "histogram/api.h"
+#include "histogram/cuda/tuning.h"
 
 namespace gpuops::histogram {
 
-// `channels` interleaved rows are streamed as one.
-inline bool can_stream(const Samples& samples, int channels = 1) {
-  return samples.values.stride == channels && !samples.columns.data &&
-         (!samples.mask.data || samples.mask.stride == 1);
-}
+// Some methods start their shared memory with the row's bin rule, in this many bytes.
+constexpr int kBinsBytes = kSharedAlignment;
 
-inline bool repays_streaming(const Samples& samples, int channels = 1) {
-  const int64_t run_bytes = samples.run_length * channels * width_of(samples.values.dtype);
-  return run_bytes >= tuning::kLeastRunBytes && run_bytes * samples.runs >= tuning::kLeastRowBytes;
-}
-
+// How the rows are divided among blocks, and how much shared memory that leaves for each block's table.
 struct StreamPlan {
   RowStream stream;
   int threads;
-  int blocks_per_multiprocessor;  // That the table must leave room for.
+  int blocks_per_multiprocessor;  // The tables of this many blocks must fit together.
   int64_t samples_per_table;
 
-  // Plans for a table of at least `table_bytes`.
+  // The table will have at least `table_bytes`. `channels` interleaved rows are streamed as one.
   StreamPlan(const Samples& samples, int channels, int table_bytes)
       : stream(width_of(samples.values.dtype), samples.rows / channels, samples.run_length * channels,
                samples.runs, samples.values.run_stride) {
@@ -57,19 +61,8 @@ struct StreamPlan {
   }
 };
 
-// Otherwise most of a table would be cleared and flushed for nothing.
-inline bool repays_table(const Samples& samples, int bins) {
-  return repays_streaming(samples) && bins <= samples.per_row() * 4 &&
-         (bins <= tuning::kLargestTableForFewSamples ||
-          samples.rows * samples.per_row() >= 16 * int64_t(bins));
-}
-
-// A block that has a row to itself also clears the row's output, which must not be most of its work.
-inline bool repays_cache(const Samples& samples, const StreamPlan& plan, int bins) {
-  return repays_streaming(samples) && (!plan.stream.has_block_per_row() || bins <= samples.per_row());
-}
-
-// What is read beside the values. `fetch` only loads, and `unpack` gives what a Tally takes.
+// A side input is read in two steps. `fetch` only loads, so that it is in flight with the values, and
+// `unpack` gives what a Tally takes.
 struct NoMask {
   __device__ NoMask(const Samples&, const RowIndex&) {}
 
@@ -85,11 +78,11 @@ struct NoMask {
 };
 
 template <class T>
-struct RowBeside {
+struct SideRow {
   const Operand& operand;
   const T* row;
 
-  __device__ RowBeside(const Operand& operand, const RowIndex& where)
+  __device__ SideRow(const Operand& operand, const RowIndex& where)
       : operand(operand), row(static_cast<const T*>(operand.data) + operand.offset_of(where)) {}
 
   template <int N>
@@ -104,12 +97,12 @@ struct RowBeside {
 };
 
 template <bool kIsOptional>
-struct Mask : RowBeside<uint8_t> {
-  __device__ Mask(const Samples& samples, const RowIndex& where) : RowBeside(samples.mask, where) {}
+struct Mask : SideRow<uint8_t> {
+  __device__ Mask(const Samples& samples, const RowIndex& where) : SideRow(samples.mask, where) {}
 
   template <int N>
   __device__ Unit<N> fetch(int64_t run, int64_t index) const {
-    return kIsOptional && !operand.data ? Unit<N>{} : RowBeside::fetch<N>(run, index);
+    return kIsOptional && !operand.data ? Unit<N>{} : SideRow::fetch<N>(run, index);
   }
 
   // Bit i says whether element i of a vector counts.
@@ -129,24 +122,20 @@ using OptionalMask = Mask<true>;
 template <bool kMasked>
 using MaskIf = std::conditional_t<kMasked, Mask<false>, NoMask>;
 
-// Calls `visit(index, vector, what is beside it)` for this thread's share of a part of the row `row`.
-template <class T, class Beside, class Visit>
+// Calls `visit(index, vector, side input)` for this thread's share of a part of the row `row`.
+template <class T, class SideInput, class Visit>
 __device__ __forceinline__ void for_each_vector_with(const Samples& samples, const RowStream& stream,
                                                      const RowPart& part, int64_t row, Visit visit) {
   const RowIndex where = samples.locate(row);
-  const Beside beside(samples, where);
+  const SideInput side(samples, where);
   for_each_vector(
       stream, part, static_cast<const T*>(samples.values.data) + samples.values.offset_of(where),
-      [&]<int N>(int64_t run, int64_t index, const Vec<T, N>&) {
-        return beside.template fetch<N>(run, index);
-      },
+      [&]<int N>(int64_t run, int64_t index, const Vec<T, N>&) { return side.template fetch<N>(run, index); },
       [&]<int N>(int64_t, int64_t index, const Vec<T, N>& vector, auto fetched) {
-        visit(index, vector, beside.template unpack<N>(fetched));
+        visit(index, vector, side.template unpack<N>(fetched));
       });
 }
 
-// `setup` is the Tally's own, and says at least how large its table is. `tally.count(read)` calls
-// `read(add)` once, with the `add(index, vector, what is beside it)` that suits the row.
 template <class T, class Tally, class Setup, class Sum>
 __global__ __launch_bounds__(tuning::kStreamThreads) void stream_kernel(
     const __grid_constant__ Samples samples, const __grid_constant__ Binning binning, RowStream stream,
@@ -161,19 +150,20 @@ __global__ __launch_bounds__(tuning::kStreamThreads) void stream_kernel(
         row_sums[i] = 0;
     }
     __syncthreads();
-    tally.count(
-        [&](auto add) { for_each_vector_with<T, typename Tally::Beside>(samples, stream, part, row, add); });
+    tally.count([&](auto add) {
+      for_each_vector_with<T, typename Tally::SideInput>(samples, stream, part, row, add);
+    });
     __syncthreads();
     tally.flush(samples.values.dtype);
     __syncthreads();
   });
 }
 
-// With `adds_on`, the sums keep what an earlier launch added. The plan must then share rows among blocks.
+// With `accumulates`, the sums keep what an earlier launch added. The plan must then share rows among blocks.
 template <class T, class Tally, class Setup, class Sum>
 void launch_stream(Context& context, const Samples& samples, const Binning& binning, const StreamPlan& plan,
-                   const Setup& setup, int table_bytes, Sum* sums, bool adds_on = false) {
-  if (!adds_on && !plan.stream.has_block_per_row()) clear(context, sums, samples.rows * binning.bins);
+                   const Setup& setup, int table_bytes, Sum* sums, bool accumulates = false) {
+  if (!accumulates && !plan.stream.has_block_per_row()) clear(context, sums, samples.rows * binning.bins);
   launch<stream_kernel<T, Tally, Setup, Sum>>(context, {plan.stream.blocks(), plan.threads, table_bytes},
                                               samples, binning, plan.stream, setup, sums);
 }

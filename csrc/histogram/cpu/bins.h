@@ -5,12 +5,13 @@
 #include <optional>
 #include <vector>
 
-#include "histogram/cpu_batches.h"
+#include "histogram/cpu/batches.h"
 
 namespace gpuops::histogram {
 
-// Bins between edges that are in memory. If the edges are about even, a product finds the nearest one, and a
-// comparison with that edge finds the bin. Otherwise the values of a batch do a binary search side by side.
+// Finds bins between edges that are in memory. If the edges are about even, a product finds the nearest one,
+// and a comparison with that edge finds the bin. Otherwise the values of a batch do a binary search side by
+// side.
 class EdgeTable {
  public:
   // If it is not 0, `spacing` divides every value and every edge. Several edges may then be equal and still
@@ -22,8 +23,7 @@ class EdgeTable {
     scale_ = bins / (width * lift_);
     origin_ = (bias_ - spacing / 2) * lift_;
 
-    // The guess never falls as a value rises. So it is right for all of a bin if it is for the bin's two
-    // ends.
+    // The guess never falls as a value rises, so it is right for a whole bin if it is right for both ends.
     int misses = 0;
     for (int bin = 0; bin < bins; ++bin) {
       const double first = edges[bin], end = edges[bin + 1];
@@ -49,8 +49,8 @@ class EdgeTable {
   }
 
  private:
-  // The lower edge of some bin, even for NaN. The bias and the lift keep subnormals, which are slow, out of
-  // the products.
+  // Returns the lower edge of some bin, even for NaN. The bias and the lift keep subnormals, which are slow,
+  // out of the products.
   int nearest_edge(double x) const {
     const double position = ((x - edges_[0] + bias_) * lift_ - origin_) * scale_;
     return int(min(max(0.0, position + 0.5), bins_ - 1));
@@ -151,7 +151,7 @@ class BinFinder<EvenBins<Edge>> {
       found[i] = bins.branchless_regular_bin(values[i]) | outside(bins, values[i]);
   }
 
-  // Null if there is none. The C library's search is vectorised, and std::find is not.
+  // Returns null if there is none. The C library's search is vectorised, and std::find is not.
   static int* find_int(int* begin, int* end, int wanted) {
     static_assert(sizeof(wchar_t) == sizeof(int));
     return reinterpret_cast<int*>(std::wmemchr(reinterpret_cast<wchar_t*>(begin), wanted, end - begin));

@@ -3,25 +3,17 @@
 
 #include <algorithm>
 
-#include "histogram/histogram.h"
+#include "histogram/api.h"
 #include "host/threads.h"
 
 namespace gpuops::histogram {
 
 constexpr int kBatch = 512;
-constexpr int kShortRun = 32;         // Shorter ones would make batches that are all overhead.
-constexpr int kInterleavedRows = 32;  // Read together, so that each cache line is fetched once.
+constexpr int kShortRun = 32;         // Shorter runs would make batches that are all overhead.
+constexpr int kInterleavedRows = 32;  // These are read together, to fetch each cache line once.
 
-template <class T, class Value>
-void convert(const T* data, int64_t stride, int count, Value* values) {
-  if (stride == 1) {
-    for (int i = 0; i < count; ++i) values[i] = Value(data[i]);
-  } else {
-    for (int i = 0; i < count; ++i) values[i] = Value(data[i * stride]);
-  }
-}
-
-// `size` samples of one row, from element `first` of a run on: along that run, or one from each run.
+// A batch is `size` samples of one row, from element `first` of a run on. It goes along that run, or if runs
+// are short, takes one sample from each.
 struct Batch {
   int64_t row;
   RowIndex row_index;
@@ -37,15 +29,9 @@ struct Batch {
     return operand.offset_of(row_index) + run * operand.run_stride + first * operand.stride;
   }
 
-  // Not inlined, or the loops for every dtype would be compiled again for each caller, which takes minutes.
+  // Converts the batch's elements of an operand to float, double or int64_t.
   template <class Value>
-  __attribute__((noinline)) void read(const Operand& operand, Value* values) const {
-    const int64_t offset = offset_in(operand);
-    visit_dtype(operand.dtype, [&]<class T>(T) {
-      with_best_isa(
-          [&] { convert(static_cast<const T*>(operand.data) + offset, step_in(operand), size, values); });
-    });
-  }
+  void read(const Operand& operand, Value* values) const;
 
   template <class Value>
   void replace_masked(const Operand& mask, Value* values, Value dropped) const {
@@ -56,7 +42,7 @@ struct Batch {
   }
 };
 
-// The same slice of a few rows.
+// A task is the same slice of a few rows.
 struct Task {
   int64_t first_row, end_row, slice, begin, end;
 
@@ -64,7 +50,7 @@ struct Task {
   void for_each_batch(const Samples& samples, Visit visit) const {
     const int64_t length = samples.run_length;
     const bool is_across_runs = length > 0 && length < kShortRun && length < samples.runs;
-    // Across runs, a slice takes those that start in it.
+    // When batches go across runs, a slice takes the runs that start in it.
     const int64_t start = is_across_runs ? round_up(begin, length) : begin;
     for (int64_t at = start; at < end;) {
       const int64_t run = at / length, first = at % length, batches = is_across_runs ? length : 1;
@@ -80,6 +66,8 @@ struct Task {
   }
 };
 
+// Divides the samples into tasks. If there are too few rows for the threads, each row is cut into slices,
+// and each slice counts into a table of its own.
 class Schedule {
  public:
   Schedule(const Samples& samples, int bins)
@@ -88,7 +76,8 @@ class Schedule {
         group_(samples.are_rows_interleaved() ? min(samples.row_sizes[0], kInterleavedRows) : 1),
         groups_(ceil_div(samples.rows, group_)) {
     const int threads = threads_for(samples.rows * samples.per_row());
-    // A further table must earn its clearing and adding, and huge ones are not multiplied.
+    // Each further table must be cleared and added, so it needs a sample for each bin. Huge tables get two
+    // copies at most.
     const int64_t affordable =
         min(samples.per_row() / bins, max((int64_t(1) << 22) / (samples.rows * bins), 2));
     slices = groups_ >= 4 * threads ? 1 : clamp<int64_t>(threads, 1, max(affordable, 1));
@@ -112,16 +101,17 @@ class Schedule {
 };
 
 // Runs `tally(task, table)` over all the samples, and leaves the sum of the slices' tables in `sums`. With
-// `adds_on`, the sums also keep what they held.
+// `accumulates`, the sums also keep what they held.
 template <class Sum, class Tally>
 void tally_slices(Context& context, const Samples& samples, int bins, Sum* sums, Tally tally,
-                  bool adds_on = false) {
+                  bool accumulates = false) {
   const Schedule schedule(samples, bins);
   const int64_t size = samples.rows * bins;
   Sum* further = schedule.slices > 1 ? context.scratch<Sum>((schedule.slices - 1) * size) : nullptr;
   schedule.run([&](const Task& task) {
     Sum* table = task.slice == 0 ? sums : further + (task.slice - 1) * size;
-    if (task.slice > 0 || !adds_on) std::fill(table + task.first_row * bins, table + task.end_row * bins, 0);
+    if (task.slice > 0 || !accumulates)
+      std::fill(table + task.first_row * bins, table + task.end_row * bins, 0);
     tally(task, table);
   });
   for (int64_t slice = 1; slice < schedule.slices; ++slice) {

@@ -1,16 +1,16 @@
-// How a block reads samples of any layout.
+// How the tiled methods read samples of any layout.
 //
-// It takes a tile: the same slice of a group of rows. Each thread stays with one row, and threads are placed
-// so that neighbours read neighbouring memory: along a row, or across rows where those are interleaved.
-// Element types are resolved at run time, once for each batch of loads.
+// A block takes a tile: the same slice of a group of rows. Each thread stays with one row, and threads are
+// placed so that neighbours read neighbouring memory: along a row, or across rows where those are
+// interleaved. Element types are resolved at run time, once for each batch of loads.
 #pragma once
 
 #include <bit>
 
 #include "device/launch.cuh"
 #include "device/warp/lanes.cuh"
-#include "histogram/histogram.h"
-#include "histogram/tuning.h"
+#include "histogram/api.h"
+#include "histogram/cuda/tuning.h"
 
 namespace gpuops::histogram {
 
@@ -18,13 +18,16 @@ constexpr int kBatch = tuning::kTileBatch;
 constexpr int kUsualThreads = 256, kMostThreads = 1024;
 
 struct TilePlan {
-  int threads, group, lanes;  // Rows in a tile, and threads on each.
-  bool is_across;
+  int threads;
+  int group, lanes;  // A tile has `group` rows, and `lanes` threads on each.
+  bool is_across;    // Whether neighbouring threads take neighbouring rows.
+  bool is_on_chip;   // Whether each row has a whole table in shared memory. If not, the tile has one cache.
   int64_t groups, slices, slice_length;
-  int pitch, copies;  // Of a row's table, if that is on chip.
-  int bin_pitch = 1;
+  int copies;  // Of each counter, if the tables are on chip.
+  int pitch,
+      bin_pitch = 1;  // The distances between the counters of neighbouring rows, and of neighbouring bins.
 
-  // Odd, so that the same bin of neighbouring rows is in another bank.
+  // The pitch is odd, so that the same bin of neighbouring rows is in another bank.
   static int pitch_for(int bins) { return bins | 1; }
 
   static bool fits_on_chip(int bins, int counter_bytes) {
@@ -32,7 +35,7 @@ struct TilePlan {
   }
 
   TilePlan(const Samples& samples, int bins, int counter_bytes, bool is_on_chip)
-      : is_across(samples.are_rows_interleaved()) {
+      : is_across(samples.are_rows_interleaved()), is_on_chip(is_on_chip) {
     const Device& device = current_device();
     const int64_t length = samples.per_row();
     pitch = is_on_chip ? pitch_for(bins) : bins;
@@ -62,9 +65,8 @@ struct TilePlan {
     groups = ceil_div(samples.rows, group);
 
     // Several waves of blocks balance best, but one must do where more would spend their time on flushing.
-    const int64_t resident = device.multiprocessors * (kMostThreads / threads);
-    const int64_t counters =
-        is_on_chip ? bins : device.shared_for_each_of(kMostThreads / threads) / 8 / group + 1;
+    const int64_t resident = device.multiprocessors * blocks_per_multiprocessor();
+    const int64_t counters = is_on_chip ? bins : shared_bytes() / 8 / group + 1;
     const int64_t affordable = length / (tuning::kSamplesToHideFlush * counters);
     const bool is_one_wave = groups <= resident && groups > resident * 0.9;  // Whole rows need no atomics.
     const int64_t slices_wanted =
@@ -73,18 +75,23 @@ struct TilePlan {
     slice_length = min(max(ceil_div(length, slices_wanted), least_slice), 1 << 30);
     slices = ceil_div(length, slice_length);
 
-    const int64_t room = (threads == kMostThreads ? usable_bytes : small_bytes) / (group * table_bytes);
+    const int64_t fitting = (threads == kMostThreads ? usable_bytes : small_bytes) / (group * table_bytes);
     const int64_t repaid = min(length, slice_length) / (4 * int64_t(bins));
     const int most = is_across && group >= kWarpSize ? 1 : kWarpSize;  // Each lane has a table already.
-    copies = std::bit_floor(uint64_t(clamp(min(room, repaid), 1, most)));
+    copies = std::bit_floor(uint64_t(clamp(min(fitting, repaid), 1, most)));
   }
 
   int64_t blocks() const { return groups * slices; }
+  int blocks_per_multiprocessor() const { return kMostThreads / threads; }
+  int shared_bytes() const { return current_device().shared_for_each_of(blocks_per_multiprocessor()); }
+  int64_t samples_per_tile(const Samples& samples) const {
+    return group * min(slice_length, samples.per_row());
+  }
 };
 
 // A thread's part of its tile.
 struct ThreadShare {
-  int member, lane;  // Its row within the group, and its place among that row's threads.
+  int member, lane;  // Its row within the group, and its index among that row's threads.
   int64_t first_row, row, begin, end;
   bool is_active;
 
@@ -100,7 +107,7 @@ struct ThreadShare {
   }
 };
 
-// A thread's way through its row: a fixed step, with a jump whenever that crosses the end of a run.
+// A thread walks its row by a fixed step, and jumps whenever that crosses the end of a run.
 struct Walk {
   int64_t run, index, run_length;
   int step_runs, step, remaining;

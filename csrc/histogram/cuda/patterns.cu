@@ -1,40 +1,27 @@
-// Histograms of long rows of 16-bit floats, and the 16-bit counters that these need.
-#pragma once
-
+// Long rows of 16-bit floats, counted by bit pattern and put into bins afterwards.
+//
+// A sample then costs one atomic in shared memory, however many bins there are and however hard they are to
+// find. Shared memory cannot hold 65,536 counters of 32 bits. So only the `reach` smallest magnitudes have
+// one for each sign, and the two signs of a larger magnitude share a word as packed counters.
 #include "device/warp/reduce.cuh"
-#include "histogram/streamed.cuh"
+#include "histogram/cuda/methods.cuh"
+#include "histogram/cuda/packed_counters.cuh"
 
 namespace gpuops::histogram {
+namespace {
 
-// Two 16-bit counters share a word. One is left to wrap: the thread that sees it do so calls
-// `wrapped(the word before)`, which must call `repair_wrap`.
-template <class Wrapped>
-__device__ __forceinline__ void add_packed(uint32_t* word, bool is_upper, Wrapped wrapped) {
-  const uint32_t field = is_upper ? 0xffff0000 : 0xffff, before = atomicAdd(word, field & 0x10001);
-  if ((~before & field) == 0) wrapped(before);
-}
+constexpr int kHalfSign = 0x8000;  // This is also the number of a 16-bit float's magnitudes.
 
-// A lower counter has carried into that of `bin_above`, which may have wrapped in turn.
-__device__ __noinline__ inline void repair_wrap(int64_t* counts, int bin, int bin_above, uint32_t before) {
-  if (bin != kNoBin) atomic_add(counts + bin, 0x10000);
-  if (bin_above != kNoBin) atomic_add(counts + bin_above, before == ~0u ? 0xffff : -1);
-}
-
-constexpr int kHalfSign = 0x8000;  // And the number of a 16-bit float's magnitudes.
-
-// 16-bit floats, counted by bit pattern and put into bins afterwards. They come too fast for the bin rule to
-// keep up. The `reach` smallest magnitudes have a 32-bit counter for each sign. There is no room for more, so
-// the two signs of a larger one share a word.
+// The bin rule stays in shared memory, before the counters. In registers it would crowd out the loop's
+// pointers.
 template <class T, class Bins>
 struct PatternTally {
+  static_assert(sizeof(Bins) <= kBinsBytes);
   static constexpr int kChannels = 1;
-  using Beside = NoMask;
+  using SideInput = NoMask;
 
   int reach;
   int64_t* counts;
-
-  // The bins stay in shared memory. In registers they would crowd the loop's pointers out.
-  static constexpr int kBytesOfBins = round_up<int>(sizeof(Bins), kSharedAlignment);
 
   __device__ PatternTally(const Binning& binning, int64_t row, int reach, int64_t* counts)
       : reach(reach), counts(counts) {
@@ -42,7 +29,7 @@ struct PatternTally {
   }
 
   __device__ static uint32_t* patterns() {
-    return reinterpret_cast<uint32_t*>(dynamic_shared<char>() + kBytesOfBins);
+    return reinterpret_cast<uint32_t*>(dynamic_shared<char>() + kBinsBytes);
   }
   __device__ bool is_in_reach(int bits) const { return (bits & (kHalfSign - 1)) < reach; }
   __device__ static int bin_of(const Bins& bins, uint16_t bits) {
@@ -63,7 +50,7 @@ struct PatternTally {
     });
   }
 
-  // Two at a time: a magnitude beyond reach carries into its sign's place.
+  // This tests two values at a time: adding to a magnitude beyond reach carries into its sign bit.
   template <int N>
   __device__ bool are_in_reach(const Vec<T, N>& values) const {
     if constexpr (N == 1) {
@@ -105,11 +92,11 @@ struct PatternTally {
   // Thousands of tiny magnitudes share a bin, and atomics on one address queue. So each thread takes
   // consecutive patterns and merges them, and so does a warp that ends in one bin.
   __device__ void flush(DType) const {
-    const int share = ceil_div(2 * kHalfSign, blockDim.x) | 1;  // Odd, so that lanes fall in different banks.
+    const int share = ceil_div(2 * kHalfSign, blockDim.x) | 1;  // An odd share spreads lanes over banks.
     const Bins bins = *dynamic_shared<Bins>();
     int bin = kNoBin;
     uint32_t pending = 0;
-    const auto settle = [&] {
+    const auto add_pending = [&] {
       if (bin != kNoBin && pending) atomic_add(counts + bin, pending);
       pending = 0;
     };
@@ -117,7 +104,7 @@ struct PatternTally {
       const uint32_t count = count_of(bits);
       if (count == 0) continue;
       const int next_bin = bin_of(bins, bits);
-      if (next_bin != bin) settle();
+      if (next_bin != bin) add_pending();
       bin = next_bin;
       pending += count;
     }
@@ -125,25 +112,27 @@ struct PatternTally {
       pending = warp_sum(pending);
       if (lane_index() != 0) pending = 0;
     }
-    settle();
+    add_pending();
   }
 };
 
-template <class T, class Bins>
-bool stream_patterns(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
-  if constexpr (kIsHalfFloat<T>) {
-    constexpr int kBytesOfBins = PatternTally<T, Bins>::kBytesOfBins;
-    const int reach =
-        min((current_device().shared_per_block - kBytesOfBins) / kVectorBytes * 4 - kHalfSign, kHalfSign);
-    if (reach < 0 || samples.mask.data) return false;
-    const int bytes = kBytesOfBins + LaneCounters<>::bytes_for(kHalfSign + reach, 1);
-    const StreamPlan plan(samples, 1, bytes);
-    const bool repays = repays_streaming(samples) && plan.samples_per_table >= tuning::kLeastPatternSamples &&
-                        reach > T(tuning::kLeastPatternReach).bits;
-    if (!prefers("histogram.patterns", repays)) return false;
-    launch_stream<T, PatternTally<T, Bins>>(context, samples, binning, plan, reach, bytes, counts);
-  }
-  return kIsHalfFloat<T>;
+}  // namespace
+
+PatternTable pattern_table() {
+  const int words = (current_device().shared_per_block - kBinsBytes) / kVectorBytes * 4;
+  const int reach = min(words - kHalfSign, kHalfSign);
+  return {reach, kBinsBytes + LaneCounters<>::bytes_for(kHalfSign + reach, 1)};
+}
+
+void count_patterns(Context& context, const Samples& samples, const Binning& binning, PatternTable table,
+                    const StreamPlan& plan, int64_t* counts) {
+  const auto count_as = [&]<class T>(T) {
+    const auto start = binning.rule == Binning::Rule::kEven
+                           ? launch_stream<T, PatternTally<T, EvenBins<float>>, int, int64_t>
+                           : launch_stream<T, PatternTally<T, GivenBins>, int, int64_t>;
+    start(context, samples, binning, plan, table.reach, table.bytes, counts, /*accumulates=*/false);
+  };
+  samples.values.dtype == DType::kFloat16 ? count_as(Float16{}) : count_as(BFloat16{});
 }
 
 }  // namespace gpuops::histogram

@@ -1,33 +1,26 @@
-// What op.cpp asks of a backend. All the operators come down to rows of samples and a rule for their bins.
+// How the samples of each row get their bins. core/bin_rule.h has the rules themselves.
 #pragma once
 
 #include "core/bin_rule.h"
-#include "core/context.h"
-#include "core/method.h"
-#include "core/strided_rows.h"
 
 namespace gpuops::histogram {
 
-struct Samples : StridedRows {
-  Operand columns, weights;  // Each is optional. `columns` has the second id of a pair.
-};
-
-// A bound that came in a tensor.
-struct HeldBound {
+// A `min` or `max` that came in a tensor.
+struct TensorBound {
   bool is_given = false;
-  double number = 0;           // If the tensor was one value on the host.
-  const void* data = nullptr;  // Otherwise.
+  double number = 0;  // The bound, if `data` is null.
+  const void* data = nullptr;
   DType dtype{};
-  int64_t stride = 0;
-  bool is_on_host = false;  // Then a GPU gets a copy of `data`.
+  int64_t stride = 0;       // 0 if all rows share one bound.
+  bool is_on_host = false;  // If this is set, `data` is in the host's memory, and a GPU gets a copy.
 
   GPUOPS_HD double of_row(int64_t row) const {
     return data ? read_as<double>(dtype, data, row * stride) : number;
   }
 };
 
-struct HeldBounds {
-  HeldBound low, high;
+struct TensorBounds {
+  TensorBound low, high;
   Bounds defaults;
 
   // Nothing can raise an error on the device. So bad bounds give a range of NaNs, which contains nothing.
@@ -42,16 +35,23 @@ struct HeldBounds {
 };
 
 struct Binning {
-  enum class Rule { kEven, kGivenEdges, kIntegerEdges, kIds };
+  enum class Rule {
+    kEven,          // Bins of one width, within `bounds` or `ranges`.
+    kGivenEdges,    // Bins between float64 `edges`.
+    kIntegerEdges,  // Bins between 64-bit integer `edges`, only for samples that are 64-bit integers too.
+    kIds,           // A bin for each integer from 0 on, only for samples that are integers or bools.
+  };
 
   Rule rule;
-  int bins;  // Of a row of the output: for pairs of ids, the whole matrix.
+  int bins;  // In a row of the output, and at most kMaxBins. For pairs of ids, that is the whole matrix.
   Bounds bounds{};
-  const Range* ranges = nullptr;  // Of each row, in place of `bounds`.
-  const void* edges = nullptr;    // Of float64, or of int64 for kIntegerEdges.
+  const Range* ranges = nullptr;  // If this is set, it has each row's range, and replaces `bounds`.
+  const void* edges = nullptr;    // Each row has `bins + 1` of these.
   int64_t edges_stride = 0;
   bool are_edges_signed = true, are_values_signed = true;
-  int columns = 1;
+  int columns = 1;  // For pairs of ids, the width of the matrix.
+
+  static Binning of_ids(int bins) { return {.rule = Rule::kIds, .bins = bins}; }
 
   template <class Edge>
   GPUOPS_HD const Edge* edges_of(int64_t row) const {
@@ -71,6 +71,7 @@ struct Binning {
     }
   }
 
+  // Returns the bin of a pair of ids, given that of the first.
   GPUOPS_HD int with_column(int bin, int64_t column) const {
     return bin == kNoBin || IdBins{columns}(column) == kNoBin ? kNoBin : bin * columns + int(column);
   }
@@ -92,14 +93,5 @@ void visit_bins(const Binning& binning, DType dtype, F&& f) {
   if (has_float_edges(dtype)) return f(std::type_identity<EvenBins<float>>{});
   return f(std::type_identity<EvenBins<double>>{});
 }
-
-// There is at least one row and one bin. Outputs are contiguous, and need not be cleared.
-const SharedExtremes* find_extremes(Context&, const Samples&);
-void write_ranges(Context&, int64_t rows, const HeldBounds&, Range* ranges);
-void count(Context&, const Samples&, const Binning&, int64_t* counts);
-void sum_weights(Context&, const Samples&, const Binning&, bool reproducibly, double* sums);
-
-template <class Edge>
-void write_edges(Context&, int64_t rows, const Binning&, Edge* edges);
 
 }  // namespace gpuops::histogram

@@ -1,14 +1,14 @@
-// Long rows of floats, between the caller's edges.
-#include "histogram/patterns.cuh"
-#include "histogram/shared_table.cuh"
+// Long rows of floats between the caller's edges, which a block first copies to shared memory.
+//
+// The copies are rounded to the values' type, in the direction that keeps the result of every comparison. If
+// the edges are about even, they stay in order, and a product finds the nearest one. Otherwise they become a
+// binary search tree that is stored level by level, so that the lanes of a warp seldom collide in a bank.
+#include "device/block/shared_table.cuh"
+#include "histogram/cuda/methods.cuh"
 
 namespace gpuops::histogram {
 namespace {
 
-// A row's edges in shared memory, rounded to the values' type so that every comparison keeps its result.
-//
-// Even edges stay in order, and a product finds the nearest. Others become a search tree, stored level by
-// level, so that the lanes of a warp meet in few banks.
 template <class Edge>
 class SharedEdges {
  public:
@@ -22,7 +22,7 @@ class SharedEdges {
     return round_up(((1 << depth_for(bins)) + 1) * sizeof(Edge), kVectorBytes);
   }
 
-  // By the whole block, which then needs a barrier.
+  // All threads of the block call this, and then need a barrier.
   __device__ SharedEdges(const double* given, int bins, Edge* shared)
       : edges_(shared),
         bins_(bins),
@@ -34,9 +34,9 @@ class SharedEdges {
     for (int i = threadIdx.x; i <= bins; i += blockDim.x)
       are_even &= std::abs(position_of(i < bins ? rounded_up(given[i]) : high_) - i) < Edge(0.25);
     are_even_ = __syncthreads_and(are_even && scale_ > 0);
-    for (int place = threadIdx.x; place <= 1 << depth_; place += blockDim.x) {
-      const int i = are_even_ ? place : edge_at_node(place);
-      shared[place] = i < bins ? rounded_up(given[i]) : Edge(NAN);  // No value is at or above a NaN.
+    for (int slot = threadIdx.x; slot <= 1 << depth_; slot += blockDim.x) {
+      const int i = are_even_ ? slot : edge_at_node(slot);
+      shared[slot] = i < bins ? rounded_up(given[i]) : Edge(NAN);  // No value is at or above a NaN.
     }
   }
 
@@ -88,9 +88,9 @@ class SharedEdges {
 };
 
 template <class Edge>
-struct EdgeTally : SharedTable<int64_t> {
+struct EdgeTally : SharedTable<uint32_t, int64_t> {
   static constexpr int kChannels = 1;
-  using Beside = OptionalMask;
+  using SideInput = OptionalMask;
 
   struct Setup {
     int copies, counter_bytes;
@@ -111,35 +111,30 @@ struct EdgeTally : SharedTable<int64_t> {
   __device__ void flush(DType) const { SharedTable::flush(); }
 };
 
-template <class T>
-bool stream_shared_edges(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
-  using Tally = EdgeTally<EdgeOf<T>>;
-  const int bins = binning.bins;
-  if (bins > current_device().shared_per_block / 2) return false;
-  const int edge_bytes = SharedEdges<EdgeOf<T>>::bytes_for(bins),
-            least_bytes = edge_bytes + LaneCounters<>::bytes_for(bins, 1);
-  if (least_bytes > current_device().shared_per_block ||
-      !prefers("histogram.shared_edges", repays_table(samples, bins)))
-    return false;
-  const StreamPlan plan(samples, 1, least_bytes);
-  const int copies = plan.copies_for(bins, edge_bytes),
-            counter_bytes = LaneCounters<>::bytes_for(bins, copies);
-  launch_stream<T, Tally>(context, samples, binning, plan, typename Tally::Setup{copies, counter_bytes},
-                          counter_bytes + edge_bytes, counts);
-  return true;
+int edge_bytes_for(DType dtype, int bins) {
+  return has_float_edges(dtype) ? SharedEdges<float>::bytes_for(bins) : SharedEdges<double>::bytes_for(bins);
 }
 
 }  // namespace
 
-// More edges than fit on chip are left to the tiled kernel: searching them in global memory hides all else.
-bool stream_between_edges(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
-  return can_stream(samples) && visit_dtype(samples.values.dtype, [&]<class T>(T) {
-           if constexpr (kIsFloat<T>) {
-             return stream_patterns<T, GivenBins>(context, samples, binning, counts) ||
-                    stream_shared_edges<T>(context, samples, binning, counts);
-           }
-           return false;
-         });
+bool shared_edges_fit(DType dtype, int bins) {
+  const int most = current_device().shared_per_block;
+  return bins <= most / 2 && edge_bytes_for(dtype, bins) + LaneCounters<>::bytes_for(bins, 1) <= most;
+}
+
+void count_between_shared_edges(Context& context, const Samples& samples, const Binning& binning,
+                                int64_t* counts) {
+  const int bins = binning.bins, edge_bytes = edge_bytes_for(samples.values.dtype, bins);
+  const StreamPlan plan(samples, 1, edge_bytes + LaneCounters<>::bytes_for(bins, 1));
+  const int copies = plan.copies_for(bins, edge_bytes);
+  const int counter_bytes = LaneCounters<>::bytes_for(bins, copies);
+  visit_dtype(samples.values.dtype, [&]<class T>(T) {
+    if constexpr (kIsFloat<T>) {
+      using Tally = EdgeTally<EdgeOf<T>>;
+      launch_stream<T, Tally>(context, samples, binning, plan, typename Tally::Setup{copies, counter_bytes},
+                              counter_bytes + edge_bytes, counts);
+    }
+  });
 }
 
 }  // namespace gpuops::histogram

@@ -6,7 +6,7 @@
 // bins in turn, which are lowered by as much. What is left is one plain increment for each sample.
 #pragma once
 
-#include "histogram/cpu_batches.h"
+#include "histogram/cpu/batches.h"
 
 namespace gpuops::histogram {
 
@@ -76,7 +76,7 @@ class BatchCounter {
   static void divert_absent(int* found, int size, int64_t* counts) {
     int diverted[kLanes] = {};
     const auto divert = [&](int* next, int lanes) {
-#pragma GCC unroll 1  // Or it is unrolled before it can be vectorised.
+#pragma GCC unroll 1  // Otherwise the loop is unrolled before it can be vectorised.
       for (int lane = 0; lane < lanes; ++lane) {
         diverted[lane] += next[lane] == kNoBin;
         next[lane] = next[lane] == kNoBin ? lane : next[lane];

@@ -2,14 +2,16 @@
 //
 // A byte is its own counter's index, so a sample costs an extract, an address and an atomic. The bin rule
 // is applied afterwards, to 256 counts.
-#include "histogram/streamed.cuh"
+#include <array>
+
+#include "histogram/cuda/methods.cuh"
 
 namespace gpuops::histogram {
 namespace {
 
 constexpr int kPatterns = 256;
 
-// One permutation, where the compiler would shift and mask.
+// This is one instruction, where the compiler would shift and mask.
 template <int N>
 __device__ __forceinline__ int byte_of(const Vec<uint8_t, N>& bytes, int i) {
   if constexpr (N == kVectorBytes)
@@ -21,7 +23,7 @@ template <int kChannelCount, bool kMasked>
 class ByteTally {
  public:
   static constexpr int kChannels = kChannelCount;
-  using Beside = MaskIf<kMasked>;
+  using SideInput = MaskIf<kMasked>;
 
   __device__ ByteTally(const Binning& binning, int64_t row, int copies, int64_t* counts)
       : binning_(binning),
@@ -69,32 +71,22 @@ class ByteTally {
 };
 
 template <int kChannels, bool kMasked = false>
-bool stream_channels(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
-  if (!can_stream(samples, kChannels) || !prefers("histogram.bytes", repays_streaming(samples, kChannels)))
-    return false;
+void count_channels(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
   constexpr int kSlots = kChannels * kPatterns;
   const StreamPlan plan(samples, kChannels, LaneCounters<>::bytes_for(kSlots, 1));
   const int copies = plan.copies_for(kSlots);
   launch_stream<uint8_t, ByteTally<kChannels, kMasked>>(context, samples, binning, plan, copies,
                                                         LaneCounters<>::bytes_for(kSlots, copies), counts);
-  return true;
 }
 
 }  // namespace
 
-bool stream_bytes(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
-  if (samples.mask.data) return stream_channels<1, true>(context, samples, binning, counts);
-  const bool are_pixels = samples.values.row_strides[0] == 1 && samples.values.stride == samples.row_sizes[0];
-  switch (are_pixels ? samples.row_sizes[0] : 1) {
-    case 2:
-      return stream_channels<2>(context, samples, binning, counts);
-    case 3:
-      return stream_channels<3>(context, samples, binning, counts);
-    case 4:
-      return stream_channels<4>(context, samples, binning, counts);
-    default:
-      return stream_channels<1>(context, samples, binning, counts);
-  }
+void count_bytes(Context& context, const Samples& samples, const Binning& binning, int channels,
+                 int64_t* counts) {
+  if (samples.mask.data) return count_channels<1, true>(context, samples, binning, counts);
+  constexpr std::array kByChannels{count_channels<1>, count_channels<2>, count_channels<3>,
+                                   count_channels<4>};
+  kByChannels[channels - 1](context, samples, binning, counts);
 }
 
 }  // namespace gpuops::histogram

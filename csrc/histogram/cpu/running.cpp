@@ -1,8 +1,6 @@
 // The steps of a running histogram on the CPU, apart from the counting into even bins.
-#include "histogram/cpu_counting.h"
 #include "histogram/running.h"
-#include "histogram/sketch.h"
-#include "histogram/turn.h"
+#include "histogram/cpu/counting.h"
 
 namespace gpuops::histogram {
 namespace {
@@ -27,48 +25,46 @@ void tally_buckets(const Samples& samples, const SketchPass& pass, const Task& t
 
 }  // namespace
 
-void count_buckets(Context& context, const Samples& samples, const SketchPass& pass) {
+const SharedExtremes* count_buckets(Context& context, const Samples& samples, const SketchPass& pass,
+                                    bool wants_extremes) {
   visit_flag(has_float_edges(samples.values.dtype), [&](auto is_narrow) {
     const auto tally = [&](const Task& task, int64_t* table) {
       tally_buckets<std::conditional_t<is_narrow, float, double>>(samples, pass, task, table);
     };
-    tally_slices(context, samples, pass.slots, pass.counts, tally, /*adds_on=*/true);
+    tally_slices(context, samples, pass.slots, pass.counts, tally, /*accumulates=*/true);
   });
-}
-
-const SharedExtremes* count_buckets_and_find_extremes(Context& context, const Samples& samples,
-                                                      const SketchPass& pass) {
-  count_buckets(context, samples, pass);
-  return find_extremes(context, samples);
+  return wants_extremes ? find_sample_extremes(context, samples) : nullptr;
 }
 
 void assign_pages(Context&, const Sketch& sketch) {
   parallel_each(sketch.rows, kOctaves, [&](int64_t row) { sketch.assign_pages(row); });
 }
 
-void grow_grids(Context&, const Update& update) {
+void grow_grids(Context&, const RunningUpdate& update) {
   for (int64_t row = 0; row < update.rows; ++row) update.grow(row);
 }
 
-void add_old_counts(Context&, const Update& update) {
-  parallel_each(update.rows, update.bins, [&](int64_t row) {
-    for (int bin = 0; bin < update.bins; ++bin) {
-      // Unsigned, so that no count that the caller made up can overflow.
-      const uint64_t count = update.old_counts[row * update.bins + bin];
-      if (int64_t* heir = count ? update.heir_of(row, bin) : nullptr) *heir += count;
+void add_old_counts(Context&, const RunningUpdate& update) {
+  const int bins = update.bins();
+  parallel_each(update.rows, bins, [&](int64_t row) {
+    for (int bin = 0; bin < bins; ++bin) {
+      // The sum is unsigned, so that no count that the caller made up can overflow.
+      const uint64_t old = update.before.counts[row * bins + bin];
+      if (int64_t* counter = old ? update.new_counter_of(row, bin) : nullptr) *counter += old;
     }
   });
 }
 
-void store_update(Context&, const Update& update, int64_t* counts, Grid* grids) {
-  parallel_each(update.rows, update.bins, [&](int64_t row) {
-    std::copy_n(update.counts + row * update.bins, update.bins, counts + row * update.bins);
-    grids[row] = update.grids[row];
+void store_update(Context&, const RunningUpdate& update) {
+  const int bins = update.bins();
+  parallel_each(update.rows, bins, [&](int64_t row) {
+    std::copy_n(update.after.counts + row * bins, bins, update.before.counts + row * bins);
+    update.before.grids[row] = update.after.grids[row];
   });
 }
 
 // The work is done when the call returns, so the mutex is enough.
-void await_last_turn(Context&, int) {}
-void mark_end_of_turn(Context&, int) {}
+void await_last_update(Context&, int) {}
+void mark_end_of_update(Context&, int) {}
 
 }  // namespace gpuops::histogram

@@ -1,4 +1,4 @@
-// The bins of several values at once.
+// Finds the bins of a vector of values, with the choice of bin rule made outside the loop.
 #pragma once
 
 #include "core/bin_rule.h"
@@ -21,8 +21,8 @@ __device__ __forceinline__ void visit_quickest(const Bins& bins, F f) {
   f(bins);
 }
 
-// Calls `add(i, bin)` for each value that has a bin, and whose bit is set in `kept`. `bins` are in their
-// quickest form.
+// Calls `add(i, bin)` for each value that has a bin, and whose bit is set in `kept`. `bins` come from
+// visit_quickest.
 template <class Bins, class T, int N, class Add>
 __device__ __forceinline__ void for_each_bin(const Bins& bins, const Vec<T, N>& values, uint32_t kept,
                                              Add add) {
