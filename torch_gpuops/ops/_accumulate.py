@@ -10,8 +10,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .._torch_private import forget_kernels
+from .._torch_private import forget_kernels, is_dynamo_imported
 
+_NAME = "gpuops.nn.RunningHistogram"
 _library = torch.library.Library("gpuops_nn", "DEF")
 _library.define(
     "accumulate_histogram(Tensor input, Tensor(a!) counts, Tensor(b!) grid_bits, Tensor(c!) pages, "
@@ -21,20 +22,31 @@ _library.define(
 accumulate_histogram = torch.ops.gpuops_nn.accumulate_histogram.default
 
 
-def _stub(input: Tensor, *others: Tensor | Sequence[int] | None) -> None:
-    # Any operator of the family loads its library, or refuses a tensor that no kernel takes.
-    torch.ops.gpuops.histogram_edges.default(input, 1, 0, 1)
+def _stub(input: Tensor, counts: Tensor, *others: Tensor | Sequence[int] | None) -> None:
+    """Runs until the library is loaded, and after that only for tensors that no kernel takes."""
+    _require_one_device(input, counts)
+    if input.is_nested or input.is_quantized or input.layout != torch.strided:
+        kind = "a nested one" if input.is_nested else input.dtype if input.is_quantized else input.layout
+        raise TypeError(f"{_NAME}: input must be a dense, unquantized tensor, got {kind}")
+    if input.device.type not in ("cpu", "cuda"):
+        raise ValueError(f"{_NAME}: input must be on cpu or cuda, got {input.device}")
+    # This is not imported at the top, where it would slow the import of the package.
+    from .._libraries import load_family
+
+    # Dynamo must not trace the build.
+    load = torch.compiler.disable(load_family) if is_dynamo_imported() else load_family
+    load("histogram", input.device.type)
     forget_kernels(accumulate_histogram)
-    accumulate_histogram(input, *others)
+    accumulate_histogram(input, counts, *others)
 
 
-def _fake(input: Tensor, counts: Tensor, *others: Tensor | Sequence[int] | None) -> None:
-    # One meta tensor brings a real call here, which would count nothing.
+def _require_one_device(input: Tensor, counts: Tensor, *others: Tensor | Sequence[int] | None) -> None:
     if input.device != counts.device:
         text = f"input must be on the same device as the module ({counts.device}), got {input.device}"
-        raise ValueError(f"gpuops.nn.RunningHistogram: {text}")
+        raise ValueError(f"{_NAME}: {text}")
 
 
 _library.impl(accumulate_histogram, _stub, "CompositeExplicitAutograd")
 _library.impl(accumulate_histogram, torch.library.fallthrough_kernel, "Autograd")
-torch.library.register_fake(accumulate_histogram, _fake, lib=_library)
+# One meta tensor brings a real call to the fake, which would count nothing.
+torch.library.register_fake(accumulate_histogram, _require_one_device, lib=_library)
