@@ -1,7 +1,7 @@
 // The digits of a key, by which radix sorts and radix selects divide keys.
 //
-// KeyOrder turns a key into its place: an unsigned integer that sorts as the key does. A digit is a few bits
-// of that place. Keys are never rewritten, so they keep their own bits, NaN payloads and -0 included.
+// A digit is a few bits of the ordered key (core/key_order.h). Sorts compute it afresh from the key each
+// time, and never rewrite the key, which therefore keeps its own bits, even those of a NaN or of -0.
 #pragma once
 
 #include "core/key_order.h"
@@ -12,7 +12,7 @@ namespace gpuops {
 constexpr int kDigitBits = 8;
 constexpr int kRadix = 1 << kDigitBits;
 
-// Bits [shift, shift + bits) of a key's place: one digit, or all that is sorted by.
+// Extracts the bits [shift, shift + bits) of the ordered key: one digit, or all the bits that are sorted by.
 template <class Key>
 struct BitField {
   using Word = Register<Key>;
@@ -29,11 +29,11 @@ struct BitField {
 
   GPUOPS_HD Word operator()(Word key) const { return order(key) >> shift & mask; }
 
-  // The same in fewer instructions, for keys known to be integers.
+  // Gives the same in fewer instructions, if the keys are integers.
   GPUOPS_HD Word of_integer(Word key) const { return (key >> shift ^ shifted_flip) & mask; }
 };
 
-// The type of the values that travel with keys, where there are none.
+// Stands for the type of the values that move with the keys, in a sort that has none.
 struct NoValue {};
 
 template <class Value>
