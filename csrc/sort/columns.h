@@ -1,33 +1,13 @@
-// Sorts along a dimension that is not the last. The keys are [slabs, length, stride], and a row is a column
-// of a slab.
+// Two methods that both backends build from a plain sort and a few copies: sorting columns by transposing
+// them, and sorting values by gathering them.
 #pragma once
 
-#include "sort/sort.h"
+#include "sort/backend.h"
 
 namespace gpuops::sort {
 
-// Reads and writes the columns where they are, if the backend has a method that gains by it.
-bool sort_columns_in_place(Context&, const Keys&, int64_t stride, const Payload&);
-
-// [slabs, height, width] becomes [slabs, width, height]. Items keep their size, or grow from 4 bytes to 8.
-struct Transposition {
-  const void* input;
-  void* output;
-  int input_bytes, output_bytes;
-  int64_t slabs, height, width;
-
-  template <class Visit>
-  void visit_types(Visit visit) const {
-    if (input_bytes != output_bytes) return visit(uint32_t{}, uint64_t{});
-    visit_width(input_bytes, [&](auto item) { visit(item, item); });
-  }
-};
-
-void transpose(Context&, const Transposition&);
-
-inline void sort_columns(Context& context, const Keys& keys, int64_t stride, const Payload& payload) {
-  if (sort_columns_in_place(context, keys, stride, payload)) return;
-  settle_for("sort.columns.transposed");
+inline void sort_by_transposing(Context& context, const Keys& keys, int64_t stride, const Payload& payload) {
+  const Context::ScratchScope scope(context);
   const int64_t slabs = keys.rows.count / stride, length = keys.rows.length;
   const auto copy_for = [&](int bytes) { return context.scratch<char>(keys.rows.elements() * bytes); };
   const auto as_rows = [&](const void* columns, int bytes) {
@@ -40,14 +20,32 @@ inline void sort_columns(Context& context, const Keys& keys, int64_t stride, con
   rows.input = as_rows(keys.input, key_bytes), rows.output = copy_for(key_bytes);
   Payload moved;
   if (payload.output) {
+    // Positions stay narrow until the last transposition.
     moved.width = !payload.input && length <= UINT32_MAX ? sizeof(uint32_t) : payload.width;
     moved.input = payload.input ? as_rows(payload.input, moved.width) : nullptr;
     moved.output = copy_for(moved.width);
   }
-  sort_rows(context, rows, moved);
+  dispatch_rows(context, rows, moved);
   transpose(context, {rows.output, keys.output, key_bytes, key_bytes, slabs, stride, length});
   if (payload.output)
     transpose(context, {moved.output, payload.output, moved.width, payload.width, slabs, stride, length});
+}
+
+// Returns the values as a payload, which has no output unless they are one array of aligned words.
+inline Payload as_payload(std::span<const Values> values) {
+  if (values.size() != 1) return {};
+  const auto [input, output, bytes] = values[0];
+  return (bytes == 4 || bytes == 8) && is_aligned(input, bytes) ? Payload{input, output, int(bytes)}
+                                                                : Payload{};
+}
+
+inline void sort_then_gather(Context& context, const Keys& keys, int64_t stride,
+                             std::span<const Values> values) {
+  const Context::ScratchScope scope(context);
+  const int width = keys.rows.length <= UINT32_MAX ? 4 : 8;
+  const Indices order{context.scratch<char>(keys.rows.elements() * width), width};
+  dispatch_columns(context, keys, stride, positions_into(order));
+  for (const Values& array : values) gather(context, keys.rows, stride, order, array);
 }
 
 }  // namespace gpuops::sort

@@ -1,123 +1,74 @@
-// radix_sort, radix_sort_keys and radix_sort_pairs: from tensors to rows.
-#include "sort/op.h"
-
-#include "binding/operators.h"
-#include "sort/columns.h"
+// The sorts, from tensors to the entries of api.h.
+#include "binding/indices.h"
+#include "binding/offsets.h"
+#include "sort/api.h"
 
 namespace gpuops::sort {
 namespace {
 
-// A sort along one dimension.
-class Sorter {
- public:
-  Sorter(Call& call, const Tensor& keys, int64_t dim, bool descending, int64_t begin_bit,
-         std::optional<int64_t> end_bit)
-      : call_(call) {
-    dim = call.wrap_dim(dim, keys.dim());
-    const DType dtype = call.real_dtype("keys", keys);
+using IndexDtype = std::optional<at::ScalarType>;
+
+// Checks `index_dtype`, for results that reach `greatest`.
+at::ScalarType index_type(const Call& call, IndexDtype index_dtype, int64_t greatest) {
+  const at::ScalarType type = index_dtype.value_or(at::kLong);
+  call.require_type(type == at::kLong || type == at::kInt, "index_dtype must be int32 or int64, got ",
+                    c10::getDtypeNames(type).first);
+  call.require(type == at::kLong || greatest <= INT32_MAX, "index_dtype must be int64 to hold ", greatest,
+               ", got int32");
+  return type;
+}
+
+DType checked_flat_keys(const Call& call, const Tensor& keys) {
+  const DType dtype = call.real_dtype("keys", keys);
+  call.require(keys.dim() == 1, "keys must be 1-D, got shape ", keys.sizes());
+  return dtype;
+}
+
+// The checked keys of a sort along one dimension, and their result.
+struct KeysAlongDim {
+  Tensor input, sorted;
+  Keys keys;
+  int64_t stride = 1;
+
+  KeysAlongDim(const Call& call, const Tensor& given, int64_t dim, bool descending, int64_t begin_bit,
+               std::optional<int64_t> end_bit) {
+    dim = call.wrap_dim(dim, given.dim());
+    const DType dtype = call.real_dtype("keys", given);
     const int64_t width = 8 * width_of(dtype), end = end_bit.value_or(width);
     call.require_between("end_bit", end, 0, width);
     call.require_between("begin_bit", begin_bit, 0, end);
-    call.require_dtype(end - begin_bit == width || at::isIntegralType(keys.scalar_type(), false), "keys",
-                       "an integer type when begin_bit or end_bit is given", keys);
-    input_ = keys.contiguous();
-    output_ = call.empty(input_.sizes(), input_.scalar_type());
-    const int64_t length = keys.dim() ? keys.size(dim) : 1;
-    for (int64_t inner = dim + 1; inner < keys.dim(); ++inner) stride_ *= keys.size(inner);
-    keys_ = {input_.const_data_ptr(),
-             output_.mutable_data_ptr(),
-             dtype,
-             {keys.numel() / max(length, 1), length},
-             descending,
-             int(begin_bit),
-             int(end)};
+    call.require_dtype(end - begin_bit == width || at::isIntegralType(given.scalar_type(), false), "keys",
+                       "an integer type when begin_bit or end_bit is given", given);
+    input = given.contiguous();
+    sorted = call.empty(input.sizes(), input.scalar_type());
+    const int64_t length = given.dim() ? given.size(dim) : 1;
+    for (int64_t inner = dim + 1; inner < given.dim(); ++inner) stride *= given.size(inner);
+    const EvenRows rows{given.numel() / max(length, 1), length};
+    keys = {
+        input.const_data_ptr(), sorted.mutable_data_ptr(), dtype, rows, descending, int(begin_bit), int(end)};
   }
-
-  int64_t length() const { return keys_.rows.length; }
-  Tensor sorted_keys() const { return output_; }
-
-  void skip_unless(const Tensor& needed) { keys_.needed = needed.const_data_ptr<int32_t>(); }
-
-  void sort(const Payload& payload = {}) {
-    if (input_.numel() == 0) return;
-    stride_ == 1 || length() == 1 ? sort_rows(call_, keys_, payload)
-                                  : sort_columns(call_, keys_, stride_, payload);
-  }
-
-  Tensor sort_with_indices(at::ScalarType type) {
-    Tensor indices = call_.empty(input_.sizes(), type);
-    sort({nullptr, indices.mutable_data_ptr(), int(indices.element_size())});
-    return indices;
-  }
-
-  std::vector<Tensor> sort_with_values(at::TensorList values) {
-    std::vector<Tensor> inputs, outputs;
-    for (const Tensor& value : values) {
-      inputs.push_back(value.contiguous());
-      outputs.push_back(call_.empty(inputs.back().sizes(), value.scalar_type()));
-    }
-    if (values.empty() || input_.numel() == 0) {
-      sort();
-    } else if (values.size() == 1 && can_ride_along(inputs[0]) && prefers("sort.values.carried", true)) {
-      sort({inputs[0].const_data_ptr(), outputs[0].mutable_data_ptr(), int(item_bytes(inputs[0]))});
-    } else if (length() <= UINT32_MAX) {
-      sort_then_gather<uint32_t>(inputs, outputs);
-    } else {
-      sort_then_gather<uint64_t>(inputs, outputs);
-    }
-    return outputs;
-  }
-
- private:
-  int64_t item_bytes(const Tensor& values) const { return values.nbytes() / input_.numel(); }
-
-  bool can_ride_along(const Tensor& values) const {
-    const int64_t bytes = item_bytes(values);
-    return (bytes == 4 || bytes == 8) && is_aligned(values.const_data_ptr(), bytes);
-  }
-
-  template <class Index>
-  void sort_then_gather(at::TensorList inputs, at::TensorList outputs) {
-    settle_for("sort.values.gathered");
-    Index* indices = call_.scratch<Index>(input_.numel());
-    sort({nullptr, indices, sizeof(Index)});
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i].numel() == 0) continue;
-      gather(call_, keys_.rows, indices, item_bytes(inputs[i]), inputs[i].const_data_ptr(),
-             outputs[i].mutable_data_ptr(), stride_);
-    }
-  }
-
-  Call& call_;
-  int64_t stride_ = 1;
-  Tensor input_, output_;
-  Keys keys_;
 };
 
 std::tuple<Tensor, Tensor> radix_sort(const Tensor& keys, int64_t dim, bool descending, int64_t begin_bit,
-                                      std::optional<int64_t> end_bit,
-                                      std::optional<at::ScalarType> index_dtype) {
+                                      std::optional<int64_t> end_bit, IndexDtype index_dtype) {
   Call call("radix_sort", "keys", keys);
   const int64_t length = keys.dim() ? keys.size(call.wrap_dim(dim, keys.dim())) : 1;
   const at::ScalarType type = index_type(call, index_dtype, length - 1);
-  Sorter sorter(call, keys, dim, descending, begin_bit, end_bit);
-  Tensor indices = sorter.sort_with_indices(type);
-  return {sorter.sorted_keys(), std::move(indices)};
+  KeysAlongDim along(call, keys, dim, descending, begin_bit, end_bit);
+  Tensor indices = call.empty(keys.sizes(), type);
+  sort_columns(call, along.keys, along.stride, positions_into(mutable_indices_of(indices)));
+  return {std::move(along.sorted), std::move(indices)};
 }
-
-static_assert(std::is_same_v<decltype(radix_sort), decltype(operators::radix_sort)>);
 
 #ifdef GPUOPS_CUDA
-std::tuple<Tensor, Tensor> sort_if(const Tensor& keys, const Tensor& needed,
-                                   std::optional<at::ScalarType> index_dtype) {
+std::tuple<Tensor, Tensor> sort_if(const Tensor& keys, const Tensor& needed, IndexDtype index_dtype) {
   Call call("radix_sort", "keys", keys);
-  Sorter sorter(call, keys, -1, false, 0, {});
-  sorter.skip_unless(needed);
-  Tensor indices = sorter.sort_with_indices(index_dtype.value_or(at::kLong));
-  return {sorter.sorted_keys(), std::move(indices)};
+  KeysAlongDim along(call, keys, -1, false, 0, {});
+  along.keys.needed = needed.const_data_ptr<int32_t>();
+  Tensor indices = call.empty(keys.sizes(), index_dtype.value_or(at::kLong));
+  sort_rows(call, along.keys, positions_into(mutable_indices_of(indices)));
+  return {std::move(along.sorted), std::move(indices)};
 }
-
-static_assert(std::is_same_v<decltype(sort_if), decltype(operators::sort_if)>);
 
 TORCH_LIBRARY_FRAGMENT(gpuops_private, library) { library.def("sort_if", sort_if); }
 #endif
@@ -125,12 +76,10 @@ TORCH_LIBRARY_FRAGMENT(gpuops_private, library) { library.def("sort_if", sort_if
 Tensor radix_sort_keys(const Tensor& keys, int64_t dim, bool descending, int64_t begin_bit,
                        std::optional<int64_t> end_bit) {
   Call call("radix_sort_keys", "keys", keys);
-  Sorter sorter(call, keys, dim, descending, begin_bit, end_bit);
-  sorter.sort();
-  return sorter.sorted_keys();
+  KeysAlongDim along(call, keys, dim, descending, begin_bit, end_bit);
+  sort_columns(call, along.keys, along.stride, {});
+  return std::move(along.sorted);
 }
-
-static_assert(std::is_same_v<decltype(radix_sort_keys), decltype(operators::radix_sort_keys)>);
 
 std::tuple<Tensor, std::vector<Tensor>> radix_sort_pairs(const Tensor& keys, at::TensorList values,
                                                          int64_t dim, bool descending, int64_t begin_bit,
@@ -141,12 +90,86 @@ std::tuple<Tensor, std::vector<Tensor>> radix_sort_pairs(const Tensor& keys, at:
     call.require(value.dim() >= keys.dim() && value.sizes().slice(0, keys.dim()) == keys.sizes(),
                  "values must each start with the shape of keys, ", keys.sizes(), ", got ", value.sizes());
   }
-  Sorter sorter(call, keys, dim, descending, begin_bit, end_bit);
-  std::vector<Tensor> sorted_values = sorter.sort_with_values(values);
-  return {sorter.sorted_keys(), std::move(sorted_values)};
+  KeysAlongDim along(call, keys, dim, descending, begin_bit, end_bit);
+  std::vector<Tensor> inputs, outputs;
+  c10::SmallVector<Values, 4> arrays;
+  for (const Tensor& value : values) {
+    const Tensor& input = inputs.emplace_back(value.contiguous());
+    const Tensor& output = outputs.emplace_back(call.empty(input.sizes(), input.scalar_type()));
+    if (input.numel() > 0)
+      arrays.push_back(
+          {input.const_data_ptr(), output.mutable_data_ptr(), int64_t(input.nbytes()) / keys.numel()});
+  }
+  sort_with_values(call, along.keys, along.stride, {arrays.data(), arrays.size()});
+  return {std::move(along.sorted), std::move(outputs)};
 }
 
-static_assert(std::is_same_v<decltype(radix_sort_pairs), decltype(operators::radix_sort_pairs)>);
+std::tuple<Tensor, Tensor> ragged_sort(const Tensor& keys, const Tensor& offsets, bool descending,
+                                       IndexDtype index_dtype) {
+  Call call("ragged_sort", "keys", keys);
+  const DType dtype = checked_flat_keys(call, keys);
+  const Offsets checked(call, offsets);
+  const int64_t count = keys.numel();
+  Tensor indices = call.empty(count, index_type(call, index_dtype, count - 1));
+  Tensor sorted = call.empty(count, keys.scalar_type());
+  if (count > 0) {
+    sort_segments(
+        call,
+        one_row(keys.contiguous().const_data_ptr(), sorted.mutable_data_ptr(), dtype, count, descending),
+        checked.segments_of(count), mutable_indices_of(indices));
+  }
+  return {std::move(sorted), std::move(indices)};
+}
+
+// The dispatcher comes here only if there is a tensor, and so a key.
+Tensor lexsort(at::TensorList keys, c10::List<bool> descending) {
+  Call call("lexsort", "keys", keys[0]);
+  call.require(descending.empty() || descending.size() == keys.size(),
+               "descending must have one flag for each of the ", keys.size(), " keys, or none, got ",
+               descending.size());
+  const int64_t count = keys[0].numel();
+  std::vector<Tensor> inputs;
+  std::vector<LexicalKey> all;
+  int64_t bytes = 0;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const DType dtype = checked_flat_keys(call, keys[i]);
+    call.require(keys[i].numel() == count, "keys must have one length, got ", count, " and ",
+                 keys[i].numel());
+    all.push_back({inputs.emplace_back(keys[i].contiguous()).const_data_ptr(), dtype,
+                   !descending.empty() && descending.get(i)});
+    bytes += width_of(dtype);
+  }
+  // Widening the order once costs less than carrying 64 bits through several passes.
+  const at::ScalarType type = bytes > kBytesOfLexicalPass && count <= INT32_MAX ? at::kInt : at::kLong;
+  Tensor order;
+  for (std::span<const LexicalKey> left = all; !left.empty();) {
+    Tensor refined = call.empty(count, type);
+    left = left.subspan(refine_order(call, left, count, order.defined() ? indices_of(order) : ConstIndices{},
+                                     mutable_indices_of(refined)));
+    order = std::move(refined);
+  }
+  return type == at::kLong ? order : call.empty(count, at::kLong).copy_(order);
+}
+
+template <bool kHasInverse>
+auto group_ids(const Tensor& ids, int64_t size, IndexDtype index_dtype) {
+  Call call("group_by", "ids", ids);
+  const DType dtype = call.integer_dtype("ids", ids);
+  call.require_between("size", size, 0, kMostGroups);
+  const int64_t count = ids.numel();
+  const at::ScalarType type = index_type(call, index_dtype, count);
+  Tensor order = call.empty(count, type), counts = call.empty(size, type),
+         offsets = call.empty(size + 1, type);
+  Tensor inverse = kHasInverse ? call.empty(count, type) : Tensor();
+  group_by(call, {ids.contiguous().const_data_ptr(), dtype, count, uint32_t(size), mutable_indices_of(order),
+                  mutable_indices_of(counts), mutable_indices_of(offsets),
+                  kHasInverse ? mutable_indices_of(inverse) : Indices{}});
+  if constexpr (kHasInverse) {
+    return std::tuple(std::move(order), std::move(counts), std::move(offsets), std::move(inverse));
+  } else {
+    return std::tuple(std::move(order), std::move(counts), std::move(offsets));
+  }
+}
 
 }  // namespace
 
@@ -156,8 +179,8 @@ GPUOPS_KERNELS(library) {
   library.impl("radix_sort_pairs", TORCH_FN(radix_sort_pairs));
   library.impl("ragged_sort", TORCH_FN(ragged_sort));
   library.impl("lexsort", TORCH_FN(lexsort));
-  library.impl("group_by", TORCH_FN(group_by<false>));
-  library.impl("group_by.inverse", TORCH_FN(group_by<true>));
+  library.impl("group_by", TORCH_FN(group_ids<false>));
+  library.impl("group_by.inverse", TORCH_FN(group_ids<true>));
 }
 
 }  // namespace gpuops::sort

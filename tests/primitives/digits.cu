@@ -1,6 +1,6 @@
 // The probes of the steps of a radix pass: counting digits, and ranking keys by them.
-#include "device/digit_counts.cuh"
-#include "device/ranking.cuh"
+#include "device/block/ranking.cuh"
+#include "device/grid/digit_counts.cuh"
 #include "probes.h"
 
 namespace probes {

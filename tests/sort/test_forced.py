@@ -13,7 +13,7 @@ from torch_gpuops._methods import forcing
 pytestmark = pytest.mark.cuda
 
 SAMPLED = ("sort.long_rows", "sort.long.sampled")
-WAYS = {
+METHODS = {
     "packed": ([7, 300], ["sort.packed_rows"]),
     "packed, whole tiles": ([3, 1024], ["sort.packed_rows"]),
     "interpolated": ([3, 3001], ["sort.interpolated_rows"]),
@@ -71,10 +71,10 @@ def misleading_keys(count):
         yield torch.full([count], torch.iinfo(dtype).max, dtype=dtype)
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("name", METHODS)
 @pytest.mark.parametrize("descending", [False, True])
-def test_misleading_keys(way, descending):
-    (rows, length), methods = WAYS[way]
+def test_misleading_keys(name, descending):
+    (rows, length), methods = METHODS[name]
     for keys in misleading_keys(rows * length):
         keys = keys.view(rows, length)
         with forcing(*methods) as taken:
@@ -83,10 +83,10 @@ def test_misleading_keys(way, descending):
         assert set(methods) <= set(taken) or shared_kib() < needed
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("name", METHODS)
 @pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=str)
-def test_payloads_and_bit_ranges(way, dtype):
-    shape, methods = WAYS[way]
+def test_payloads_and_bit_ranges(name, dtype):
+    shape, methods = METHODS[name]
     keys = random_bits(shape, dtype)
     with forcing(*methods):
         for payload in (torch.float32, torch.int64):
@@ -114,3 +114,21 @@ def test_columns(method, shape):
             check_sorts(keys, keys.cuda(), 1, descending=dtype == torch.float32)
             check_pairs(keys, [random_bits(shape, torch.int64)], "cuda", 1)
         assert method in taken
+
+
+@pytest.mark.parametrize("shape", [(1, 25, 501), (5, 3, 2), (2, 256, 3), (3, 100, 33), (700, 2, 5)], ids=str)
+def test_tiny_columns(shape):
+    for dtype in (torch.uint8, torch.bfloat16, torch.float32, torch.int64):
+        keys = random_bits(shape, dtype)
+        with forcing("sort.tiny_rows") as taken:
+            check_sorts(keys, keys.cuda(), 1, descending=dtype == torch.float32)
+            check_pairs(keys, [random_bits(shape, torch.int64)], "cuda", 1)
+        assert {"sort.columns.in_place", "sort.tiny_rows"} <= set(taken)
+
+
+def test_few_columns_get_a_thread_for_each_key():
+    """A few warps would take several times as long, with most of the GPU idle."""
+    keys = torch.randn(25, 167, 3, dtype=torch.float64)
+    with forcing() as taken:
+        check_sorts(keys, keys.cuda(), 0)
+    assert "sort.tiny_rows" in taken

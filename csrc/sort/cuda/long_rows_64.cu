@@ -1,0 +1,3 @@
+#include "sort/cuda/long_rows.cuh"
+
+template struct gpuops::sort::LongRows<uint64_t>;

@@ -1,0 +1,3 @@
+#include "sort/cuda/sample_sort.cuh"
+
+template struct gpuops::sort::BucketMethods<uint64_t>;

@@ -1,7 +1,0 @@
-#include "sort/long_rows.cuh"
-
-namespace gpuops::sort {
-
-template void sort_long_rows<uint64_t>(Context&, const Keys&, const SegmentList*, const Payload&);
-
-}  // namespace gpuops::sort
