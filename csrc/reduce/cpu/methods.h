@@ -1,0 +1,20 @@
+// The CPU's methods, among which dispatch.cpp chooses. Each gives the same bits with any number of threads.
+#pragma once
+
+#include "reduce/keys.h"
+#include "reduce/softmax.h"
+
+namespace gpuops::reduce {
+
+// The CPU combines all floats in float64, so that a long group needs no tree of partial sums.
+template <class F>
+void visit_cpu_reducer(const Reduction& job, F&& f) {
+  is_float(accumulator_of(job)) ? visit_reducer<double>(job, f) : visit_reducer<int64_t>(job, f);
+}
+
+// The groups have ids.
+void reduce_in_tables(Context&, const Reduction&);
+
+void reduce_runs(Context&, const Reduction&, const Arrangement&);
+
+}  // namespace gpuops::reduce

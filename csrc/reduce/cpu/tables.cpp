@@ -1,0 +1,68 @@
+// Reduces narrow rows with no sort, by adding each entry to its group's States in a table.
+//
+// The entries are cut into a few parts, each with a table of its own, which are then merged in order. The
+// number of parts follows from the sizes alone, so the bits do not depend on the number of threads.
+#include <algorithm>
+
+#include "host/threads.h"
+#include "reduce/cpu/entries.h"
+#include "reduce/cpu/methods.h"
+
+namespace gpuops::reduce {
+namespace {
+
+template <class Reducer>
+void reduce_in_tables_as(Context& context, const Reduction& job) {
+  using Value = typename Reducer::Value;
+  using States = Vec<typename Reducer::State, 1>;
+  const Reducer reducer(job);
+  const int64_t groups = job.groups.count, width = job.input.width, cells = groups * width;
+  const int64_t parts =
+      clamp(job.entries / max(groups * tuning::kEntriesPerTableRow, kGrain), 1, tuning::kMostTables);
+  // Counting would double the random accesses of a plain sum, whose empty groups come out right without it.
+  const bool is_counted = !is_plain_sum(job) || job.output.start == Start::kInclude;
+  States* tables = context.scratch<States>(parts * cells);
+  int64_t* counts = is_counted ? context.scratch<int64_t>(parts * groups) : nullptr;
+
+  parallel_each(parts, job.entries / parts * width, [&](int64_t part) {
+    States* table = tables + part * cells;
+    int64_t* own_counts = is_counted ? counts + part * groups : nullptr;
+    std::fill_n(table, cells, States{reducer.identity()});
+    if (is_counted) std::fill_n(own_counts, groups, 0);
+    const int64_t begin = part_start(job.entries, parts, part),
+                  end = part_start(job.entries, parts, part + 1);
+    for (int64_t slice = 0; slice * tuning::kSliceColumns < width; ++slice) {
+      const Columns columns = slice_of(width, slice);
+      visit_flag(width == 1, [&](auto is_one_column) {
+        const auto add = [=](int64_t key, int64_t position, const Value* values) {
+          States* states = is_one_column ? table + key : table + key * width + columns.first;
+          for (int64_t i = 0; i < (is_one_column ? 1 : columns.count); ++i)
+            states[i][0] = reducer.add(states[i][0], values[i], position);
+          if (is_counted && slice == 0) ++own_counts[key];
+        };
+        for_each_entry<Value>(job, {.rows = job.input.data}, begin, end, columns, add);
+      });
+    }
+  });
+
+  parallel_ranges(groups, 4 * parts * width, [&](int64_t begin, int64_t end) {
+    for (int64_t part = 1; part < parts; ++part) {
+      for (int64_t cell = begin * width; cell < end * width; ++cell)
+        tables[cell][0] = reducer.merge(tables[cell][0], tables[part * cells + cell][0]);
+      for (int64_t group = begin; is_counted && group < end; ++group)
+        counts[group] += counts[part * groups + group];
+    }
+    const int64_t step = is_counted ? 1 : end - begin;
+    for (int64_t group = begin; group < end; group += step)
+      write_results<Reducer>(job, group * width, tables + group * width, step * width,
+                             is_counted ? counts[group] : 1);
+  });
+}
+
+}  // namespace
+
+void reduce_in_tables(Context& context, const Reduction& job) {
+  visit_cpu_reducer(job, [&]<class Reducer>() { reduce_in_tables_as<Reducer>(context, job); });
+}
+
+}  // namespace gpuops::reduce

@@ -1,0 +1,34 @@
+// The constants that only decide how fast the CPU's reductions are.
+#pragma once
+
+#include "core/common.h"
+
+namespace gpuops::reduce::tuning {
+
+// A batch of converted values takes 16 KiB, and so stays in L1 beside the States.
+constexpr int kBatchValues = 2048;
+
+// A row is cut into slices of this many columns, so that a batch holds several entries.
+constexpr int kSliceColumns = 512;
+
+// The keys and rows of this many entries are looked up at a time.
+constexpr int kStagedEntries = 512;
+
+// Rows are prefetched about this far ahead, which covers the latency of memory.
+constexpr int kPrefetchBytes = 2048;
+
+// A thread takes about this many values at a time. Only the first and last group of such a tile are shared.
+constexpr int64_t kTileValues = 1 << 17;
+
+// Wider rows are read faster in sorted order, with their group's States in L1.
+constexpr int64_t kWidestDirectRow = 8;
+
+// A part of the entries gets a table of its own if it has at least this many entries for each group.
+constexpr int64_t kEntriesPerTableRow = 8;
+constexpr int64_t kMostTables = 16;
+
+// A table may take this much for each entry, which is about what the sort would, or this much in all.
+constexpr int64_t kTableBytesPerEntry = 24;
+constexpr int64_t kSmallTableBytes = 32 << 10;
+
+}  // namespace gpuops::reduce::tuning

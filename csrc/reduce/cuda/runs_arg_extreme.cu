@@ -1,0 +1,11 @@
+// The segmented reduction for extremes with positions. Each reducer has a file, so that they compile side by
+// side.
+#include "reduce/cuda/runs.cuh"
+
+namespace gpuops::reduce {
+
+template void reduce_runs<ArgExtreme<float>>(Context&, const Reduction&, const Arrangements&);
+template void reduce_runs<ArgExtreme<double>>(Context&, const Reduction&, const Arrangements&);
+template void reduce_runs<ArgExtreme<int64_t>>(Context&, const Reduction&, const Arrangements&);
+
+}  // namespace gpuops::reduce

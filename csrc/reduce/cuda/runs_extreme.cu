@@ -1,0 +1,10 @@
+// The segmented reduction for minima and maxima. Each reducer has a file, so that they compile side by side.
+#include "reduce/cuda/runs.cuh"
+
+namespace gpuops::reduce {
+
+template void reduce_runs<Extreme<float>>(Context&, const Reduction&, const Arrangements&);
+template void reduce_runs<Extreme<double>>(Context&, const Reduction&, const Arrangements&);
+template void reduce_runs<Extreme<int64_t>>(Context&, const Reduction&, const Arrangements&);
+
+}  // namespace gpuops::reduce

@@ -1,0 +1,10 @@
+// The segmented reduction for logsumexp and softmax. Each reducer has a file, so that they compile side by
+// side.
+#include "reduce/cuda/runs.cuh"
+
+namespace gpuops::reduce {
+
+template void reduce_runs<LogSumExp<float>>(Context&, const Reduction&, const Arrangements&);
+template void reduce_runs<LogSumExp<double>>(Context&, const Reduction&, const Arrangements&);
+
+}  // namespace gpuops::reduce
