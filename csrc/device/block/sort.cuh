@@ -1,7 +1,7 @@
 // The sorts on chip, and when each wins. This file has the two that only compare items in shared memory.
 //
-//   thread_sort, warp_sort   are networks in registers, for up to 1,024 words in a warp. They win
-//   (warp/sort.cuh)          when there is work for every warp, and take the same time for any input.
+//   thread_sort, warp_sort   are networks in registers, for up to 1,024 words in a warp. They win when
+//   (warp/sort.cuh)          there is work for every warp, and take the same time for any input.
 //
 //   rank_by_counting         has each thread count the items before its own. The work is quadratic, but it
 //   (here)                   takes one barrier, so it wins for up to about 100 items, if rows are few.

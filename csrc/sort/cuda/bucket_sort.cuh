@@ -120,16 +120,16 @@ class BucketSort {
 
   // Returns the difference in (key * length + index), as a float. Rounding never reverses the order, and
   // loses least near the origin.
-  __device__ float distance(const SortKey<Key>& origin, const SortKey<Key>& own) const {
+  __device__ float distance(const SortKey<Key>& origin, const SortKey<Key>& of_record) const {
     const uint32_t length = rows_.length;
     if constexpr (sizeof(Key) == 4) {
       const auto whole = [&](const SortKey<Key>& of) { return uint64_t(of.key) * length + of.index; };
-      return float(int64_t(whole(own) - whole(origin)));
+      return float(int64_t(whole(of_record) - whole(origin)));
     } else {
-      const bool is_below = own.key < origin.key;
-      const uint64_t apart = is_below ? origin.key - own.key : own.key - origin.key;
+      const bool is_below = of_record.key < origin.key;
+      const uint64_t apart = is_below ? origin.key - of_record.key : of_record.key - origin.key;
       const bool is_far = apart > UINT32_MAX;  // Then the indices would be lost in rounding.
-      const int indices = is_below ? origin.index - own.index : own.index - origin.index;
+      const int indices = is_below ? origin.index - of_record.index : of_record.index - origin.index;
       const float near = float(int64_t(uint64_t(uint32_t(apart)) * length) + indices);
       const float magnitude = is_far ? float(apart) * float(length) : near;
       return is_below ? -magnitude : magnitude;
@@ -138,19 +138,19 @@ class BucketSort {
 
   // Leaves out the values of the low half that the sample did not find, which closes the gaps between keys.
   // The result never falls as the true order rises.
-  __device__ SortKey<Key> closed_up(const SortKey<Key>& own, LowHalves halves) const {
-    if (sizeof(Key) == 4 || halves.count == 0) return own;
-    const uint32_t low = own.key, kept = clamp(low, halves.least, halves.least + halves.count - 1);
+  __device__ SortKey<Key> closed_up(const SortKey<Key>& of_record, LowHalves halves) const {
+    if (sizeof(Key) == 4 || halves.count == 0) return of_record;
+    const uint32_t low = of_record.key, kept = clamp(low, halves.least, halves.least + halves.count - 1);
     return {low < kept   ? 0
             : low > kept ? uint32_t(rows_.length - 1)
-                         : own.index,
-            Key((uint64_t(own.key) >> 32) * halves.count + (kept - halves.least))};
+                         : of_record.index,
+            Key((uint64_t(of_record.key) >> 32) * halves.count + (kept - halves.least))};
   }
 
-  // Gives each record its digest. It also returns the block's sum of `before`, which saves that a barrier.
+  // Gives each record its digest. It also returns the block's sum of `before`, which shares its barrier.
   __device__ uint32_t interpolate(uint32_t (&words)[kItems], LowHalves halves, uint32_t before) const {
     const auto sort_key_of = [&](const Item& item) { return closed_up(rows_.sort_key_of(item), halves); };
-    const SortKey<Key> origin = sort_key_of(items_[0]);  // Padding only follows a run.
+    const SortKey<Key> origin = sort_key_of(items_[0]);  // The first slot is never padding.
     Reach reach;
     for_each_slot([&](int k, uint32_t slot) {
       const Item item = items_[min(slot, slots_ - 1)];
@@ -189,7 +189,7 @@ class BucketSort {
            queueing > kThreads * tuning::kMostQueueing;
   }
 
-  // A bin's records get as many new bins as there are of them, from the number of its start on.
+  // Interpolates each bin again. A bin of n records that starts at slot s gets the new bins s to s + n - 1.
   __device__ void interpolate_in_bins(uint32_t (&words)[kItems]) const {
     // `words_` is not yet in use, so a bin of three or more records keeps this in its part of that.
     struct Notes {
@@ -246,11 +246,11 @@ class BucketSort {
         count_if(other < least, slot), count_if(other <= greatest, end_of_ties);
       } while ((address += sizeof(uint32_t)) != shared_address(words_ + end));
       if (end_of_ties - slot > 1) {
-        const SortKey<Key> own = rows_.sort_key_of(item);
+        const SortKey<Key> of_record = rows_.sort_key_of(item);
 #pragma unroll 1
         for (uint32_t other = start; other < end; ++other) {
           if ((words_[other] ^ word) - 1 < kSlotMask)
-            slot += rows_.sort_key_of(items_[words_[other] & kSlotMask]) < own;
+            slot += rows_.sort_key_of(items_[words_[other] & kSlotMask]) < of_record;
         }
       }
       writer(slot, item);

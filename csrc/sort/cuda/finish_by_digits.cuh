@@ -52,9 +52,10 @@ __device__ __forceinline__ bool scatter_by_digit(KeysAndValues<Key, From> from, 
   return true;
 }
 
+// If this were inlined, the usual path of the finish would spill registers.
 template <class Key, class Value>
-__device__ __forceinline__ void sort_by_digits(const SortBuffers<Key, Value>& buffers,
-                                               const BitField<Key>& field, int64_t begin, uint32_t size) {
+__device__ __noinline__ void sort_by_digits(const SortBuffers<Key, Value>& buffers,
+                                            const BitField<Key>& field, int64_t begin, uint32_t size) {
   buffers.visit_final_values([&]<class Written>(Written* values) {
     const KeysAndValues<Key, Value> spare{buffers.keys.spare + begin, buffers.values.spare + begin};
     const KeysAndValues<Key, Written> output{buffers.keys.output + begin, values + begin};

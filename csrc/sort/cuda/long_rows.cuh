@@ -67,9 +67,11 @@ void launch_long_rows(Context& context, const Keys& keys, const SegmentList* lis
                                options.tries_copy, least_sweeps, choice);
   }
   if (options.tries_copy) copy_if_presorted<Key>(context, keys, payload, choice);
-  if (has_estimate) {
-    count();
-    estimate<Key>(context, keys, schedule, &words.header->coincidences, sample_sort.least_sweeps, choice);
+  if constexpr (kCanFinish<Key, Value>) {
+    if (has_estimate) {
+      count();
+      estimate<Key>(context, keys, schedule, &words.header->coincidences, sample_sort.least_sweeps, choice);
+    }
   }
 
   // The sample sort's buckets and the sweeps' spare buffers share one allocation.

@@ -179,6 +179,7 @@ class PartitionTile {
     return is_pooled ? of_leader + __popc(pooled & lanes_below()) : slot;
   }
 
+  // Steps 2 and 3. Runs are padded to whole vectors, so that each can be one bulk copy.
   __device__ void write(const Item (&items)[kItems], const uint32_t (&bucket_pairs)[kItems / 2]) const {
     const uint32_t way = threadIdx.x, bucket = part_ * job_.to.ways + way;
     const uint32_t records = way < kWays ? shared_.slots[way] : 0, slots = round_up(records, Item::kMultiple);

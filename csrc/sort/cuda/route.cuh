@@ -1,5 +1,5 @@
-// Which buffer each sweep of the radix sort reads and writes. That is worked out on the device, since only
-// the device knows which digits differ between keys, and which are left to the finish.
+// Works out which buffer each sweep of the radix sort reads and writes. That happens on the device, since
+// only the device knows which digits differ between keys, and which are left to the finish.
 #pragma once
 
 #include "device/grid/digit_counts.cuh"

@@ -52,7 +52,7 @@ __global__ void splitters_kernel(Sample sample, BitField<Key> field, const Key* 
   if (!choice->is(kSampleSort)) return;
   const uint32_t per_row = sample.size / tuning::kSamplesPerBucket;
   for (int64_t i = grid_thread_index(); i < sample.rows.count * per_row; i += grid_thread_count()) {
-    if (uint32_t(i) % per_row == 0) continue;  // The first bucket starts at nothing.
+    if (uint32_t(i) % per_row == 0) continue;  // A row's first bucket needs no splitter.
     const int64_t at = i * tuning::kSamplesPerBucket;
     const Key key = field(sorted[at]);
     const bool has_copies = field(sorted[at - tuning::kCopiesInSample]) == key;

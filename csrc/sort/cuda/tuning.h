@@ -58,7 +58,7 @@ constexpr int kLeastKeysToFinish = 1 << 20;
 constexpr float kGreatestEvenShare = 0.01f;
 constexpr float kLargestExpectedGroup = 0.85f * kFinishTile.size();
 
-// Interpolation finds no order in keys that give one value this share in most of their digits.
+// If one value has this share in most digits, the keys are too skewed for the sample sort's interpolation.
 constexpr float kLeastSkewedShare = 0.1f;
 
 // In the finish, a key is compared with all others in its bin. With more than the first number on average,
@@ -84,7 +84,8 @@ struct BucketShape {
   int threads, bins, records;
 };
 
-// Every warp has some fixed work for each bucket, which costs 1,024 threads more than they hide.
+// Every warp has some fixed work for each bucket. With 1,024 threads, that would cost more than the latency
+// that they hide.
 constexpr BucketShape large_bucket(int record_bytes) {
   return {512, 8192, record_bytes <= 8 ? 8192 : record_bytes <= 12 ? 6144 : 4096};
 }
@@ -94,13 +95,18 @@ constexpr BucketShape kSmallBucket{256, 4096, 2048};
 
 // Merged pieces of half this length would save 3 µs on the shortest rows, and double the searches of all.
 constexpr BucketShape kPiece{1024, 8192, 8192};
+
+// A thread searches this many pieces at once, and the GPU makes so many searches in the time of a short
+// sweep.
 constexpr int kSearchesInFlight = 4;
 constexpr int64_t kSearchesInTimeOfSweep = 1 << 18;
 
 // Where two blocks would leave each a smaller bucket than this, one takes the whole multiprocessor.
 constexpr int kLeastInBucket = 4096;
 
-// A bucket's size then varies by an eighth, and one in 10^9 is over twice the mean, which is its capacity.
+// With this many samples, a bucket's size varies by an eighth, and one in 10^9 is over twice the mean, which
+// is its capacity. Where runs are padded to four records, the mean is lowered to the second number times
+// that.
 constexpr int kSamplesPerBucket = 64;
 constexpr float kShareBesidePadding = 0.92f;
 
@@ -117,7 +123,8 @@ constexpr int64_t kWidestLowHalves = 1 << 29;
 // A warp pools its additions to one bucket's counter if some bucket gets this share of a tile.
 constexpr float kLeastCrowdedShare = 0.125f;
 
-// The sample sort beats this many sweeps. Its records carry an index, whether or not that is wanted.
+// The sample sort is quicker than this many sweeps. Its records carry an index, whether or not that is
+// wanted.
 constexpr int kSweepsWithIndices = 4, kSweepsWithoutIndices = 7;
 
 // From this many keys on, the sample sort repays its further launches. That is soonest for 64-bit keys with
@@ -164,13 +171,15 @@ constexpr int kLongestLoneShortRow = 12288;
 // Up to this length, comparing all pairs of keys costs less than four passes over 256 counters.
 constexpr int kLongestTinyRow = 96;
 
-// On chip, each further warp adds 256 counters to a pass. So many rows get few warps each, and few rows,
-// which need the parallelism, get more. Most ragged rows are far shorter than the longest that their block
-// must hold.
+// On chip, each further warp adds 256 counters to a pass. A row therefore gets few warps if there are many
+// rows, and more if the GPU needs the parallelism. Most ragged rows are far shorter than the longest that
+// their block must hold.
 constexpr int kKeysPerLaneOfManyRows = 8;
 constexpr int kKeysPerLaneOfFewRows = 4;
 constexpr int kKeysPerLaneOfSegments = 32;
-// With more, waiting for one warp to go through all their counters costs more than the barriers of a scan.
+
+// With more warps, waiting for one of them to go through all their counters costs more than the barriers of a
+// scan.
 constexpr int kMostWarpsScannedByOne = 16;
 
 // In group_by's counting sort every block reads the counts of all, and writes are scattered. Up to these
