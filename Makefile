@@ -16,7 +16,7 @@ ARCH ?= 75 80 86 89 90 100 120
 override PHOTO := $(value PHOTO)
 export PHOTO
 
-.PHONY: demo test test-gpus benchmarks lint compile compile-pip sanitize sanitize-cpu sanitize-cuda
+.PHONY: demo test test-gpus benchmarks lint wheel compile compile-pip sanitize sanitize-cpu sanitize-cuda
 
 demo: $(call needs,examples)
 	@$(get_nvcc)
@@ -42,6 +42,14 @@ lint: $(call needs,lint) $(call needs,test)
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
 	@$(PYTHON) -c 'import clang_format; clang_format.clang_format()' --dry-run --Werror $(NATIVE)
+
+# Leaves a wheel in dist/ that needs no compiler. It has kernels for the CPU and the GPUs of ARCH, and bindings
+# for this torch. It needs no GPU. With ARCH= it serves the CPU alone.
+wheel: $(call needs,wheel)
+	@export TORCH_GPUOPS_ARCH="$(ARCH)"; $(get_nvcc)
+	rm -rf build/libraries
+	$(PYTHON) -m torch_gpuops build $(if $(ARCH),--arch $(ARCH),--device cpu) --copy-to build/libraries $(ARGS)
+	TORCH_GPUOPS_SHIP=build/libraries $(PYTHON) -m build --wheel --no-isolation
 
 # Compiles and links all CUDA in the repository, and fails on a new register spill. It needs no GPU.
 compile: $(call needs,test)

@@ -1,14 +1,27 @@
-"""Ships csrc/ as package data. Nothing is compiled at install time, so torch is not needed here."""
+"""Ships csrc/ as package data. Nothing is compiled at install time, so torch is not needed here.
 
+`make wheel` builds the libraries first, and names their folder in TORCH_GPUOPS_SHIP, to ship them too.
+"""
+
+import os
+import platform
+import re
+import shutil
 import sys
 from pathlib import Path
+from typing import Any
 
-from setuptools import find_packages, setup
+from setuptools import Distribution, find_packages, setup
 from setuptools.command.build_py import build_py
 
 PYTHON = find_packages(include=["torch_gpuops*"])
 FOLDERS = sorted(path for path in Path("csrc").rglob("*") if path.is_dir())
 NATIVE = [".".join(["torch_gpuops", *folder.parts]) for folder in FOLDERS]
+OLDEST_GLIBC = 28  # The minor version that the wheels of torch need.
+SHIP = os.environ.get("TORCH_GPUOPS_SHIP")
+LIBRARIES = sorted(Path(SHIP).glob("*.so")) if SHIP else []
+if SHIP and not LIBRARIES:
+    sys.exit(f"TORCH_GPUOPS_SHIP must name a folder of built libraries, got {SHIP}")
 
 # Every Python of the environment runs this line as it starts, so it does no more than read the variable.
 STARTUP_LINE = (
@@ -19,15 +32,38 @@ STARTUP_LINE = (
 )
 
 
-class BuildWithStartupLine(build_py):
+class BuildPackage(build_py):
     def run(self) -> None:
+        package = Path(self.build_lib, "torch_gpuops")
+        shutil.rmtree(package, ignore_errors=True)  # An earlier build's sources and libraries must not ship.
         super().run()
+        for library in LIBRARIES:
+            (package / "lib").mkdir(exist_ok=True)
+            shutil.copy(library, package / "lib")
         # An editable wheel ignores the build folder, and takes what is put into its own.
         folder = self.get_finalized_command("install").install_lib if self.editable_mode else self.build_lib
         Path(folder, "torch_gpuops.pth").write_text(STARTUP_LINE)
 
 
-COMMANDS = {"build_py": BuildWithStartupLine}
+def as_platform_wheel() -> dict[str, Any]:
+    """Gives the arguments of `setup` for a wheel with libraries."""
+    from setuptools.command.bdist_wheel import bdist_wheel
+
+    class WithLibraries(Distribution):
+        def has_ext_modules(self) -> bool:
+            return True
+
+    class AnyPython(bdist_wheel):
+        def get_tag(self) -> tuple[str, str, str]:
+            """The libraries use nothing of Python. They need the newest glibc whose symbols they name."""
+            needed = (re.findall(rb"GLIBC_2\.(\d+)", library.read_bytes()) for library in LIBRARIES)
+            glibc = max([OLDEST_GLIBC, *(int(minor) for minors in needed for minor in minors)])
+            return "py3", "none", f"manylinux_2_{glibc}_{platform.machine()}"
+
+    return {"distclass": WithLibraries, "cmdclass": COMMANDS | {"bdist_wheel": AnyPython}}
+
+
+COMMANDS = {"build_py": BuildPackage}
 
 if "editable_wheel" in sys.argv:
     # setuptools would install an import hook, which type checkers cannot follow, unless the package has a
@@ -42,5 +78,5 @@ else:
         packages=[*PYTHON, *NATIVE],
         package_dir={"torch_gpuops": "torch_gpuops", "torch_gpuops.csrc": "csrc"},
         package_data={"": ["py.typed", "*.h", "*.cpp", "*.cuh", "*.cu"]},
-        cmdclass=COMMANDS,
+        **(as_platform_wheel() if LIBRARIES else {"cmdclass": COMMANDS}),
     )

@@ -1,5 +1,6 @@
 """Which compilers are chosen, and how the build copes with unusual ones and with other platforms."""
 
+import ctypes
 import re
 import shutil
 import subprocess
@@ -93,6 +94,30 @@ def test_make_wants_pips_nvcc_only_with_a_gpu_and_no_toolkit(has_gpu, homes, mon
 def test_a_gpu_that_nvcc_does_not_know_gets_code_that_it_can_run(gpu, target, homes):
     write_nvcc(homes["PATH"], "99.0", [75, 80, 86, 90, 100, 101, 120])
     assert toolchain.gencode_flags(toolchain.find_cuda(), (gpu,)) == [f"-gencode=arch={target}"]
+
+
+NVML = """
+int nvmlInit_v2() { return 0; }
+int nvmlDeviceGetCount_v2(unsigned* count) { return *count = 2, 0; }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, long* gpu) { return *gpu = (1L << 40) + index, 0; }
+int nvmlDeviceGetCudaComputeCapability(long gpu, int* major, int* minor) {
+  return *major = gpu == 1L << 40 ? 9 : SECOND, *minor = 0, !*major;
+}
+"""
+
+
+@pytest.mark.parametrize(("second", "expected"), [(9, "sm_90"), (8, "sm_120"), (0, "sm_120")])
+def test_nvml_names_the_gpus_only_if_they_are_all_alike(second, expected, tmp_path, monkeypatch):
+    """Otherwise a child asks the driver which are visible. A capability of 0 stands for an error."""
+    library = tmp_path / "nvml.so"
+    build = ["cc", "-shared", f"-DSECOND={second}", "-xc", "-", "-o", library]
+    subprocess.run(build, input=NVML, text=True, check=True)
+    nvml = ctypes.CDLL(str(library))
+    monkeypatch.setattr(ctypes, "CDLL", {"libnvidia-ml.so.1": nvml}.get)
+    monkeypatch.setattr(toolchain, "_output", lambda *_: "12 0\n")
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
+    monkeypatch.delenv("TORCH_GPUOPS_ARCH", raising=False)
+    assert toolchain.architectures_without_starting_cuda() == (expected,)
 
 
 def test_architectures_are_read_in_every_spelling():

@@ -13,9 +13,10 @@ import pytest
 from tests.support.processes import ROOT, TIMEOUT_SECONDS
 
 
-def run(*command, cwd):
+def run(*command, cwd, **variables):
     command = list(map(str, command))
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    environment |= {name: str(value) for name, value in variables.items()}
     done = subprocess.run(
         command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=TIMEOUT_SECONDS
     )
@@ -44,7 +45,7 @@ def project(tmp_path):
     copy = tmp_path / "the project"
     for folder in ("torch_gpuops", "csrc", "tests"):
         shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    for file in ("pyproject.toml", "setup.py", "README.md"):
+    for file in ("pyproject.toml", "setup.py", "Makefile", "README.md"):
         shutil.copy(ROOT / file, copy)
     return copy
 

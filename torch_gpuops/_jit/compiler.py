@@ -28,6 +28,7 @@ _PROGRESS = re.compile(r"^(\[\d+/\d+\] |ptxas info| +\d+ bytes stack frame).*\n"
 # Typical of our own families, on one core of a server.
 _SECONDS_TO_START = 10
 _SECONDS_PER_SOURCE = 8
+_KERNELS_NICENESS = 5
 _EMPTY_ARCHIVE = b"!<arch>\n"
 
 
@@ -59,6 +60,8 @@ class Compiler:
         with contextlib.closing(Aliases()) as aliases:
             arguments, environment = self._arguments(folder, aliases), self._environment(folder, aliases)
             with _child(folder, aliases.of(sys.base_prefix), arguments, environment) as process:
+                if not self._recipe.links_torch:
+                    _lower_priority(process.pid)
 
                 def finish() -> tuple[Path, str]:
                     log = aliases.restored(process.communicate()[0].decode(errors="replace"))
@@ -193,6 +196,12 @@ def _child(
             if process.returncode is None:
                 process.kill()
                 process.communicate()  # The pipe closes once ninja has stopped the compilers.
+
+
+def _lower_priority(pid: int) -> None:
+    """Kernels are many short jobs. A binding is one long job, which should not share its core with them."""
+    with contextlib.suppress(OSError):  # The build is as right without this.
+        os.setpriority(os.PRIO_PROCESS, pid, os.getpriority(os.PRIO_PROCESS, pid) + _KERNELS_NICENESS)
 
 
 def _ninja_folders() -> list[str]:

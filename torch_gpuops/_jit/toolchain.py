@@ -13,6 +13,8 @@ from pathlib import Path
 
 import torch
 
+from . import capabilities
+
 OLDEST_ARCHITECTURE = 75
 _DEFAULT_TOOLKIT = "/usr/local/cuda"
 _PREBUILD = "or copy in a cache that `python -m torch_gpuops build` filled, and set TORCH_GPUOPS_CACHE to it"
@@ -219,18 +221,20 @@ def default_architectures() -> tuple[str, ...]:
 
 
 def architectures_without_starting_cuda() -> tuple[str, ...]:
-    """The same, from a child. Once CUDA has started, a program can no longer choose its GPUs, or fork."""
+    """The same. Once CUDA has started, a program can no longer choose its GPUs, or fork."""
     if torch.cuda.is_initialized() or os.environ.get("TORCH_GPUOPS_ARCH"):
         return default_architectures()
-    printed = _output(sys.executable, "-I", "-S", Path(__file__).with_name("capabilities.py"))
+    if len(installed := capabilities.of_all_gpus()) == 1:
+        return _architectures_of(installed)
+    printed = _output(sys.executable, "-I", "-S", capabilities.__file__)
     found = re.findall(r"^(\d+) (\d+)$", printed, re.MULTILINE)
     return _architectures_of({(int(major), int(minor)) for major, minor in found})
 
 
-def _architectures_of(capabilities: set[tuple[int, int]]) -> tuple[str, ...]:
+def _architectures_of(gpus: set[tuple[int, int]]) -> tuple[str, ...]:
     # An old display card beside the compute cards must not stop the build.
-    usable = [capability for capability in capabilities if capability >= divmod(OLDEST_ARCHITECTURE, 10)]
-    return parse_architectures(f"{major}.{minor}" for major, minor in usable or capabilities)
+    usable = [capability for capability in gpus if capability >= divmod(OLDEST_ARCHITECTURE, 10)]
+    return parse_architectures(f"{major}.{minor}" for major, minor in usable or gpus)
 
 
 def runs_on(built: set[str], gpu: str) -> bool:
