@@ -11,6 +11,7 @@ from torch import Tensor
 MODEL = "distilbert/distilgpt2"
 _VARIABLE = "GPUOPS_BENCHMARK_LOGITS"
 _ROWS = 128
+_SECONDS_TO_ANSWER = 5
 # Some of its words are easy to predict and some are not, so the rows range from peaked to flat.
 _TEXT = (
     "The ferry left the harbour at six in the morning, an hour later than the timetable had promised. "
@@ -27,9 +28,24 @@ def from_model() -> Tensor:
     """float16 `[128, 50257]`: the prediction after each of the text's first tokens."""
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    tokens = torch.tensor(AutoTokenizer.from_pretrained(MODEL).encode(_TEXT)[:_ROWS])
+    is_offline = not _hub_answers()
+    tokens = torch.tensor(
+        AutoTokenizer.from_pretrained(MODEL, local_files_only=is_offline).encode(_TEXT)[:_ROWS]
+    )
+    model = AutoModelForCausalLM.from_pretrained(MODEL, local_files_only=is_offline)
     with torch.no_grad():
-        return AutoModelForCausalLM.from_pretrained(MODEL)(tokens[None]).logits[0].half()
+        return model(tokens[None]).logits[0].half()
+
+
+def _hub_answers() -> bool:
+    """Asks once. With no network, a download would try again for a minute."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    try:
+        get_hf_file_metadata(hf_hub_url(MODEL, "config.json"), timeout=_SECONDS_TO_ANSWER)
+    except Exception:  # The errors of its HTTP client have no base in common across releases.
+        return False
+    return True
 
 
 def real_logits() -> Tensor | None:
