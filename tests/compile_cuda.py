@@ -5,6 +5,7 @@ It fails if a kernel in csrc/ spills registers on sm_90, beyond what accepted_sp
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.peers import tracks
@@ -23,8 +24,7 @@ def compile_everything(architectures):
         for binding in sorted((ROOT / parent).rglob("op.cpp")):
             print(*cache.ensure_built(Recipe(binding.parent, "cuda", architectures)))
     for library in tracks.LIBRARIES.values():
-        library.load(architectures)
-        print(library.source)
+        print(*cache.ensure_built(replace(library, architectures=architectures)))
 
 
 def check_spills(recipes):

@@ -1,15 +1,12 @@
-"""Builds the native peers, each when a run first calls it.
+"""The native peers. The package's own builder compiles and caches each, when a run first calls it.
 
-A folder with an `op.cpp` is an `Extension`. It is built and called as our own families are, so both sides pay
-the same for a call. A source that needs flags of its own, or a device link, is a `PlainLibrary` with C entry
-points. It has no torch in it, and one that fails to build takes no other with it.
+They differ only in how Python calls them. An `Extension` has torch operators, so that it and our families pay
+the same for a call. A `PlainLibrary` has C functions, and is one source with its authors' flags, so one that
+fails to build takes no other with it.
 """
 
 import ctypes
 import functools
-import hashlib
-import os
-import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,9 +15,8 @@ from typing import Any
 import torch
 
 from torch_gpuops import BuildError, load_extension
-from torch_gpuops._jit import toolchain
-
-OUT = Path(__file__).parents[2] / "out"
+from torch_gpuops._jit import cache
+from torch_gpuops._jit.recipe import Flag, Recipe, parse_flags
 
 
 @dataclass
@@ -54,47 +50,35 @@ class Extension:
         return self.__dict__[name]
 
 
-@dataclass(frozen=True)
-class PlainLibrary:
-    """One `.cu`, which is built once and kept in `out/`.
+@dataclass(frozen=True, kw_only=True)
+class PlainLibrary(Recipe):
+    """The source `<stem>.cu` of a folder.
 
-    A change to the source, or to a header beside it or in `own_headers`, builds it again. The folders of
-    `released_headers` are too large to read for changes, so their version, `release`, stands for them.
+    The folders of `released_headers` are too large to read for changes, so a flag must name their version.
     """
 
-    source: Path
+    stem: str
     flags: tuple[str, ...]
-    own_headers: tuple[Path, ...] = ()
     released_headers: tuple[Path, ...] = ()
-    release: str = ""
 
-    def load(self, architectures: tuple[str, ...] = ()) -> ctypes.CDLL:
-        """By default it is built for the GPUs that are here."""
-        architectures = architectures or toolchain.default_architectures()
-        library = OUT / "libraries" / f"{self.source.stem}-{self._key(architectures)}.so"
-        if not library.exists():
-            library.parent.mkdir(parents=True, exist_ok=True)
-            unfinished = library.with_suffix(f".{os.getpid()}")
-            includes = [f"-I{folder}" for folder in (*self.own_headers, *self.released_headers)]
-            _compile(self.source, unfinished, [*self.flags, *includes], architectures)
-            unfinished.rename(library)
+    links_torch = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.folder.name}_{self.stem}_cuda"
+
+    def sources(self) -> list[Path]:
+        return [self.folder / f"{self.stem}.cu"]
+
+    def _nvcc_flags(self) -> list[Flag]:
+        return parse_flags(["-O3", *self.flags])
+
+    def nvcc_flags(self) -> list[str | Path]:
+        includes: list[str | Path] = []
+        for folder in self.released_headers:
+            includes += ["-I", folder.absolute()]
+        return super().nvcc_flags() + includes
+
+    def load(self) -> ctypes.CDLL:
+        (library,) = cache.load(self)
         return ctypes.CDLL(str(library))
-
-    def _key(self, architectures: tuple[str, ...]) -> str:
-        folders = (self.source.parent, *self.own_headers)
-        headers = (path for folder in folders for path in sorted(folder.rglob("*.*h")))
-        files = [path.read_bytes() for path in (self.source, *headers)]
-        return hashlib.sha256(repr((files, self.flags, self.release, architectures)).encode()).hexdigest()[
-            :16
-        ]
-
-
-def _compile(source: Path, output: Path, flags: list[str], architectures: tuple[str, ...]) -> None:
-    toolkit = toolchain.find_cuda()
-    targets = toolchain.gencode_flags(toolkit, architectures)
-    # Toolkits from pip and conda keep their libraries in lib, where nvcc may not look.
-    paths = [*toolkit.include_flags(), f"-L{toolkit.home / 'lib'}", str(source), "-o", str(output)]
-    command = [str(toolkit.nvcc), "-O3", "-shared", "-Xcompiler=-fPIC", *targets, *paths, *flags]
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
-    if run.returncode != 0:
-        raise BuildError(f"could not build {source}:\n{run.stdout}{run.stderr}")

@@ -317,16 +317,13 @@ def test_the_report_says_how_to_make_missing_results(tmp_path, capsys):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_plain_library_is_built_again_only_if_its_sources_or_flags_change(tmp_path, monkeypatch):
-    builds = []
-    monkeypatch.setattr(build, "OUT", tmp_path / "out")
-    monkeypatch.setattr(build, "_compile", lambda _, output, *rest: builds.append(output.touch()))
-    monkeypatch.setattr(build.ctypes, "CDLL", str)
+def test_a_plain_library_is_built_again_only_if_its_sources_or_flags_change(tmp_path):
+    keys = set()
     (tmp_path / "peer.cu").write_text('#include "shared.h"')
 
     def builds_after(header, *flags):
         (tmp_path / "shared.h").write_text(header)
-        build.PlainLibrary(tmp_path / "peer.cu", flags).load(("sm_90",))
-        return len(builds)
+        keys.add(build.PlainLibrary(tmp_path, "cuda", stem="peer", flags=flags).key())
+        return len(keys)
 
     assert [builds_after("a"), builds_after("a"), builds_after("b"), builds_after("b", "-G")] == [1, 1, 2, 3]

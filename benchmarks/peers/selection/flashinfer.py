@@ -13,9 +13,10 @@ from pathlib import Path
 
 from torch_gpuops import BuildError
 
-from ..build import OUT, PlainLibrary
+from ..build import PlainLibrary
 
 _HERE = Path(__file__).parent
+_OUT = _HERE.parents[2] / "out"
 _VERSION = "0.7.8"
 _VARIABLE = "GPUOPS_BENCHMARK_FLASHINFER"
 _INCLUDES = tuple(
@@ -23,7 +24,15 @@ _INCLUDES = tuple(
     for folder in ("include", "cccl/cub", "cccl/libcudacxx/include", "cccl/thrust")
 )
 _FLASHINFERS_OWN_FLAGS = ("-std=c++17", "-DNDEBUG", "-use_fast_math", "--expt-relaxed-constexpr")
-_FLAGS = (*_FLASHINFERS_OWN_FLAGS, "-Xcompiler=-fvisibility=hidden")
+# torch's builder defines these macros, which take away operators that the peers use.
+_RESTORED = ("HALF_OPERATORS", "HALF2_OPERATORS", "HALF_CONVERSIONS", "BFLOAT16_CONVERSIONS")
+_FLAGS = (
+    *_FLASHINFERS_OWN_FLAGS,
+    *(f"-U__CUDA_NO_{feature}__" for feature in _RESTORED),
+    "-Xcompiler=-fvisibility=hidden",
+    f"-DGPUOPS_FLASHINFER_RELEASE={_VERSION}",
+    f"-I{_HERE}",
+)
 
 
 @functools.cache
@@ -41,7 +50,7 @@ def libraries() -> dict[str, ctypes.CDLL | None]:
 def _headers() -> Path | None:
     """Returns the folder in which the wheel is unpacked, or warns and returns None."""
     given = os.environ.get(_VARIABLE)
-    folder = Path(given or OUT / f"flashinfer-{_VERSION}")
+    folder = Path(given or _OUT / f"flashinfer-{_VERSION}")
     if not given and not folder.exists():
         _download(folder)
     if all((folder / include).is_dir() for include in _INCLUDES):
@@ -70,7 +79,7 @@ def _download(folder: Path) -> None:
 def _library(headers: Path, source: Path) -> ctypes.CDLL | None:
     includes = tuple(headers / include for include in _INCLUDES)
     try:
-        return PlainLibrary(source, _FLAGS, (_HERE,), includes, _VERSION).load()
+        return PlainLibrary(_HERE, "cuda", stem=source.stem, flags=_FLAGS, released_headers=includes).load()
     except (BuildError, OSError) as error:
         warnings.warn(str(error), stacklevel=2)
         return None

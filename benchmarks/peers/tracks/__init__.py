@@ -7,8 +7,9 @@ from examples.track_finder.kernels import SOURCES
 from ..build import PlainLibrary
 
 _HERE = Path(__file__).parent
+_FLAGS = ("-std=c++20", f"-I{SOURCES}")
 LIBRARIES = {
-    "variants": PlainLibrary(_HERE / "variants.cu", ("-std=c++20",), (SOURCES,)),
-    # Dynamic parallelism needs a device link, which nvcc does and `load_extension` does not.
-    "dynamic": PlainLibrary(_HERE / "dynamic.cu", ("-std=c++20", "-rdc=true", "-lcudadevrt"), (SOURCES,)),
+    "variants": PlainLibrary(_HERE, "cuda", stem="variants", flags=_FLAGS),
+    # Dynamic parallelism needs relocatable device code.
+    "dynamic": PlainLibrary(_HERE, "cuda", stem="dynamic", flags=(*_FLAGS, "-rdc=true")),
 }
