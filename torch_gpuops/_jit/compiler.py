@@ -199,9 +199,13 @@ def _child(
 
 
 def _lower_priority(pid: int) -> None:
-    """Kernels are many short jobs. A binding is one long job, which should not share its core with them."""
+    """Kernels are many short jobs. A binding is one long job, which should not share its core with them.
+
+    On a busy machine the priority stays, or the kernels would give way to other programs too.
+    """
     with contextlib.suppress(OSError):  # The build is as right without this.
-        os.setpriority(os.PRIO_PROCESS, pid, os.getpriority(os.PRIO_PROCESS, pid) + _KERNELS_NICENESS)
+        if os.getloadavg()[0] < toolchain.core_count() / 2:
+            os.setpriority(os.PRIO_PROCESS, pid, os.getpriority(os.PRIO_PROCESS, pid) + _KERNELS_NICENESS)
 
 
 def _ninja_folders() -> list[str]:

@@ -17,7 +17,7 @@ from . import capabilities
 
 OLDEST_ARCHITECTURE = 75
 _DEFAULT_TOOLKIT = "/usr/local/cuda"
-_PREBUILD = "or copy in a cache that `python -m torch_gpuops build` filled, and set TORCH_GPUOPS_CACHE to it"
+_PREBUILD = "or install a wheel that `make wheel` has built for this torch and GPU"
 
 
 class BuildError(RuntimeError):
