@@ -18,7 +18,7 @@ inline Bounds checked_bounds(const Call& call, DType dtype, std::optional<double
   call.require(is_finite(min.value_or(0)), "min must be finite, got ", min.value_or(0));
   call.require(is_finite(max.value_or(0)), "max must be finite, got ", max.value_or(0));
   const Bounds defaults =
-      default_bounds(dtype, min > 1 ? 256 : bins);  // Above true, nothing is to be parted.
+      default_bounds(dtype, min > 1 ? 256 : bins);  // A min above true leaves no bools to part.
   const Bounds bounds{min.value_or(defaults.low), max.value_or(defaults.high)};
   call.require(!(bounds.low > bounds.high), "min must be at most max, got ", bounds.low, " and ",
                bounds.high);

@@ -6,6 +6,7 @@
 
 #include "core/dtype.h"
 #include "core/range.h"
+#include "core/search.h"
 
 namespace gpuops {
 
@@ -25,7 +26,7 @@ constexpr bool kIsFloat64Cheap = true;
 constexpr bool kIsFloat64Cheap = false;
 #endif
 
-// The last of `count` bins whose lower edge is at most x.
+// Returns the last of `count` bins whose lower edge is at most x. It tries `guess` first.
 template <class Value, class EdgeAt>
 GPUOPS_HD int search_edges(Value x, int count, int guess, EdgeAt edge) {
   int first = 0, end = count;
@@ -35,11 +36,7 @@ GPUOPS_HD int search_edges(Value x, int count, int guess, EdgeAt edge) {
   } else {
     end = guess;
   }
-  while (end - first > 1) {
-    const int middle = first + (end - first) / 2;
-    (edge(middle) <= x ? first : end) = middle;
-  }
-  return first;
+  return first + binary_search(end - first - 1, [&](int i) { return edge(first + 1 + i) <= x; });
 }
 
 // Even bins. A multiplication places most values; one that lands within rounding error of an edge is
@@ -86,7 +83,8 @@ class EvenBins {
     return !contains(x) ? kNoBin : is_regular() ? regular_bin(x) : searched_bin(*this, x);
   }
 
-  // These take a value that the bins contain. For any other, the two without a branch return any number.
+  // The next four functions take a value that the bins contain. Given another, those that have no branch
+  // still return, with a meaningless number.
   GPUOPS_HD int regular_bin(Edge x) const {
     const auto [nearest, distance] = nearest_edge(x);
     if (!kIsFloat64Cheap && is_clear(distance)) return nearest - (distance < 0);
@@ -105,7 +103,8 @@ class EvenBins {
     return bin_beside(int(bit_cast<uint64_t>(position + kRounder)), x);
   }
 
-  // For bins about as narrow as the spacing of the values, where several edges may round to one.
+  // This serves bins that are about as narrow as the spacing of the values, where several edges may round to
+  // one.
   GPUOPS_COLD static int searched_bin(EvenBins bins, Edge x) {
     if (bins.is_refinable()) return bins.refined_bin(x);
     const double position = ((bins.is_halved_ ? x / 2 : x) - bins.origin_) / bins.step_;
@@ -113,7 +112,7 @@ class EvenBins {
     return search_edges(x, bins.count_, guess, [&](int i) { return bins.inner_edge(i); });
   }
 
-  // The bin, kNoBin or kNearEdge, with no branch, so that a CPU can vectorise it.
+  // Returns the bin, kNoBin or kNearEdge. It has no branch, so that a CPU can vectorise it.
   GPUOPS_HD int guess(Edge x) const {
     const auto [nearest, distance] = nearest_edge(x);
     const int bin = is_clear(distance) ? nearest - (distance < 0) : kNearEdge;
@@ -188,8 +187,8 @@ class GivenBins {
   double low_, high_, scale_;
 };
 
-// The same for 64-bit integers between integer edges, which float64 would round. Each side is signed or
-// unsigned, and comes as the bits of an int64.
+// Bins of 64-bit integers between integer edges, which float64 would round. The values and the edges may each
+// be signed or unsigned, and both come as the bits of an int64.
 class IntegerBins {
  public:
   using Value = int64_t;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "core/common.h"
+#include "core/key_order.h"
 
 namespace gpuops {
 
@@ -34,7 +34,8 @@ struct Extremes {
   }
 };
 
-// Extremes in the form that threads share: zeroed memory is "none", and an integer maximum merges.
+// Threads share extremes as ordered keys, which an atomic maximum merges. Only -infinity has the key 0, so
+// cleared memory has seen nothing.
 struct SharedExtremes {
   uint64_t negated_least, greatest;
 
@@ -50,14 +51,9 @@ struct SharedExtremes {
   }
 
  private:
-  static constexpr uint64_t kSign = uint64_t(1) << 63;
-
-  GPUOPS_HD static uint64_t encode(double x) {
-    const uint64_t bits = bit_cast<uint64_t>(x);
-    return bits & kSign ? ~bits : bits | kSign;
-  }
-
-  GPUOPS_HD static double decode(uint64_t key) { return bit_cast<double>(key & kSign ? key ^ kSign : ~key); }
+  GPUOPS_HD static ReversibleOrder<uint64_t> order() { return ReversibleOrder<uint64_t>(DType::kFloat64); }
+  GPUOPS_HD static uint64_t encode(double x) { return order()(bit_cast<uint64_t>(x)); }
+  GPUOPS_HD static double decode(uint64_t key) { return bit_cast<double>(order().bits_of(key)); }
 };
 
 // The bounds as the caller gave them. One that is NaN comes from `found`, which has an entry for each row.
@@ -73,7 +69,7 @@ struct Bounds {
       const Range data = found[row].range();
       if (low != low) range.low = data.low;
       if (high != high) range.high = data.high;
-      // All the data lies beyond the one given bound: the other gives way, and nothing is counted.
+      // If all the data lies beyond the one given bound, the other gives way, and nothing is counted.
       if (range.low > range.high) return low == low ? Range{low, low + 1} : Range{high - 1, high};
     }
     return range.low == range.high ? Range{range.low - 0.5, range.high + 0.5} : range;
