@@ -64,8 +64,11 @@ bool try_patterns(Context& context, const Samples& samples, const Binning& binni
   const StreamPlan plan(samples, 1, table.bytes);
   const int least_reach = dtype == DType::kFloat16 ? Float16(tuning::kLeastPatternReach).bits
                                                    : BFloat16(tuning::kLeastPatternReach).bits;
-  const bool repays = repays_streaming(samples) && plan.samples_per_table >= tuning::kLeastPatternSamples &&
-                      table.reach > least_reach;
+  const bool are_counters_quick = binning.rule == Rule::kEven && binning.bins <= tuning::kMostQuickBins;
+  const int least_samples =
+      are_counters_quick ? tuning::kLeastPatternSamplesIfQuick : tuning::kLeastPatternSamples;
+  const bool repays =
+      repays_streaming(samples) && plan.samples_per_table >= least_samples && table.reach > least_reach;
   if (!prefers("histogram.patterns", repays)) return false;
   return count_patterns(context, samples, binning, table, plan, counts), true;
 }

@@ -23,7 +23,12 @@ constexpr int kRowsToBalance = 16;
 // repay.
 constexpr int kLeastPatternSamples = 1 << 18;
 
-// It pays only if all values up to this one get 32-bit counters, since the packed ones are slower.
+// Wide counters nearly keep up with up to this many even bins, so the table then takes longer to repay.
+constexpr int kMostQuickBins = 16384;
+constexpr int kLeastPatternSamplesIfQuick = 3 << 19;
+
+// Counting by pattern pays only if all values up to this one get 32-bit counters, since the packed ones are
+// slower.
 constexpr float kLeastPatternReach = 512;
 
 // A shorter row does not repay a look at all 40,960 buckets of a running histogram's sketch.
