@@ -1,6 +1,6 @@
 // The probes of the extremes of rows, and of cumulative counts.
-#include "device/cumulative.cuh"
-#include "device/extremes.cuh"
+#include "device/block/cumulative.cuh"
+#include "device/grid/extremes.cuh"
 #include "probes.h"
 
 namespace probes {
