@@ -344,8 +344,6 @@ def methods_in_the_sources():
 def test_every_method_has_a_case():
     forced = {(device, method) for device, method, *_ in CASES} | set(selection_methods.METHODS)
     forced |= {(device, "accelerate.ours") for device in BOTH}  # By accelerate_support.serving.
-    # Shared code names these, and only a GPU has the choice.
-    forced |= {("cpu", "unique.runs.in_one_pass"), ("cpu", "unique.runs.by_marks")}
     assert set(methods_in_the_sources()) == forced
 
 

@@ -21,7 +21,7 @@ class Unique(NamedTuple):
 
     Attributes:
         values: The distinct values, or slices.
-        inverse: For each element or slice of the input, the position of its value in `values`. None unless asked for.
+        inverse: For each element or slice of the input, the index of its value. None unless asked for.
         counts: How often each value occurs. None unless asked for.
         index: The position of each value's first occurrence. None unless asked for.
         count: The true number of values, 0-dim.

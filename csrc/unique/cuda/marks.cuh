@@ -3,17 +3,18 @@
 
 #include "device/block/scan.cuh"
 #include "device/launch.cuh"
-#include "unique/unique.h"
+#include "unique/steps.h"
 
 namespace gpuops::unique {
 
-// In shared memory. All threads call `load` together, and must meet at a barrier before the next.
+// This lies in shared memory. All threads of the block call `load` and `list`, and must meet at a barrier
+// before the next `load`.
 struct MarkGroup {
   static constexpr int kThreads = 256, kPerThread = Marks::kGroupSize / kThreads;
 
   RankedWord words[Marks::kGroupWords];  // Their ranks count from the group's start.
 
-  // For a kernel whose blocks stride over the groups.
+  // The kernel's blocks stride over the groups.
   static LaunchShape shape(const Marks& marks) {
     return grid_stride_shape(marks.groups * kThreads, kThreads);
   }

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "host/threads.h"
-#include "unique/unique.h"
+#include "unique/steps.h"
 
 namespace gpuops::unique {
 

@@ -1,17 +1,15 @@
-// Runs of equal keys or slices on the CPU, and the packing and gathering of slices.
+// Runs of equal keys on the CPU. One read marks their heads, and each group of marks then writes its results.
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <utility>
-#include <vector>
 
-#include "unique/cpu_marks.h"
-#include "unique/slices.h"
+#include "unique/cpu/marks.h"
 
 namespace gpuops::unique {
 namespace {
 
-// The first mark after `position`, or `length`.
+// Returns the first mark after `position`, or `length` if there is none.
 int64_t next_mark(const Marks& marks, int64_t position, int64_t length) {
   int64_t word = position / 32;
   uint32_t bits = marks.words[word] & ~1u << position % 32;
@@ -19,7 +17,7 @@ int64_t next_mark(const Marks& marks, int64_t position, int64_t length) {
   return bits ? 32 * word + std::countr_zero(bits) : length;
 }
 
-// For each byte of marks, so that eight positions take one vector and no branch.
+// A table has one of these for each byte of marks, so that eight positions take one vector and no branch.
 struct MarkByte {
   int offsets[8], marks_up_to[8];
 };
@@ -35,7 +33,7 @@ constexpr auto kMarkBytes = [] {
   return bytes;
 }();
 
-// The offsets of a group's marks. Returns their number.
+// Writes the offsets of a group's marks, and returns their number.
 int list_marks(const Marks& marks, int64_t group, int* offsets) {
   int count = 0;
   for (int word = 0; word < Marks::kGroupWords; ++word) {
@@ -51,7 +49,7 @@ int list_marks(const Marks& marks, int64_t group, int* offsets) {
 }
 
 template <class Bits>
-void write_heads(const Keys& keys, Order order, const Marks& marks, Results results, int64_t group) {
+void write_heads(const FlatKeys& keys, Order order, const Marks& marks, Results results, int64_t group) {
   int heads[Marks::kGroupSize];
   const int64_t first = group * Marks::kGroupSize, start = marks.starts[group];
   const int count = list_marks(marks, group, heads), rows = clamp(results.size - start, 0, count);
@@ -91,8 +89,10 @@ void write_inverse(int64_t length, Order order, const Marks& marks, int64_t* inv
 
 }  // namespace
 
-void clear_bytes(Context&, char* data, int64_t bytes) {
-  parallel_ranges(bytes, 1, [=](int64_t begin, int64_t end) { std::memset(data + begin, 0, end - begin); });
+void clear_bytes(Context&, void* data, int64_t bytes) {
+  parallel_ranges(bytes, 1, [=](int64_t begin, int64_t end) {
+    std::memset(static_cast<char*>(data) + begin, 0, end - begin);
+  });
 }
 
 const int64_t* count_marks(Context& context, const Marks& marks, CountTarget total) {
@@ -109,93 +109,21 @@ const int64_t* count_marks(Context& context, const Marks& marks, CountTarget tot
   return starts;
 }
 
-void mark_heads(Context&, Needed, const Keys& untyped, const Marks& marks) {
+void mark_heads(Context&, Needed, const FlatKeys& untyped, const Marks& marks) {
   visit_width(width_of(untyped.dtype), [&]<class Bits>(Bits) {
-    const KeysOf<Bits> keys(untyped);
+    const TypedKeys<Bits> keys(untyped);
     if (keys.are_plain_integers())
       return set_marks(marks, keys.length, 1, [=](int64_t i) { return keys.data[i] != keys.data[i - 1]; });
     set_marks(marks, keys.length, 1, [=](int64_t i) { return keys.differ(keys.data[i - 1], keys.data[i]); });
   });
 }
 
-void write_runs(Context&, Needed, const Keys& keys, Order order, const Marks& marks, const Results& results) {
+void write_runs(Context&, Needed, const SortedKeys& sorted, const Marks& marks, const Results& results) {
+  const FlatKeys& keys = sorted.keys;
   visit_width(width_of(keys.dtype), [&]<class Bits>(Bits) {
     parallel_each(marks.groups, Marks::kGroupSize, [&](int64_t group) {
-      write_heads<Bits>(keys, order, marks, results, group);
-      if (results.inverse) write_inverse(keys.length, order, marks, results.inverse, group);
-    });
-  });
-}
-
-void pack_slices(Context&, const Slices& untyped, uint64_t* keys, int32_t* has_ties) {
-  visit_slices(untyped, [&](const auto slices) {
-    constexpr int kBlock = 256;  // Slices that stay in cache while each of their columns is read.
-    const int columns = slices.packed_columns(), parts = threads_for(slices.length * columns);
-    std::vector<ColumnRange> ranges(parts * kMostPackedColumns);
-    parallel_each(parts, kGrain, [&](int64_t part) {
-      const int64_t end = part_start(slices.length, parts, part + 1);
-      for (int64_t first = part_start(slices.length, parts, part); first < end; first += kBlock) {
-        for (int column = 0; column < columns; ++column) {
-          const int64_t offset = slices.offset_of(column);
-          ColumnRange range{};
-          for (int64_t i = first; i < min(first + kBlock, end); ++i) range.add(slices.place(i, offset));
-          ranges[part * kMostPackedColumns + column].merge(range);
-        }
-      }
-    });
-    for (size_t i = kMostPackedColumns; i < ranges.size(); ++i)
-      ranges[i % kMostPackedColumns].merge(ranges[i]);
-    Packing packing;
-    *has_ties = !packing.lay_out(slices, ranges.data());
-    parallel_each(slices.length, columns, [&](int64_t i) { keys[i] = packing.key_of(slices, i); });
-  });
-}
-
-void break_ties(Context&, Needed needed, const Slices& untyped, const uint64_t* sorted, Order order) {
-  if (!*needed) return;
-  visit_slices(untyped, [&](const auto slices) {
-    // A thread takes the runs that start in its share.
-    parallel_for(slices.length, kGrain / 8, [&](int64_t head, int64_t end) {
-      while (head > 0 && head < end && sorted[head] == sorted[head - 1]) ++head;
-      const auto precedes = [&](int64_t a, int64_t b) { return slices.compare(a, b) < 0; };
-      std::vector<int64_t> run;
-      for (; head < end; head += run.size()) {
-        run.clear();
-        for (int64_t i = head; i < slices.length && sorted[i] == sorted[head]; ++i) run.push_back(order[i]);
-        if (std::ranges::is_sorted(run, precedes)) continue;
-        std::ranges::stable_sort(run, precedes);
-        for (size_t i = 0; i < run.size(); ++i) order.set(head + i, run[i]);
-      }
-    });
-  });
-}
-
-void mark_slice_heads(Context&, Needed needed, const Slices& untyped, const uint64_t* sorted, Order order,
-                      const Marks& marks) {
-  if (needed && !*needed) return;
-  visit_slices(untyped, [&](const auto slices) {
-    set_marks(marks, slices.length, untyped.columns(),
-              [=](int64_t i) { return slices.is_head(i, sorted, order); });
-  });
-}
-
-void gather_slices(Context&, const Slices& slices, const int64_t* index, const PaddedOutput& values) {
-  constexpr int kLeastCopiedWhole = 16;  // For fewer elements, a call of memmove costs more than a loop.
-  visit_width(width_of(slices.dtype), [&]<class Bits>(Bits) {
-    const Bits fill = bit_cast<FullVec<Bits>>(values.fill)[0];
-    parallel_ranges(values.size, slices.columns(), [=](int64_t begin, int64_t end) {
-      for (int64_t plane = 0; plane < slices.outer; ++plane) {
-        const Bits* source = static_cast<const Bits*>(slices.data) + plane * slices.length * slices.inner;
-        Bits* target = static_cast<Bits*>(values.data) + (plane * values.size + begin) * slices.inner;
-        for (int64_t rank = begin; rank < end; ++rank) {
-          const int64_t first = index[rank] * slices.inner;
-          if (first >= 0 && slices.inner >= kLeastCopiedWhole) {
-            target = std::copy_n(source + first, slices.inner, target);
-            continue;
-          }
-          for (int64_t i = 0; i < slices.inner; ++i) *target++ = first < 0 ? fill : source[first + i];
-        }
-      }
+      write_heads<Bits>(keys, sorted.order, marks, results, group);
+      if (results.inverse) write_inverse(keys.length, sorted.order, marks, results.inverse, group);
     });
   });
 }

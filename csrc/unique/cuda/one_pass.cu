@@ -1,14 +1,16 @@
-// Runs of equal keys in one pass of the tile pipeline, for results that have room before they are counted.
+// Runs of equal keys in one pass of the tile pipeline, for results that are allocated before the runs are
+// counted.
 //
 // What passes from chunk to chunk is the number of heads so far, and the last one's position. So each head
 // can write the length of the run before it.
 #include "device/grid/tile_pipeline.cuh"
 #include "device/warp/reduce.cuh"
-#include "unique/unique.h"
+#include "unique/steps.h"
 
 namespace gpuops::unique {
 namespace {
 
+// The number of heads in some keys, and the position of the last one.
 struct Heads {
   uint32_t count, last;
 
@@ -20,10 +22,10 @@ struct RunChunk : Chunk<Bits> {
   using Word = Register<Bits>;
   static constexpr int kWords = Chunk<Bits>::kSize / kWarpSize;
 
-  Word before;  // It ends with the key before the chunk.
+  Word before;  // The top bytes of this word are the key before the chunk.
   uint32_t heads[kWords];
 
-  __device__ void load(const KeysOf<Bits>& keys, Span span) {
+  __device__ void load(const TypedKeys<Bits>& keys, Span span) {
     Chunk<Bits>::load(keys.data, span);
     if (lane_index() == 0 && span.origin > 0 && !span.is_empty())
       copy_async(&before, reinterpret_cast<const Word*>(keys.data + span.origin) - 1);
@@ -40,10 +42,10 @@ struct RunsJob {
   using Staged = RunChunk<Bits>;
   using Total = Heads;
   using Carry = Heads;
-  using Carries = pipeline::AddedCarries<Heads, Heads>;
+  using Carries = pipeline::ScannedCarries<Heads, Heads>;
   static constexpr int kExpansion = sizeof(int64_t) / sizeof(Bits);
 
-  KeysOf<Bits> input;
+  TypedKeys<Bits> input;
   Results results;
   CountTarget count;
 
@@ -112,9 +114,10 @@ struct RunsJob {
 
 }  // namespace
 
-void write_runs_in_one_pass(Context& context, const Keys& keys, const Results& results, CountTarget count) {
+void write_runs_in_one_pass(Context& context, const FlatKeys& keys, const Results& results,
+                            CountTarget count) {
   visit_width(width_of(keys.dtype), [&]<class Bits>(Bits) {
-    const RunsJob<Bits> job{KeysOf<Bits>(keys), results, count};
+    const RunsJob<Bits> job{TypedKeys<Bits>(keys), results, count};
     run_pipeline(context, job, 1, keys.length, phase_of(job.input.data));
   });
 }

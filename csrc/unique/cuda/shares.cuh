@@ -1,15 +1,15 @@
-// How the kernels that stream through all the keys divide them: a block takes one stretch, a batch at a time.
+// How kernels that read all the keys divide them. Each block takes one contiguous share, a batch at a time.
 #pragma once
 
 #include "device/launch.cuh"
 #include "device/warp/lanes.cuh"
-#include "unique/tuning.h"
+#include "unique/cuda/tuning.cuh"
 
 namespace gpuops::unique {
 
 struct Shares {
   static constexpr int kThreads = 512, kBlocksPerMultiprocessor = 2;
-  static constexpr int kBatch = 8;  // Loads that a thread has in flight.
+  static constexpr int kBatch = 8;  // A thread has this many loads in flight.
 
   int64_t length;
   uint32_t per_block;  // Offsets and counts within a share fit 32 bits.
@@ -42,7 +42,7 @@ struct Shares {
 #pragma unroll
       for (int k = 0; k < kBatch; ++k) {
         if (offset + k * kThreads < size) visit(offset + k * kThreads, found[k]);
-        __syncwarp();  // Lanes that part in a visit would stay apart, and their loads with them.
+        __syncwarp();  // Lanes that diverge in a visit would otherwise stay so, and load apart.
       }
     }
   }
@@ -55,22 +55,12 @@ struct Shares {
 
 #define GPUOPS_SHARES_KERNEL __global__ __launch_bounds__(Shares::kThreads, Shares::kBlocksPerMultiprocessor)
 
-// Scattered stores are quicker to memory that is in L2, where clearing leaves it.
+// Scattered stores are quicker if their target is in L2, and clearing it brings it there.
 template <class T>
 void ready_for_scatter(Context& context, T* data, int64_t count) {
   const int64_t bytes = count * sizeof(T);
   if (bytes >= tuning::kLeastClearedForScatter && bytes <= tuning::most_cleared_for_scatter())
     clear(context, data, count);
 }
-
-// The lanes that are here with the same value, of which one can act for all. Thousands of threads may meet a
-// new key at once, and atomics on one address are served one by one.
-struct Peers {
-  uint32_t lanes;
-
-  __device__ explicit Peers(uint32_t value) : lanes(__match_any_sync(__activemask(), value)) {}
-  __device__ int leader() const { return __ffs(lanes) - 1; }
-  __device__ bool is_leader() const { return lane_index() == leader(); }
-};
 
 }  // namespace gpuops::unique

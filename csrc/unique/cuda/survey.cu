@@ -1,9 +1,9 @@
-// One read of the keys finds their extremes, and sketches how many are distinct. The last block makes the
-// plan.
+// The survey of plan.h. Each block surveys its share, and merges that into global memory with atomic maxima.
+// The last block to finish makes the plan.
 #include "device/atomic.cuh"
 #include "device/block/reduce.cuh"
-#include "unique/shares.cuh"
-#include "unique/unique.h"
+#include "unique/cuda/shares.cuh"
+#include "unique/steps.h"
 
 namespace gpuops::unique {
 namespace {
@@ -11,8 +11,8 @@ namespace {
 static_assert(Shares::kThreads >= Survey::kBins);
 
 template <class Bits>
-GPUOPS_SHARES_KERNEL void survey_kernel(Shares shares, KeysOf<Bits> keys, Limits limits, Needed must_sort,
-                                        Survey* survey, Plan* plan, Mailbox<Plan>* for_host) {
+GPUOPS_SHARES_KERNEL void survey_kernel(Shares shares, TypedKeys<Bits> keys, Limits limits, Needed must_sort,
+                                        Survey* survey, RankingPlan* plan, Mailbox<RankingPlan>* for_host) {
   using Word = Register<Bits>;
   __shared__ uint32_t sketch[Survey::kBins];
   const bool has_bin = threadIdx.x < Survey::kBins;
@@ -22,12 +22,12 @@ GPUOPS_SHARES_KERNEL void survey_kernel(Shares shares, KeysOf<Bits> keys, Limits
   Word least = ~Word(0), greatest = 0;
   uint32_t first_zero = UINT32_MAX, first_nan = UINT32_MAX;
   shares.for_each([&](int64_t position) { return keys.data[position]; }, keys.order,
-                  [&](uint32_t offset, Word place) {
-                    least = min(least, place), greatest = max(greatest, place);
-                    if (place == keys.order.sign) first_zero = min(first_zero, offset);
-                    if (place == keys.kPlaceOfNan) first_nan = min(first_nan, offset);
+                  [&](uint32_t offset, Word ordered) {
+                    least = min(least, ordered), greatest = max(greatest, ordered);
+                    if (ordered == keys.order.sign) first_zero = min(first_zero, offset);
+                    if (ordered == keys.kOrderedNan) first_nan = min(first_nan, offset);
                     if constexpr (sizeof(Bits) > 2) {
-                      const uint32_t hashed = hash(place);
+                      const uint32_t hashed = hash(ordered);
                       uint32_t* bin = sketch + hashed % Survey::kBins;
                       if (hashed > *static_cast<volatile uint32_t*>(bin)) atomicMax(bin, hashed);
                     }
@@ -52,37 +52,35 @@ GPUOPS_SHARES_KERNEL void survey_kernel(Shares shares, KeysOf<Bits> keys, Limits
   const float gap = has_bin ? Survey::gap_to_top(load_relaxed(survey->sketch + threadIdx.x)) : 0;
   const float gaps = block_reduce(gap, Add{});
   if (threadIdx.x != 0) return;
-  *plan = make_plan(*survey, gaps, limits, keys.is_nan_alone, must_sort && *must_sort);
+  *plan = plan_from(*survey, gaps, limits, keys.is_nan_alone, must_sort && *must_sort);
   if (for_host) for_host->post(*plan);
 }
 
-__global__ void post_kernel(const Plan* plan, Mailbox<Plan>* mailbox) { mailbox->post(*plan); }
+__global__ void post_kernel(const RankingPlan* plan, Mailbox<RankingPlan>* mailbox) { mailbox->post(*plan); }
 
 }  // namespace
 
-int64_t tuning::scaled_to_l2(int64_t measured) {
-  return measured * current_device().l2_bytes / kMeasuredL2Bytes;
+void clear_bytes(Context& context, void* data, int64_t bytes) {
+  clear(context, static_cast<char*>(data), bytes);
 }
 
-void clear_bytes(Context& context, char* data, int64_t bytes) { clear(context, data, bytes); }
-
-Plan* survey(Context& context, const Keys& keys, const Limits& limits, Needed must_sort,
-             Mailbox<Plan>* for_host) {
+RankingPlan* survey(Context& context, const FlatKeys& keys, const Limits& limits, Needed must_sort,
+                    Mailbox<RankingPlan>* for_host) {
   Survey* survey = cleared_scratch<Survey>(context, 1);
-  Plan* plan = context.scratch<Plan>(1);
+  RankingPlan* plan = context.scratch<RankingPlan>(1);
   const Shares shares(keys.length);
   // A smaller L2 holds a smaller sparse table.
   Limits in_l2 = limits;
   in_l2.slots =
       min<int64_t>(limits.slots, max(tuning::scaled_to_l2(tuning::kMostSparseSlots), 2 * limits.distinct));
   visit_width(width_of(keys.dtype), [&]<class Bits>(Bits) {
-    launch<survey_kernel<Bits>>(context, shares.shape(), shares, KeysOf<Bits>(keys), in_l2, must_sort, survey,
-                                plan, for_host);
+    launch<survey_kernel<Bits>>(context, shares.shape(), shares, TypedKeys<Bits>(keys), in_l2, must_sort,
+                                survey, plan, for_host);
   });
   return plan;
 }
 
-void post_plan(Context& context, const Plan* plan, Mailbox<Plan>* mailbox) {
+void post_plan(Context& context, const RankingPlan* plan, Mailbox<RankingPlan>* mailbox) {
   launch<post_kernel>(context, {1, 1}, plan, mailbox);
 }
 

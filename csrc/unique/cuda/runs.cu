@@ -1,25 +1,25 @@
-// Runs of equal keys. One read marks their heads, and from then on a group without a head costs next to
-// nothing.
-#include <bit>
+// Runs of equal keys, by marks.
+//
+// One read sets a bit for the head of each run, and the bits are counted. Each group of 4,096 keys then knows
+// its first row, and writes its own results. A group that has no head costs next to nothing.
+#include "unique/cuda/runs.cuh"
 
-#include "core/method.h"
-#include "device/block/scan.cuh"
-#include "device/group_offsets.cuh"
+#include "device/grid/group_offsets.cuh"
 #include "device/padded_output.cuh"
 #include "device/warp/reduce.cuh"
 #include "device/warp/search.cuh"
-#include "unique/marks.cuh"
-#include "unique/shares.cuh"
+#include "unique/cuda/marks.cuh"
+#include "unique/cuda/shares.cuh"
 
 namespace gpuops::unique {
 namespace {
 
-constexpr int kThreads = MarkGroup::kThreads, kPerThread = MarkGroup::kPerThread;
+constexpr int kThreads = MarkGroup::kThreads;
 constexpr int kVectorsPerLane = 4;
 
-// A warp marks one chunk: four vectors for each lane, and at most a group.
+// A warp marks one chunk at a time, which has four vectors for each lane, and is no larger than a group.
 template <class Bits>
-__global__ __launch_bounds__(kThreads) void heads_kernel(Needed needed, KeysOf<Bits> keys, Marks marks) {
+__global__ __launch_bounds__(kThreads) void heads_kernel(Needed needed, TypedKeys<Bits> keys, Marks marks) {
   if (needed && !*needed) return;
   constexpr int N = FullVec<Bits>::kSize, kLanesPerWord = 32 / N, kChunk = kVectorsPerLane * kWarpSize * N;
   for (int64_t chunk = grid_thread_index() / kWarpSize * kChunk; chunk < marks.groups * Marks::kGroupSize;
@@ -74,7 +74,7 @@ struct CountMarks {
   }
 };
 
-// The first mark after a group, which has this rank. By a whole warp.
+// Returns the position of the first mark after a group, given its rank. All lanes of a warp call this.
 __device__ int64_t next_head(const Marks& marks, int64_t group, int64_t rank) {
   const auto is_not_past = [&](int64_t later) { return marks.starts[group + 1 + later] <= rank; };
   const int64_t left = marks.groups - group - 1;
@@ -105,7 +105,7 @@ __global__ __launch_bounds__(kThreads) void runs_kernel(Needed needed, const Bit
     if (rows == 0 && !results.inverse) continue;
     own.load(marks, group);
     if (results.inverse) {
-      // Loads in batches, since the compiler would not move one above a store that may alias it.
+      // The loads come in batches, since the compiler would not move one above a store that may alias it.
       constexpr int kBatch = 4;
 #pragma unroll 1
       for (int offset = threadIdx.x; offset < size; offset += kBatch * kThreads) {
@@ -135,101 +135,6 @@ __global__ __launch_bounds__(kThreads) void runs_kernel(Needed needed, const Bit
   }
 }
 
-// A long inverse, written in the sorted order, would cost a read and a write of DRAM for each element. So the
-// ranks are first dealt to windows of the inverse, whose sizes are known, and each window is then filled in
-// L2.
-struct Windows {
-  static constexpr int kCount = kThreads;
-
-  struct alignas(8) Entry {
-    uint32_t position, rank;
-  };
-
-  int shift;
-  uint32_t *used, *positions, *ranks;
-};
-
-__global__ __launch_bounds__(kThreads) void deal_kernel(Needed needed, int64_t length, const int32_t* order,
-                                                        Marks marks, Windows windows) {
-  if (needed && !*needed) return;
-  __shared__ MarkGroup own;
-  __shared__ Windows::Entry staged[Marks::kGroupSize];
-  __shared__ uint32_t next[Windows::kCount], shifts[Windows::kCount];
-  for (int64_t group = blockIdx.x; group * Marks::kGroupSize < length; group += gridDim.x) {
-    const int64_t first = group * Marks::kGroupSize;
-    const uint32_t start = marks.starts[group], size = min(length - first, Marks::kGroupSize);
-    uint32_t positions[kPerThread];
-#pragma unroll
-    for (int k = 0; k < kPerThread; ++k)
-      positions[k] = order[first + min(threadIdx.x + k * kThreads, size - 1)];
-    next[threadIdx.x] = 0;
-    own.load(marks, group);
-#pragma unroll
-    for (int k = 0; k < kPerThread; ++k) {
-      if (threadIdx.x + k * kThreads < size) atomicAdd(next + (positions[k] >> windows.shift), 1);
-    }
-    __syncthreads();
-
-    const uint32_t count = next[threadIdx.x],
-                   earlier = count ? atomicAdd(windows.used + threadIdx.x, count) : 0;
-    const uint32_t before = next[threadIdx.x] = block_scan<kThreads>(count).before;
-    __syncthreads();
-#pragma unroll
-    for (int k = 0; k < kPerThread; ++k) {
-      const uint32_t offset = threadIdx.x + k * kThreads;
-      if (offset < size)
-        staged[atomicAdd(next + (positions[k] >> windows.shift), 1)] = {positions[k],
-                                                                        start + own.marks_up_to(offset) - 1};
-    }
-    shifts[threadIdx.x] = (threadIdx.x << windows.shift) + earlier - before;
-    __syncthreads();
-#pragma unroll 4
-    for (uint32_t i = threadIdx.x; i < size; i += kThreads) {
-      const Windows::Entry entry = staged[i];
-      const uint32_t place = shifts[entry.position >> windows.shift] + i;
-      windows.positions[place] = entry.position, windows.ranks[place] = entry.rank;
-    }
-  }
-}
-
-// Blocks start in order, so only a few windows are open at a time.
-constexpr int kEntriesPerThread = 8;
-
-__global__ __launch_bounds__(kThreads) void invert_kernel(Needed needed, int64_t length, Windows windows,
-                                                          int64_t* inverse) {
-  if (needed && !*needed) return;
-  const int64_t first = int64_t(blockIdx.x) * kThreads * kEntriesPerThread + threadIdx.x;
-  // A window's entries lie where its part of the inverse does. Fetching that spares each write a miss.
-  if (threadIdx.x == 0) prefetch_to_l2(inverse + first, min(length - first, kThreads * kEntriesPerThread));
-  Windows::Entry loaded[kEntriesPerThread];
-#pragma unroll
-  for (int k = 0; k < kEntriesPerThread; ++k) {
-    const int64_t i = min(first + k * kThreads, length - 1);
-    loaded[k] = {__ldcs(windows.positions + i), __ldcs(windows.ranks + i)};
-  }
-#pragma unroll
-  for (int k = 0; k < kEntriesPerThread; ++k) {
-    if (first + k * kThreads < length) inverse[loaded[k].position] = loaded[k].rank;
-  }
-}
-
-// The sorted keys have served, and their memory holds as much of the windows as it can.
-void invert_by_windows(Context& context, Needed needed, const Keys& sorted, Order order, const Marks& marks,
-                       int64_t* inverse) {
-  const int64_t length = sorted.length;
-  const auto array = [&](int number) {
-    const bool fits = (number + 1) * int(sizeof(uint32_t)) <= width_of(sorted.dtype);
-    return fits ? static_cast<uint32_t*>(const_cast<void*>(sorted.data)) + number * length
-                : context.scratch<uint32_t>(length);
-  };
-  const Windows windows{int(std::bit_width(uint64_t(length - 1) / Windows::kCount)),
-                        cleared_scratch<uint32_t>(context, Windows::kCount), array(0), array(1)};
-  launch<deal_kernel>(context, MarkGroup::shape(marks), needed, length,
-                      static_cast<const int32_t*>(order.data), marks, windows);
-  launch<invert_kernel>(context, {ceil_div(length, kThreads * kEntriesPerThread), kThreads}, needed, length,
-                        windows, inverse);
-}
-
 template <class Bits>
 __global__ void pad_kernel(Results results, FillPattern fill) {
   const int64_t count = *results.count;
@@ -246,29 +151,22 @@ const int64_t* count_marks(Context& context, const Marks& marks, CountTarget tot
   return find_offsets<uint32_t, uint64_t>(context, groups, CountMarks{}, total).starts;
 }
 
-void mark_heads(Context& context, Needed needed, const Keys& keys, const Marks& marks) {
+void mark_heads(Context& context, Needed needed, const FlatKeys& keys, const Marks& marks) {
   visit_width(width_of(keys.dtype), [&]<class Bits>(Bits) {
     const int64_t threads = marks.groups * Marks::kGroupSize / (kVectorsPerLane * FullVec<Bits>::kSize);
-    launch<heads_kernel<Bits>>(context, grid_stride_shape(threads, kThreads), needed, KeysOf<Bits>(keys),
+    launch<heads_kernel<Bits>>(context, grid_stride_shape(threads, kThreads), needed, TypedKeys<Bits>(keys),
                                marks);
   });
 }
 
-void write_runs(Context& context, Needed needed, const Keys& keys, Order order, const Marks& marks,
-                const Results& results) {
-  const bool has_windows =
-      results.inverse && order.data && !order.is_wide &&
-      prefers("unique.inverse.by_windows", keys.length > tuning::most_scattered_at_once());
-  if (results.inverse && !has_windows) settle_for("unique.inverse.at_once");
-  if (results.inverse && order.data && !has_windows && !needed)
-    ready_for_scatter(context, results.inverse, keys.length);
-  Results rest = results;
-  if (has_windows) rest.inverse = nullptr;
+void write_marked_runs(Context& context, Needed needed, const SortedKeys& sorted, const Marks& marks,
+                       const Results& results) {
+  const FlatKeys& keys = sorted.keys;
+  if (results.inverse && sorted.order && !needed) ready_for_scatter(context, results.inverse, keys.length);
   visit_width(width_of(keys.dtype), [&]<class Bits>(Bits) {
     launch<runs_kernel<Bits>>(context, MarkGroup::shape(marks), needed, static_cast<const Bits*>(keys.data),
-                              keys.length, order, marks, rest);
+                              keys.length, sorted.order, marks, results);
   });
-  if (has_windows) invert_by_windows(context, needed, keys, order, marks, results.inverse);
 }
 
 void pad_results(Context& context, const Results& results, int width, FillPattern fill) {

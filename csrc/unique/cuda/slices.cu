@@ -1,8 +1,8 @@
-// unique along a dimension. The leading columns of each slice are packed into one key, in as many bits as
-// their ranges need. Only if that leaves ties are whole slices compared.
+// The packing, ordering and gathering of slices on a GPU. slices.h explains the packing.
 #include "core/divisor.h"
 #include "core/search.h"
 #include "device/atomic.cuh"
+#include "device/grid/barrier.cuh"
 #include "device/launch.cuh"
 #include "device/warp/reduce.cuh"
 #include "unique/slices.h"
@@ -14,7 +14,7 @@ constexpr int kThreads = 256;
 
 // A thread keeps to one column, and neighbours read neighbouring columns.
 template <class Bits>
-__global__ __launch_bounds__(kThreads) void ranges_kernel(SlicesOf<Bits> slices, ColumnRange* ranges) {
+__global__ __launch_bounds__(kThreads) void ranges_kernel(TypedSlices<Bits> slices, ColumnRange* ranges) {
   __shared__ ColumnRange of_threads[kThreads];
   const int columns = slices.packed_columns(), per_block = kThreads / columns;
   ColumnRange range{};
@@ -22,7 +22,7 @@ __global__ __launch_bounds__(kThreads) void ranges_kernel(SlicesOf<Bits> slices,
     const int64_t offset = slices.offset_of(threadIdx.x % columns), step = int64_t(gridDim.x) * per_block;
 #pragma unroll 8
     for (int64_t slice = blockIdx.x * per_block + threadIdx.x / columns; slice < slices.length; slice += step)
-      range.add(slices.place(slice, offset));
+      range.add(slices.ordered_at(slice, offset));
   }
   for (int reach = 1 << bit_width(per_block - 1) >> 1; reach > 0; reach /= 2) {
     if (threadIdx.x >= reach * columns) of_threads[threadIdx.x] = range;
@@ -38,7 +38,7 @@ __global__ __launch_bounds__(kThreads) void ranges_kernel(SlicesOf<Bits> slices,
 }
 
 template <class Bits>
-__global__ __launch_bounds__(kThreads) void pack_kernel(SlicesOf<Bits> slices, const ColumnRange* ranges,
+__global__ __launch_bounds__(kThreads) void pack_kernel(TypedSlices<Bits> slices, const ColumnRange* ranges,
                                                         uint64_t* __restrict__ keys, int32_t* has_ties) {
   __shared__ ColumnRange own_ranges[kMostPackedColumns];
   __shared__ Packing packing;
@@ -53,41 +53,20 @@ __global__ __launch_bounds__(kThreads) void pack_kernel(SlicesOf<Bits> slices, c
     keys[slice] = packing.key_of(slices, slice);
 }
 
-// For a cooperative launch. `passed` counts this block's barriers.
-__device__ void await_grid(uint32_t* arrivals, uint32_t& passed) {
-  __syncthreads();
-  if (threadIdx.x == 0) {
-    __threadfence();
-    atomicAdd(arrivals, 1);
-    for (++passed; load_relaxed(arrivals) < passed * gridDim.x;) continue;
-    __threadfence();
-  }
-  __syncthreads();
-}
-
-// The first of [begin, end) at which `holds` does not.
-template <class Holds>
-__device__ int64_t end_of(int64_t begin, int64_t end, Holds holds) {
-  while (begin < end) {
-    const int64_t middle = begin + (end - begin) / 2;
-    holds(middle) ? begin = middle + 1 : end = middle;
-  }
-  return begin;
-}
-
 struct Ties {
-  Order spare, begins, ends;  // The last two bound each position's run of equal keys.
+  Indices spare;
+  Indices begins, ends;  // These bound the run of equal keys around each position.
   uint64_t* longest;
   uint32_t* arrivals;
 };
 
 constexpr int kTieThreads = 1024;
 
-// A merge sort within each run of equal keys. In each round, a slice finds its place by a binary search of
-// the other half.
+// This is a merge sort within each run of equal keys, with a barrier of the whole grid after each round. In a
+// round, a slice finds its position by a binary search of the other half.
 template <class Bits>
-__global__ __launch_bounds__(kTieThreads, 1) void ties_kernel(Needed needed, SlicesOf<Bits> slices,
-                                                              const uint64_t* sorted, Order order,
+__global__ __launch_bounds__(kTieThreads, 1) void ties_kernel(Needed needed, TypedSlices<Bits> slices,
+                                                              const uint64_t* sorted, Indices order,
                                                               Ties ties) {
   if (!*needed) return;
   uint32_t barriers = 0;
@@ -103,30 +82,31 @@ __global__ __launch_bounds__(kTieThreads, 1) void ties_kernel(Needed needed, Sli
   }
   longest = warp_max(longest);
   if (lane_index() == 0) atomic_max(ties.longest, longest);
-  await_grid(ties.arrivals, barriers);
+  sync_blocks(ties.arrivals, gridDim.x, barriers);
 
   // An even number of rounds ends where it began.
   const int rounds = round_up(bit_width(load_relaxed(ties.longest) - 1), 2);
   for (int round = 0; round < rounds; ++round) {
-    const Order from = round % 2 ? ties.spare : order, to = round % 2 ? order : ties.spare;
+    const Indices from = round % 2 ? ties.spare : order, to = round % 2 ? order : ties.spare;
     const int64_t half = int64_t(1) << round;
     for (int64_t i = grid_thread_index(); i < slices.length; i += grid_thread_count()) {
       const int64_t slice = from[i], left = i - ((i - ties.begins[i]) & (2 * half - 1));
       const int64_t right = left + half, end = min(right + half, ties.ends[i]);
       const bool is_left = i < right;
-      int64_t place = i;
+      int64_t target = i;
       if (right < end && slices.compare(from[right - 1], from[right]) > 0) {
-        const auto precedes = [&](int64_t other) { return slices.compare(from[other], slice) < !is_left; };
-        place += end_of(is_left ? right : left, is_left ? end : right, precedes) - right;
+        const int64_t others = is_left ? right : left;  // The start of the other half.
+        const auto precedes = [&](int64_t k) { return slices.compare(from[others + k], slice) < !is_left; };
+        target += others + binary_search((is_left ? end : right) - others, precedes) - right;
       }
-      to.set(place, slice);
+      to.set(target, slice);
     }
-    await_grid(ties.arrivals, barriers);
+    sync_blocks(ties.arrivals, gridDim.x, barriers);
   }
 }
 
 template <class Bits>
-__global__ __launch_bounds__(kThreads) void slice_heads_kernel(Needed needed, SlicesOf<Bits> slices,
+__global__ __launch_bounds__(kThreads) void slice_heads_kernel(Needed needed, TypedSlices<Bits> slices,
                                                                const uint64_t* sorted, Order order,
                                                                Marks marks) {
   if (needed && !*needed) return;
@@ -138,7 +118,7 @@ __global__ __launch_bounds__(kThreads) void slice_heads_kernel(Needed needed, Sl
 }
 
 template <class Bits>
-__global__ void gather_kernel(SlicesOf<Bits> slices, Divisor inner, Divisor rows,
+__global__ void gather_kernel(TypedSlices<Bits> slices, Divisor inner, Divisor rows,
                               const int64_t* __restrict__ index, Bits* __restrict__ values, Bits fill) {
 #pragma unroll 4
   for (int64_t i = grid_thread_index(); i < slices.outer * rows.value() * slices.inner;
@@ -153,7 +133,7 @@ __global__ void gather_kernel(SlicesOf<Bits> slices, Divisor inner, Divisor rows
 }  // namespace
 
 void pack_slices(Context& context, const Slices& untyped, uint64_t* keys, int32_t* has_ties) {
-  visit_slices(untyped, [&]<class Bits>(const SlicesOf<Bits>& slices) {
+  visit_slices(untyped, [&]<class Bits>(const TypedSlices<Bits>& slices) {
     // Each block has a cost of its own, so there are no more than run at once.
     const auto shape = [](int64_t threads) {
       return LaunchShape{min(ceil_div(threads, kThreads), current_device().resident_blocks(kThreads, 0)),
@@ -168,29 +148,28 @@ void pack_slices(Context& context, const Slices& untyped, uint64_t* keys, int32_
 
 void break_ties(Context& context, Needed needed, const Slices& untyped, const uint64_t* sorted, Order order) {
   const auto like_order = [&] {
-    return Order{context.scratch<char>(untyped.length * (order.is_wide ? 8 : 4)), order.is_wide};
+    return Indices{context.scratch<char>(untyped.length * order.width), order.width};
   };
   uint64_t* words = cleared_scratch<uint64_t>(context, 2);
   const Ties ties{like_order(), like_order(), like_order(), words, reinterpret_cast<uint32_t*>(words + 1)};
   const int64_t blocks = min(ceil_div(untyped.length, kTieThreads), current_device().multiprocessors);
-  visit_slices(untyped, [&]<class Bits>(const SlicesOf<Bits>& slices) {
-    launch<ties_kernel<Bits>>(context, {blocks, kTieThreads, 0, blocks > 1}, needed, slices, sorted, order,
-                              ties);
+  visit_slices(untyped, [&]<class Bits>(const TypedSlices<Bits>& slices) {
+    launch<ties_kernel<Bits>>(context, {blocks, kTieThreads, 0, blocks > 1}, needed, slices, sorted,
+                              Indices(order), ties);
   });
 }
 
 void mark_slice_heads(Context& context, Needed needed, const Slices& untyped, const uint64_t* sorted,
                       Order order, const Marks& marks) {
-  visit_slices(untyped, [&]<class Bits>(const SlicesOf<Bits>& slices) {
+  visit_slices(untyped, [&]<class Bits>(const TypedSlices<Bits>& slices) {
     launch<slice_heads_kernel<Bits>>(context, grid_stride_shape(marks.groups * Marks::kGroupSize, kThreads),
                                      needed, slices, sorted, order, marks);
   });
 }
 
-void gather_slices(Context& context, const Slices& untyped, const int64_t* index,
-                   const PaddedOutput& values) {
+void copy_slices(Context& context, const Slices& untyped, const int64_t* index, const PaddedOutput& values) {
   const int64_t elements = values.size * untyped.columns();
-  visit_slices(untyped, [&]<class Bits>(const SlicesOf<Bits>& slices) {
+  visit_slices(untyped, [&]<class Bits>(const TypedSlices<Bits>& slices) {
     launch<gather_kernel<Bits>>(context, grid_stride_shape(elements), slices, Divisor(slices.inner, elements),
                                 Divisor(values.size, elements), index, static_cast<Bits*>(values.data),
                                 bit_cast<FullVec<Bits>>(values.fill)[0]);
