@@ -60,19 +60,6 @@ std::tuple<Tensor, Tensor> radix_sort(const Tensor& keys, int64_t dim, bool desc
   return {std::move(along.sorted), std::move(indices)};
 }
 
-#ifdef GPUOPS_CUDA
-std::tuple<Tensor, Tensor> sort_if(const Tensor& keys, const Tensor& needed, IndexDtype index_dtype) {
-  Call call("radix_sort", "keys", keys);
-  KeysAlongDim along(call, keys, -1, false, 0, {});
-  along.keys.needed = needed.const_data_ptr<int32_t>();
-  Tensor indices = call.empty(keys.sizes(), index_dtype.value_or(at::kLong));
-  sort_rows(call, along.keys, positions_into(mutable_indices_of(indices)));
-  return {std::move(along.sorted), std::move(indices)};
-}
-
-TORCH_LIBRARY_FRAGMENT(gpuops_private, library) { library.def("sort_if", sort_if); }
-#endif
-
 Tensor radix_sort_keys(const Tensor& keys, int64_t dim, bool descending, int64_t begin_bit,
                        std::optional<int64_t> end_bit) {
   Call call("radix_sort_keys", "keys", keys);
