@@ -1,27 +1,20 @@
 // prefix_sum and ragged_prefix_sum.
-#include "binding/call.h"
+#include "binding/merged_dims.h"
 #include "binding/offsets.h"
-#include "scan/scan.h"
+#include "scan/api.h"
 
 namespace gpuops::scan {
 namespace {
 
-// The one stride with which dimensions [begin, end) step through memory, if they have one.
-std::optional<int64_t> joint_stride(const Tensor& input, int64_t begin, int64_t end) {
-  int64_t stride = 1, size = 1;
-  for (int64_t dim = end - 1; dim >= begin; --dim) {
-    if (input.size(dim) == 1) continue;
-    if (size == 1) stride = input.stride(dim);
-    if (input.stride(dim) != stride * size) return {};
-    size *= input.size(dim);
-  }
-  return stride;
-}
-
+// The input's strides as [outer, length, inner], if it has such strides and the backend takes them.
 std::optional<Strides> strides_around(const Tensor& input, int64_t dim) {
-  const auto outer = joint_stride(input, 0, dim), inner = joint_stride(input, dim + 1, input.dim());
-  if (!outer || !inner) return {};
-  return Strides{*outer, input.stride(dim), *inner};
+  if (!input.is_cpu()) return {};
+  const MergedDims outer = merge_dims(input, 0, dim), inner = merge_dims(input, dim + 1, input.dim());
+  if (outer.size() > 1 || inner.size() > 1) return {};
+  const auto stride = [&](const MergedDims& dims) {
+    return dims.empty() ? 1 : input.stride(dims[0].innermost);
+  };
+  return Strides{stride(outer), input.stride(dim), stride(inner)};
 }
 
 Tensor sums_along(Call& call, const Tensor& input, int64_t dim, const Segments* segments, bool exclusive,
@@ -35,24 +28,23 @@ Tensor sums_along(Call& call, const Tensor& input, int64_t dim, const Segments* 
   if (output.numel() == 0) return output;
 
   const int64_t length = input.dim() ? input.size(dim) : 1, inner = input.dim() ? output.stride(dim) : 1;
-  const Strides dense{length * inner, inner, 1};
-  const auto strides = input.is_contiguous() ? dense
-                       : reads_strides()     ? strides_around(input, dim)
-                                             : std::nullopt;
-  // Other layouts and conversions go through the output, and so take no more memory.
-  const bool is_direct = strides && reads_directly(input_dtype, output_dtype);
-  if (!is_direct) output.copy_(input);
-  add_up(call, {.input = (is_direct ? input : output).const_data_ptr(),
-                .output = output.mutable_data_ptr(),
-                .input_dtype = is_direct ? input_dtype : output_dtype,
-                .output_dtype = output_dtype,
-                .outer = output.numel() / (length * inner),
-                .length = length,
-                .inner = inner,
-                .input_strides = is_direct ? *strides : dense,
-                .is_exclusive = exclusive,
-                .is_reverse = reverse,
-                .segments = segments});
+  Scan scan{.input = output.const_data_ptr(),
+            .output = output.mutable_data_ptr(),
+            .input_dtype = output_dtype,
+            .output_dtype = output_dtype,
+            .outer = output.numel() / (length * inner),
+            .length = length,
+            .inner = inner,
+            .is_exclusive = exclusive,
+            .is_reverse = reverse,
+            .segments = segments};
+  const auto strides = input.is_contiguous() ? scan.input_strides : strides_around(input, dim);
+  if (strides && can_sum(input_dtype, output_dtype)) {
+    scan.input = input.const_data_ptr(), scan.input_dtype = input_dtype, scan.input_strides = *strides;
+  } else {
+    output.copy_(input);  // Other layouts and dtypes are summed in place, and so take no more memory.
+  }
+  prefix_sums(call, scan);
   return output;
 }
 

@@ -36,7 +36,7 @@ void convert(const From* from, int count, To* to) {
   for (int i = done; i < count; ++i) to[i] = To(from[i]);
 }
 
-// The most that these two take.
+// `widen` and `narrow` convert up to this many elements, which may be strided.
 constexpr int kHalvesInBatch = 256;
 
 template <class Half>

@@ -1,14 +1,15 @@
-// The lines that the CPU adds up, even or ragged, and how they are shared out among threads.
+// The lines that the CPU scans, even or ragged, and how they are shared out among threads.
 #pragma once
 
 #include <algorithm>
 #include <vector>
 
-#include "scan/scan.h"
+#include "core/context.h"
+#include "core/segments.h"
 
 namespace gpuops::scan {
 
-// Lines lie back to back. A *position* counts through them all, and through each in the order of summing.
+// Lines lie back to back. A *position* counts through them all, and through each in the order of scanning.
 class Lines {
  public:
   Lines(int64_t count, int64_t length) : count_(count), length_(length) {}
@@ -33,19 +34,18 @@ class Lines {
   int64_t* starts_ = nullptr;
 };
 
-// Where one thread's work ends and the next one's starts: after some whole pieces of a line.
-struct Cut {
-  int64_t line, pieces;
+struct PieceIndex {
+  int64_t line, piece;
 };
 
-// The `parts + 1` cuts around parts that are as even as pieces allow.
-inline std::vector<Cut> even_cuts(const Lines& lines, int64_t piece_length, int parts) {
-  std::vector<Cut> cuts(parts + 1, Cut{lines.count(), 0});
+// Returns the `parts + 1` bounds of parts that are as even as whole pieces allow.
+inline std::vector<PieceIndex> even_parts(const Lines& lines, int64_t piece_length, int parts) {
+  std::vector<PieceIndex> bounds(parts + 1, PieceIndex{lines.count(), 0});
   for (int part = 0; part < parts; ++part) {
     const int64_t position = lines.positions() / parts * part, line = lines.line_at(position);
-    cuts[part] = {line, (position - lines.start(line)) / piece_length};
+    bounds[part] = {line, (position - lines.start(line)) / piece_length};
   }
-  return cuts;
+  return bounds;
 }
 
 }  // namespace gpuops::scan

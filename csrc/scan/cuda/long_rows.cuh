@@ -1,12 +1,16 @@
-// Prefix sums in one pass of the tile pipeline: of long rows, or of all ragged rows as one line.
+// Scans long rows in one pass of the tile pipeline (device/grid/tile_pipeline.cuh). Each element is read once
+// and written once. A worker first reduces its chunk, and scans it when the total before the chunk is known.
 //
-// The pipeline counts elements in the order of summing. In reverse, a chunk is loaded from the mirror image
+// Ragged rows are scanned as one long row with head flags. So every warp gets the same number of elements,
+// whatever the segments are.
+//
+// The pipeline counts elements in the order of scanning. In reverse, a chunk is loaded from the mirror image
 // of its span, and turned round once it has arrived.
 #pragma once
 
 #include "device/grid/tile_pipeline.cuh"
-#include "device/warp/reduce.cuh"
-#include "scan/strategies.cuh"
+#include "scan/cuda/heads.cuh"
+#include "scan/cuda/methods.cuh"
 
 namespace gpuops::scan {
 
@@ -68,12 +72,12 @@ struct RaggedChunk : EvenChunk<T> {
     if (!span.is_empty() && lane_index() < kWords / 4) copy_async(heads + lane_index(), own + lane_index());
   }
 
-  // The bits of `count` elements, which must share a word.
+  // Returns the flags of `count` elements, which must share a word.
   __device__ uint32_t heads_among(int first, int count) const {
     return word(uint32_t(first) / 32) >> uint32_t(first) % 32 & ((1u << count) - 1);
   }
 
-  // By a whole warp. Negative if there is none.
+  // All lanes call this together. The result is negative if the chunk has no head.
   __device__ int last_head() const {
     uint32_t from_end = kSize + 1;
 #pragma unroll
@@ -88,33 +92,37 @@ struct RaggedChunk : EvenChunk<T> {
 
 template <class Types, bool kIsRagged>
 struct ScanJob {
+  using Op = typename Types::Op;
   using Element = typename Types::In;
   using Out = typename Types::Out;
   using Base = typename Types::Base;
   using Partial = typename Types::Total;
   static constexpr int kExpansion = sizeof(Out) / sizeof(Element);
-  using Walk = WarpWalk<Base, Partial, kIsRagged>;
+  using Walk = WarpWalk<Op, Base, Partial, kIsRagged>;
 
   using Staged = std::conditional_t<kIsRagged, RaggedChunk<Element>, EvenChunk<Element>>;
   using Total = Tail<Partial, kIsRagged>;
-  using Carry = Stretch<Base, Partial>;
+  using Carry = Stretch<Op, Base, Partial>;
 
   // A tile is a stretch of its row, and is shared out among the workers in one step.
   struct Carries {
-    TilePrefix<Partial, typename Types::Carry, Add, kIsRagged> tiles;
+    TilePrefix<Partial, typename Types::Carry, Op, kIsRagged> tiles;
 
-    __device__ static Total identity() { return {}; }
+    __device__ static Total identity() { return {scan::identity<Op, Partial>(), false}; }
 
     __device__ void publish(int tile, Total own) const {
-      const Total whole = warp_tail(own);
-      tiles.publish(tile, whole.sum, whole.has_head);
+      const Total whole = warp_tail<Op>(own);
+      tiles.publish(tile, whole.total, whole.has_head);
     }
 
     __device__ Carry await(Total own) {
-      if (std::is_integral_v<Partial>) return Walk(Carry::open(tiles.await())).step(own);
-      const Total whole = warp_tail(own);
-      const Base before = tiles.await();
-      return Walk(stretch_of(whole, before, Base(tiles.and_then(whole.sum)))).step(own);
+      if constexpr (kIsFloatSum<Op, Partial>) {
+        const Total whole = warp_tail<Op>(own);
+        const Base before = tiles.await();
+        return Walk(Carry::of(whole, before, Base(tiles.and_then(whole.total)))).step(own);
+      } else {
+        return Walk(Carry::open(Base(tiles.await()))).step(own);
+      }
     }
   };
 
@@ -122,21 +130,28 @@ struct ScanJob {
   Out* output;
   bool is_exclusive;
 
-  // Floats add up in the order of `emit`.
-  __device__ Total reduce(Staged& chunk, Span) const {
+  __device__ Total reduce(Staged& chunk, Span span) const {
+    // A float sum must be grouped exactly as in `emit`. Other operators that commute cross the warp only
+    // once.
+    constexpr bool kKeepsOrder = kIsFloatSum<Op, Partial> || !Op::kCommutes;
+    const Partial nothing = identity<Op, Partial>();
     if (input.is_reverse) chunk.turn_round();
+    if constexpr (!std::is_same_v<Op, Add>) {
+      // The chunk has zeros before the start of a row. They are all in the first lane's first vector.
+      for (int i = 0; i < span.begin && lane_index() == 0; ++i) chunk.elements()[i] = Element(nothing);
+    }
     const int last_head = chunk.last_head();
-    Partial sum = 0;
+    Partial total = nothing;
 #pragma unroll
     for (int v = 0; v < Staged::kVectors; ++v) {
       const FullVec<Element> vector = chunk.vectors[v][lane_index()];
       const int skipped = kIsRagged ? last_head - (v * kWarpSize + lane_index()) * vector.kSize : 0;
-      Partial own = skipped > 0 ? 0 : Partial(vector[0]);
+      Partial own = skipped > 0 ? nothing : Partial(vector[0]);
 #pragma unroll
-      for (int i = 1; i < vector.kSize; ++i) own += skipped > i ? 0 : Partial(vector[i]);
-      sum += kIsFloat<Element> ? warp_sum(own) : own;
+      for (int i = 1; i < vector.kSize; ++i) own = Op{}(own, skipped > i ? nothing : Partial(vector[i]));
+      total = Op{}(total, kKeepsOrder ? warp_reduce(own, Op{}) : own);
     }
-    return {kIsFloat<Element> ? sum : warp_sum(sum), last_head >= 0};
+    return {kKeepsOrder ? total : warp_reduce(total, Op{}), last_head >= 0};
   }
 
   // In each step a lane takes as many elements as make 16 bytes of output.
@@ -148,41 +163,40 @@ struct ScanJob {
     for (int step = 0; step < Staged::kSize; step += kWarpSize * N) {
       const int first = step + lane_index() * N;
       const auto elements = *reinterpret_cast<const Vec<Element, N>*>(chunk.elements() + first);
-      const Run<Types, N> run(elements, chunk.heads_among(first, N));
-      const FullVec<Out> sums = run.sums(walk.step(run.template tail<kIsRagged>()), is_exclusive);
-      is_plain ? store_whole(output + span.origin + first, sums) : store(span, first, sums);
+      const ThreadScan<Types, N> own(elements, chunk.heads_among(first, N));
+      const FullVec<Out> results = own.results(walk.step(own.template tail<kIsRagged>()), is_exclusive);
+      is_plain ? store_whole(output + span.origin + first, results) : store(span, first, results);
     }
   }
 
-  __device__ void store(Span span, int first, const FullVec<Out>& sums) const {
+  __device__ void store(Span span, int first, const FullVec<Out>& results) const {
     const int64_t index = span.origin + first, mirrored = input.count - 1 - index;
-    if (!span.covers(first, sums.kSize)) {
+    if (!span.covers(first, results.kSize)) {
 #pragma unroll
-      for (int i = 0; i < sums.kSize; ++i) {
-        if (span.contains(first + i)) output[input.is_reverse ? mirrored - i : index + i] = sums[i];
+      for (int i = 0; i < results.kSize; ++i) {
+        if (span.contains(first + i)) output[input.is_reverse ? mirrored - i : index + i] = results[i];
       }
     } else if (input.is_reverse) {
-      store_whole(output + mirrored - (sums.kSize - 1), Staged::reversed(sums));
+      store_whole(output + mirrored - (results.kSize - 1), Staged::reversed(results));
     } else {
-      store_whole(output + index, sums);
+      store_whole(output + index, results);
     }
   }
 };
 
-template <bool kIsRagged>
-void add_up_pipelined(Context& context, const Sums& sums) {
-  visit_types(sums, [&]<class Types>(Types) {
+template <class Kind, bool kIsRagged>
+void scan_long_rows(Context& context, const Scan& scan) {
+  Kind::visit(scan, [&]<class Types>(Types) {
     using In = typename Types::In;
-    // Chunks follow the output, which is aligned, so the order of additions does not depend on the input's
-    // address.
-    const int64_t count = sums.outer * sums.length;
-    const int phase = sums.is_reverse ? round_up(count, FullVec<In>::kSize) - count : 0;
-    const uint32_t* heads = kIsRagged ? mark_heads(context, sums, phase, Chunk<In>::kSize) : nullptr;
+    // Chunks follow the output, which is aligned. So the bits of floats do not depend on the input's address.
+    const int64_t count = scan.outer * scan.length;
+    const int phase = scan.is_reverse ? round_up(count, FullVec<In>::kSize) - count : 0;
+    const uint32_t* heads = kIsRagged ? head_flags_of(context, scan, phase, Chunk<In>::kSize) : nullptr;
     const ScanJob<Types, kIsRagged> job{
-        {static_cast<const In*>(sums.input), count, heads, phase, sums.is_reverse},
-        static_cast<typename Types::Out*>(sums.output),
-        sums.is_exclusive};
-    run_pipeline(context, job, sums.outer, sums.length, phase);
+        {static_cast<const In*>(scan.input), count, heads, phase, scan.is_reverse},
+        static_cast<typename Types::Out*>(scan.output),
+        scan.is_exclusive};
+    run_pipeline(context, job, scan.outer, scan.length, phase);
   });
 }
 
