@@ -3,17 +3,19 @@
 
 #include <cmath>
 
+#include "compact/api.h"
 #include "core/key_order.h"
 
 namespace gpuops::compact {
 
-// Floats of each sign are in order as integers, so the answer flips four times at most as the bits rise.
-// Bytes are integers, and for those it flips twice. That makes one kernel for each width.
+// Read as unsigned integers, the floats of each sign are in order. So as the bits rise from 0, the answer of
+// any comparison flips at most four times. Bytes are always integers, and for them it flips at most twice. A
+// test is therefore a list of flips, and one kernel serves every relation and every dtype of a width.
 template <class Bits>
 struct Comparison {
   static constexpr int kFlips = sizeof(Bits) == 1 ? 2 : 4;
 
-  Bits flips_above[kFlips];  // Spare ones have all bits set.
+  Bits flips_above[kFlips];  // A flip that is not needed has all bits set.
   Bits tested;               // The other bits count as 0.
   uint32_t is_zero_kept;
 
@@ -23,7 +25,7 @@ struct Comparison {
     return is_kept;
   }
 
-  // For bytes, four at a time: the top bit of each says whether it passes.
+  // Tests four bytes at once. The top bit of each byte of the result says whether that byte passes.
   GPUOPS_HD uint32_t of_bytes(uint32_t word) const {
     constexpr uint32_t kOnes = 0x01010101, kTopBits = 0x80 * kOnes;
     uint32_t passing = is_zero_kept ? kTopBits : 0;
@@ -37,14 +39,6 @@ struct Comparison {
   }
 };
 
-enum class Relation { kLess, kAtMost, kGreater, kAtLeast, kEqual, kUnequal, kAnyBits, kNoBits };
-
-// One element, in the memory of whoever makes the Comparison.
-struct Constant {
-  const void* data;
-  DType dtype;
-};
-
 // An element's level is an integer that rises with it: an integer's value, or a float's bits with their sign.
 using Level = __int128;
 
@@ -53,6 +47,7 @@ struct Levels {
   Level begin, end;
 };
 
+// A relation on elements of one dtype. It becomes a Comparison once the constant is known.
 template <class Bits>
 class Condition {
  public:
@@ -86,7 +81,8 @@ class Condition {
  private:
   static constexpr Level kPatterns = Level(1) << 8 * sizeof(Bits);
 
-  // If none is equal, these give the empty range between the lesser and the greater.
+  // If no level equals the constant, these two give the empty range between the lesser levels and the
+  // greater.
   GPUOPS_HD Levels integers_equal_to(Constant constant, double value) const {
     const double bounded = clamp(value, -0x1p65, 0x1p65);
     const Level exact = is_float(constant.dtype) ? 0 : read_as<Level>(constant.dtype, constant.data, 0);
@@ -111,7 +107,7 @@ class Condition {
 
   GPUOPS_HD Comparison<Bits> keeping(Levels levels) const {
     Comparison<Bits> comparison =
-        keeping_none(relation_ == Relation::kUnequal);  // It is all that `eq` is not.
+        keeping_none(relation_ == Relation::kUnequal);  // `ne` keeps all that `eq` does not.
     int flips = 0;
     const auto keep_patterns = [&](Level begin, Level end) {
       if (begin >= end) return;

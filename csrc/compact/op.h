@@ -1,67 +1,52 @@
-// From views to what the backends read in place: a RowSource, or Items.
+// Describes tensors in the terms of api.h, so that views are read in place wherever they can be.
 #pragma once
 
-#include "binding/call.h"
-#include "compact/compact.h"
+#include "binding/merged_dims.h"
+#include "compact/api.h"
 
 namespace gpuops::compact {
 
-struct Dimension {
-  int64_t size, stride;
-};
+using OwnedLayout = c10::SmallVector<Dimension, Dimensions::kMost>;
 
-// Dimensions [begin, end), innermost first, with their strides in bytes. The first starts as `innermost`.
-inline c10::SmallVector<Dimension, 8> merged(const Tensor& tensor, int64_t begin, int64_t end,
-                                             Dimension innermost) {
-  c10::SmallVector<Dimension, 8> dims{innermost};
-  for (int64_t dim = end - 1; dim >= begin; --dim) {
-    const Dimension next{tensor.size(dim), tensor.stride(dim) * tensor.element_size()};
-    if (dims.back().size == 1) {
-      dims.back() = next;
-    } else if (next.size == 1 || next.stride == dims.back().size * dims.back().stride) {
-      dims.back().size *= next.size;
-    } else {
-      dims.push_back(next);
+// Of dimensions [begin, end). It is empty if they all have size 1.
+inline OwnedLayout layout_of(const Tensor& tensor, int64_t begin, int64_t end) {
+  OwnedLayout layout;
+  for (const MergedDim& dim : merge_dims(tensor, begin, end))
+    layout.push_back({dim.size, tensor.stride(dim.innermost) * tensor.element_size()});
+  return layout;
+}
+
+// A tensor as Rows, which its first `row_dims` dimensions number. It is copied only if it has too many
+// strides.
+class RowsOfTensor {
+ public:
+  RowsOfTensor(const Tensor& tensor, int64_t row_dims) : tensor_(tensor) {
+    if (tensor.is_contiguous()) return;
+    across_ = layout_of(tensor, 0, row_dims), within_ = layout_of(tensor, row_dims, tensor.dim());
+    if (across_.empty()) across_.push_back({1, 0});
+    // The bytes of an element are one more dimension.
+    const int64_t width = tensor.element_size();
+    if (!within_.empty() && within_[0].stride == width) {
+      within_[0] = {within_[0].size * width, 1};
+    } else if (within_.empty() || width > 1) {
+      within_.insert(within_.begin(), {width, 1});
     }
+    if (max(across_.size(), within_.size()) > Dimensions::kMost)
+      tensor_ = tensor.contiguous(), across_.clear(), within_.clear();
   }
-  return dims;
-}
 
-// With strides in units of `unit` bytes, and for positions below `limit`.
-inline Dimensions in_units(at::ArrayRef<Dimension> dims, int unit, uint64_t limit) {
-  Dimensions result{int(dims.size())};
-  for (int i = 0; i < result.count; ++i)
-    result.sizes[i] = {uint64_t(dims[i].size), limit}, result.strides[i] = dims[i].stride / unit;
-  return result;
-}
+  Rows rows(int64_t row_bytes) const { return {tensor_.const_data_ptr(), row_bytes, across_, within_}; }
 
-// Nothing, if there are too many dimensions that do not merge.
-inline std::optional<RowSource> row_source(const Tensor& input, int64_t row_dims, const Tensor& output) {
-  auto rows = merged(input, 0, row_dims, {1, 0});
-  auto within_row = merged(input, row_dims, input.dim(), {input.element_size(), 1});
-  if (max(rows.size(), within_row.size()) > Dimensions::kMost) return {};
-
-  // Only bytes, and only if strided, start with something other than a contiguous run.
-  const int64_t run_bytes = within_row[0].stride == 1 ? within_row[0].size : 1;
-  uintptr_t bits = reinterpret_cast<uintptr_t>(input.const_data_ptr()) | run_bytes | kVectorBytes;
-  for (const Dimension& dim : rows) bits |= dim.stride;
-  for (const Dimension& dim : at::ArrayRef<Dimension>(within_row).slice(1)) bits |= dim.stride;
-  const int unit = bits & -bits;
-  within_row[0] = {within_row[0].size / unit, within_row[0].stride * unit};
-
-  const uint64_t limit = max(input.nbytes(), output.nbytes());
-  return RowSource{input.const_data_ptr(),
-                   unit,
-                   {output.nbytes() / output.size(0) / unit, limit},
-                   {uint64_t(run_bytes / unit), limit},
-                   in_units(rows, unit, limit),
-                   in_units(within_row, unit, limit)};
-}
+ private:
+  Tensor tensor_;
+  OwnedLayout across_, within_;
+};
 
 // A tensor as Items. A view is copied, but without the repeats that expanding it has added.
 class Flattened {
  public:
-  Flattened(const Call& call, const char* argument, const Tensor& tensor) : length_(tensor.numel()) {
+  Flattened(const Call& call, const char* argument, const Tensor& tensor, DType dtype)
+      : dtype_(dtype), length_(tensor.numel()) {
     if (!tensor.is_contiguous() && keeps_expansion(tensor)) {
       call.require(length_ <= kMostExpanded, argument,
                    " must have at most 2^38 elements if it is expanded, got ", length_);
@@ -70,8 +55,9 @@ class Flattened {
     }
   }
 
-  Items items() const { return {stored_.const_data_ptr(), length_, expansion_ ? &*expansion_ : nullptr}; }
-  int64_t stored_count() const { return stored_.numel(); }
+  Items items() const {
+    return {stored_.const_data_ptr(), dtype_, length_, expansion_ ? &*expansion_ : nullptr};
+  }
 
  private:
   // Memory does not limit the length of an expanded view, and the GPU numbers its tiles in 31 bits.
@@ -85,11 +71,12 @@ class Flattened {
     }
     if (view.sizes() == unexpanded) return false;
     stored_ = view.as_strided(unexpanded, view.strides()).contiguous();
-    const auto dims = merged(stored_.expand(view.sizes()), 0, view.dim(), {1, 0});
-    if (dims.size() <= Dimensions::kMost) expansion_ = in_units(dims, view.element_size(), length_);
+    const OwnedLayout layout = layout_of(stored_.expand(view.sizes()), 0, view.dim());
+    if (layout.size() <= Dimensions::kMost) expansion_ = Dimensions::of(layout, view.element_size(), length_);
     return expansion_.has_value();
   }
 
+  DType dtype_;
   int64_t length_;
   Tensor stored_;
   std::optional<Dimensions> expansion_;

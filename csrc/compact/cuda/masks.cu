@@ -1,6 +1,10 @@
-// compact, compact_indices and nonzero. A warp lists the kept positions of a group of 512, and then moves
-// those rows with neighbouring lanes on neighbouring output. Rows that are dropped are never read.
-#include "compact/expanded_view.cuh"
+// Compaction by a mask, in two passes. The first counts the mask, and notes where the outputs of each group
+// of 512 items start (device/grid/group_offsets.cuh). In the second, a warp lists the kept positions of a
+// group in shared memory, and then moves those rows with neighbouring lanes on neighbouring output. Rows that
+// are dropped are never read, and no warp waits for another.
+#include "compact/cuda/expanded_view.cuh"
+#include "compact/cuda/packing.cuh"
+#include "compact/methods.h"
 #include "device/padded_output.cuh"
 #include "device/warp/scan.cuh"
 
@@ -28,7 +32,7 @@ struct CountNonzero {
   }
 };
 
-// Returns how many positions there are.
+// All lanes call this together, with the bytes of one group. It returns how many positions it has listed.
 __device__ __forceinline__ int list_kept(const FullVec<uint8_t> bytes, uint16_t* positions) {
   const Prefix<uint32_t> prefix = warp_scan(CountNonzero{}(bytes));
   uint16_t* slot = positions + prefix.before;
@@ -41,6 +45,7 @@ __device__ __forceinline__ int list_kept(const FullVec<uint8_t> bytes, uint16_t*
   return prefix.total;
 }
 
+// What gather_kernel moves: `read` returns one unit of one row.
 template <class T>
 struct WideRows {
   using Moved = T;
@@ -112,17 +117,17 @@ __global__ __launch_bounds__(kThreads) void gather_kernel(const __grid_constant_
 }
 
 template <class Source>
-void gather(Context& context, Mask mask, GroupOffsets offsets, Source source, const PaddedOutput& output) {
+void gather(Context& context, const CountedMask& mask, Source source, const PaddedOutput& output) {
   const int64_t blocks =
-      max(ceil_div(offsets.groups * warps_per_group(source) * kWarpSize, kThreads),
+      max(ceil_div(mask.offsets.groups * warps_per_group(source) * kWarpSize, kThreads),
           blocks_to_pad(output.size * source.units * sizeof(typename Source::Moved), kThreads));
-  visit_groups<uint8_t>(mask, [&]<class Groups>(const Groups& groups) {
-    launch<gather_kernel<Groups, Source>>(context, {blocks, kThreads}, groups, offsets, source, output);
+  visit_groups<uint8_t>(mask.bytes, [&]<class Groups>(const Groups& groups) {
+    launch<gather_kernel<Groups, Source>>(context, {blocks, kThreads}, groups, mask.offsets, source, output);
   });
 }
 
-// Coordinates cost instructions more than bytes. So a warp takes several groups, to fill its lanes even if
-// few items are kept, and lists those from a word of bits.
+// Coordinates are bound by instructions, and not by memory. So a warp takes several groups, to fill its lanes
+// even if few items are kept. Each lane turns its bytes into bits, and loops over only the bits that are set.
 constexpr int kItemsPerLane = 64, kItemsPerWarp = kItemsPerLane * kWarpSize;
 
 template <class Groups>
@@ -134,9 +139,9 @@ __device__ __forceinline__ int list_kept(const Groups& groups, int64_t first_ite
         groups.vector_from(first_item + lane_index() * kItemsPerLane + v * kVectorBytes));
   uint32_t halves[2] = {};
 #pragma unroll
-  for (int i = kItemsPerLane / 4 - 1; i >= 0; --i)  // The product lines the four top bits up.
-    halves[i / 8] = __funnelshift_l(nonzero_bytes(words[i / 4][i % 4]) * 0x00204081, halves[i / 8], 4);
-  const Prefix<uint32_t> prefix = warp_scan<uint32_t>(__popc(halves[0]) + __popc(halves[1]));
+  for (int i = kItemsPerLane / 4 - 1; i >= 0; --i)
+    halves[i / 8] = __funnelshift_l(top_bits_lined_up(nonzero_bytes(words[i / 4][i % 4])), halves[i / 8], 4);
+  const Prefix<uint32_t> prefix = warp_scan(uint32_t(__popc(halves[0]) + __popc(halves[1])));
   uint16_t* slot = positions + prefix.before;
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
@@ -157,7 +162,7 @@ __global__ __launch_bounds__(kThreads) void coordinates_kernel(const __grid_cons
   uint16_t* positions = positions_of_warp[warp_index()];
   const int dims = axes.count;
   Position* staged = dynamic_shared<Position>() + warp_index() * kWarpSize * dims;
-  // Backwards, since the count has left the mask's end in L2. Streaming stores keep it there.
+  // Warps go backwards, since counting has left the mask's end in L2. Streaming stores keep it there.
   const int64_t warp = (grid_thread_count() - 1 - grid_thread_index()) / kWarpSize;
   if (const int64_t group = warp * (kItemsPerWarp / MaskGroups::kSize); group < offsets.groups) {
     const int64_t first_output = offsets.starts[group], first_item = groups.first_item(group);
@@ -209,35 +214,36 @@ void mask_nonzero(Context& context, const void* input, int64_t length, int width
   });
 }
 
-GroupOffsets count_kept(Context& context, Mask mask, CountTarget total) {
-  return visit_groups<uint8_t>(mask, [&](const auto& groups) {
+GroupOffsets count_kept(Context& context, const Items& bytes, CountTarget total) {
+  return visit_groups<uint8_t>(bytes, [&](const auto& groups) {
     return find_offsets<uint32_t, uint64_t>(context, groups, CountNonzero{}, total);
   });
 }
 
-void gather_rows(Context& context, Mask mask, GroupOffsets offsets, const void* rows, int64_t row_bytes,
-                 const PaddedOutput& output) {
+void gather_by_group(Context& context, const CountedMask& mask, const void* rows, int64_t row_bytes,
+                     const PaddedOutput& output) {
   visit_unit(rows, row_bytes, [&]<class T>(T) {
     const T* data = static_cast<const T*>(rows);
-    if (row_bytes == sizeof(T)) return gather(context, mask, offsets, Elements<T>{data}, output);
-    gather(context, mask, offsets, WideRows<T>{data, row_bytes / int64_t(sizeof(T))}, output);
+    if (row_bytes == sizeof(T)) return gather(context, mask, Elements<T>{data}, output);
+    gather(context, mask, WideRows<T>{data, row_bytes / int64_t(sizeof(T))}, output);
   });
 }
 
-void gather_positions(Context& context, Mask mask, GroupOffsets offsets, const PaddedOutput& output) {
-  gather(context, mask, offsets, Positions{}, output);
+void write_positions(Context& context, const CountedMask& mask, const PaddedOutput& output) {
+  gather(context, mask, Positions{}, output);
 }
 
-void gather_coordinates(Context& context, Mask mask, GroupOffsets offsets, const Axes& axes,
-                        const PaddedOutput& output) {
-  const int threads = axes.count <= Axes::kMost / 2 ? kThreads : kThreads / 2;
-  const int64_t blocks = max(ceil_div(offsets.groups * MaskGroups::kSize, threads * kItemsPerLane),
+void write_coordinates(Context& context, const CountedMask& mask, const Axes& axes,
+                       const PaddedOutput& output) {
+  // With many dimensions, fewer threads keep the staged rows within the shared memory of every GPU.
+  const int threads = axes.count <= kMostCoordinates / 2 ? kThreads : kThreads / 2;
+  const int64_t blocks = max(ceil_div(mask.offsets.groups * MaskGroups::kSize, threads * kItemsPerLane),
                              blocks_to_pad(output.size * axes.count * sizeof(int64_t), threads));
-  visit_flag(mask.length <= UINT32_MAX, [&](auto is_short) {
+  visit_flag(mask.bytes.length <= UINT32_MAX, [&](auto is_short) {
     using Position = Unsigned<is_short ? 4 : 8>;
     const LaunchShape shape{blocks, threads, int(threads * axes.count * sizeof(Position))};
-    visit_groups<uint8_t>(mask, [&]<class Groups>(const Groups& groups) {
-      launch<coordinates_kernel<Groups, Position>>(context, shape, groups, offsets, axes, output);
+    visit_groups<uint8_t>(mask.bytes, [&]<class Groups>(const Groups& groups) {
+      launch<coordinates_kernel<Groups, Position>>(context, shape, groups, mask.offsets, axes, output);
     });
   });
 }

@@ -1,7 +1,8 @@
-// compact for wide rows, and for views: the kept rows' positions are listed first, and the output is then
-// shared out evenly. So the time and the memory are those of what is kept.
-#include "compact/compact.h"
-#include "device/padded_output.cuh"
+// Gathers wide rows, and the rows of views. The positions of the kept rows have been listed, so the output
+// can be shared out evenly: each thread works out where its own units of the output come from. The time and
+// the memory therefore depend on what is kept, and not on the size of the input.
+#include "compact/methods.h"
+#include "device/launch.cuh"
 
 namespace gpuops::compact {
 namespace {
@@ -42,8 +43,8 @@ __global__ __launch_bounds__(kThreads) void copy_kernel(const __grid_constant__ 
 
 }  // namespace
 
-void copy_rows(Context& context, const RowSource& source, const int64_t* positions,
-               const PaddedOutput& output) {
+void gather_by_position(Context& context, const RowSource& source, const int64_t* positions,
+                        const PaddedOutput& output) {
   const int64_t blocks = ceil_div<int64_t>(output.size * source.units_per_row.value(), kThreads * kBatch);
   visit_unit(nullptr, source.unit_bytes, [&]<class Moved>(Moved) {
     launch<copy_kernel<Moved>>(context, {blocks, kThreads}, source, positions, output);

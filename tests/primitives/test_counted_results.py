@@ -10,14 +10,10 @@ from tests.support.probes import on_a_gpu
 
 
 @on_a_gpu
-@pytest.mark.parametrize("dtype", [torch.int8, torch.int16, torch.int32, torch.int64], ids=str)
-def test_packing_by_any_predicate_and_padding(run, dtype):
-    size = 2048 // dtype.itemsize
-    values = torch.randint(128, [size], dtype=dtype)
-    for begin, end in [(0, size), (3, size - 70), (5, 6)]:
-        kept = [value for value in values[begin:end].tolist() if value % 3 == 0]
-        (packed,) = run("pack_chunk", [values], [size], dtype.itemsize, begin, end, dtype=dtype)
-        assert packed.tolist() == kept + [-1] * (size - len(kept))
+@pytest.mark.parametrize("count", [0, 7, 50, 51])
+def test_padding(run, count):
+    (rows,) = run("pad_rows", [], [(50, 3)], 50, 3, count, dtype=torch.int16)
+    assert rows.tolist() == [[0 if row < count else -1] * 3 for row in range(50)]
 
 
 @on_a_gpu

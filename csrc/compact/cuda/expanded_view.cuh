@@ -1,7 +1,8 @@
-// Reads an expanded view in place. Kernels see the same vectors and chunks as of a contiguous copy.
+// Reads an expanded view in place. Kernels see the same vectors and chunks as they would of a contiguous
+// copy.
 #pragma once
 
-#include "compact/compact.h"
+#include "compact/api.h"
 #include "device/grid/group_offsets.cuh"
 
 namespace gpuops::compact {

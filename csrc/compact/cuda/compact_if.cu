@@ -1,12 +1,15 @@
-// compact_if, in one read of the input.
+// Keeps the elements that pass a test, in one read of the input.
 //
-// A warp packs the elements that pass to the front of its chunk, in shared memory. All that is left to do
-// once their place in the output is known is a plain copy. For a stable result the tile pipeline finds that
-// place; otherwise one atomic for each tile does.
-#include "compact/expanded_view.cuh"
+// A warp packs the passing elements to the front of its chunk, in shared memory. Once it knows their offset
+// in the output, all that is left is a plain copy. The two methods find that offset differently:
+//
+//   in order    The tile pipeline sums the counts of all earlier chunks.
+//   unordered   Each block adds its count to the total with one atomic, which returns the offset.
+#include "compact/cuda/compact_if.cuh"
+#include "compact/cuda/expanded_view.cuh"
+#include "compact/cuda/packing.cuh"
 #include "device/atomic.cuh"
 #include "device/grid/tile_pipeline.cuh"
-#include "device/packing.cuh"
 #include "device/padded_output.cuh"
 #include "device/warp/scan.cuh"
 
@@ -15,7 +18,8 @@ namespace {
 
 constexpr int kThreads = 256;
 
-// A plain test is known to the host, and looks at all bits. Only bytes come fast enough for that to matter.
+// A plain comparison is known to the host, and looks at all bits. Only with bytes does a kernel gain from
+// that.
 template <class Bits, bool kIsPlain = false>
 struct SelectJob {
   using Element = Bits;
@@ -26,12 +30,23 @@ struct SelectJob {
 
   const Bits* input;
   int64_t length;
-  Test<Bits> test;
+  Comparison<Bits> known;
+  const Comparison<Bits>* on_gpu;  // If this is given, it replaces `known`.
   PaddedOutput output;
   int64_t* count;
 
+  static SelectJob of(const Filter& filter, const PaddedOutput& output) {
+    const Condition<Bits> condition(filter.items.dtype, filter.test.relation);
+    return {static_cast<const Bits*>(filter.items.data),
+            filter.items.length,
+            filter.comparison ? Comparison<Bits>{} : condition.against(filter.test.constant),
+            static_cast<const Comparison<Bits>*>(filter.comparison),
+            output,
+            filter.count};
+  }
+
   __device__ Total reduce(Chunk<Bits>& chunk, Span span) const {
-    Comparison<Bits> comparison = !kIsPlain && test.held ? *test.held : test.known;
+    Comparison<Bits> comparison = !kIsPlain && on_gpu ? *on_gpu : known;
     if (kIsPlain) comparison.tested = Bits(-1);
     return pack(chunk, span, comparison);
   }
@@ -103,44 +118,41 @@ __global__ void comparison_kernel(Condition<Bits> condition, Constant constant,
 
 }  // namespace
 
-template <class Bits>
-Test<Bits> test_on_gpu(Context& context, Condition<Bits> condition, Constant constant) {
-  auto* held = context.scratch<Comparison<Bits>>(1);
-  launch<comparison_kernel<Bits>>(context, {1, 1}, condition, constant, held);
-  return {{}, held};
+const void* compare_on_gpu(Context& context, DType dtype, const Test& test) {
+  return visit_width(width_of(dtype), [&]<class Bits>(Bits) -> const void* {
+    auto* comparison = context.scratch<Comparison<Bits>>(1);
+    launch<comparison_kernel<Bits>>(context, {1, 1}, Condition<Bits>(dtype, test.relation), test.constant,
+                                    comparison);
+    return comparison;
+  });
 }
 
-template <class Bits>
-void select(Context& context, Items items, Test<Bits> test, bool is_stable, const PaddedOutput& output,
-            int64_t* count) {
-  const auto* input = static_cast<const Bits*>(items.data);
-  const int64_t length = items.length;
-  const SelectJob<Bits> job{input, length, test, output, count};
-  if (length == 0) {
-    clear(context, count, 1);
-  } else if (items.expansion) {
-    run_over_expanded(context, job, ExpandedGroups<Bits>(items));
-  } else if (!is_stable && prefers("compact_if.unordered", true)) {
-    const Tiling<Bits> tiling(1, length, phase_of(input), kThreads / kWarpSize);
-    clear(context, count, 1);
+void keep_in_order(Context& context, const Filter& filter, const PaddedOutput& output) {
+  visit_width(width_of(filter.items.dtype), [&]<class Bits>(Bits) {
+    const auto job = SelectJob<Bits>::of(filter, output);
+    if (filter.items.expansion) return run_over_expanded(context, job, ExpandedGroups<Bits>(filter.items));
+    const auto run = [&](const auto& chosen) {
+      run_pipeline(context, chosen, 1, job.length, phase_of(job.input));
+    };
+    const bool is_plain = sizeof(Bits) == 1 && !job.on_gpu && job.known.tested == Bits(-1);
+    is_plain ? run(SelectJob<Bits, sizeof(Bits) == 1>::of(filter, output)) : run(job);
+  });
+}
+
+void keep_unordered(Context& context, const Filter& filter, const PaddedOutput& output) {
+  visit_width(width_of(filter.items.dtype), [&]<class Bits>(Bits) {
+    const auto job = SelectJob<Bits>::of(filter, output);
+    const Tiling<Bits> tiling(1, job.length, phase_of(job.input), kThreads / kWarpSize);
+    clear(context, filter.count, 1);
     launch<unordered_kernel<Bits>>(context, {tiling.tiles, kThreads}, job, tiling);
-  } else {
-    settle_for("compact_if.in_order");
-    const SelectJob<Bits, sizeof(Bits) == 1> plain{input, length, test, output, count};
-    !test.held&& test.known.tested == Bits(-1) ? run_pipeline(context, plain, 1, length, phase_of(input))
-                                               : run_pipeline(context, job, 1, length, phase_of(input));
-  }
-  launch<pad_kernel<Bits>>(context, {blocks_to_pad(output.size * sizeof(Bits), kThreads), kThreads}, output,
-                           count);
+  });
 }
 
-template Test<uint8_t> test_on_gpu(Context&, Condition<uint8_t>, Constant);
-template Test<uint16_t> test_on_gpu(Context&, Condition<uint16_t>, Constant);
-template Test<uint32_t> test_on_gpu(Context&, Condition<uint32_t>, Constant);
-template Test<uint64_t> test_on_gpu(Context&, Condition<uint64_t>, Constant);
-template void select(Context&, Items, Test<uint8_t>, bool, const PaddedOutput&, int64_t*);
-template void select(Context&, Items, Test<uint16_t>, bool, const PaddedOutput&, int64_t*);
-template void select(Context&, Items, Test<uint32_t>, bool, const PaddedOutput&, int64_t*);
-template void select(Context&, Items, Test<uint64_t>, bool, const PaddedOutput&, int64_t*);
+void pad_after_kept(Context& context, const Filter& filter, const PaddedOutput& output) {
+  visit_width(width_of(filter.items.dtype), [&]<class Bits>(Bits) {
+    const LaunchShape shape{blocks_to_pad(output.size * sizeof(Bits), kThreads), kThreads};
+    launch<pad_kernel<Bits>>(context, shape, output, filter.count);
+  });
+}
 
 }  // namespace gpuops::compact

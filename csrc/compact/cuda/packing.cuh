@@ -1,20 +1,18 @@
 // Packing: a warp moves the elements of its chunk that pass a test to the chunk's front, in order.
 //
 // Each lane tests its own elements, which it holds in registers, and one scan of the lanes' counts tells it
-// where they go. Once the chunk's place in the output is known, all that is left to do is a plain copy.
-//
-// The test is `passes(bits)`. One for bytes may also have `of_bytes(word)`, which tests four at once and sets
-// the top bit of each that passes, and no other bit.
+// where they go. Once the chunk's offset in the output is known, all that is left to do is a plain copy.
 #pragma once
 
+#include "compact/comparison.h"
 #include "device/grid/tiling.cuh"
 #include "device/warp/scan.cuh"
 
-namespace gpuops {
+namespace gpuops::compact {
 
-// Returns how many passed.
-template <class Bits, class Predicate>
-__device__ __forceinline__ uint32_t pack(Chunk<Bits>& chunk, Span span, const Predicate& passes) {
+// All lanes call this together. It returns how many elements passed.
+template <class Bits>
+__device__ __forceinline__ uint32_t pack(Chunk<Bits>& chunk, Span span, const Comparison<Bits>& passes) {
   constexpr int kVectors = Chunk<Bits>::kVectors, N = Chunk<Bits>::kVectorSize;
   // The counts of a lane's four vectors share a word, and so one scan.
   constexpr int kFieldBits = N <= 4 ? 8 : 16;
@@ -56,34 +54,26 @@ __device__ __forceinline__ uint32_t pack(Chunk<Bits>& chunk, Span span, const Pr
   return total;
 }
 
-// Bit i says whether byte i of the word passes.
-template <class Predicate>
-__device__ __forceinline__ uint32_t passing_bytes(uint32_t word, const Predicate& passes) {
-  if constexpr (requires { passes.of_bytes(word); }) {
-    return passes.of_bytes(word) * 0x00204081 >> 28;  // Shifts by 21, 14, 7 and 0 line the four top bits up.
-  } else {
-    uint32_t passing = 0;
-#pragma unroll
-    for (int i = 0; i < 4; ++i) passing |= uint32_t(passes(uint8_t(word >> 8 * i))) << i;
-    return passing;
-  }
-}
+// Moves the top bit of each byte into the top four bits of the word, by shifts of 21, 14, 7 and 0. The other
+// bits of `word` must be 0.
+__device__ __forceinline__ uint32_t top_bits_lined_up(uint32_t word) { return word * 0x00204081; }
 
 // Bytes come too fast to be handled singly. A lane takes 64 in a row, four at a time: a permutation packs a
 // word, shifts join the words up, and only whole words are stored.
-template <class Predicate>
-__device__ __forceinline__ uint32_t pack(Chunk<uint8_t>& chunk, Span span, const Predicate& passes) {
+__device__ __forceinline__ uint32_t pack(Chunk<uint8_t>& chunk, Span span,
+                                         const Comparison<uint8_t>& passes) {
   constexpr int kWords = Chunk<uint8_t>::kSize / kWarpSize / 4, kLengthShift = 20;
   auto words = reinterpret_cast<const Vec<uint32_t, kWords>*>(&chunk)[lane_index()];
   uint32_t selectors[kWords], sum = 0;
 #pragma unroll
-  for (int i = 0; i < kWords; ++i) selectors[i] = passing_bytes(words[i], passes);
+  for (int i = 0; i < kWords; ++i) selectors[i] = top_bits_lined_up(passes.of_bytes(words[i])) >> 28;
   if (!span.covers(0, Chunk<uint8_t>::kSize)) {
 #pragma unroll
     for (int i = 0; i < kWords; ++i) selectors[i] &= span.bits_inside((lane_index() * kWords + i) * 4, 4);
   }
 
-  // Lane i knows what to do when the bytes i pass: the permutation, and above it the result's length in bits.
+  // The lanes are a lookup table. Lane i has the entry for a word whose passing bytes are the bits of i: the
+  // permutation that packs them, and above that their length in bits.
   uint32_t permutation = 0x4444;
 #pragma unroll
   for (int byte = 3; byte >= 0; --byte)
@@ -111,4 +101,4 @@ __device__ __forceinline__ uint32_t pack(Chunk<uint8_t>& chunk, Span span, const
   return bits.total / 8;
 }
 
-}  // namespace gpuops
+}  // namespace gpuops::compact
