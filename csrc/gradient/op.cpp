@@ -1,8 +1,9 @@
 // _gather, _scatter and _look_up_bins, which the typed functions call when an input needs a gradient.
 #include <c10/util/accumulate.h>
 
-#include "binding/call.h"
-#include "gradient/gradient.h"
+#include "binding/indices.h"
+#include "core/bin_rule.h"
+#include "gradient/api.h"
 
 namespace gpuops::gradient {
 namespace {
@@ -10,17 +11,14 @@ namespace {
 // `moved` has the shape of `indices`, but for its size along `dim`, and then the dimensions of an element.
 Indexing indexing_of(const Call& call, const Tensor& moved, const Tensor& indices, int64_t dim,
                      int64_t length) {
-  call.require_same_device("indices", indices);
-  call.require_dtype(indices.scalar_type() == at::kInt || indices.scalar_type() == at::kLong, "indices",
-                     "int32 or int64", indices);
+  require_indices(call, "indices", indices);
   bool fits = dim >= 0 && dim < indices.dim() && indices.dim() <= moved.dim();
   for (int64_t other = 0; fits && other < indices.dim(); ++other)
     fits = other == dim || indices.size(other) == moved.size(other);
   call.require(fits, "indices must line up with ", moved.sizes(), " around dimension ", dim, ", got ",
                indices.sizes());
   const auto product = [](at::IntArrayRef sizes) { return c10::multiply_integers(sizes); };
-  return {.indices = indices.const_data_ptr(),
-          .are_wide = indices.scalar_type() == at::kLong,
+  return {.indices = indices_of(indices),
           .outer = product(indices.sizes().slice(0, dim)),
           .count = indices.size(dim),
           .length = length,
@@ -35,29 +33,25 @@ Tensor resized_along(const Call& call, const Tensor& like, int64_t dim, int64_t 
 }
 
 // `are_distinct` only tells the backward pass that it has nothing to add up.
-Tensor gather(const Tensor& table, const Tensor& indices, int64_t dim, bool /*are_distinct*/) {
+Tensor gather_entries(const Tensor& table, const Tensor& indices, int64_t dim, bool /*are_distinct*/) {
   Call call("_gather", "table", table);
   const Tensor from = table.contiguous(), dense_indices = indices.contiguous();
   const Indexing indexing = indexing_of(call, table, dense_indices, dim, table.size(dim));
   Tensor entries = resized_along(call, table, dim, indexing.count);
-  if (entries.numel() > 0)
-    move<Direction::kGather>(call, indexing, from.const_data_ptr(), entries.mutable_data_ptr());
+  if (entries.numel() > 0) gather(call, indexing, from.const_data_ptr(), entries.mutable_data_ptr());
   return entries;
 }
 
-// The indices of a row are distinct. Those of a permutation write every element, so nothing is cleared first.
-Tensor scatter(const Tensor& entries, const Tensor& indices, int64_t dim, int64_t length,
-               bool is_permutation) {
+Tensor scatter_entries(const Tensor& entries, const Tensor& indices, int64_t dim, int64_t length,
+                       bool is_permutation) {
   Call call("_scatter", "entries", entries);
   const Tensor from = entries.contiguous(), dense_indices = indices.contiguous();
   const Indexing indexing = indexing_of(call, entries, dense_indices, dim, length);
   call.require(entries.size(dim) == indexing.count, "indices must have one index for each of ",
                entries.sizes(), ", got ", indices.sizes());
   Tensor table = resized_along(call, entries, dim, length);
-  if (table.numel() == 0) return table;
-  if (!is_permutation) clear_bytes(call, table.mutable_data_ptr(), indexing.table_bytes());
-  if (entries.numel() > 0)
-    move<Direction::kScatter>(call, indexing, from.const_data_ptr(), table.mutable_data_ptr());
+  if (table.numel() > 0)
+    scatter(call, indexing, from.const_data_ptr(), table.mutable_data_ptr(), is_permutation);
   return table;
 }
 
@@ -96,16 +90,17 @@ Tensor look_up(const Tensor& table, const Tensor& samples, const Tensor& edges) 
                       .edges_stride = is_shared ? 0 : bins + 1,
                       .bins = int(bins),
                       .are_integers = are_integers,
-                      .are_edges_signed = is_signed_integer(edge_dtype)};
-  table.element_size() == 4 ? look_up_bins<uint32_t>(call, job) : look_up_bins<uint64_t>(call, job);
+                      .are_edges_signed = is_signed_integer(edge_dtype),
+                      .number_bytes = int(table.element_size())};
+  look_up_bins(call, job);
   return results;
 }
 
 }  // namespace
 
 GPUOPS_KERNELS(library) {
-  library.impl("_gather", TORCH_FN(gather));
-  library.impl("_scatter", TORCH_FN(scatter));
+  library.impl("_gather", TORCH_FN(gather_entries));
+  library.impl("_scatter", TORCH_FN(scatter_entries));
   library.impl("_look_up_bins", TORCH_FN(look_up));
 }
 

@@ -5,7 +5,8 @@ import torch
 
 from tests.support import as_numpy
 from tests.support.processes import ROOT
-from torch_gpuops import load_extension
+from torch_gpuops import _libraries
+from torch_gpuops._jit.recipe import Recipe
 
 # Never collected: torch.ops would keep its names, and Inductor's import then fails on them.
 library = torch.library.Library("primitives", "DEF")
@@ -16,7 +17,8 @@ library.define("offsets_of_rows(Tensor values, int[] dims) -> int[]")
 
 @pytest.fixture
 def probes(device):
-    load_extension(ROOT / "tests" / "primitives", device)
+    # This is load_extension, but it also lets tests force the methods of the shared headers.
+    _libraries.load(Recipe(ROOT / "tests" / "primitives", device))
     return torch.ops.primitives
 
 

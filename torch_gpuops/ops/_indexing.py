@@ -1,4 +1,4 @@
-"""The private operators that backward passes share. `csrc/gradient/gradient.h` describes them.
+"""The private operators that backward passes share. `csrc/gradient/api.h` describes them.
 
 `gather` and `scatter` are each other's backward pass, so what is made of them has gradients of every order.
 """

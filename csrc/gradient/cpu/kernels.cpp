@@ -1,7 +1,8 @@
-// Gathers, scatters and the search for bins on the CPU.
+// Gathers, scatters and the search for bins on the CPU. Each has one method, in which threads share the
+// entries or the samples evenly.
 #include <cstring>
 
-#include "gradient/gradient.h"
+#include "gradient/steps.h"
 #include "host/threads.h"
 
 namespace gpuops::gradient {
@@ -16,7 +17,7 @@ void for_each_piece(int64_t begin, int64_t end, int64_t row_length, Body body) {
 
 template <Direction kDirection, class Index, class Part>
 void move_entries(const Indexing& indexing, const Part* from, Part* to, int64_t begin, int64_t end) {
-  const auto* indices = static_cast<const Index*>(indexing.indices);
+  const auto* indices = static_cast<const Index*>(indexing.indices.data);
   const int64_t length = indexing.length, inner = indexing.inner;
   const int64_t parts = indexing.element_bytes / sizeof(Part);
   for_each_piece(begin, end, indexing.count * inner, [&](int64_t outer, int64_t first, int64_t last) {
@@ -38,8 +39,6 @@ void move_entries(const Indexing& indexing, const Part* from, Part* to, int64_t 
   });
 }
 
-}  // namespace
-
 template <Direction kDirection>
 void move(Context&, const Indexing& indexing, const void* from, void* to) {
   visit_indexing(indexing, from, [&]<class Index, class Part>(Index, Part) {
@@ -51,10 +50,7 @@ void move(Context&, const Indexing& indexing, const void* from, void* to) {
   });
 }
 
-template void move<Direction::kGather>(Context&, const Indexing&, const void*, void*);
-template void move<Direction::kScatter>(Context&, const Indexing&, const void*, void*);
-
-void clear_bytes(Context&, void* data, int64_t bytes) {
+void clear_bytes(void* data, int64_t bytes) {
   constexpr int64_t kBytesPerStep = 4;
   parallel_ranges(ceil_div(bytes, kBytesPerStep), 1, [&](int64_t begin, int64_t end) {
     const int64_t start = begin * kBytesPerStep;
@@ -62,19 +58,32 @@ void clear_bytes(Context&, void* data, int64_t bytes) {
   });
 }
 
+void clear_and_scatter(Context& context, const Indexing& indexing, const void* entries, void* table,
+                       bool is_permutation) {
+  if (!is_permutation) clear_bytes(table, indexing.table_bytes());
+  if (indexing.entries() > 0) move<Direction::kScatter>(context, indexing, entries, table);
+}
+
 template <class Number>
-void look_up_bins(Context&, const BinLookUp& job) {
+void look_up_rows(Context&, const BinLookUp& job) {
   constexpr int64_t kStepsPerSample = 2;
   parallel_ranges(job.rows * job.length, kStepsPerSample, [&](int64_t begin, int64_t end) {
     for_each_piece(begin, end, job.length, [&](int64_t row, int64_t first, int64_t last) {
-      job.visit_row<Number>(row, [=](auto look_up) {
+      visit_row<Number>(job, row, [=](auto look_up) {
         for (int64_t position = first; position < last; ++position) look_up(position);
       });
     });
   });
 }
 
-template void look_up_bins<uint32_t>(Context&, const BinLookUp&);
-template void look_up_bins<uint64_t>(Context&, const BinLookUp&);
+void look_up_any_width(Context& context, const BinLookUp& job) {
+  job.number_bytes == 4 ? look_up_rows<uint32_t>(context, job) : look_up_rows<uint64_t>(context, job);
+}
+
+}  // namespace
+
+GPUOPS_EXPORT(gather, move<Direction::kGather>);
+GPUOPS_EXPORT(scatter, clear_and_scatter);
+GPUOPS_EXPORT(look_up_bins, look_up_any_width);
 
 }  // namespace gpuops::gradient

@@ -1,7 +1,8 @@
-// Gathers, scatters and the search for bins on a GPU.
+// Gathers, scatters and the search for bins on a GPU. Each has one method, in which a thread takes a few
+// entries or samples.
 #include "core/divisor.h"
 #include "device/launch.cuh"
-#include "gradient/gradient.h"
+#include "gradient/steps.h"
 
 namespace gpuops::gradient {
 namespace {
@@ -51,13 +52,11 @@ __global__ void __launch_bounds__(kThreads, 4) look_up_kernel(BinLookUp job, Div
   int i = 0;
   while (i < kItemsPerThread && item_of_thread(i) < job.rows * job.length) {
     const int64_t row = length.quotient(item_of_thread(i)), end = (row + 1) * job.length;
-    job.visit_row<Number>(row, [&](auto look_up) {
+    visit_row<Number>(job, row, [&](auto look_up) {
       for (; i < kItemsPerThread && item_of_thread(i) < end; ++i) look_up(item_of_thread(i));
     });
   }
 }
-
-}  // namespace
 
 template <Direction kDirection>
 void move(Context& context, const Indexing& indexing, const void* from, void* to) {
@@ -66,26 +65,33 @@ void move(Context& context, const Indexing& indexing, const void* from, void* to
     const Items items{count, Divisor(parts, count), Divisor(indexing.inner, count),
                       Divisor(indexing.count * indexing.inner, count)};
     launch<move_kernel<kDirection, Index, Part>>(context, {ceil_div(count, kItemsPerBlock), kThreads}, items,
-                                                 indexing.length, static_cast<const Index*>(indexing.indices),
+                                                 indexing.length,
+                                                 static_cast<const Index*>(indexing.indices.data),
                                                  static_cast<const Part*>(from), static_cast<Part*>(to));
   });
 }
 
-template void move<Direction::kGather>(Context&, const Indexing&, const void*, void*);
-template void move<Direction::kScatter>(Context&, const Indexing&, const void*, void*);
-
-void clear_bytes(Context& context, void* data, int64_t bytes) {
-  clear(context, static_cast<char*>(data), bytes);
+void clear_and_scatter(Context& context, const Indexing& indexing, const void* entries, void* table,
+                       bool is_permutation) {
+  if (!is_permutation) clear(context, static_cast<char*>(table), indexing.table_bytes());
+  if (indexing.entries() > 0) move<Direction::kScatter>(context, indexing, entries, table);
 }
 
 template <class Number>
-void look_up_bins(Context& context, const BinLookUp& job) {
+void look_up_rows(Context& context, const BinLookUp& job) {
   const int64_t count = job.rows * job.length;
   launch<look_up_kernel<Number>>(context, {ceil_div(count, kItemsPerBlock), kThreads}, job,
                                  Divisor(job.length, count));
 }
 
-template void look_up_bins<uint32_t>(Context&, const BinLookUp&);
-template void look_up_bins<uint64_t>(Context&, const BinLookUp&);
+void look_up_any_width(Context& context, const BinLookUp& job) {
+  job.number_bytes == 4 ? look_up_rows<uint32_t>(context, job) : look_up_rows<uint64_t>(context, job);
+}
+
+}  // namespace
+
+GPUOPS_EXPORT(gather, move<Direction::kGather>);
+GPUOPS_EXPORT(scatter, clear_and_scatter);
+GPUOPS_EXPORT(look_up_bins, look_up_any_width);
 
 }  // namespace gpuops::gradient

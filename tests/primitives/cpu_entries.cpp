@@ -1,0 +1,2 @@
+// Compiles entries.h for the CPU.
+#include "entries.h"

@@ -1,0 +1,2 @@
+// Compiles entries.h for a GPU.
+#include "entries.h"
