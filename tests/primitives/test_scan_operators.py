@@ -1,4 +1,4 @@
-"""Every method of the scan family, with an operator that does not commute, and one whose identity is not 0."""
+"""Every method of scanning, with an operator that does not commute, and one whose identity is not 0."""
 
 from itertools import pairwise
 
@@ -51,7 +51,7 @@ def test_other_operators(run, device, shape, methods, is_ragged, exclusive, reve
     length = shape[1]
     if operator == "compose":
         values, combine, identity = random_maps(shape).view(torch.uint64), compose, IDENTITY_MAP
-    else:  # All are negative, and they drift upwards in the order of the scan, so that the maximum keeps moving.
+    else:  # All are negative, and they drift upwards as the scan goes, so that the maximum keeps moving.
         drift = torch.linspace(*((0, 500) if reverse else (500, 0)), length)[:, None]
         values, combine, identity = (-1 - drift - 20 * torch.rand(shape)).half(), np.maximum, -np.inf
     offsets = [2, 5, 5, 6, 700, length - 900, length - 3] if is_ragged else [0, length]
