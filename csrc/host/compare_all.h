@@ -1,5 +1,5 @@
-// Puts a few words in order by comparing all pairs: more work than need be, but in vectors and with no
-// branches.
+// Sorts a few words by comparing all pairs: the rank of a word is the number of words that come before it.
+// That is quadratic, but it runs in vectors and has no branches, so it wins for up to kMostCompared words.
 #pragma once
 
 #include <cstring>
@@ -10,7 +10,8 @@ namespace gpuops {
 
 constexpr int kMostCompared = 64;
 
-// `order[rank]` becomes the position of that rank, and ties keep their order. A Word is uint32_t or uint64_t.
+// Sets `order[rank]` to the position of the word that has that rank. Ties keep their order. A Word is
+// uint32_t or uint64_t.
 template <class Word>
 GPUOPS_COLD void order_by_comparing(const Word* words, int count, uint8_t* order) {
   // Vector units compare signed numbers.
@@ -19,20 +20,19 @@ GPUOPS_COLD void order_by_comparing(const Word* words, int count, uint8_t* order
   constexpr int kLanes = sizeof(Lanes) / sizeof(Word);
   constexpr Word kSign = Word(1) << (8 * sizeof(Word) - 1);
   with_best_isa([=] {
-    Signed places[kMostCompared];
-    for (int i = 0; i < count; ++i) places[i] = words[i] ^ kSign;
+    Signed keys[kMostCompared];
+    for (int i = 0; i < count; ++i) keys[i] = words[i] ^ kSign;
     for (int first = 0; first < count; first += kLanes) {
       const int end = min(first + kLanes, count);
       Lanes own, lane, ranks = Lanes{} + Signed(first);
-      std::memcpy(&own, places + first, sizeof(own));
+      std::memcpy(&own, keys + first, sizeof(own));
       for (int i = 0; i < kLanes; ++i) lane[i] = first + i;
       // A comparison gives -1 where it holds.
 #pragma GCC unroll 4
-      for (int j = 0; j < first; ++j) ranks += places[j] > own;
-      for (int j = first; j < end; ++j)
-        ranks -= (own > places[j]) | ((own == places[j]) & (lane > Signed(j)));
+      for (int j = 0; j < first; ++j) ranks += keys[j] > own;
+      for (int j = first; j < end; ++j) ranks -= (own > keys[j]) | ((own == keys[j]) & (lane > Signed(j)));
 #pragma GCC unroll 4
-      for (int j = end; j < count; ++j) ranks -= own > places[j];
+      for (int j = end; j < count; ++j) ranks -= own > keys[j];
       for (int i = first; i < end; ++i) order[ranks[i - first]] = i;
     }
   });

@@ -1,63 +1,23 @@
-// topk, kthvalue, quantile and top_k_top_p: from tensors to rows.
+// topk, kthvalue, quantile and top_k_top_p: checks the arguments, allocates the results, and calls api.h.
 #include <ATen/Context.h>
-#include <ATen/ops/from_blob.h>
 
 #include <limits>
 
-#include "binding/operators.h"
 #include "binding/row_view.h"
-#include "select/neighbours.h"
-#include "select/select.h"
+#include "select/api.h"
+#include "select/quantile.h"
 
 namespace gpuops::select {
 namespace {
 
-class SortFamily final : public Sorts {
- public:
-  explicit SortFamily(at::Device device) : device_(device) {}
-
-  const void* keys(EvenRows rows, const void* keys, int key_bytes, int bits) override {
-    return keep(operators::radix_sort_keys(borrow(rows, keys, key_bytes), -1, false, 0, bits));
-  }
-
-  Sorted pairs(EvenRows rows, const void* keys, int key_bytes, int bits, const void* values,
-               int value_bytes) override {
-    const Tensor unsorted = borrow(rows, keys, key_bytes);
-    if (!values) {
-      const auto [sorted, positions] =
-          operators::radix_sort(unsorted, -1, false, 0, bits, value_bytes == 4 ? at::kInt : at::kLong);
-      return {keep(sorted), keep(positions)};
-    }
-    const auto [sorted, carried] =
-        operators::radix_sort_pairs(unsorted, borrow(rows, values, value_bytes), -1, false, 0, bits);
-    return {keep(sorted), keep(carried[0])};
-  }
-
- private:
-  // The sorts only read it.
-  Tensor borrow(EvenRows rows, const void* data, int bytes) const {
-    const at::ScalarType type =
-        visit_width(bytes, []<class Bits>(Bits) { return c10::CppTypeToScalarType<Bits>::value; });
-    return at::for_blob(const_cast<void*>(data), {rows.count, rows.length})
-        .options(at::TensorOptions(type).device(device_))
-        .target_device(device_)
-        .make_tensor();
-  }
-
-  const void* keep(const Tensor& result) { return results_.emplace_back(result).const_data_ptr(); }
-
-  at::Device device_;
-  std::vector<Tensor> results_;
-};
-
-// Owns the memory that its `numbers` point to.
+// Numbers, with the tensor that keeps their memory alive.
 struct HeldNumbers {
   Tensor tensor;
   Numbers numbers;
 
   HeldNumbers() = default;
 
-  // They may be on the host, wherever the input is.
+  // The numbers may be on the host, wherever the input is.
   HeldNumbers(const Call& call, const char* argument, const Tensor& given) : tensor(given.contiguous()) {
     if (!given.is_cpu()) call.require_same_device(argument, given);
     numbers = {tensor.const_data_ptr(), call.real_dtype(argument, given.scalar_type()), given.numel(),
@@ -79,7 +39,7 @@ void require_integers(const Call& call, const char* argument, const OptionalTens
   call.require_dtype(at::isIntegralType(tensor->scalar_type(), false), argument, "an integer type", *tensor);
 }
 
-// The values and indices that come of taking `count` elements from each row along `dim`.
+// Allocates the values and indices for `count` elements from each row along `dim`.
 struct Selection {
   Tensor values, indices;
   Selected selected;
@@ -98,12 +58,12 @@ struct Selection {
     }
     values = call.empty(shape, input.scalar_type());
     indices = call.empty(shape, index_type);
-    selected = {values.mutable_data_ptr(), indices.mutable_data_ptr(), int(indices.element_size()), count,
-                inner};
+    selected = {
+        values.mutable_data_ptr(), {indices.mutable_data_ptr(), int(indices.element_size())}, count, inner};
   }
 };
 
-// The bits of the least value that is not NaN, or of the greatest.
+// Returns the bits of the least value that is not NaN, or of the greatest.
 uint64_t extreme_bits(DType dtype, bool least) {
   return visit_dtype(dtype, [&]<class T>(T) -> uint64_t {
     using Bits = Unsigned<sizeof(T)>;
@@ -140,9 +100,8 @@ std::tuple<Tensor, Tensor> topk(const Tensor& input, int64_t k, int64_t dim, boo
 
   Selection result(call, input, dim, k, true, index_type);
   if (result.values.numel() > 0) {
-    SortFamily sorts(input.device());
     sorted = sorted || at::globalContext().deterministicAlgorithms();
-    top_k(call, sorts, view.rows(),
+    top_k(call, view.rows(),
           {largest, sorted, visible.numbers, extreme_bits(dtype, largest), result.selected});
   }
   return {std::move(result.values), std::move(result.indices)};
@@ -156,13 +115,12 @@ std::tuple<Tensor, Tensor> kthvalue(const Tensor& input, int64_t k, int64_t dim,
   call.require_between("k", k, 1, view.rows().per_row());
 
   Selection result(call, input, dim, 1, keepdim, at::kLong);
-  SortFamily sorts(input.device());
-  if (result.values.numel() > 0) kth_value(call, sorts, view.rows(), {k - 1, result.selected});
+  if (result.values.numel() > 0) kth_value(call, view.rows(), {k - 1, result.selected});
   return {std::move(result.values), std::move(result.indices)};
 }
 
 Interpolation interpolation_named(const Call& call, std::string_view name) {
-  // In the order of Interpolation.
+  // The names are in the order of Interpolation.
   constexpr std::string_view kNames[] = {"linear", "lower", "higher", "nearest", "midpoint"};
   const auto* found = std::find(std::begin(kNames), std::end(kNames), name);
   call.require(found != std::end(kNames),
@@ -178,9 +136,9 @@ Shape with_ones_at(const Call& call, at::IntArrayRef sizes, at::OptionalIntArray
   return shape;
 }
 
-Tensor quantile(const Tensor& input, const Tensor& q, at::OptionalIntArrayRef dim, bool keepdim,
-                std::string_view interpolation, const OptionalTensor& mask, bool ignore_nan) {
-  Call call("quantile", "input", input);
+Tensor find_quantiles(Call& call, const Tensor& input, const Tensor& q, at::OptionalIntArrayRef dim,
+                      bool keepdim, std::string_view interpolation, const OptionalTensor& mask,
+                      bool ignore_nan, bool keeps_sign_of_zero) {
   const DType dtype = call.real_dtype("input", input);
   call.require(q.dim() <= 1, "q must have at most one dimension, got ", q.sizes());
   const HeldNumbers levels(call, "q", q);
@@ -193,11 +151,27 @@ Tensor quantile(const Tensor& input, const Tensor& q, at::OptionalIntArrayRef di
   Shape shape = keepdim ? with_ones_at(call, input.sizes(), dim) : view.shape_with({});
   if (q.dim() == 1) shape.insert(shape.begin(), q.numel());
   Tensor result = call.empty(shape, is_float(dtype) ? input.scalar_type() : at::kDouble);
-  if (result.numel() > 0) {
-    SortFamily sorts(input.device());
-    quantiles(call, sorts, view.rows(), {levels.numbers, rule, ignore_nan, result.mutable_data_ptr()});
-  }
+  if (result.numel() > 0)
+    quantiles(call, view.rows(),
+              {levels.numbers, rule, ignore_nan, keeps_sign_of_zero, result.mutable_data_ptr()});
   return result;
+}
+
+Tensor quantile(const Tensor& input, const Tensor& q, at::OptionalIntArrayRef dim, bool keepdim,
+                std::string_view interpolation, const OptionalTensor& mask, bool ignore_nan) {
+  Call call("quantile", "input", input);
+  return find_quantiles(call, input, q, dim, keepdim, interpolation, mask, ignore_nan, false);
+}
+
+// Unlike `quantile`, this gives the elements themselves, as torch's medians do. A zero keeps its sign.
+Tensor quantile_elements(const Tensor& input, const Tensor& q, at::IntArrayRef dim,
+                         std::string_view interpolation, bool ignore_nan) {
+  Call call("_quantile_elements", "input", input);
+  call.require_dtype(input.is_floating_point(), "input", "a float type", input);
+  call.require(dim.size() == 1, "dim must name one dimension, got ", dim);
+  call.require(interpolation != "linear" && interpolation != "midpoint",
+               "interpolation must pick one element, got '", interpolation, "'");
+  return find_quantiles(call, input, q, dim, false, interpolation, {}, ignore_nan, true);
 }
 
 // `sorted` and `order` are what radix_sort gives for rows in the last dimension.
@@ -233,7 +207,8 @@ std::tuple<Tensor, Tensor, Tensor> quantile_neighbours(const Tensor& sorted, con
   return {std::move(positions), std::move(weights), std::move(slopes)};
 }
 
-// One number, or one for each row. A tensor of the logits' rank ends in a 1, as `keepdim` leaves it.
+// Accepts one number, or one for each row. A tensor with as many dimensions as the logits must end in a size
+// of 1, as `keepdim` leaves it.
 HeldNumbers for_each_row(const Call& call, const char* argument, const OptionalTensor& given,
                          const Shape& rows) {
   if (!is_given(given)) return {};
@@ -266,6 +241,7 @@ GPUOPS_KERNELS(library) {
   library.impl("topk", TORCH_FN(topk));
   library.impl("kthvalue", TORCH_FN(kthvalue));
   library.impl("quantile", TORCH_FN(quantile));
+  library.impl("_quantile_elements", TORCH_FN(quantile_elements));
   library.impl("_quantile_neighbours", TORCH_FN(quantile_neighbours));
   library.impl("top_k_top_p", TORCH_FN(filter_logits));
 }

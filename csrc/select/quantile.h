@@ -1,8 +1,10 @@
-// From q to ranks, and from the values at those ranks to a quantile: numpy's arithmetic, on both backends.
+// The arithmetic of quantiles, which is numpy's on both backends: from q to ranks, and from the values at
+// those ranks to the result.
 #pragma once
 
 #include "core/range.h"
-#include "select/select.h"
+#include "core/search.h"
+#include "select/api.h"
 
 namespace gpuops::select {
 
@@ -10,7 +12,7 @@ GPUOPS_HD double unfused_product(double a, double b) {
 #ifdef __CUDA_ARCH__
   return __dmul_rn(a, b);
 #else
-  return a * b;  // By -ffp-contract=off.
+  return a * b;  // The host compiler runs with -ffp-contract=off.
 #endif
 }
 
@@ -21,7 +23,7 @@ struct QuantilePosition {
   int64_t rank;
   double fraction;
 
-  // Among `count` values, of which there is at least one. `q` is valid.
+  // There must be at least one value, and `q` must be valid.
   GPUOPS_HD static QuantilePosition of(double q, int64_t count, Interpolation interpolation) {
     const double position = unfused_product(q, double(count - 1)), below = floor(position);
     if (interpolation == Interpolation::kLinear) return {int64_t(below), position - below};
@@ -36,14 +38,15 @@ struct QuantilePosition {
   GPUOPS_HD double between(double value, double next) const {
     if (!needs_next() || value == next) return value;
     const double step = next - value;
-    // An infinite neighbour, or a step that overflows.
+    // A step is not finite if a neighbour is infinite, or if the difference overflows.
     if (!is_finite(step)) return unfused_product(value, 1 - fraction) + unfused_product(next, fraction);
     return fraction < 0.5 ? value + unfused_product(step, fraction)
                           : next - unfused_product(step, 1 - fraction);
   }
 };
 
-// Towards zero, with the last bit set if that was inexact. Rounding this again is as good as rounding once.
+// Rounds towards zero, and sets the last bit if that was inexact. Rounding the result to a 16-bit float then
+// gives the same as rounding the double directly.
 GPUOPS_HD float rounded_to_odd(double value) {
   const float nearest = float(value);
   if (double(nearest) == value || value != value) return nearest;
@@ -64,6 +67,32 @@ GPUOPS_HD void store_quantile(DType of_values, void* results, int64_t index, dou
   } else {
     static_cast<double*>(results)[index] = quantile;
   }
+}
+
+// Fills in the results of `task` for quantile `which` of one row.
+GPUOPS_HD void write_neighbours(const Neighbours& task, int64_t row, int64_t which) {
+  const int64_t length = task.length, start = row * length;
+  const auto is_number = [&](int64_t rank) {
+    const double value = read_as<double>(task.dtype, task.sorted, start + rank);
+    return value == value;
+  };
+  // Most rows have no NaN, which their last element shows.
+  const int64_t count = is_number(length - 1) ? length : binary_search(length - 1, is_number);
+  const double level = task.q.at<double>(which);
+  // As in torch, the last NaN of a row stands for each of its quantiles.
+  const bool is_nan = count < length && !task.ignores_nan;
+  const bool is_defined = is_valid_quantile(level) && (count > 0 || is_nan);
+  QuantilePosition position{length - 1, 0};
+  if (is_defined && !is_nan) position = QuantilePosition::of(level, count, task.interpolation);
+  const bool moves_with_q = task.interpolation == Interpolation::kLinear && position.needs_next();
+
+  const int64_t lower = row * 2 * task.q.count + which, upper = lower + task.q.count;
+  task.positions[lower] = task.order[start + position.rank];
+  task.positions[upper] = task.order[start + position.rank + position.needs_next()];
+  task.weights[lower] = is_defined - position.fraction;
+  task.weights[upper] = position.fraction;
+  task.slopes[lower] = moves_with_q ? 1 - count : 0;
+  task.slopes[upper] = moves_with_q ? count - 1 : 0;
 }
 
 }  // namespace gpuops::select

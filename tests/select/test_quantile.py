@@ -20,7 +20,7 @@ from tests.support import (
     seeds,
     shapes,
 )
-from tests.support.selection import INTERPOLATIONS, KINDS, check_quantile, rows_of
+from tests.support.selection import INTERPOLATIONS, KINDS, check_quantile, check_quantile_elements, rows_of
 from torch_gpuops import quantile
 
 FEW, MANY = [0.9, 0.001, 0.5], [1, 0, *np.linspace(0.999, 0.01, 19).tolist()]
@@ -183,3 +183,23 @@ def test_it_agrees_with_torch(device, interpolation):
         actual = quantile(input.to(device), q, dim, keepdim, interpolation=interpolation)
         expected = torch.quantile(input, q, dim, keepdim, interpolation=interpolation)
         torch.testing.assert_close(actual.cpu(), expected)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("q", [FEW, MANY], ids=["few", "many"])
+def test_elements_keep_the_signs_of_their_zeros(device, dtype, q):
+    for rows, length in [(17, 1), (17, 9), (3, 3000), (2, 300_001)]:
+        input = rows_of(["normal", "any bits", "rising"], length, dtype, rows)
+        for ignore_nan in (False, True):
+            check_quantile_elements(input, device, q, ignore_nan=ignore_nan)
+
+
+def test_elements_need_floats_one_dimension_and_no_interpolation(device):
+    elements, q = torch.ops.gpuops._quantile_elements, torch.tensor(0.5)
+    input = torch.ones(2, 3, device=device)
+    with pytest.raises(TypeError, match="a float type"):
+        elements(input.int(), q, [1], "lower", False)
+    with pytest.raises(ValueError, match="one dimension"):
+        elements(input, q, [0, 1], "lower", False)
+    with pytest.raises(ValueError, match="pick one element"):
+        elements(input, q, [1], "linear", False)

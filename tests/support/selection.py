@@ -4,7 +4,7 @@ Each check takes its arguments on the CPU, and returns the methods that its call
 """
 
 import warnings
-from math import inf
+from math import inf, nan
 
 import numpy as np
 import torch
@@ -204,6 +204,22 @@ def check_quantile(input, device, q, dim=-1, keepdim=False, *, layout="contiguou
         expected = _rounded_once(quantiles + 0.0, input.dtype)
     trial.expect("quantiles", actual, expected.reshape([*levels.shape, *shape]), nans_tie=True)
     return trial.taken
+
+
+def check_quantile_elements(rows, device, q, *, ignore_nan, methods=()):
+    """Makes half of the elements zeros of either sign, and expects the bits that a stable sort has there."""
+    is_zero = torch.rand(rows.shape) < 0.5
+    rows = torch.where(is_zero, torch.randn(rows.shape).to(rows.dtype) * 0, rows)
+    rows[0, 0] = nan
+    levels = torch.tensor(q, dtype=torch.float64)
+    with forcing(*methods):
+        actual = torch.ops.gpuops._quantile_elements(rows.to(device), levels, [-1], "lower", ignore_nan)
+    counts = (~rows.isnan()).sum(-1, keepdim=True)
+    expected = _taken(rows, _order(rows).gather(-1, (levels * (counts - 1).clamp(min=0)).long()))
+    is_nan = counts == 0 if ignore_nan else counts < rows.shape[-1]
+    actual = actual.cpu().T
+    assert torch.equal(actual.isnan(), is_nan.expand_as(actual))
+    assert torch.equal(bits_of(_where(~is_nan, actual, 0)), bits_of(_where(~is_nan, expected, 0)))
 
 
 def check_top_k_top_p(logits, device, settings, *, layout="contiguous", methods=()):

@@ -8,7 +8,14 @@ import pytest
 import torch
 
 from tests.other_gpus import multiprocessors, shared_kib
-from tests.support.selection import check_kthvalue, check_quantile, check_top_k_top_p, check_topk, rows_of
+from tests.support.selection import (
+    check_kthvalue,
+    check_quantile,
+    check_quantile_elements,
+    check_top_k_top_p,
+    check_topk,
+    rows_of,
+)
 
 
 # With `is_varied`, each of these also uses the operator's options, and another layout.
@@ -29,6 +36,8 @@ def kthvalue(input, device, k, methods, is_varied):
 
 def quantile(input, device, count, methods, is_varied):
     q = [0.5, 0.99, 0, 1, *torch.rand(count).tolist()][:count]
+    if input.is_floating_point():
+        check_quantile_elements(input, device, q, ignore_nan=is_varied, methods=methods)
     if not is_varied:
         return check_quantile(input, device, q, methods=methods)
     options = {"mask": torch.rand(input.T.shape) < 0.8, "ignore_nan": True, "interpolation": "midpoint"}
@@ -98,8 +107,8 @@ NUCLEI = [
 ]
 CPU_ROWS = [
     *beside("topk.running_bound", Case(topk, 1, [1]), Case(topk, 20_001, [8, 2048])),
-    *beside("topk.by_cut", Case(topk, 20_001, [8, 9000])),
-    *beside("kth.by_cut", *ranks(1, [1], [1]), *ranks(20_001, [7000], [3])),
+    *beside("topk.by_cutoff", Case(topk, 20_001, [8, 9000])),
+    *beside("kth.by_cutoff", *ranks(1, [1], [1]), *ranks(20_001, [7000], [3])),
     *beside("kth.by_sorting", Case(quantile, 5000, [3])),
     *NUCLEI,
 ]
@@ -143,11 +152,11 @@ METHODS = {
     ("cuda", "select.margin.too_wide"): SAMPLED,
     ("cpu", "topk.rows_in_lanes"): [Case(topk, 8, [1, 8], 35), Case(topk, 1000, [5, 64])],
     ("cpu", "topk.running_bound"): [Case(topk, 9, [2, 9]), Case(topk, 9001, [1, 100, 2048])],
-    ("cpu", "topk.by_cut"): [Case(topk, 9, [2, 9]), Case(topk, 9001, [1, 5000, 9001])],
-    ("cpu", "topk.order.compare_all"): beside("topk.by_cut", Case(topk, 500, [1, 33, 64])),
-    ("cpu", "topk.order.by_sorting"): beside("topk.by_cut", Case(topk, 500, [1, 33, 500])),
+    ("cpu", "topk.by_cutoff"): [Case(topk, 9, [2, 9]), Case(topk, 9001, [1, 5000, 9001])],
+    ("cpu", "topk.order.compare_all"): beside("topk.by_cutoff", Case(topk, 500, [1, 33, 64])),
+    ("cpu", "topk.order.by_sorting"): beside("topk.by_cutoff", Case(topk, 500, [1, 33, 500])),
     ("cpu", "kth.rows_in_lanes"): [*ranks(8, [1, 8], [1], rows=35), *ranks(64, [64], [9])],
-    ("cpu", "kth.by_cut"): [*ranks(9, [4], [1]), *ranks(9001, [1, 4000, 9001], [9])],
+    ("cpu", "kth.by_cutoff"): [*ranks(9, [4], [1]), *ranks(9001, [1, 4000, 9001], [9])],
     ("cpu", "kth.by_sorting"): [Case(quantile, 9, [1]), Case(quantile, 3000, [40])],
     ("cpu", "select.threads.share_rows"): CPU_ROWS,
     ("cpu", "select.threads.own_rows"): CPU_ROWS,

@@ -57,7 +57,7 @@ def _by_row(gradient: Tensor, rows: Rows, q: Tensor) -> Tensor:
 def _neighbours(
     rows: Rows, input: Tensor, q: Tensor, interpolation: str, mask: Tensor | None, ignore_nan: bool, **_: Any
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Their positions, their weights and the slopes of those, as `csrc/select/neighbours.h` describes."""
+    """Their positions, their weights and the slopes of those, as `csrc/select/api.h` describes."""
     if mask is not None:  # NaNs sort last, and so will the masked elements.
         input = (input if input.is_floating_point() else input.double()).where(mask, math.nan)
     ordered, order = torch.ops.gpuops.radix_sort.default(rows.of(input))

@@ -5,6 +5,7 @@ All four follow `radix_sort`'s order: ties keep their order, -0 ties with +0, an
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal
 
 import torch
@@ -12,7 +13,7 @@ from torch import Tensor
 from torch.compiler import is_compiling
 
 from .._dispatch.checks import wrap_dim, wrap_dims
-from .._dispatch.declaration import Backward, Composite, Operator
+from .._dispatch.declaration import Backward, Composite, Operator, Undefined
 from .._dispatch.dimensions import Along, Broadcast, Last, Over, PerRow, Shared
 from .._dispatch.registry import register
 from . import _quantile_backward
@@ -40,7 +41,7 @@ def topk(
         largest: Take the greatest, or else the least.
         sorted: If false, the same elements come in any order.
         lengths: Integers that broadcast to the input's shape without `dim`. Each row is read only that far.
-            Places left over get the index -1 and the dtype's worst value, such as -inf.
+            A row shorter than `k` is padded with the index -1 and the dtype's worst value, such as -inf.
         index_dtype: `torch.int64`, the default, or `torch.int32`.
     """
     return torch.return_types.topk(_topk(input, k, dim, largest, sorted, lengths, index_dtype))
@@ -92,9 +93,10 @@ def top_k_top_p(logits: Tensor, k: int | Tensor | None = None, p: float | Tensor
     Args:
         logits: Any float dtype.
         k: Keep the `k` greatest, or all for `k < 1`.
-        p: Of those, keep the fewest whose softmax mass reaches `p`, and at least one. Keep all for `p >= 1`,
-            or if the greatest is not finite. Like `k`, it may be a tensor, on the logits' device or the CPU,
-            that broadcasts to their shape without the last dimension, or with a 1 in its place.
+        p: Of those, keep the fewest whose softmax mass reaches `p`, and at least one. Keep all for `p >= 1`.
+            A greatest logit that is not finite shares all the mass with its equals. Like `k`, `p` may be a
+            tensor, on the logits' device or the CPU, that broadcasts to their shape without the last
+            dimension, or with a 1 in its place.
     """
     return _top_k_top_p(logits, k, p)
 
@@ -166,6 +168,19 @@ _quantile = register(
             input=_quantile_backward.of_input, q=_quantile_backward.of_q, saves=("input", "q", "mask")
         ),
         lineups={"q": Shared(), "mask": Broadcast()},
+        may_be_on_host=("q",),
+    )
+)
+# `accelerate` makes torch's medians and quantiles of these elements, among which a zero keeps its sign.
+register(
+    Operator(
+        "select",
+        "_quantile_elements(Tensor input, Tensor q, int[1] dim, str interpolation, bool ignore_nan) "
+        "-> Tensor",
+        Over("dim", after="q"),
+        fake=partial(_fake_quantile, keepdim=False),
+        gradient=Undefined("input"),
+        lineups={"q": Shared()},
         may_be_on_host=("q",),
     )
 )
