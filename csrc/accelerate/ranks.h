@@ -4,7 +4,6 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/full.h>
-#include <ATen/ops/minimum.h>
 #include <ATen/ops/quantile_native.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/where.h>
@@ -15,29 +14,16 @@
 
 namespace gpuops::accelerate {
 
-inline at::ScalarType integer_of_width(const Tensor& floats) {
-  return floats.element_size() == 8 ? at::kLong : floats.element_size() == 4 ? at::kInt : at::kShort;
-}
-
 inline Tensors kth_value(const Tensor& input, int64_t k, int64_t dim, bool keepdim) {
   static const Operator kthvalue("gpuops::kthvalue");
   return kthvalue(input, k, dim, keepdim);
 }
 
-inline Tensor select_quantiles(const Tensor& input, const Tensor& q, std::optional<int64_t> dim,
-                               const char* interpolation, bool ignore_nan) {
-  static const Operator quantile("gpuops::quantile");
-  const auto dims = dim ? std::optional(std::vector{*dim}) : std::nullopt;
-  return quantile(input, q, dims, /*keepdim=*/false, interpolation, /*mask=*/std::nullopt, ignore_nan)[0];
-}
-
-// Our quantile gives +0 for a zero of either sign. torch gives an element, which is -0 if the row has no +0.
-// `values` come from the rows along the last dimension of `rows`, and broadcast with them.
-inline void restore_negative_zeros(const Tensor& values, const Tensor& rows) {
-  if (rows.is_cpu() && values.all().item<bool>()) return;
-  // +0 is the only float that has no bit set.
-  const Tensor lacks_plus_zero = rows.view(integer_of_width(rows)).all(-1, /*keepdim=*/true);
-  values.masked_fill_(values.eq(0).logical_and_(lacks_plus_zero), -0.0);
+// Returns the elements at the levels `q` of the rows along the last dimension. Unlike our public quantile,
+// and like torch's, this keeps the sign of a zero.
+inline Tensor elements_at(const Tensor& rows, const Tensor& q, const char* interpolation, bool ignore_nan) {
+  static const Operator quantile_elements("gpuops::_quantile_elements");
+  return quantile_elements(rows, q, std::vector<int64_t>{-1}, interpolation, ignore_nan)[0];
 }
 
 // All the elements as one row, in any order. A permuted tensor needs no copy.
@@ -80,12 +66,8 @@ Answer median(Outs outs, const Tensor& input) {
   if (is_flushed(input)) return kFlushing;
   if (!pays(gains::median(work_on(outs, input)))) return kSlower;
   const Tensor row = as_one_row(input);
-  const auto middle_element = [&] { return kth_value(row, (row.numel() + 1) / 2, 0, false)[0]; };
-  if (!may_hold_nan(row)) return middle_element();
-  if (!kIgnoresNan) return at::minimum(middle_element(), row.max());  // Both hand on a NaN.
-  const Tensor middle = select_quantiles(row, at::scalar_tensor(0.5, at::kDouble), {}, "lower", true);
-  restore_negative_zeros(middle.unsqueeze(0), row);
-  return middle;
+  if (!may_hold_nan(row)) return kth_value(row, (row.numel() + 1) / 2, 0, false)[0];
+  return elements_at(row, at::scalar_tensor(0.5, at::kDouble), "lower", kIgnoresNan);
 }
 
 // A row that has a NaN gives its first.
@@ -143,9 +125,7 @@ inline Tensor values_at(const Tensor& rows, const Tensor& ranks, const Tensor& l
   static const Operator radix_sort_keys("gpuops::radix_sort_keys");
   if (last.numel() > 1) return radix_sort_keys(rows)[0].gather(-1, ranks.to(at::kLong));
   const Tensor levels = ranks.to(at::kDouble).div(last.clamp_min(1)).flatten();
-  const Tensor values = select_quantiles(rows, levels, -1, "nearest", ignore_nan).movedim(0, -1);
-  restore_negative_zeros(values, rows);
-  return values;
+  return elements_at(rows, levels, "nearest", ignore_nan).movedim(0, -1);
 }
 
 // We only find the elements. The ranks and the interpolation are torch's arithmetic, for the same bits.
