@@ -22,6 +22,7 @@ from tests.support import (
 )
 from tests.support.histograms import check_histogram, comparable, numpy_edges, rows_of
 from torch_gpuops import bincount, bincount2d, histogram, histogram_edges
+from torch_gpuops._methods import forcing
 
 
 @st.composite
@@ -73,8 +74,10 @@ def test_every_16_bit_pattern_many_times(device, dtype, bounds):
     repeats = 700 if device == "cuda" else 40
     values = comparable(patterns)
     expected, _ = np.histogram(values[np.isfinite(values)], numpy_edges(values, dtype, 2048, bounds))
-    counts = histogram(patterns.to(device).repeat(repeats), 2048, *bounds)
-    np.testing.assert_array_equal(as_numpy(counts), expected * repeats)
+    for method in ("histogram.patterns", "histogram.wide_counters"):
+        with forcing(method):
+            counts = histogram(patterns.to(device).repeat(repeats), 2048, *bounds)
+        np.testing.assert_array_equal(as_numpy(counts), expected * repeats)
 
 
 @pytest.mark.parametrize("channels", [2, 3, 4, 5, 64])

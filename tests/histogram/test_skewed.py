@@ -7,6 +7,7 @@ import torch
 from tests.support import as_numpy
 from tests.support.histograms import check_skewed, skewed_ids
 from torch_gpuops import bincount, bincount2d, histogram
+from torch_gpuops._methods import forcing
 
 
 @pytest.mark.parametrize("kind", ["zipf", "sorted", "late"])
@@ -40,13 +41,16 @@ def test_weighted_pairs(device, size):
 
 
 @pytest.mark.parametrize("values", [[-65_504], [65_504], [-60_000, 60_000], [60_000, -np.inf]])
-def test_large_16_bit_floats_many_times(device, values):
+@pytest.mark.parametrize("method", ["histogram.patterns", "histogram.packed_counters"])
+def test_large_16_bit_floats_many_times(device, values, method):
+    """On a GPU, both methods have 16-bit counters, which wrap."""
     repeats = 40_000_000 if device == "cuda" else 70_000
     input = torch.tensor(values, dtype=torch.float16, device=device).repeat(repeats)
     expected = (
         np.histogram([value for value in values if np.isfinite(value)], 4, (-65_504, 65_504))[0] * repeats
     )
-    np.testing.assert_array_equal(as_numpy(histogram(input, 4, -65_504, 65_504)), expected)
+    with forcing(method):
+        np.testing.assert_array_equal(as_numpy(histogram(input, 4, -65_504, 65_504)), expected)
 
 
 @pytest.mark.parametrize("bins", [1, 7, 8, 500])

@@ -12,8 +12,9 @@ __global__ void insert_kernel(HashTable<Key> table, const int64_t* keys, int64_t
   for (int64_t i = grid_thread_index(); i < count; i += grid_thread_count()) {
     auto probe = table.start_probe(keys[i]);
     if (i % 2) table.refresh(probe);
-    const auto [slot, is_new] = table.insert(probe);
-    slots[i] = int32_t(slot), are_new[i] = is_new;
+    table.insert(
+        probe, [&](uint32_t slot, bool is_new) { slots[i] = slot, are_new[i] = is_new; },
+        [&] { slots[i] = -1; });
   }
 }
 

@@ -11,7 +11,7 @@
 // A look-up has two steps, so that a thread can have the first loads of several keys in flight:
 //
 //   for each key of a batch:  probes[k] = table.start_probe(keys[k])
-//   for each key of a batch:  table.insert(probes[k]), or table.find(probes[k]) in a later kernel
+//   for each key of a batch:  table.insert(probes[k], ...), or table.find(probes[k]) in a later kernel
 //
 // An insertion gives up after kLongestProbe slots, so keys that were chosen to collide cannot make the time
 // quadratic. The caller must then have another method, such as a sort. A table should be at most half full,
@@ -33,11 +33,6 @@ struct HashTable {
     uint32_t slot;
   };
 
-  struct Insertion {
-    uint32_t slot;  // kNoHashSlot if the probe was too long.
-    bool is_new;    // Of all the insertions of one key other than 0, exactly one has this set.
-  };
-
   __device__ Probe start_probe(Key key) const {
     const uint32_t slot = key ? home_slot(key, size) : size;
     return {key, key ? slots[slot] : 0, slot};
@@ -49,15 +44,18 @@ struct HashTable {
     if (probe.held == 0 && probe.key != 0) probe.held = load_relaxed(slots + probe.slot);
   }
 
-  // Any lanes of a warp may call this together.
-  __device__ __forceinline__ Insertion insert(Probe probe) const {
+  // Calls `done(slot, is_new)`, or `give_up()` if the probe is too long. Of all the insertions of one key
+  // other than 0, exactly one is new. Any lanes of a warp may call this together. Returning the outcome
+  // instead would add a dozen instructions for a key that is already there.
+  template <class Done, class GiveUp>
+  __device__ __forceinline__ void insert(Probe probe, Done done, GiveUp give_up) const {
     bool is_new = false;
     for (int steps = 0; probe.held != probe.key;) {
       // All lanes walk to a free slot before any claims one, so that the warp waits for only one atomic.
       const uint32_t walking = __activemask();
       walk(probe, steps);
       __syncwarp(walking);
-      if (steps == kLongestProbe) return {kNoHashSlot, false};
+      if (steps == kLongestProbe) return give_up();
       if (probe.held != 0) break;
 
       // Atomics on one address are served one by one, so one lane acts for all that have reached this slot.
@@ -70,7 +68,7 @@ struct HashTable {
       }
       probe.held = __shfl_sync(peers, probe.held, leader);
     }
-    return {probe.slot, is_new};
+    done(probe.slot, is_new);
   }
 
   // Returns the key's slot, or kNoHashSlot if it is absent. All insertions must be in earlier kernels.

@@ -53,7 +53,8 @@ bool try_bytes(Context& context, const Samples& samples, const Binning& binning,
       are_pixels && samples.row_sizes[0] <= 4 && !samples.mask.data ? samples.row_sizes[0] : 1;
   if (!can_stream(samples, channels) || !prefers("histogram.bytes", repays_streaming(samples, channels)))
     return false;
-  return count_bytes(context, samples, binning, channels, counts), true;
+  count_bytes(context, samples, binning, channels, counts);
+  return true;
 }
 
 bool try_patterns(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
@@ -70,7 +71,8 @@ bool try_patterns(Context& context, const Samples& samples, const Binning& binni
   const bool repays =
       repays_streaming(samples) && plan.samples_per_table >= least_samples && table.reach > least_reach;
   if (!prefers("histogram.patterns", repays)) return false;
-  return count_patterns(context, samples, binning, table, plan, counts), true;
+  count_patterns(context, samples, binning, table, plan, counts);
+  return true;
 }
 
 // More edges than fit on chip are left to the tiles, since searching them in global memory hides all else.
@@ -78,19 +80,25 @@ bool try_shared_edges(Context& context, const Samples& samples, const Binning& b
   if (!is_float(samples.values.dtype) || !shared_edges_fit(samples.values.dtype, binning.bins) ||
       !prefers("histogram.shared_edges", repays_table(samples, binning.bins)))
     return false;
-  return count_between_shared_edges(context, samples, binning, counts), true;
+  count_between_shared_edges(context, samples, binning, counts);
+  return true;
 }
 
 bool try_counters(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
   const int bins = binning.bins, table_bytes = current_device().shared_per_block - kBinsBytes;
-  if (bins <= table_bytes / 4 && prefers("histogram.wide_counters", repays_table(samples, bins)))
-    return count_in_wide_counters(context, samples, binning, counts), true;
+  if (bins <= table_bytes / 4 && prefers("histogram.wide_counters", repays_table(samples, bins))) {
+    count_in_wide_counters(context, samples, binning, counts);
+    return true;
+  }
   if (bins <= table_bytes / 2 && !samples.mask.data &&
-      prefers("histogram.packed_counters", repays_table(samples, bins)))
-    return count_in_packed_counters(context, samples, binning, counts), true;
+      prefers("histogram.packed_counters", repays_table(samples, bins))) {
+    count_in_packed_counters(context, samples, binning, counts);
+    return true;
+  }
   const StreamPlan plan(samples, 1, 0);
   if (!prefers("histogram.cached_counters", repays_cache(samples, plan, bins))) return false;
-  return count_in_cache(context, samples, binning, plan, counts), true;
+  count_in_cache(context, samples, binning, plan, counts);
+  return true;
 }
 
 bool try_streaming(Context& context, const Samples& samples, const Binning& binning, int64_t* counts) {
@@ -132,7 +140,8 @@ bool try_streaming_weights(Context& context, const Samples& samples, const Binni
                has_all_bins ? repays_streaming(samples) : repays_cache(samples, plan, bins)))
     return false;
   const int windows = are_ids ? windows_for(samples, plan, bins) : 1;
-  return sum_streamed(context, samples, binning, plan, has_all_bins, windows, digit, sums), true;
+  sum_streamed(context, samples, binning, plan, has_all_bins, windows, digit, sums);
+  return true;
 }
 
 void sum_with_atomics(Context& context, const Samples& samples, const Binning& binning, WeightDigit digit,
@@ -171,10 +180,13 @@ const SharedExtremes* find_sample_extremes(Context& context, const Samples& samp
   SharedExtremes* found = cleared_scratch<SharedExtremes>(context, samples.rows);
   if (samples.per_row() == 0) return found;
   if (can_stream(samples) && width_of(samples.values.dtype) > 1 &&
-      prefers("histogram.extremes.streamed", repays_streaming(samples)))
-    return stream_extremes(context, samples, found), found;
+      prefers("histogram.extremes.streamed", repays_streaming(samples))) {
+    stream_extremes(context, samples, found);
+    return found;
+  }
   settle_for("histogram.extremes.tiled");
-  return tile_extremes(context, samples, found), found;
+  tile_extremes(context, samples, found);
+  return found;
 }
 
 const SharedExtremes* count_buckets(Context& context, const Samples& samples, const SketchPass& pass,
@@ -183,7 +195,8 @@ const SharedExtremes* count_buckets(Context& context, const Samples& samples, co
       prefers("histogram.sketch.streamed",
               repays_streaming(samples) && samples.per_row() >= tuning::kLeastSketchSamples)) {
     SharedExtremes* found = wants_extremes ? cleared_scratch<SharedExtremes>(context, samples.rows) : nullptr;
-    return stream_buckets(context, samples, pass, found), found;
+    stream_buckets(context, samples, pass, found);
+    return found;
   }
   settle_for("histogram.sketch.tiled");
   tile_buckets(context, samples, pass);

@@ -17,11 +17,12 @@ GPUOPS_SHARES_KERNEL void insert_kernel(Shares shares, TypedKeys<Word> keys, Ran
   const auto start_probe = [&](Word key) { return set.start_probe(keys.order(key) - plan.least); };
   // The probes of a batch finish one after another, since taking them in step loses on small tables.
   const auto finish_probe = [&](uint32_t offset, typename HashTable<Word>::Probe probe) {
-    if (offset < Shares::kBatch * Shares::kThreads)
-      set.refresh(probe);  // The first batch saw an empty table.
-    const auto [slot, is_new] = set.insert(probe);
-    if (slot == kNoHashSlot) return shared_plan->give_up_hashing();
-    if (table.slot_of_key) __stcs(table.slot_of_key + shares.first() + offset, slot | is_new * kInserted);
+    const bool saw_empty_table = offset < Shares::kBatch * Shares::kThreads;
+    if (saw_empty_table) set.refresh(probe);
+    const auto note_slot = [&](uint32_t slot, bool is_new) {
+      if (table.slot_of_key) __stcs(table.slot_of_key + shares.first() + offset, slot | is_new * kInserted);
+    };
+    set.insert(probe, note_slot, [&] { shared_plan->give_up_hashing(); });
   };
   // The flag is read a batch ahead, so that nothing waits for it.
   uint32_t is_hashed = plan.is_hashed;
