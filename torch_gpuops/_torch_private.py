@@ -6,15 +6,24 @@
 import functools
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from torch import SymBool, SymFloat, Tensor, _check_value
 from torch._C import _are_functorch_transforms_active as are_transforms_active
 from torch._C import _dispatch_call_boxed
-from torch._C._functorch import get_unwrapped, is_functorch_wrapped_tensor
+from torch._C._functorch import (
+    _add_batch_dim,
+    get_unwrapped,
+    is_batchedtensor,
+    is_functorch_wrapped_tensor,
+    maybe_get_bdim,
+    maybe_get_level,
+)
 from torch._functorch.autograd_function import custom_function_call_vmap_helper
 from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
 from torch.autograd import forward_ad
+from torch.autograd.forward_ad import _set_fwd_grad_enabled
 from torch.library import Library
 
 # These have no public names.
@@ -30,12 +39,14 @@ __all__ = [
     "is_dynamo_imported",
     "is_forward_mode_on",
     "may_hide_gradients",
+    "primal_of",
     "register_vmap",
     "requires_grad_at_any_level",
     "schema_arguments",
     "specialize_floats",
     "tree_map",
     "tree_map_only",
+    "with_tangents",
     "without_torch_function",
 ]
 
@@ -80,6 +91,18 @@ def requires_grad_at_any_level(tensor: Tensor) -> bool:
     while not tensor.requires_grad and is_functorch_wrapped_tensor(tensor):
         tensor = get_unwrapped(tensor)
     return tensor.requires_grad
+
+
+def with_tangents() -> AbstractContextManager[None]:
+    """Forward mode is off inside a `jvp` method, which would drop the tangents of outer levels."""
+    return _set_fwd_grad_enabled(True)
+
+
+def primal_of(tensor: Tensor) -> Tensor:
+    """The tensor without its tangent. `unpack_dual` has no rule for `vmap`."""
+    if not is_batchedtensor(tensor):
+        return forward_ad.unpack_dual(tensor).primal
+    return _add_batch_dim(primal_of(get_unwrapped(tensor)), maybe_get_bdim(tensor), maybe_get_level(tensor))
 
 
 def specialize_floats(fake: Tensor, numbers: list[Any]) -> None:

@@ -78,7 +78,9 @@ def test_the_transforms_of_torch_func(case, device):
     torch.testing.assert_close(torch.vmap(torch.func.grad(ours))(*batch), expected)
     # Inside vmap, a tensor does not say that it requires grad.
     torch.testing.assert_close(torch.autograd.grad(torch.vmap(ours)(*batch).sum(), batch[0])[0], expected)
-    torch.testing.assert_close(torch.func.hessian(ours)(*inputs), torch.func.hessian(torchs)(*inputs))
+    hessian = torch.func.hessian(torchs)(*inputs)
+    torch.testing.assert_close(torch.func.hessian(ours)(*inputs), hessian)
+    torch.testing.assert_close(torch.func.jacfwd(torch.func.jacfwd(ours))(*inputs), hessian)
 
 
 @each(SAMPLES)

@@ -10,9 +10,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
-from .._torch_private import is_forward_mode_on
+from .._torch_private import is_forward_mode_on, primal_of, with_tangents
 from .declaration import Backward, Operator
 from .refusal import no_gradient, refuse
 
@@ -36,7 +35,8 @@ class Differentiated(torch.autograd.Function):
 
     @staticmethod
     def jvp(context: Any, *tangents: Any) -> Any:
-        tangent, count = _tangent(context, tangents[len(_BEFORE_ARGUMENTS) :]), context.result_count
+        with with_tangents():
+            tangent, count = _tangent(context, tangents[len(_BEFORE_ARGUMENTS) :]), context.result_count
         return tangent if count == 1 else (tangent, *[None] * (count - 1))
 
 
@@ -107,10 +107,7 @@ def _tangent(context: Any, tangents: Sequence[Any]) -> Tensor | None:
         return zeros
     # A backward pass may call the operator again. If an argument still had its tangent there, that would
     # never end.
-    saved = [
-        forward_ad.unpack_dual(tensor).primal if name in duals and tensor is not None else tensor
-        for name, tensor in zip(operator.gradient.saves, context.saved_tensors, strict=True)
-    ]
+    saved = [None if tensor is None else primal_of(tensor) for tensor in context.saved_tensors]
 
     def backward(gradient: Tensor) -> list[Tensor]:
         found: list[Any] = _gradients(
