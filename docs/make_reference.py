@@ -12,7 +12,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PAGE = Path(__file__).parent / "reference.md"
-MODULES = ("torch_gpuops", "torch_gpuops.nn", "torch_gpuops.transforms", "torch_gpuops.distributed")
+MODULES = (
+    "torch_gpuops",
+    "torch_gpuops.nn",
+    "torch_gpuops.scatter",
+    "torch_gpuops.transforms",
+    "torch_gpuops.distributed",
+)
 _INTRODUCTION = """\
 <!-- Made by `python -m docs.make_reference` from the docstrings. -->
 # Reference

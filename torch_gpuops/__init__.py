@@ -13,7 +13,7 @@ if getattr(_sys, "argv", [])[:1] == ["-m"]:  # Python is still looking for the m
 # Importing torch may turn `accelerate` on, and none of our modules must be halfway through its import then.
 import torch as _torch  # noqa: F401
 
-from . import nn
+from . import nn, scatter
 from ._accelerate import Acceleration, accelerate
 from ._accelerate.notebook import load_ipython_extension, unload_ipython_extension  # noqa: F401
 from ._lazy import import_after as _import_after
@@ -112,6 +112,7 @@ __all__ = [
     "reduce_by_key",
     "remove_red_eye",
     "rgb_to_grayscale",
+    "scatter",
     "softmax_by_key",
     "tone_map",
     "top_k_top_p",

@@ -1,13 +1,13 @@
 """The groups of one reduction, which ids or offsets give, and which other ranks may share."""
 
-import functools
 from typing import Any
 
 import torch
 from torch import Tensor
 
+import torch_gpuops as gpuops  # Its functions are declared after this module, and looked up at each call.
+
 from .._dispatch.dimensions import Ranks
-from . import reduce  # That module imports this one, so its functions are looked up at each call.
 from ._reduce_private import segment_ids
 
 
@@ -32,7 +32,7 @@ def along_rows(tensor: Tensor, rank: int) -> Tensor:
 
 def are_inside(ids: Tensor, size: int) -> Tensor:
     """Whether each id is in `[0, size)`. A comparison would overflow narrow ids, and refuse unsigned ones."""
-    return reduce.gather_rows(ids.new_ones([size], dtype=torch.bool), ids)
+    return gpuops.gather_rows(ids.new_ones([size], dtype=torch.bool), ids)
 
 
 class Groups:
@@ -51,16 +51,25 @@ class Groups:
             offsets = (offsets.long() - ranks.start).clamp(0, entries)
         self.entries, self.offsets, self.ranks, self._ids = entries, offsets, ranks, ids
         self.size = size if offsets is None else offsets.numel() - 1
+        self._are_members: Tensor | None = None
 
-    @functools.cached_property
+    @property
     def ids(self) -> Tensor:
-        return segment_ids(self.offsets, self.entries) if self._ids is None else self._ids
+        if self._ids is None:
+            self._ids = segment_ids(self.offsets, self.entries)
+        return self._ids
 
     def reduce(self, values: Tensor, op: str = "sum", **options: Any) -> Tensor:
         """The result for this rank's entries."""
         if self.offsets is None:
-            return reduce.reduce_by_key(values, self.ids, self.size, op, **options)
-        return reduce.ragged_reduce(values, self.offsets, op, **options)
+            return gpuops.reduce_by_key(values, self.ids, self.size, op, **options)
+        return gpuops.ragged_reduce(values, self.offsets, op, **options)
+
+    def extremes(self, values: Tensor, op: str) -> tuple[Tensor, Tensor]:
+        """The least or greatest of this rank's entries, and their positions among those."""
+        if self.offsets is None:
+            return gpuops.arg_reduce_by_key(values, self.ids, self.size, op)
+        return gpuops.ragged_arg_reduce(values, self.offsets, op)
 
     def reduce_all(self, values: Tensor, op: str = "sum", **options: Any) -> Tensor:
         """The result for the entries of all ranks."""
@@ -88,12 +97,10 @@ class Groups:
 
     def spread(self, by_group: Tensor) -> Tensor:
         """Gives each entry its group's row, or zeros if it is left out."""
-        return reduce.gather_rows(by_group, self.ids)
+        return gpuops.gather_rows(by_group, self.ids)
 
     def masked(self, by_entry: Tensor, value: float = 0) -> Tensor:
         """Replaces the rows of the entries that are left out."""
+        if self._are_members is None:
+            self._are_members = are_inside(self.ids, self.size)
         return by_entry.where(along_rows(self._are_members, by_entry.dim()), value)
-
-    @functools.cached_property
-    def _are_members(self) -> Tensor:
-        return are_inside(self.ids, self.size)

@@ -9,9 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+import torch_gpuops as gpuops  # Its functions are declared after this module, and looked up at each call.
+
 from .._dispatch.dimensions import Ranks
 from .._torch_private import may_hide_gradients
-from . import reduce  # That module imports this one, so its functions are looked up at each call.
 from ._groups import Groups, along_rows, widened
 from ._indexing import scatter
 from ._reduce_private import row_dots, sum_rows
@@ -45,7 +46,7 @@ def of_input(
     for part, share in shares(gradient, input, groups, op, gather, weight):
         if part.gather is None:
             return share if part.weight is None else share * along_rows(part.weight, share.dim())
-        of_part = reduce.reduce_by_key(share, part.gather, rows, weight=part.weight)
+        of_part = gpuops.reduce_by_key(share, part.gather, rows, weight=part.weight)
         total = of_part if total is None else total + of_part
     assert total is not None
     return total
@@ -88,6 +89,6 @@ def of_gathered(gradient: Tensor, ids: Tensor, shape: torch.Size, **_: Any) -> T
     rows, ids = gradient.reshape(ids.numel(), *shape[1:]), ids.reshape(-1)
     if rows.is_complex():
         parts = torch.view_as_real(rows.resolve_conj())
-        return torch.view_as_complex(reduce.reduce_by_key(parts, ids, shape[0]).contiguous())
+        return torch.view_as_complex(gpuops.reduce_by_key(parts, ids, shape[0]).contiguous())
     # Floats of 8 bits can be moved, but not added.
-    return reduce.reduce_by_key(rows.float() if rows.element_size() == 1 else rows, ids, shape[0])
+    return gpuops.reduce_by_key(rows.float() if rows.element_size() == 1 else rows, ids, shape[0])

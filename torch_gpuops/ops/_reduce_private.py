@@ -1,6 +1,6 @@
 """The private operators of the family `reduce`: two for backward passes, and two for `accelerate`.
 
-`csrc/reduce/op.cpp` describes them.
+`csrc/reduce/api.h` describes their work, as `number_segments`, `dot_rows`, `take_rows` and `reduce_rows`.
 """
 
 from typing import Any
@@ -8,11 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+import torch_gpuops as gpuops  # Its functions are declared after this module, and looked up at each call.
+
 from .._dispatch.arguments import Arguments
 from .._dispatch.declaration import Backward, Operator
 from .._dispatch.dimensions import Entries, Flattened, SameShape, Shared
 from .._dispatch.registry import register
-from . import reduce  # That module imports this one, so its functions are looked up at each call.
 
 
 def sum_rows(
@@ -25,11 +26,11 @@ def sum_rows(
 ) -> Tensor:
     """Adds `weight[i] * rows[sources[i]]` to row `targets[i]` of `size`. None stands for 0, 1, 2..."""
     if targets is not None:
-        return reduce.reduce_by_key(rows, targets, size, gather=sources, weight=weight, dtype=dtype)
+        return gpuops.reduce_by_key(rows, targets, size, gather=sources, weight=weight, dtype=dtype)
     if sources is not None and weight is None:
-        return reduce.gather_rows(rows.to(dtype), sources)
+        return gpuops.gather_rows(rows.to(dtype), sources)
     one_each = torch.arange(size + 1, device=rows.device)
-    return reduce.ragged_reduce(rows, one_each, gather=sources, weight=weight, dtype=dtype)
+    return gpuops.ragged_reduce(rows, one_each, gather=sources, weight=weight, dtype=dtype)
 
 
 def _fake_dots(a: Tensor, a_ids: Tensor | None, kept: int, **_: Any) -> Tensor:

@@ -5,9 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+import torch_gpuops as gpuops  # Its functions are declared after this module, and looked up at each call.
+
 from .._dispatch.arguments import Arguments
 from .._dispatch.dimensions import Ranks
-from . import reduce  # That module imports this one, so its functions are looked up at each call.
 from ._groups import Groups, result_dtype, widened
 
 
@@ -29,7 +30,7 @@ def reduced(
     groups = Groups((input if gather is None else gather).shape[0], ranks=ranks, **others)
     # A call with no entries checks `op`, `fill` and `dtype` on all ranks, and gives an empty group's row.
     no_ids, dtype = input.new_empty([0], dtype=torch.int64), dtype or result_dtype(input, op, weight)
-    filler = reduce.reduce_by_key(input, no_ids, 1, op, gather=no_ids, fill=fill, dtype=dtype)
+    filler = gpuops.reduce_by_key(input, no_ids, 1, op, gather=no_ids, fill=fill, dtype=dtype)
     options = {"gather": gather, "weight": weight}
     wide = widened(dtype) if dtype.is_floating_point else torch.int64
 
@@ -53,10 +54,7 @@ def reduced(
 
 def extremes(ranks: Ranks, input: Tensor, op: str, **others: Any) -> tuple[Tensor, Tensor]:
     groups = Groups(input.shape[0], ranks=ranks, **others)
-    if groups.offsets is None:
-        own, positions = reduce.arg_reduce_by_key(input, groups.ids, groups.size, op)
-    else:
-        own, positions = reduce.ragged_arg_reduce(input, groups.offsets, op)
+    own, positions = groups.extremes(input, op)
     values, nowhere = groups.of_all_ranks(own, op), torch.iinfo(torch.int64).max
     is_found = (positions >= 0) & ((own == values) | own.isnan())
     first = ranks.all_reduce((positions + ranks.start).where(is_found, nowhere), "min")
@@ -66,7 +64,7 @@ def extremes(ranks: Ranks, input: Tensor, op: str, **others: Any) -> tuple[Tenso
 def softmax(ranks: Ranks, input: Tensor, log: bool, **others: Any) -> Tensor:
     if not input.is_floating_point():
         name = "softmax_by_key" if "ids" in others else "ragged_softmax"
-        raise TypeError(f"gpuops.{name}: input must be a float type, got {input.dtype}")
+        raise TypeError(f"gpuops.{name}: input must be a floating-point type, got {input.dtype}")
     groups = Groups(input.shape[0], ranks=ranks, **others)
     shifted = input - groups.spread(groups.reduce_all(input, "max", dtype=widened(input.dtype)))
     totals = groups.spread(groups.reduce_all(shifted.exp()))

@@ -14,7 +14,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from . import reduce  # That module imports this one, so its functions are looked up at each call.
+import torch_gpuops as gpuops  # Its functions are declared after this module, and looked up at each call.
+
 from ._groups import Groups, along_rows, are_inside, widened
 
 # Each slice costs a dozen launches, and a compiled graph holds them all.
@@ -33,7 +34,7 @@ class Slice:
     def rows(self) -> Tensor:
         if self.gather is None:
             return self.groups.masked(self.input)
-        return reduce.gather_rows(self.input, self.gather)
+        return gpuops.gather_rows(self.input, self.gather)
 
     def values(self) -> Tensor:
         return self.rows() if self.weight is None else self.rows() * along_rows(self.weight, self.input.dim())
