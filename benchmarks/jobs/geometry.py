@@ -50,9 +50,9 @@ def _pool_features(scale: Scale) -> Job:
     voxels, owners = _voxel_keys(scale).unique(return_inverse=True)
     count, features = len(voxels), torch.randn(len(owners), 4)
     return Job(
-        "sum 4 features of 2M points by voxel: ours in float64, torch in float32",
+        "sum 4 features of 2M points by voxel",
         {"index_add_": lambda: features.new_zeros(count, 4).index_add_(0, owners, features)},
-        lambda: gpuops.bincount(owners[:, None].expand(-1, 4), count, dim=0, weight=features).T.float(),
+        lambda: gpuops.reduce_by_key(features, owners, count),
         within(1e-3),
     )
 
