@@ -62,6 +62,8 @@ def test_a_value_of_the_wrong_type_is_named(sample, device):
     for position, argument in enumerate(sample.overload._schema.arguments):
         kind = str(argument.real_type).rstrip("]").rpartition("[")[2]
         for value in WRONG_VALUES[kind] + [None, 3, [1.0]] * (position == 0):
+            if value is None and "Optional" in str(argument.real_type):
+                continue
             # Some of these choose another overload, which may have other words for them.
             with refusal(sample, r"(\w+ must .*, got .|give either)"):
                 sample(arguments | {argument.name: value})

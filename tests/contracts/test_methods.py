@@ -19,6 +19,7 @@ from tests.support import (
     random_bits,
     random_values,
     rank_filters,
+    reductions,
     running_histograms,
     scans,
     selection_methods,
@@ -317,6 +318,17 @@ def a_match(device):
     image, template = noise([2, 21, 37], torch.uint8), noise([2, 9, 4], torch.float32, seed=1)
     matches = torch_gpuops.match_template(image.to(device), template.to(device))
     assert_within(matches, image_oracles.exact_match(image, template), 1e-4)
+
+
+@forced(BOTH, "reduce.sorted")
+@forced(CPU, "reduce.direct")
+@forced(CUDA, "reduce.atomic")
+@forced(CUDA, "reduce.totals.narrow", "reduce.totals.wide", beside=["reduce.atomic"])
+@forced(BOTH, "reduce.rows.carried", "reduce.rows.gathered", beside=["reduce.sorted"])
+@forced(CUDA, "reduce.order.checked", "reduce.order.unchecked", beside=["reduce.sorted"])
+@forced(CUDA, "reduce.fill.empty_groups", "reduce.fill.all_groups", beside=["reduce.sorted"])
+def sums_by_key(device):
+    reductions.check_sums(device)
 
 
 def as_parameters(device, method, beside, check):

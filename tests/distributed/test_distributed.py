@@ -12,11 +12,12 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from tests.distributed import argument_checks, checks, gradient_checks, selection_checks
+from tests.distributed import argument_checks, checks, gradient_checks, reduction_checks, selection_checks
 from tests.support.processes import ROOT, TIMEOUT_SECONDS, finish, run_script, start_python
 from torch_gpuops import distributed
 
 CHECKS = gradient_checks.CHECKS + checks.CHECKS + selection_checks.CHECKS + argument_checks.CHECKS
+CHECKS += reduction_checks.CHECKS
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
 
 

@@ -86,11 +86,7 @@ def each(samples):
 
 
 # The private operators of the family "gradient" have their own tests.
-_MODULES = [
-    importlib.import_module(f"{__name__}.{family}")
-    for family in FAMILIES
-    if family not in ("gradient", "reduce")
-]
+_MODULES = [importlib.import_module(f"{__name__}.{family}") for family in FAMILIES if family != "gradient"]
 ENTRIES = [entry for module in _MODULES for entry in module.ENTRIES]
 SAMPLES = [Sample(entry, variant) for entry in ENTRIES for variant in entry.samples]
 STATIC_SAMPLES = [sample for sample in SAMPLES if sample.has_static_shape]
