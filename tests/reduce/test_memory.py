@@ -41,12 +41,15 @@ def test_scratch_is_bounded(width, dtype, size):
         "expanded": lambda: g.reduce_by_key(input[:1].expand_as(input), ids, size),
         "argmax": lambda: g.arg_reduce_by_key(input, ids, size),
         "ragged": lambda: g.ragged_reduce(input, offsets, "max", gather=gather, weight=weight),
+        "softmax": lambda: g.softmax_by_key(input, ids, size),
         "gather_rows": lambda: g.gather_rows(input, ids),
     }
     allowed = 24 + 0.05 * width * dtype.itemsize
     for method in METHODS["cuda"][0], ("reduce.sorted",):
         with forcing(*method):
             by_entry = {name: scratch_of(call) / ENTRIES for name, call in calls.items()}
+        # A softmax also keeps two floats for each column of each group.
+        by_entry["softmax"] -= 8 * size * width / ENTRIES
         assert {name: used for name, used in by_entry.items() if used > allowed} == {}, (
             f"{method}: {allowed=}"
         )
