@@ -45,7 +45,9 @@ __global__ __launch_bounds__(kMostThreads) void keys_kernel(const __grid_constan
       Row<Word>(input, row_index)
           .part(Word(blockIdx.x % pieces) * tuning::kShortestPiece, tuning::kShortestPiece);
   uint32_t nans = 0;
-  uint32_t masked = piece.for_each(Team(), [&](Record<Word> record) {
+  // A 64-bit element takes so many registers to recover that a whole batch of them would spill.
+  constexpr int kBytesInFlight = tuning::kBytesInFlight / (kWritesElements ? sizeof(Word) / 4 : 1);
+  uint32_t masked = piece.template for_each<kBytesInFlight>(Team(), [&](Record<Word> record) {
     if (record == kHidden<Word>) return;
     nans += key_of(record) == input.order.of_nan();
     store_element(keys, row_index * int64_t(input.length) + index_of(record), input.width,

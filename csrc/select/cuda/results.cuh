@@ -107,11 +107,11 @@ struct Ranks {
     if (!are_quantiles()) return RowWriter<Word>(row, row_index, kth.selected)(0, record);
     const Input<Word>& input = row.input();
     const int64_t slot = which * input.rows.rows + row_index;
-    if (quantiles.keeps_sign_of_zero && position.rank >= 0)
-      return store_element(quantiles.results, slot, input.width, row.bits_of(record));
     const double quantile = position.rank < 0 ? NAN
                                               : position.between(input.order.value_at(key_of(record)),
                                                                  input.order.value_at(key_of(next)));
+    if (quantiles.keeps_sign_of_zero && quantile == 0)
+      return store_element(quantiles.results, slot, input.width, row.bits_of(record));
     store_quantile(input.rows.values.dtype, quantiles.results, slot, quantile);
   }
 };
