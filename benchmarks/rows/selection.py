@@ -158,6 +158,17 @@ for _name, _jobs in _JOBS.items():
     row(f"select/awkward/{_name}")(partial(_on_awkward_rows, _jobs))
 
 
+@row("select/top-5-many-rows")
+def _of_a_classifier() -> Iterator[Case]:
+    yield _top_k(torch.randn(16384, 1000, device="cuda"), 5)
+
+
+@row("select/top-p-one-row")
+def _of_a_batch_of_one() -> Iterator[Case]:
+    for length in (_VOCABULARY, 2**22):
+        yield _top_p(3 * torch.randn(1, length, device="cuda"), k=50)
+
+
 @row("select/real-logits")
 def _of_a_language_model() -> Iterator[Case]:
     logits = real_logits()
