@@ -36,8 +36,9 @@ struct Items {
 struct CountedMask {
   Items bytes;  // Each one that is not 0 keeps its item.
   GroupOffsets offsets;
-  std::span<const int64_t> positions =
-      {};  // Those of the first kept items, once gather_rows has needed them.
+
+  // The positions of the first kept items, once gather_rows has needed them.
+  std::span<const int64_t> positions = {};
 };
 
 // Counts the items that are not zero. Of floats, -0 is zero and NaN is not.
@@ -48,8 +49,7 @@ struct Rows {
   const void* data;
   int64_t row_bytes;
 
-  // Where each row starts, and where each byte lies within its row. Both are empty if the array is
-  // contiguous.
+  // Where each row starts, and where each byte lies within its row. For a contiguous array, omit both.
   Layout across = {}, within = {};
 };
 
@@ -58,8 +58,7 @@ inline Entry<void(Context&, CountedMask&, const Rows&, const PaddedOutput&)> gat
                                                                                          "gather_rows"};
 
 // Writes a row of int64 for each kept item: its index along each dimension of `shape`. The shape has as many
-// elements as the mask, and up to kMostCoordinates dimensions. With one dimension, the rows are flat
-// positions.
+// elements as the mask, and up to kMostCoordinates dimensions. One dimension gives flat positions.
 inline Entry<void(Context&, const CountedMask&, std::span<const int64_t> shape, const PaddedOutput&)>
     list_coordinates{"compact", "list_coordinates"};
 

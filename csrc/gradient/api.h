@@ -35,16 +35,14 @@ inline Entry<void(Context&, const Indexing&, const void* entries, void* table, b
 // Gives each sample the number that `table` has for its bin, or 0 if it is in no bin.
 struct BinLookUp {
   const void* samples;  // [rows, length] of `dtype`. There is at least one.
-  const void*
-      edges;  // `bins + 1` for each row, `edges_stride` apart: int64 if `are_integers`, and else float64.
-  const void* table;  // [rows, bins]
-  void* results;      // [rows, length]
+  const void* edges;    // `bins + 1` for each row, `edges_stride` apart. They are float64, or see below.
+  const void* table;    // [rows, bins]
+  void* results;        // [rows, length]
   DType dtype;
   int64_t rows, length, edges_stride;
   int bins;  // From 1 to kMaxBins, of core/bin_rule.h.
 
-  // Samples of 64-bit integers are compared exactly with edges that are integers too. If those edges are not
-  // signed, they hold the bits of uint64.
+  // If `are_integers`, the samples and the edges are all 64-bit integers, and are compared exactly.
   bool are_integers, are_edges_signed;
 
   int number_bytes;  // Of an element of the table or of the results: 4 or 8.

@@ -7,7 +7,7 @@
 
 namespace gpuops::scan {
 
-// In elements.
+// Strides count elements.
 struct Strides {
   int64_t outer, length, inner;
 };
@@ -15,9 +15,9 @@ struct Strides {
 // A scan along the middle dimension of an array of shape [outer, length, inner]. Each of the `outer * inner`
 // lines along that dimension is scanned by itself. A line is called a row if `inner` is 1, and else a column.
 struct Scan {
+  // The output is contiguous, and starts on a 16-byte boundary. It may be the input, if the dtypes are equal.
   const void* input;
-  void*
-      output;  // It is contiguous, and starts on a 16-byte boundary. It may be the input, in the same dtype.
+  void* output;
   DType input_dtype, output_dtype;
   int64_t outer, length, inner;  // Each is at least 1.
 
@@ -32,16 +32,14 @@ struct Scan {
   const Segments* segments = nullptr;
 };
 
-// Whether prefix_sums takes these dtypes. The output must not be bool. Any other input must be converted
-// first.
+// Whether prefix_sums takes these dtypes. Any other input must first be converted to the output's dtype.
 inline bool can_sum(DType input, DType output) {
   const bool is_usual_integer = input <= DType::kUInt8 || is_signed_integer(input);
-  return input == output || (is_usual_integer && output == DType::kInt64);
+  return (input == output && output != DType::kBool) || (is_usual_integer && output == DType::kInt64);
 }
 
 // Integers wrap. Floats have the same bits on every run, and if no element is negative, no sum is less than
-// the one before it and a zero leaves the sum as it is. The call frees its own scratch, and waits for no
-// device.
+// the one before it and a zero leaves the sum as it is. The call frees its own scratch.
 inline Entry<void(Context&, const Scan&)> prefix_sums{"scan", "prefix_sums"};
 
 }  // namespace gpuops::scan

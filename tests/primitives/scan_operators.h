@@ -1,5 +1,4 @@
-// The scan family's kernels with operators other than addition. Each backend's probe includes its own
-// kernels.
+// The scan family's kernels with operators other than addition.
 #pragma once
 
 #include "affine.h"

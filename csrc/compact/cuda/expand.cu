@@ -1,9 +1,9 @@
 // Expands counts, with the work balanced over the outputs and the items together, as in a merge path.
 //
 // The outputs are cut at every multiple of 512 and wherever a group of items ends, and each piece is one
-// warp's task. So a huge count is spread over many warps, and a long run of zeros is too. A warp
-// searches for the group of its task, and scans that group's counts into shared memory. Each lane then
-// searches those for the owner of an output.
+// warp's task. So a huge count is spread over many warps, and a long run of zeros is too. A warp searches for
+// the group of its task, and scans that group's counts into shared memory. Each lane then searches those for
+// the owner of an output.
 #include "compact/counts.h"
 #include "compact/cuda/expanded_view.cuh"
 #include "compact/methods.h"

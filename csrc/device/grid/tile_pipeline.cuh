@@ -72,9 +72,6 @@ struct ScannedCarries {
   }
 };
 
-template <class Total, class Carry>
-using AddedCarries = ScannedCarries<Total, Carry, Add>;
-
 template <class Job>
 using TilesOf = decltype(Job::Carries::tiles);
 

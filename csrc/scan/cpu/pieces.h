@@ -42,6 +42,7 @@ class PieceScanner {
   using Op = typename Types::Op;
   using Carry = typename Types::Carry;
 
+  // Returns all the columns of a line, from the row that is scanned first.
   Band<Types> band_of(int64_t line, int64_t length) const {
     const Strides& strides = scan_.input_strides;
     const int64_t start = lines_.start(line), first = scan_.is_reverse ? length - 1 : 0,
@@ -96,6 +97,7 @@ class PieceScanner {
     });
   }
 
+  // Scans one thread's part: these columns of the pieces [begin, end).
   void write(PieceIndex begin, PieceIndex end, int64_t first_column, int64_t end_column) {
     visit_flag(scan_.is_exclusive, [&](auto is_exclusive) {
       const auto write_part = [&](int64_t line, int64_t first_piece, int64_t end_row) {

@@ -61,6 +61,8 @@ struct Piece {
             grid_thread_index() - line * lines.inner};
   }
 
+  // Zeros pad the end of a column. They follow every result that is written, so they need not be the
+  // identity.
   __device__ ThreadScan<Types, kBatch> read_batch() {
     typename Types::In elements[kBatch];
     const int count = min(left, kBatch);

@@ -45,8 +45,8 @@ void scan_by_best_method(Context& context, const Scan& scan) {
   scan_columns<Kind>(context, scan);
 }
 
-// How scan_columns cuts columns into pieces. It asks again for the totals of the pieces, which are columns
-// too.
+// How scan_columns cuts columns into pieces. The totals of the pieces are columns too, so it then chooses
+// again for those.
 struct ColumnPieces {
   int64_t length;
   bool are_in_one_block;  // A block has a warp for each piece of its columns.

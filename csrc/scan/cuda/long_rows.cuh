@@ -131,8 +131,8 @@ struct ScanJob {
   bool is_exclusive;
 
   __device__ Total reduce(Staged& chunk, Span span) const {
-    // A float sum must be grouped exactly as in `emit`. Other operators that commute cross the warp only
-    // once.
+    // A float sum must be grouped exactly as in `emit`. Any other operator that commutes may leave the
+    // shuffles until the end.
     constexpr bool kKeepsOrder = kIsFloatSum<Op, Partial> || !Op::kCommutes;
     const Partial nothing = identity<Op, Partial>();
     if (input.is_reverse) chunk.turn_round();

@@ -1,4 +1,0 @@
-// Moved.
-#pragma once
-
-#include "device/grid/group_offsets.cuh"
