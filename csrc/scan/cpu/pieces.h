@@ -28,13 +28,15 @@ class PieceScanner {
     const int groups = threads == 1 || scan_.outer >= tuning::kEnoughLines
                            ? 1
                            : clamp(scan_.inner / tuning::kLeastColumnsOfThread, 1, threads);
-    if (threads == 1) return with_best_isa([&] { write({0, 0}, {lines_.count(), 0}, 0, scan_.inner); });
+    if (threads == 1) return write({0, 0}, {lines_.count(), 0}, 0, scan_.inner);
     const std::vector<PieceIndex> bounds = even_parts(lines_, piece_length_, threads / groups);
     find_totals(bounds);
-    parallel_each(threads / groups * groups, kGrain, [&](int64_t task) {
-      const int64_t part = task / groups, group = task % groups;
-      write(bounds[part], bounds[part + 1], part_start(scan_.inner, groups, group),
-            part_start(scan_.inner, groups, group + 1));
+    parallel_for(threads / groups * groups, 1, [&](int64_t task, int64_t end) {
+      for (; task < end; ++task) {
+        const int64_t part = task / groups, group = task % groups;
+        write(bounds[part], bounds[part + 1], part_start(scan_.inner, groups, group),
+              part_start(scan_.inner, groups, group + 1));
+      }
     });
   }
 
@@ -99,18 +101,22 @@ class PieceScanner {
 
   // Scans one thread's part: these columns of the pieces [begin, end).
   void write(PieceIndex begin, PieceIndex end, int64_t first_column, int64_t end_column) {
+    // The flag comes first, since GCC does not carry the instruction set through visit_flag.
     visit_flag(scan_.is_exclusive, [&](auto is_exclusive) {
-      const auto write_part = [&](int64_t line, int64_t first_piece, int64_t end_row) {
-        for (int64_t column = first_column; column < end_column; column += tuning::kBandColumns)
-          write_band<is_exclusive>({line, first_piece}, end_row, column,
-                                   min(end_column - column, tuning::kBandColumns));
-      };
-      for (int64_t line = begin.line; line <= end.line; ++line) {
-        if (scan_.inner < tuning::kLeastBandColumns) line = write_short_lines<is_exclusive>(line, end.line);
-        const int64_t end_row = line == end.line ? end.piece * piece_length_ : length_of(line);
-        if (end_row > 0) write_part(line, line == begin.line ? begin.piece : 0, end_row);
-      }
+      with_best_isa([&] { write_lines<is_exclusive>(begin, end, first_column, end_column); });
     });
+  }
+
+  template <bool kIsExclusive>
+  void write_lines(PieceIndex begin, PieceIndex end, int64_t first_column, int64_t end_column) {
+    for (int64_t line = begin.line; line <= end.line; ++line) {
+      if (scan_.inner < tuning::kLeastBandColumns) line = write_short_lines<kIsExclusive>(line, end.line);
+      const PieceIndex first{line, line == begin.line ? begin.piece : 0};
+      const int64_t end_row = line == end.line ? end.piece * piece_length_ : length_of(line);
+      if (end_row == 0) continue;
+      for (int64_t column = first_column; column < end_column; column += tuning::kBandColumns)
+        write_band<kIsExclusive>(first, end_row, column, min(end_column - column, tuning::kBandColumns));
+    }
   }
 
   // Scans lines that are one piece each, with little to do between them. Returns the first line that is left.
