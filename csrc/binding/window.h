@@ -1,9 +1,10 @@
-// The `kernel_size` and `footprint` arguments of operators that slide a window.
+// The `kernel_size`, `footprint` and `padding_mode` arguments of operators that slide a window.
 #pragma once
 
 #include <ATen/ops/ne.h>
 
 #include "binding/call.h"
+#include "core/border.h"
 #include "core/window.h"
 
 namespace gpuops {
@@ -33,7 +34,7 @@ class WindowArgument {
                  input.dim());
   }
 
-  // The last `rank()` of these sizes.
+  // Returns the last `rank()` of these sizes.
   Extent extent_of(at::IntArrayRef sizes) const {
     const auto end = sizes.end();
     return {rank() == 3 ? end[-3] : 1, end[-2], end[-1]};
@@ -44,8 +45,8 @@ class WindowArgument {
     return {extent_of(sizes_), static_cast<const uint8_t*>(inside_.const_data_ptr()), inside_.is_cpu()};
   }
 
-  // A window slides down the rows, and a step costs its width. Returns the dimension to swap with the rows,
-  // which is their own, -2, unless the steps would gain more than two transposes cost.
+  // A window slides down the rows, and a step costs its width. This returns the dimension to swap with that
+  // of the rows. It is -2, which swaps nothing, unless the steps would gain more than two transposes cost.
   int64_t best_sliding_dim(at::IntArrayRef image) const {
     constexpr int kRunsOfTransposes = 12;
     const int64_t size = extent_of(sizes_).size();
@@ -65,7 +66,14 @@ class WindowArgument {
   Tensor inside_;
 };
 
-// Contiguous, with `dim` in the place of the rows. Twice gives the first layout again.
+// The `padding_mode` argument.
+inline BorderRule checked_border(const Call& call, std::string_view padding_mode) {
+  call.require(padding_mode == "reflect" || padding_mode == "replicate",
+               "padding_mode must be 'reflect' or 'replicate', got '", padding_mode, "'");
+  return {padding_mode == "replicate"};
+}
+
+// Returns a contiguous tensor that has `dim` in the place of the rows. A second call undoes the first.
 inline Tensor swapped_with_rows(const Tensor& tensor, int64_t dim) {
   return (dim == -2 ? tensor : tensor.transpose(dim, -2)).contiguous();
 }

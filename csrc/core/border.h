@@ -5,7 +5,7 @@
 
 namespace gpuops {
 
-// Mirrors about the first and last positions, without repeating them, as often as it takes.
+// Mirrors a position about the first and the last one, without repeating those, until it lies inside.
 template <class Index>
 GPUOPS_HD Index mirrored(Index position, std::type_identity_t<Index> size) {
   position = position < 0 ? -position : position;
@@ -16,9 +16,9 @@ GPUOPS_HD Index mirrored(Index position, std::type_identity_t<Index> size) {
 }
 
 struct BorderRule {
-  bool replicates;
+  bool replicates;  // If true, the end elements repeat. If false, the axis is mirrored.
 
-  // The position inside that stands for this one.
+  // Returns the position inside the axis that stands for this one.
   template <class Index>
   GPUOPS_HD Index operator()(Index position, std::type_identity_t<Index> size) const {
     return replicates ? clamp(position, 0, size - 1) : mirrored(position, size);

@@ -1,60 +1,57 @@
-// A window that slides over images or volumes, keeping a count of each level under it.
+// A window that slides over images or volumes.
 //
-// Any window, box or footprint, is a set of vertical runs. When it moves down a row, each run loses one
-// element and gains one, so a step costs the window's width and not its area (Huang's sliding histogram). The
-// counts are all that the sliding code knows. What is made of them is a Statistic, with
-//   int step(int count)               what a running sum gains when one level's count rises from `count`
-//   result(sum, count_of)             the output, from that sum and from `count_of(code)`
-// Elements are given as codes, and code 0 is for what lies outside the image or is left out.
-// host/sliding_window.h slides on the CPU; device/slide_by_threads.cuh and slide_by_warps.cuh on a GPU.
+// Any window, whether a box or a footprint, is a set of vertical runs. When the window moves down a row, each
+// run loses its top element and gains the one below its end. So a statistic that can be updated, such as a
+// histogram, costs the window's width for each step, and not its area (Huang's sliding histogram).
+//
+//     . - .       -  leaves
+//     - o -       o  stays
+//     + o +       +  enters
+//     . + .
 #pragma once
 
 #include "core/common.h"
 
 namespace gpuops {
 
-constexpr int kMaxWindow = 65535;  // Counts fit 16 bits.
+// The most elements that a window may span, so that its counts fit 16 bits.
+constexpr int kMaxWindow = 65535;
 
+// An image is a volume of depth 1.
 struct Extent {
   int64_t depth, height, width;
 
   GPUOPS_HD int64_t size() const { return depth * height * width; }
 };
 
+// The centre of a window is at half its extent, rounded down.
 struct Window {
   Extent extent;
-  const uint8_t* footprint;  // Null for a box.
+  const uint8_t* footprint;  // It is contiguous, and nonzero inside the window. A box has none.
   bool is_footprint_on_host;
 };
 
-// The levels of all images in one array, with gaps that belong to no bin. A window never needs a bounds
-// check, because the gap after a row, a plane or a volume is also the gap before the next.
-struct PaddedLayout {
-  Extent gap;
-  int64_t row_pitch, plane_pitch, volume_pitch, margin;
+// Where the elements under a window lie in memory.
+struct WindowLayout {
+  Extent reach;  // Elements that lie farther than this from the centre are left out.
+  int64_t row_pitch, plane_pitch;
 
-  // No window reaches farther than across the image.
-  PaddedLayout(Extent image, Extent window)
-      : gap{min(window.depth / 2, image.depth - 1), min(window.height / 2, image.height - 1),
-            min(window.width / 2, image.width - 1)},
-        row_pitch(image.width + gap.width),
-        plane_pitch((image.height + gap.height) * row_pitch),
-        volume_pitch((image.depth + gap.depth) * plane_pitch),
-        margin(gap.depth * plane_pitch + gap.height * row_pitch + gap.width) {}
-
-  // One more row follows the images, because a window slides on after its last use.
-  GPUOPS_HD int64_t size(int64_t volumes) const { return margin + volumes * volume_pitch + row_pitch; }
-
-  // Where a plane starts. Planes are numbered through all images.
-  GPUOPS_HD int64_t start_of(int64_t plane, int64_t depth) const {
-    return margin + plane * plane_pitch + (gap.depth ? plane / depth * gap.depth * plane_pitch : 0);
+  // The offset of the centre from the corner of all that the window reaches.
+  GPUOPS_HD int64_t centre() const {
+    return reach.depth * plane_pitch + reach.height * row_pitch + reach.width;
   }
 };
 
-// Elements of a window that lie one under another. When it moves down a row, the one at `top` leaves and the
-// one at `bottom` enters. Both are offsets from the window's centre in the padded array.
-struct alignas(16) WindowRun {
-  int64_t top, bottom;
+// Elements of a window that lie one under another. When the window moves down a row, the element at offset
+// `top` leaves, and the one at offset `bottom` enters.
+template <class Offset>
+struct alignas(2 * sizeof(Offset)) WindowRun {
+  Offset top, bottom;
+};
+
+// How many runs and elements a window has. For a footprint in GPU memory, only the GPU knows.
+struct WindowTotals {
+  int runs, area;
 };
 
 GPUOPS_HD int64_t most_runs(const Window& window) {
@@ -62,24 +59,27 @@ GPUOPS_HD int64_t most_runs(const Window& window) {
          (window.footprint ? ceil_div(window.extent.height, 2) : 1);
 }
 
-// Calls `visit(run)` for the runs in one of the window's `depth * width` columns.
+// Calls `visit(run)` for the runs of a window, with offsets from its centre. Several threads may share the
+// window's columns, if each passes its own number and the number of threads.
 template <class Visit>
-GPUOPS_HD void for_each_run(const Window& window, const PaddedLayout& padding, int column, Visit visit) {
-  const int height = window.extent.height, width = window.extent.width, z = column / width,
-            x = column % width;
-  const int dz = z - window.extent.depth / 2, dx = x - width / 2;
-  if (max(dz, -dz) > padding.gap.depth || max(dx, -dx) > padding.gap.width) return;
-  const int end = min(height, height / 2 + padding.gap.height + 1);
-  const auto is_inside = [&](int y) {
-    return y < end && (!window.footprint || window.footprint[(z * height + y) * width + x]);
-  };
-  const auto offset = [&](int y) {
-    return dz * padding.plane_pitch + (y - height / 2) * padding.row_pitch + dx;
-  };
-  for (int y = height / 2 - padding.gap.height; y < end; ++y) {
-    const int top = y;
-    while (is_inside(y)) ++y;
-    if (y > top) visit(WindowRun{offset(top), offset(y)});
+GPUOPS_HD void for_each_run(const Window& window, const WindowLayout& layout, int thread, int threads,
+                            Visit visit) {
+  const int depth = window.extent.depth, height = window.extent.height, width = window.extent.width;
+  const int end = min(height, height / 2 + layout.reach.height + 1);
+  for (int column = thread; column < depth * width; column += threads) {
+    const int z = column / width, x = column % width, dz = z - depth / 2, dx = x - width / 2;
+    if (max(dz, -dz) > layout.reach.depth || max(dx, -dx) > layout.reach.width) continue;
+    const auto is_inside = [&](int y) {
+      return y < end && (!window.footprint || window.footprint[(z * height + y) * width + x]);
+    };
+    const auto offset = [&](int y) {
+      return dz * layout.plane_pitch + (y - height / 2) * layout.row_pitch + dx;
+    };
+    for (int y = height / 2 - layout.reach.height; y < end; ++y) {
+      const int top = y;
+      while (is_inside(y)) ++y;
+      if (y > top) visit(WindowRun<int64_t>{offset(top), offset(y)});
+    }
   }
 }
 

@@ -1,7 +1,7 @@
-// local_entropy.
+// The binding of local_entropy.
 #include "binding/bounds.h"
 #include "binding/window.h"
-#include "entropy/entropy.h"
+#include "entropy/api.h"
 
 namespace gpuops::entropy {
 namespace {
@@ -24,7 +24,7 @@ Tensor local_entropy(const Tensor& input, at::IntArrayRef kernel_size, const Opt
   const DType dtype = call.real_dtype("input", input);
   WindowArgument window(call, kernel_size, footprint);
   window.require_fit(call, input);
-  Levels levels = levels_for(call, dtype, bins, min, max);
+  const Levels levels = levels_for(call, dtype, bins, min, max);
 
   Tensor kept;
   if (is_given(mask)) {
@@ -42,8 +42,7 @@ Tensor local_entropy(const Tensor& input, at::IntArrayRef kernel_size, const Opt
   const Volumes volumes{elements.const_data_ptr(), dtype,
                         kept.defined() ? static_cast<const uint8_t*>(kept.const_data_ptr()) : nullptr,
                         input.numel() / extent.size(), extent};
-  if (levels.bounds.needs_data()) levels.bounds.found = find_extremes(call, volumes);
-  compute(call, volumes, levels, window.get(), entropy.mutable_data_ptr<float>());
+  compute_entropy(call, volumes, levels, window.get(), entropy.mutable_data_ptr<float>());
   return swapped_with_rows(entropy, dim);
 }
 

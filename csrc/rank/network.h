@@ -7,11 +7,11 @@
 
 #include <utility>
 
-#include "core/common.h"
+#include "rank/api.h"
 
 namespace gpuops::rank {
 
-// V is an unsigned key, or several side by side, with these two functions.
+// V is an ordered key. It may also be several side by side, if it overloads these two functions.
 template <class V>
 GPUOPS_HD V lesser(V a, V b) {
   return min(a, b);
@@ -34,7 +34,7 @@ GPUOPS_HD auto picked(const Sorted<V, N>& list, std::integer_sequence<int, kInde
   return Sorted<V, sizeof...(kIndex)>{{list.at[kFirst + kStride * kIndex]...}};
 }
 
-// Element I of a merge, from the merges of the lists' even and odd elements.
+// Returns element I of a merge, from the merges of the lists' even and odd elements.
 template <int I, class V, int M, int N>
 GPUOPS_HD V interleaved(const Sorted<V, M>& even, const Sorted<V, N>& odd) {
   constexpr int kPair = (I + 1) / 2;
@@ -85,7 +85,8 @@ struct Rectangle {
   int x, y, width, height;
 };
 
-// Where to cut a range so that overlapping ranges share their pieces: into pairs that start at odd positions.
+// Returns where to split a range. Splits lead to pairs that start at odd positions, which overlapping ranges
+// share.
 GPUOPS_HD constexpr int first_piece(int start, int length) {
   if (length % 2) return start % 2 ? length - 1 : 1;
   return length == 2 ? 1 : (length + 2) / 4 * 2;
@@ -152,5 +153,20 @@ class MedianNetwork {
     }
   }
 };
+
+// Calls `f(key, side)` with the type of the keys and the window's side as a constant. The filter must be one
+// that `is_small_square_median` accepts.
+template <class F>
+void visit_network(const Filter& filter, F&& f) {
+  visit_width(width_of(filter.dtype), [&]<class Key>(Key key) {
+    if constexpr (sizeof(Key) <= 4) {
+      const int side = filter.window.extent.width;
+      if (side == 3) return f(key, std::integral_constant<int, 3>{});
+      if (side == 5) return f(key, std::integral_constant<int, 5>{});
+      if (side == 7) return f(key, std::integral_constant<int, 7>{});
+      f(key, std::integral_constant<int, kLargestNetwork>{});
+    }
+  });
+}
 
 }  // namespace gpuops::rank

@@ -1,13 +1,16 @@
 // Finds a rank in a window that slides down a tile. core/window.h has the idea of its runs.
 //
-// Elements are given as codes that sort as they do. The window keeps a pivot, and the number of its codes
-// that lie below it. The answer seldom moves far in one step, so the search starts at the pivot and asks a
-// Tally for the groups of codes next to it. A Tally has
-//   change<n>(code)            a code enters or leaves
-//   counts(pivot, corner)      how often each of kGroup codes from `pivot` on is in the window at `corner`
+// Elements are given as codes that sort as they do: bytes, or ranks within the tile. The window keeps a
+// pivot, and the number of its codes that lie below the pivot. The answer seldom moves far in one step, so
+// the search starts at the pivot, and asks a Tally for the groups of codes next to it. A Tally has two
+// methods:
+//
+//   change<n>(code)         notes that a code enters the window (+1) or leaves it (-1).
+//   counts(pivot, corner)   returns how often each of the kGroup codes from `pivot` on is in the window
+//                           whose first element is `corner`.
 #pragma once
 
-#include "rank/tiling.h"
+#include "rank/methods.h"
 
 namespace gpuops::rank {
 
@@ -34,48 +37,52 @@ struct RanksInTile {
   }
 };
 
-// Turns ranks back into elements. Nothing else about ranks depends on the width of a key, so it is no
-// template.
-class SortedTiles {
+// Writes the element of a rank to the output. Nothing else about ranks depends on the width of a key, so this
+// class chooses the width at run time.
+class ResultWriter {
  public:
-  SortedTiles(const Filter& filter, const void* sorted_keys)
+  ResultWriter(const Filter& filter, const void* sorted_keys)
       : sorted_keys_(sorted_keys),
         output_(filter.output),
         width_(width_of(filter.dtype)),
-        keys8_(filter.dtype),
-        keys16_(filter.dtype),
-        keys32_(filter.dtype),
-        keys64_(filter.dtype) {}
+        order8_(filter.dtype),
+        order16_(filter.dtype),
+        order32_(filter.dtype),
+        order64_(filter.dtype) {}
 
   GPUOPS_HD void write(int64_t from, int64_t to) const {
-    const auto copy = [&]<class Key>(Keys<Key> keys) {
-      static_cast<Key*>(output_)[to] = keys.bits_of(static_cast<const Key*>(sorted_keys_)[from]);
+    const auto copy = [&]<class Key>(ReversibleOrder<Key> key_order) {
+      static_cast<Key*>(output_)[to] = key_order.bits_of(static_cast<const Key*>(sorted_keys_)[from]);
     };
-    width_ == 4 ? copy(keys32_) : width_ == 2 ? copy(keys16_) : width_ == 8 ? copy(keys64_) : copy(keys8_);
+    width_ == 4   ? copy(order32_)
+    : width_ == 2 ? copy(order16_)
+    : width_ == 8 ? copy(order64_)
+                  : copy(order8_);
   }
 
  private:
   const void* sorted_keys_;
   void* output_;
   int width_;
-  Keys<uint8_t> keys8_;
-  Keys<uint16_t> keys16_;
-  Keys<uint32_t> keys32_;
-  Keys<uint64_t> keys64_;
+  ReversibleOrder<uint8_t> order8_;
+  ReversibleOrder<uint16_t> order16_;
+  ReversibleOrder<uint32_t> order32_;
+  ReversibleOrder<uint64_t> order64_;
 };
 
 template <class Code, class Tally>
 class SlidingRank {
  public:
   // Codes are below `levels`.
-  GPUOPS_HD SlidingRank(const Batch& batch, const Plan::Run* runs, const Code* codes, int levels, Tally tally)
+  GPUOPS_HD SlidingRank(const Batch& batch, const WindowRun<int>* runs, const Code* codes, int levels,
+                        Tally tally)
       : runs_(runs),
         totals_(*batch.plan.totals),
         rank_(batch.filter.wanted.among(totals_.area)),
         pitch_(batch.tiling.row_pitch()),
         codes_(codes),
         tally_(tally),
-        // Where the answer would be if the window were a fair sample.
+        // The answer would be here if the codes of the window were spread evenly.
         pivot_(int((rank_ + 0.5f) / totals_.area * (levels - 1)) / kGroup * kGroup) {}
 
   // The tally must be empty. Calls `emit(step, code)` for each of the walk's steps.
@@ -83,7 +90,7 @@ class SlidingRank {
   GPUOPS_HD void follow(const Walk& walk, Emit emit) {
     corner_ = walk.corner, below_ = 0;
     for (int i = 0; i < totals_.runs; ++i) {
-      const Plan::Run run = runs_[i];
+      const WindowRun<int> run = runs_[i];
       for (int offset = run.top; offset < run.bottom; offset += pitch_) change<+1>(codes_[corner_ + offset]);
     }
     for (int step = 0; step < walk.steps; ++step) {
@@ -101,18 +108,18 @@ class SlidingRank {
 
   // All loads come first, since they cannot overtake a store to the tally.
   template <int kRuns>
-  GPUOPS_HD void move_runs(const Plan::Run* runs) {
+  GPUOPS_HD void move_runs(const WindowRun<int>* runs) {
     int leaving[kRuns], entering[kRuns];
     const Code* window = codes_ + corner_;
     for (int i = 0; i < kRuns; ++i) {
-      const Plan::Run run = runs[i];
+      const WindowRun<int> run = runs[i];
       leaving[i] = window[run.top], entering[i] = window[run.bottom];
     }
     for (int i = 0; i < kRuns; ++i) change<-1>(leaving[i]), change<+1>(entering[i]);
   }
 
   GPUOPS_HD void move_down() {
-    const Plan::Run* runs = runs_;
+    const WindowRun<int>* runs = runs_;
     for (int left = totals_.runs / 8; left > 0; --left, runs += 8) move_runs<8>(runs);
     if (totals_.runs & 4) move_runs<4>(runs), runs += 4;
     if (totals_.runs & 2) move_runs<2>(runs), runs += 2;
@@ -120,7 +127,7 @@ class SlidingRank {
     corner_ += pitch_;
   }
 
-  // One loop for both directions, so that the lanes of a warp search together.
+  // One loop serves both directions, so that the lanes of a warp search together.
   GPUOPS_HD int search() {
     while (true) {
       const bool is_too_high = below_ > rank_;
@@ -138,8 +145,8 @@ class SlidingRank {
     }
   }
 
-  const Plan::Run* runs_;
-  const Plan::Totals totals_;
+  const WindowRun<int>* runs_;
+  const WindowTotals totals_;
   const int rank_, pitch_;
   const Code* codes_;
   Tally tally_;

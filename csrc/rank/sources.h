@@ -2,29 +2,27 @@
 // goes. Among equal elements it is the one that a stable sort of the window would put at the wanted rank.
 #pragma once
 
-#include "rank/rank.h"
+#include "core/key_order.h"
+#include "rank/api.h"
 
 namespace gpuops::rank {
-
-// The backward pass adds gradients up in a bin for each element of a volume.
-constexpr int64_t kMostSources = 1 << 30;
 
 template <class Key>
 class SourceSearch {
  public:
   // The filter has run, and its footprint is in the memory of the device that searches.
-  explicit SourceSearch(const Filter& filter) : filter_(filter), keys_(filter.dtype) {}
+  explicit SourceSearch(const Filter& filter) : filter_(filter), key_order_(filter.dtype) {}
 
-  // The position within its volume of the source of the result at (z, y, x).
+  // Returns the index, within its volume, of the source of the result at (z, y, x).
   GPUOPS_HD int operator()(int64_t volume, int z, int y, int x) const {
     const int64_t start = volume * filter_.extent.size();
     const Key* input = static_cast<const Key*>(filter_.input) + start;
     const int own = position_of(z, y, x);
-    const Key result = keys_.of(static_cast<const Key*>(filter_.output)[start + own]);
+    const Key result = key_order_(static_cast<const Key*>(filter_.output)[start + own]);
 
     int area = 0, below = 0, equal = 0, source = own;
     for_each_in_window(z, y, x, [&](int position) {
-      const Key key = keys_.of(input[position]);
+      const Key key = key_order_(input[position]);
       area += 1, below += key < result, equal += key == result;
       source = key == result ? position : source;
     });
@@ -32,7 +30,7 @@ class SourceSearch {
 
     int to_pass = filter_.wanted.among(area) - below;
     for_each_in_window(z, y, x, [&](int position) {
-      if (keys_.of(input[position]) == result && to_pass-- == 0) source = position;
+      if (key_order_(input[position]) == result && to_pass-- == 0) source = position;
     });
     return source;
   }
@@ -62,7 +60,7 @@ class SourceSearch {
   }
 
   Filter filter_;
-  Keys<Key> keys_;
+  ReversibleOrder<Key> key_order_;
 };
 
 // Calls `f(search)`. Only floats have gradients, so no key is a single byte.
@@ -72,7 +70,5 @@ void visit_source_search(const Filter& filter, F&& f) {
     if constexpr (sizeof(Key) > 1) f(SourceSearch<Key>(filter));
   });
 }
-
-void find_sources(Context&, Filter, int32_t* sources);
 
 }  // namespace gpuops::rank
