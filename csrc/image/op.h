@@ -1,15 +1,14 @@
-// The `image` argument, which the bindings of all the image operators share.
+// The arguments that several image operators share: `image`, `template`, and `min` with `max`.
 #pragma once
 
-#include <ATen/ops/from_blob.h>
 #include <c10/util/accumulate.h>
 
 #include "binding/call.h"
-#include "image/image.h"
+#include "image/api.h"
 
 namespace gpuops::image {
 
-// Whether the kernels take this dtype.
+// Returns whether the kernels take this dtype.
 inline bool is_sample(at::ScalarType type) {
   return type == at::kByte || type == at::kUInt16 || type == at::kShort || type == at::kHalf ||
          type == at::kBFloat16 || type == at::kFloat || type == at::kDouble;
@@ -18,11 +17,11 @@ inline bool is_sample(at::ScalarType type) {
 // What an operator accepts: the kernels' dtypes, or every integer type too.
 enum class Dtypes { kSamples, kNumbers };
 
-// The `image` argument, dense. It is copied only if it is neither planar nor channels-last.
+// The `image` argument, made contiguous. It is copied only if it is neither planar nor channels-last.
 class ImageBatch {
  public:
-  ImageBatch(const char* name, const Call& call, const Tensor& image, Dtypes accepted = Dtypes::kSamples)
-      : name_(name), shape_(image.sizes()) {
+  ImageBatch(const Call& call, const Tensor& image, Dtypes accepted = Dtypes::kSamples)
+      : shape_(image.sizes()) {
     const at::ScalarType type = image.scalar_type();
     if (accepted == Dtypes::kSamples) {
       call.require_dtype(is_sample(type), "image",
@@ -33,7 +32,7 @@ class ImageBatch {
     }
     call.require(image.dim() >= 3, "image must have the shape [..., C, H, W], got ", image.sizes());
     const int64_t channels = image.size(-3), height = image.size(-2), width = image.size(-1);
-    // The fake kernels have the same rule.
+    // `is_channels_last` in torch_gpuops/ops/_images.py must agree with this.
     const bool is_interleaved = channels > 1 && image.stride(-3) > 0 && image.stride(-3) < image.stride(-1);
     call.require(
         max(max(channels, height), width) <= kMaxSide && width * (is_interleaved ? channels : 1) <= kMaxSide,
@@ -51,7 +50,7 @@ class ImageBatch {
   const Images& images() const { return images_; }
   const Images* operator->() const { return &images_; }
 
-  // A result in the same memory format.
+  // Returns a result in the same memory format.
   Tensor empty_like(const Call& call, at::ScalarType type) const {
     if (!images_.is_interleaved) return call.empty(shape_, type);
     Shape shape = shape_;
@@ -59,58 +58,68 @@ class ImageBatch {
     return call.empty(shape, type).movedim(-1, -3);
   }
 
-  // Calls `work(call, slice, first, output)` for slices of the batch, from image `first` on. Each has a call
-  // of its own, which frees its scratch.
+  // Returns a result of this type that `work(images, output)` has written. An empty batch needs no work.
   template <class Work>
-  Tensor map(const Call& call, at::ScalarType type, int64_t scratch_per_image, Work work) const {
+  Tensor map(const Call& call, at::ScalarType type, Work work) const {
     Tensor result = empty_like(call, type);
-    if (result.numel() == 0) return result;
-    const int64_t step = max(kSliceScratchBytes / max(scratch_per_image, 1), 1);
-    for (int64_t first = 0; first < images_.count; first += step) {
-      Call slice_call(name_, "image", dense_);
-      const int64_t start = images_.image_start(first);
-      Images slice = images_;
-      slice.data = images_.as<char>() + start * dense_.element_size();
-      slice.count = min(step, images_.count - first);
-      work(slice_call, slice, first,
-           static_cast<char*>(result.mutable_data_ptr()) + start * result.element_size());
-    }
+    if (result.numel() > 0) work(images_, result.mutable_data_ptr());
     return result;
   }
 
-  // The same for work that takes each plane on its own, and keeps the dtype. Beside `scratch_per_plane` it
-  // has tables, whose size the plane's does not bound. Where an image's are too many, each plane counts as an
-  // image.
+  // The same for a result of the images' type. Integers that the kernels lack pass through as float64.
   template <class Work>
-  Tensor map_planes(const Call& call, int64_t scratch_per_plane, int64_t table_bytes, Work work) const {
+  Tensor map(const Call& call, Work work) const {
     const at::ScalarType type = dense_.scalar_type();
-    if (images_.channels <= max(kSliceScratchBytes / max(table_bytes, 1), 1))
-      return map(call, type, images_.channels * (scratch_per_plane + table_bytes), work);
-    const ImageBatch planes(name_, call,
-                            dense_.contiguous().view({images_.planes(), 1, images_.height, images_.width}));
-    const Tensor result = planes.map(call, type, scratch_per_plane + table_bytes, work).view(shape_);
-    return images_.is_interleaved ? empty_like(call, type).copy_(result) : result;
+    if (is_sample(type) || images_.samples() == 0) return map(call, type, work);
+    const Tensor result = converted(call, at::kDouble).map(call, at::kDouble, work);
+    return empty_like(call, type).copy_(result);
+  }
+
+  ImageBatch converted(const Call& call, at::ScalarType type) const {
+    return {call, empty_like(call, type).copy_(dense_)};
   }
 
   const Tensor& dense() const { return dense_; }
 
  private:
-  const char* name_;
   Shape shape_;
   Tensor dense_;
   Images images_;
 };
 
-// Memory in the layout of `images` as a tensor again, for another operator to use.
-inline Tensor tensor_of(const Images& images, const void* data, const at::TensorOptions& options) {
-  const int64_t sizes[] = {images.count, images.channels, images.height, images.width};
-  const int64_t strides[] = {images.image_start(1), images.channel_stride(), images.row_length(),
-                             images.pixel_stride()};
-  return at::for_blob(const_cast<void*>(data), sizes)
-      .strides(at::IntArrayRef(strides))
-      .options(options)
-      .target_device(options.device())
-      .make_tensor();
+// The `template` argument, as float64.
+class PatternArgument {
+ public:
+  PatternArgument(const Call& call, const ImageBatch& batch, const Tensor& pattern) {
+    call.real_dtype("template", pattern);
+    call.require(pattern.dim() == 3 && pattern.size(0) == batch->channels, "template must have the shape [",
+                 batch->channels, ", h, w], got ", pattern.sizes());
+    for (const int64_t side : pattern.sizes().slice(1))
+      call.require_between("the height and width of template", side, 1, kMaxTemplateSide);
+    values_ = pattern.to(at::kDouble).contiguous();
+  }
+
+  Pattern get() const {
+    return {{int(values_.size(1)), int(values_.size(2))}, values_.const_data_ptr<double>()};
+  }
+
+ private:
+  Tensor values_;
+};
+
+inline Tones checked_tones(const Call& call, DType dtype, std::optional<double> black,
+                           std::optional<double> white) {
+  const Range usual = usual_range(dtype);
+  for (const auto& [argument, bound] : {std::pair("min", black), std::pair("max", white)}) {
+    const double value = bound.value_or(0);
+    call.require(std::isfinite(value), argument, " must be finite, got ", value);
+    call.require(is_float(dtype) || (value >= usual.low && value <= usual.high && value == std::floor(value)),
+                 argument, " must be a whole number from ", usual.low, " to ", usual.high, ", got ", value);
+  }
+  const Range open = is_float(dtype) ? Range{-kUnbounded, kUnbounded} : usual;
+  const double low = black.value_or(open.low), high = white.value_or(open.high);
+  call.require(low < high, "min must be less than max, got ", low, " and ", high);
+  return {dtype, black.value_or(-kUnbounded), white.value_or(kUnbounded)};
 }
 
 }  // namespace gpuops::image

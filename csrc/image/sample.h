@@ -1,20 +1,42 @@
-// Arithmetic on single samples and coordinates, the same on both backends.
+// The types of samples, and arithmetic on them that gives the same result on both backends.
 #pragma once
 
-#include "core/border.h"
-#include "image/image.h"
+#include "image/api.h"
 
 namespace gpuops::image {
 
-// What samples are computed in.
+// These call `f` with a value of the sample type, as `visit_dtype` does.
+template <class F>
+void visit_float_sample(DType dtype, F&& f) {
+  if (dtype == DType::kFloat16) return f(Float16{});
+  if (dtype == DType::kBFloat16) return f(BFloat16{});
+  return dtype == DType::kFloat32 ? f(float{}) : f(double{});
+}
+
+template <class F>
+void visit_unsigned_sample(DType dtype, F&& f) {
+  return dtype == DType::kUInt8 ? f(uint8_t{}) : f(uint16_t{});
+}
+
+template <class F>
+void visit_integer_sample(DType dtype, F&& f) {
+  return dtype == DType::kInt16 ? f(int16_t{}) : visit_unsigned_sample(dtype, f);
+}
+
+template <class F>
+void visit_sample(DType dtype, F&& f) {
+  return is_float(dtype) ? visit_float_sample(dtype, f) : visit_integer_sample(dtype, f);
+}
+
+// The type in which samples are computed.
 template <class T>
 using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
 template <class T>
 constexpr int kLevels = 1 << 8 * sizeof(T);
 
-// Where a sample lies among the bins of a histogram.
-struct BinPlace {
+// The bin of a sample, and how far through that bin it lies.
+struct BinPosition {
   int bin;
   float fraction;
 };

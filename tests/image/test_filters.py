@@ -1,5 +1,8 @@
 """rgb_to_grayscale and gaussian_blur."""
 
+import re
+import subprocess
+
 import cv2
 import pytest
 import scipy.ndimage
@@ -24,6 +27,7 @@ from tests.support.images import (
     rounding_of,
     top_of,
 )
+from tests.support.processes import ROOT
 from torch_gpuops import gaussian_blur, rgb_to_grayscale
 
 odd_sizes = st.integers(0, 15).map(lambda radius: 2 * radius + 1)
@@ -209,3 +213,16 @@ def test_the_operator_tells_a_list_from_a_tensor(device):
 def test_blur_of_feature_maps(device, layout, shape):
     image = noise(shape, torch.float32)
     assert_within(gaussian_blur(placed(image, layout, device), [5, 3]), exact_blur(image, [5, 3]), 1e-6)
+
+
+def test_the_blur_compiles_to_keep_subnormals_under_fast_math(toolkit):
+    """It reads integers as subnormal floats, which a user's --use_fast_math would flush to zero."""
+    source = ROOT / "csrc" / "image" / "cuda" / "blur_tiled.cu"
+    flags = ["-std=c++20", "--use_fast_math", "--expt-relaxed-constexpr", f"-I{ROOT / 'csrc'}"]
+    command = [toolkit.nvcc, *flags, *toolkit.include_flags(), "-ptx", "-o", "/dev/stdout", source]
+    ptx = subprocess.check_output(command, text=True)
+    kernels = [kernel for kernel in ptx.split(".entry ") if re.match(r"\w*blur_kernelI[ht]", kernel)]
+    assert len(kernels) == 6  # Three each for uint8 and uint16.
+    assert all(
+        "fma.rn.f32" in kernel and not re.search(r"(fma|mul)(\.rn)?\.ftz", kernel) for kernel in kernels
+    )

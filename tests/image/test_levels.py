@@ -69,6 +69,34 @@ def test_equalize_spreads_ranks_from_black_to_white(device, method, shape, level
     assert_within(result, exact_equalize(image, black, white, mask), 0.500001)
 
 
+MASK_VIEWS = {
+    "whole": lambda mask: mask,
+    "channels last": lambda mask: mask.contiguous(memory_format=torch.channels_last),
+    "transposed": lambda mask: mask.mT.contiguous().mT,
+    "cropped": lambda mask: torch.cat([mask, ~mask], -1)[..., : mask.shape[-1]],
+    "one for each image": lambda mask: mask[:, :1],
+    "one for each channel": lambda mask: mask[0],
+    "one plane": lambda mask: mask[0, 0],
+    "one row": lambda mask: mask[:, :, :1],
+    "one column": lambda mask: mask[0, 0, :, :1],
+}
+
+
+@both_formats
+@pytest.mark.parametrize("method", ["equalize.planes.sparse", "equalize.planes.dense"])
+@pytest.mark.parametrize("shape", [(2, 3, 9, 14), (1, 2, 1, 33), (3, 1, 33, 1), (1, 1, 8, 8)], ids=str)
+def test_a_mask_may_have_any_strides(device, layout, method, shape):
+    image, full = scan(shape, torch.uint16, 0, 999), (noise(shape, torch.float32, 1) < 0.6).to(device)
+    on_device = placed(image, layout, device)
+    floats = on_device.float()
+    for view in MASK_VIEWS.values():
+        mask = view(full)
+        with forcing(method):
+            result = equalize(on_device, mask=mask, max=999)
+        assert_within(result, exact_equalize(image, 0, 999, mask.cpu()), 0.500001)
+        assert_same_bits(equalize(floats, mask=mask), equalize(floats, mask=mask.expand(shape).contiguous()))
+
+
 def test_a_sparse_plane_with_every_level(device):
     """On a GPU its counters take turns."""
     image = noise((2, 1, 500, 600), torch.uint16)

@@ -8,9 +8,14 @@ from .._dispatch.dimensions import Last
 IMAGE = Last(3)
 
 
+def is_channels_last(image: Tensor) -> bool:
+    """`ImageBatch` in `csrc/image/op.h` must agree with this."""
+    return image.dim() >= 3 and image.shape[-3] > 1 and 0 < image.stride(-3) < image.stride(-1)
+
+
 def empty_like(image: Tensor, dtype: torch.dtype | None = None) -> Tensor:
-    """A result is channels-last if its input is, by the rule of `ImageBatch` in `csrc/image/op.h`."""
+    """A result is channels-last if its input is."""
     order = list(range(image.dim()))
-    if image.dim() >= 3 and image.shape[-3] > 1 and 0 < image.stride(-3) < image.stride(-1):
+    if is_channels_last(image):
         order.append(order.pop(-3))
     return torch.empty_permuted(image.shape, order, dtype=dtype or image.dtype, device=image.device)

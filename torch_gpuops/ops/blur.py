@@ -12,7 +12,7 @@ from .._dispatch.declaration import Backward, Operator
 from .._dispatch.dimensions import PerRow
 from .._dispatch.registry import register
 from . import _blur_backward
-from ._images import IMAGE, empty_like
+from ._images import IMAGE, empty_like, is_channels_last
 
 __all__ = ["gaussian_blur", "rgb_to_grayscale"]
 
@@ -30,7 +30,7 @@ def rgb_to_grayscale(image: Tensor, num_output_channels: int = 1) -> Tensor:
     gray = _rgb_to_grayscale(image)
     if num_output_channels == 1:
         return gray
-    if image.shape[-3] > 1 and 0 < image.stride(-3) < image.stride(-1):  # It stays channels-last.
+    if is_channels_last(image):
         return torch.stack([gray.squeeze(-3)] * 3, -1).movedim(-1, -3)
     return torch.cat([gray] * 3, -3)
 

@@ -1,0 +1,180 @@
+// The methods to blur what tiles (blur_tiled.cu) serve badly or not at all.
+//
+//   whole rasters   gives a block as many small rasters as it holds, and filters them in shared memory.
+//   as planes       copies interleaved images to planes, whose tiles have a narrower halo, and back.
+//   two passes      filters down into scratch, and then across. It takes float64, and kernels of any size.
+#include <vector>
+
+#include "device/upload.cuh"
+#include "image/cuda/blur.cuh"
+#include "image/cuda/fill.cuh"
+#include "image/slices.h"
+
+namespace gpuops::image {
+namespace {
+
+constexpr int kThreads = 256;
+
+// This many samples wait in scratch between two passes. They fill a GPU, and are little beside a large batch.
+constexpr int kScratchSamples = 1 << 24;
+
+template <class R>
+GPUOPS_HD void write_row(const Blur& blur, const TapTable<R>& table, TapScales scales, Axis axis,
+                         int64_t image, R* rows) {
+  const Gaussian gaussian = blur.along(axis, image);
+  R* row = rows + table.row_start(axis, image);
+  row[0] = gaussian.size();
+  write_taps(gaussian, scales.along[axis], row + 1);
+}
+
+template <class R>
+__global__ void taps_kernel(const __grid_constant__ Blur blur, TapTable<R> table,
+                            const __grid_constant__ TapScales scales, int64_t images, R* rows) {
+  const int64_t row = grid_thread_index();
+  if (row < 2 * images) write_row(blur, table, scales, Axis(row % 2), row / 2, rows);
+}
+
+// Filters the line of `length` samples, `stride` apart, in which `own` is number `position`.
+template <class R, class T, class Index>
+__device__ __forceinline__ R filter_at(const T* own, Index stride, int position, int length, Taps<R> taps,
+                                       BorderRule border) {
+  R sum = -R(0);  // It changes nothing, even a -0.
+#pragma unroll 4
+  for (int i = 0; i < taps.count; ++i)
+    sum += taps.values[i] * R(own[(border(position + i - taps.count / 2, length) - position) * stride]);
+  return sum;
+}
+
+// Rasters that would leave most of a tile empty, such as feature maps. A block takes as many as it holds.
+struct RasterGroups {
+  int rasters, length;  // A group has this many rasters, each of this length.
+  Divisor by_length, by_row_length, by_pixel_stride, by_rasters_per_image;
+
+  explicit RasterGroups(const Images& images)
+      : rasters(kGroupSamples / images.raster_length()),
+        length(images.raster_length()),
+        by_length(length, kGroupSamples),
+        by_row_length(images.row_length(), kGroupSamples),
+        by_pixel_stride(images.pixel_stride(), kGroupSamples),
+        by_rasters_per_image(images.rasters() / images.count, images.rasters()) {}
+};
+
+template <class T>
+__global__ __launch_bounds__(kThreads) void whole_rasters_kernel(Images images, RasterGroups groups,
+                                                                 TapTable<Real<T>> table, BorderRule border,
+                                                                 T* blurred) {
+  using R = Real<T>;
+  __shared__ R samples[kGroupSamples], halfway[kGroupSamples];
+  const int64_t first = int64_t(blockIdx.x) * groups.rasters, start = first * groups.length;
+  const uint32_t count = min(images.rasters() - first, groups.rasters) * groups.length;
+  const auto taps_at = [&](Axis axis, uint32_t i) {
+    return table.along(
+        axis, table.pitch ? groups.by_rasters_per_image.quotient(first + groups.by_length.quotient(i)) : 0);
+  };
+#pragma unroll
+  for (uint32_t i = threadIdx.x, k = 0; k < kGroupSamples / kThreads; i += kThreads, ++k)
+    samples[i] = R(images.as<T>()[start + min(i, count - 1)]);
+  __syncthreads();
+  for (uint32_t i = threadIdx.x; i < count; i += kThreads) {
+    const int y = groups.by_row_length.quotient(uint32_t(groups.by_length.remainder(i)));
+    halfway[i] = filter_at(samples + i, images.row_length(), y, images.height, taps_at(kDown, i), border);
+  }
+  __syncthreads();
+  for (uint32_t i = threadIdx.x; i < count; i += kThreads) {
+    const int x = groups.by_pixel_stride.quotient(uint32_t(groups.by_row_length.remainder(i)));
+    blurred[start + i] = to_sample_clamped<T>(
+        filter_at(halfway + i, images.pixel_stride(), x, images.width, taps_at(kAcross, i), border));
+  }
+}
+
+// The rule for `fill_rows` that makes one of the two passes. `source` starts at `first_raster`.
+template <class From, class To, Axis kAxis>
+struct FilterRows {
+  Images images;
+  const From* source;
+  int64_t first_raster;
+  TapTable<Real<To>> table;
+  BorderRule border;
+
+  __device__ auto operator()(int64_t row) const {
+    const int y = row % images.height, length = images.row_length(), channels = images.pixel_stride();
+    const int64_t raster = first_raster + row / images.height;
+    const auto taps =
+        table.along(kAxis, table.pitch == 0 || images.is_interleaved ? raster : raster / images.channels);
+    return [=, this](int i) {
+      const From* own = source + row * length + i;
+      return to_sample_clamped<To>(kAxis == kDown
+                                       ? filter_at(own, int64_t(length), y, images.height, taps, border)
+                                       : filter_at(own, channels, i / channels, images.width, taps, border));
+    };
+  }
+};
+
+template <class T>
+void run_two_passes(Context& context, const Images& images, const Blur& blur, T* blurred) {
+  using R = Real<T>;
+  const TapTable<R> table = make_tap_table<R>(context, images, blur);
+  const int64_t step = clamp(kScratchSamples / images.raster_length(), 1, images.rasters());
+  R* halfway = context.scratch<R>(step * images.raster_length());
+  for (int64_t first = 0; first < images.rasters(); first += step) {
+    const int64_t rows = min(step, images.rasters() - first) * images.height,
+                  start = first * images.raster_length();
+    fill_rows(context, halfway, rows, images.row_length(),
+              FilterRows<T, R, kDown>{images, images.as<T>() + start, first, table, blur.border});
+    fill_rows(context, blurred + start, rows, images.row_length(),
+              FilterRows<R, T, kAcross>{images, halfway, first, table, blur.border});
+  }
+}
+
+}  // namespace
+
+template <class R>
+TapTable<R> make_tap_table(Context& context, const Images& images, Blur blur, TapScales scales) {
+  const int down_start = 2 * blur.max_radius(kAcross) + 2,
+            length = down_start + 2 * blur.max_radius(kDown) + 2;
+  if (!blur.own_sigmas) {
+    std::vector<R> rows(length);
+    for (const Axis axis : {kAcross, kDown})
+      write_row(blur, TapTable<R>{nullptr, down_start, 0}, scales, axis, 0, rows.data());
+    return {reinterpret_cast<const R*>(upload(context, rows.data(), length * sizeof(R))), down_start, 0};
+  }
+  if (blur.are_on_host)
+    blur.own_sigmas =
+        reinterpret_cast<const double*>(upload(context, blur.own_sigmas, 2 * images.count * sizeof(double)));
+  R* rows = context.scratch<R>(images.count * length);
+  const TapTable<R> table{rows, down_start, length};
+  launch<taps_kernel<R>>(context, {ceil_div(2 * images.count, kWarpSize), kWarpSize}, blur, table, scales,
+                         images.count, rows);
+  return table;
+}
+
+template TapTable<float> make_tap_table(Context&, const Images&, Blur, TapScales);
+
+void blur_whole_rasters(Context& context, const Images& images, const Blur& blur, void* blurred) {
+  const RasterGroups groups(images);
+  visit_sample(images.dtype, [&]<class T>(T) {
+    launch<whole_rasters_kernel<T>>(context, {ceil_div(images.rasters(), groups.rasters), kThreads}, images,
+                                    groups, make_tap_table<Real<T>>(context, images, blur), blur.border,
+                                    static_cast<T*>(blurred));
+  });
+}
+
+void blur_as_planes(Context& context, const Images& images, const Blur& blur, void* blurred) {
+  const int64_t length = images.raster_length(), step = clamp(4 * kScratchSamples / length, 1, images.count);
+  for (int64_t first = 0; first < images.count; first += step) {
+    const int64_t offset = first * length * width_of(images.dtype);
+    Images slice = images.holding(images.as<char>() + offset, images.dtype);
+    slice.count = min(step, images.count - first);
+    through_planes(context, slice, static_cast<char*>(blurred) + offset,
+                   [&](const Images& planar, void* output) {
+                     blur_in_tiles(context, planar, blur.from(first), output);
+                   });
+  }
+}
+
+void blur_in_two_passes(Context& context, const Images& images, const Blur& blur, void* blurred) {
+  visit_sample(images.dtype,
+               [&]<class T>(T) { run_two_passes(context, images, blur, static_cast<T*>(blurred)); });
+}
+
+}  // namespace gpuops::image
