@@ -53,7 +53,7 @@ class Layout:
         if not self._flattened:
             return positions
         inner = math.prod(self._shape[self._dim + 1 : self._flattened])
-        return positions // torch.sym_max(inner, 1) % torch.sym_max(self.length, 1)
+        return positions // max(inner, 1) % max(self.length, 1)
 
     def _unflattened(self, rows: Tensor, length: int) -> Tensor:
         if self._flattened:
