@@ -31,14 +31,29 @@ enum class Function {
   kHistc,
   kHistogram,
   kRepeatInterleave,
+  // The functions that move rows.
+  kIndexByIds,
+  kIndexSelect,
+  kGather,
+  kIndexAdd,
+  kIndexReduce,
+  kScatterAdd,
+  kScatterReduce,
+  kIndexPut,
+  kSegmentReduce,
+  kEmbeddingBackward,
+  kEmbeddingBagBackward,
 };
+
+constexpr bool moves_rows(Function function) { return function >= Function::kIndexByIds; }
 
 // In the order of Function.
 // clang-format off
 constexpr const char* kFunctionNames[] = {
     "sort", "argsort", "msort", "topk", "kthvalue", "median", "nanmedian", "quantile", "nanquantile", "cumsum",
     "nonzero", "masked_select", "x[mask]", "unique", "unique_consecutive", "bincount", "histc", "histogram",
-    "repeat_interleave"};
+    "repeat_interleave", "x[ids]", "index_select", "gather", "index_add", "index_reduce", "scatter_add",
+    "scatter_reduce", "index_put", "segment_reduce", "embedding_backward", "embedding_bag_backward"};
 // clang-format on
 
 // That we served a call, or why torch did.
@@ -48,6 +63,7 @@ enum class Outcome {
   kDtype,
   kShape,
   kLayout,
+  kNotRows,
   kArguments,
   kValues,
   kOut,
@@ -55,7 +71,7 @@ enum class Outcome {
   kGradient,
   kFlushing,
   kCapture,
-  kUnrelated,  // Not a call of the function at all, such as x[indices]. It is not reported.
+  kUnrelated,  // Not a call of the function at all, such as x[:, mask]. It is not reported.
 };
 
 // In the order of Outcome.
@@ -64,6 +80,7 @@ constexpr const char* kOutcomeTexts[] = {"served",
                                          "dtype",
                                          "empty, 0-dim or oversized",
                                          "layout or device",
+                                         "not whole rows",
                                          "arguments",
                                          "values out of range",
                                          "out= tensor",
@@ -133,6 +150,21 @@ struct Turn {
   ~Turn() {
     if (outcome != Outcome::kUnrelated) account.record(outcome);
   }
+};
+
+// This lives while a call is being served, by us or by torch. Kernels on both sides are made of the functions
+// that move rows, as torch's index_select is made of gather. Those inner calls are not the program's, so they
+// go straight to torch and are not counted.
+class InsideCall {
+ public:
+  InsideCall() : was_inside_(std::exchange(is_inside_, true)) {}
+  ~InsideCall() { is_inside_ = was_inside_; }
+
+  static bool is_inside() { return is_inside_; }
+
+ private:
+  static inline thread_local bool is_inside_ = false;
+  bool was_inside_;
 };
 
 // torch makes argsort, msort and the quantiles out of sort. While this lives, a sort is part of their turn:

@@ -11,15 +11,14 @@
 
 namespace gpuops::accelerate {
 
-// The overloads that are missing here call these. cpu_orders.cpp has the functions that sort or select.
+// The overloads that are missing here call these. ordering.cpp and indexing.cpp have the other functions: a
+// first start waits for this library, and its sources compile side by side.
 TORCH_LIBRARY_FRAGMENT(aten, aten) {
   namespace ops = at::_ops;
   using enum Function;
-  override_kernels<kCumsum, cumsum, ops::cumsum, ops::cumsum_out>(aten);
-  override_kernels<kCumsum, cumsum_in_place, ops::cumsum_>(aten);
+  override_kernels<kCumsum, cumsum, ops::cumsum, ops::cumsum_, ops::cumsum_out>(aten);
   override_kernels<kNonzero, nonzero, ops::nonzero, ops::nonzero_out>(aten);
   override_kernels<kMaskedSelect, masked_select, ops::masked_select, ops::masked_select_out>(aten);
-  override_kernels<kIndexByMask, index_by_mask, ops::index_Tensor>(aten);
   override_kernels<kRepeatInterleave, repeat_interleave, ops::repeat_interleave_Tensor>(aten);
   override_kernels<kUnique, unique, ops::_unique2>(aten);
   override_kernels<kUnique, unique_without_counts, ops::_unique>(aten);

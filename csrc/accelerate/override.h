@@ -67,7 +67,9 @@ class Operands {
     for (size_t i = 0; i < outs_.size(); ++i) {
       if (outs_[i]->scalar_type() != results[i].scalar_type()) return kOut;
     }
-    for (size_t i = 0; i < outs_.size(); ++i) deliver(results[i], *outs_[i]);
+    for (size_t i = 0; i < outs_.size(); ++i) {
+      if (!results[i].is_same(*outs_[i])) deliver(results[i], *outs_[i]);
+    }
     return kServed;
   }
 
@@ -76,15 +78,32 @@ class Operands {
   c10::SmallVector<const Tensor*, 2> outs_;
 };
 
+inline bool has_mask(const c10::List<OptionalTensor>& indices) {
+  return std::any_of(indices.begin(), indices.end(), [](const OptionalTensor& index) {
+    return is_given(index) && index->scalar_type() == at::kBool;
+  });
+}
+
+// The function that a call belongs to, if any. Most operators have just one, which is `kFunction`.
+template <Function kFunction>
+std::optional<Function> function_of(const auto&... arguments) {
+  using enum Function;
+  Function function = kFunction;
+  if constexpr (kFunction == kIndexByMask) {
+    if (!has_mask(std::get<1>(std::tie(arguments...)))) function = kIndexByIds;
+  } else if constexpr (kFunction == kIndexPut) {
+    if (!std::get<3>(std::tie(arguments...))) return {};  // It is `accumulate`.
+  }
+  if (moves_rows(function) && InsideCall::is_inside()) return {};
+  return function;
+}
+
 // Whether the length of a call's result depends on the data, so that the host must wait for it.
 template <Function kFunction>
 bool reads_count(const auto&... arguments) {
   using enum Function;
   if constexpr (kFunction == kIndexByMask) {
-    const c10::List<OptionalTensor>& indices = std::get<1>(std::tie(arguments...));
-    return std::any_of(indices.begin(), indices.end(), [](const OptionalTensor& index) {
-      return is_given(index) && index->scalar_type() == at::kBool;
-    });
+    return has_mask(std::get<1>(std::tie(arguments...)));
   } else if constexpr (kFunction == kRepeatInterleave) {
     return !std::get<1>(std::tie(arguments...)).has_value();  // It is `output_size`.
   } else {
@@ -132,10 +151,15 @@ class Override<Op, kFunction, kStandIn, kIsComposite, Result(Arguments...)> {
   }
 
  private:
+  static constexpr bool kIsInPlace =
+      std::is_same_v<std::tuple_element_t<0, std::tuple<Arguments...>>, Tensor&>;
+
   static bool is_cuda(DispatchKeySet keys) { return keys.has_backend(c10::BackendComponent::CUDABit); }
 
   static Result take_turn(DispatchKeySet keys, Arguments... arguments) {
-    Turn turn{account_of(kFunction, is_cuda(keys))};
+    const std::optional<Function> function = function_of<kFunction>(arguments...);
+    if (!function) return Op::redispatch(keys, arguments...);
+    Turn turn{account_of(*function, is_cuda(keys))};
     if (is_profiling && turn.account.is_on() && current_repeat == Repeat::kNone) [[unlikely]] {
       return serve_and_profile(turn, keys, arguments...);
     }
@@ -143,6 +167,7 @@ class Override<Op, kFunction, kStandIn, kIsComposite, Result(Arguments...)> {
   }
 
   [[gnu::noinline]] static Result serve(Turn& turn, DispatchKeySet keys, Arguments... arguments) {
+    const InsideCall inside;
     if constexpr (!std::is_null_pointer_v<decltype(kStandIn)>) {
       if (turn.account.is_on()) {
         Answer answer = attempt(arguments...);
@@ -189,7 +214,7 @@ class Override<Op, kFunction, kStandIn, kIsComposite, Result(Arguments...)> {
 
   template <class Argument>
   static auto unless_out(const Argument& argument) {
-    if constexpr (std::is_same_v<Argument, Tensor&>) {
+    if constexpr (std::is_same_v<Argument, Tensor&> && !kIsInPlace) {
       return std::tuple();
     } else {
       return std::tie(std::as_const(argument));

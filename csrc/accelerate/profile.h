@@ -56,8 +56,11 @@ class ProfiledCall {
  public:
   // Takes note of each argument, before the call. The tensors that it writes are the ones that are not const.
   void add(Tensor& out) { outs_.push_back({&out, has_memory(&out), {}}); }
-  void add(const Tensor& input) { inputs_.push_back(&input); }
+  void add(const Tensor& input) { inputs_.push_back(input); }
   void add(const OptionalTensor& input) { is_given(input) ? add(*input) : void(); }
+  void add(const c10::List<OptionalTensor>& indices) {
+    for (size_t i = 0; i < indices.size(); ++i) add(indices.get(i));
+  }
   void add(const int64_t& number) { numbers_.push_back(number); }
   void add(const c10::SymInt& number) { add(number.expect_int()); }
   void add(const std::optional<int64_t>& number) { number ? add(*number) : void(); }
@@ -71,7 +74,7 @@ class ProfiledCall {
   [[gnu::noinline]] void finish(const Turn& turn, c10::function_ref<void()> repeat) {
     if (turn.outcome == kUnrelated) return;
     const int64_t duration = nanoseconds_now() - start_;
-    if (inputs_.empty()) inputs_.push_back(outs_[0].tensor);  // The call was in place.
+    if (inputs_.empty()) inputs_.push_back(*outs_[0].tensor);  // The call was in place.
     const uint64_t key = group_of(turn);
     const auto label = [&] { return turn.account.label_of(turn.outcome) + description(); };
 
@@ -140,7 +143,7 @@ class ProfiledCall {
     return sample;
   }
 
-  at::Device device() const { return inputs_[0]->device(); }
+  at::Device device() const { return outs_.empty() ? inputs_[0].device() : outs_[0].tensor->device(); }
 
   uint64_t group_of(const Turn& turn) const {
     size_t key = turn.account.index_of(turn.outcome);
@@ -149,9 +152,9 @@ class ProfiledCall {
       key = c10::hash_combine(
           key, hash(uint64_t(number < kExact ? number : kExact + std::bit_width(uint64_t(number)))));
     };
-    for (const Tensor* input : inputs_) {
-      key = c10::hash_combine(key, int(input->scalar_type()) * 2 + input->is_contiguous());
-      std::ranges::for_each(input->sizes(), mix);
+    for (const Tensor& input : inputs_) {
+      key = c10::hash_combine(key, int(input.scalar_type()) * 2 + input.is_contiguous());
+      std::ranges::for_each(input.sizes(), mix);
     }
     std::ranges::for_each(numbers_, mix);
     for (const Out& out : outs_) mix(out.had_memory);
@@ -161,15 +164,15 @@ class ProfiledCall {
   // As in "float32[8, 100000], 50, -1".
   std::string description() const {
     std::ostringstream text;
-    for (const Tensor* input : inputs_) {
-      text << (text.tellp() ? ", " : "") << c10::getDtypeNames(input->scalar_type()).first << input->sizes();
+    for (const Tensor& input : inputs_) {
+      text << (text.tellp() ? ", " : "") << c10::getDtypeNames(input.scalar_type()).first << input.sizes();
     }
     for (const int64_t number : numbers_) text << ", " << number;
     return text.str();
   }
 
   const int64_t start_ = nanoseconds_now();
-  c10::SmallVector<const Tensor*, 3> inputs_;
+  c10::SmallVector<Tensor, 3> inputs_;
   c10::SmallVector<int64_t, 3> numbers_;
   c10::SmallVector<Out, 2> outs_;
 };

@@ -66,8 +66,4 @@ inline Answer cumsum(Outs outs, const Tensor& input, int64_t dim, std::optional<
   return prefix_sum(input, dim, /*exclusive=*/false, dtype);
 }
 
-inline Answer cumsum_in_place(Outs outs, int64_t dim, std::optional<at::ScalarType> dtype) {
-  return cumsum(outs, *outs[0], dim, dtype);
-}
-
 }  // namespace gpuops::accelerate

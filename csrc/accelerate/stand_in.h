@@ -1,9 +1,11 @@
 // What stand-ins are made of.
 //
-// A stand-in takes the `out=` tensors of a call, and then its other arguments. It returns what torch's kernel
-// would, or the reason why that kernel should run. Whatever torch might refuse, it leaves to torch, whose
-// error the program then gets. A reason is the only way to refuse: an exception reaches the program. The
-// profile calls a stand-in again on the same inputs, so it must not change them or draw random numbers.
+// A stand-in takes the `out=` tensors of a call, and then its other arguments. The tensor that a call
+// changes in place comes as both. The stand-in returns what torch's kernel would, or the reason why that
+// kernel should run. If it writes an `out=` tensor itself, it returns that tensor. Whatever torch might
+// refuse, it leaves to torch, whose error the program then gets. A reason is the only way to refuse: an
+// exception reaches the program. The profile calls a stand-in again on the same inputs, so it must not change
+// them or draw random numbers.
 #pragma once
 
 #include <ATen/Context.h>
@@ -64,9 +66,11 @@ inline bool is_number_or_bool(at::ScalarType type) { return is_number(type) || t
 
 inline bool is_given(const OptionalTensor& tensor) { return tensor.has_value() && tensor->defined(); }
 
+constexpr int64_t kMostDims = 16;
+
 // torch has special rules for the rest, and on CUDA a limit to the number of dimensions.
 inline bool has_usual_shape(const Tensor& tensor) {
-  return tensor.numel() > 0 && tensor.dim() > 0 && tensor.dim() <= 16;
+  return tensor.numel() > 0 && tensor.dim() > 0 && tensor.dim() <= kMostDims;
 }
 
 inline bool has_dim(const Tensor& tensor, int64_t dim) { return dim >= -tensor.dim() && dim < tensor.dim(); }

@@ -132,7 +132,7 @@ def test_the_report_gives_reasons(device):
         x[:9].histc(2, -1, 1)
         x[:9].histc(3, -1, 1)
         outcome_of(x[:9].cfloat().histc)
-        x[torch.tensor([1], device=device)]
+        x[torch.tensor([1], device=device)] = 0
     assert called(handle) == {"topk": SERVED, "histc": (0, 3)}
     assert [line.split(maxsplit=3) for line in str(handle).splitlines()[1:]] == [
         ["topk", "1", "0"],
@@ -167,6 +167,9 @@ def test_each_function_lists_the_families_that_it_calls(device):
         "unique_consecutive": lambda: (ids.unique_consecutive(), x.unique_consecutive(dim=1)),
         "bincount": ids.bincount,
         "repeat_interleave": lambda: torch.repeat_interleave(ids),
+        "index_select": lambda: x.T.contiguous().index_select(0, ids),
+        "scatter_reduce": lambda: x[0].scatter_reduce(0, ids, x[1], "amax"),
+        "segment_reduce": lambda: torch.segment_reduce(x[0], "sum", offsets=ids.sort().values),
     }
     for function, call in calls.items():
         with serving(device, only=function) as handle, forcing() as taken:

@@ -10,9 +10,9 @@ import itertools
 
 import pytest
 import torch
-from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_map, tree_map_only, tree_unflatten
 
-from tests.support import DTYPES
+from tests.support import DTYPES, FLOATS
 from tests.support.accelerate import (
     assert_equal,
     assert_same_outcome,
@@ -25,17 +25,41 @@ from torch_gpuops._accelerate import FUNCTIONS
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
+REDUCING = ["index_add", "index_reduce", "scatter_add", "scatter_reduce", "index_put", "segment_reduce"]
+# Only a backward pass reaches these, so they have no samples of their own.
+BACKWARD = {
+    "embedding_backward": "nn.functional.embedding",
+    "embedding_bag_backward": "nn.functional.embedding_bag",
+}
+OPINFO_NAMES = {
+    "x[mask]": "__getitem__",
+    "x[ids]": "__getitem__",
+    "segment_reduce": "_segment_reduce",
+    **BACKWARD,
+}
 DIFFERENTIABLE = ["sort", "msort", "topk", "kthvalue", "median", "nanmedian", "quantile", "nanquantile"]
-DIFFERENTIABLE += ["cumsum", "masked_select", "x[mask]", "repeat_interleave"]
+DIFFERENTIABLE += [
+    "cumsum",
+    "masked_select",
+    "x[mask]",
+    "repeat_interleave",
+    "x[ids]",
+    "index_select",
+    "gather",
+]
+DIFFERENTIABLE += [*REDUCING]
 
 
 @functools.cache
-def opinfo_of(function):
-    """The import takes seconds, and would forbid other tests to set the flags in `torch.backends`."""
+def opinfos_of(function):
+    """Some functions have a variant for each reduction.
+
+    The import takes seconds, and would forbid other tests to set the flags in `torch.backends`.
+    """
     with getattr(torch.backends, "__allow_nonbracketed_mutation")():
         from torch.testing._internal.common_methods_invocations import op_db
-    name = "__getitem__" if function == "x[mask]" else function
-    return next(info for info in op_db if info.name == name and not info.variant_test_name)
+    infos = [info for info in op_db if info.name == OPINFO_NAMES.get(function, function)]
+    return infos if function in REDUCING else [info for info in infos if not info.variant_test_name]
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +95,13 @@ def argument(sample, position, name, default):
     return sample.args[position] if position < len(sample.args) else sample.kwargs.get(name, default)
 
 
+def but_for_order(ours, torchs):
+    """torch rounds after each term of a sum or a product, and we round once. The samples lie within 10."""
+    (mine,), (theirs,) = ours, torchs
+    error = 4 * torch.finfo(mine.dtype).eps if mine.is_floating_point() else 0
+    torch.testing.assert_close(mine, theirs, rtol=error, atol=20 * error, equal_nan=True)
+
+
 def comparison_for(function, sample):
     input = sample.input
     if function in ("sort", "median", "nanmedian"):
@@ -87,6 +118,8 @@ def comparison_for(function, sample):
         return lambda *both: compare(*([input.gather(dim, order), order] for (order,) in both))
     if function == "cumsum":
         return but_for_rounding(input.abs().sum().item() if input.is_floating_point() else input.numel())
+    if function in REDUCING:
+        return but_for_order
     if function == "bincount":
         return functools.partial(torch.testing.assert_close, rtol=1e-5, atol=1e-4)
     return assert_equal
@@ -114,13 +147,24 @@ def call_with_out(call, like, make):
 
 
 def sample_inputs(info, device, dtype, **options):
-    """torch draws masks on the CPU, and we leave such calls to it. So each comes on the device too."""
+    """Some samples come twice, the second time in a form that we serve.
+
+    torch draws masks on the CPU, which we move to the device. It draws an index for each element of a gather
+    or a scatter, of which we take the first column for all.
+    """
     for sample in info.sample_inputs(device, dtype, **options):
         yield sample
         if info.name == "__getitem__" and device != "cpu":
             moved = copy.copy(sample)
             moved.args = tree_map_only(torch.Tensor, lambda index: index.to(device), sample.args)
             yield moved
+        if info.name in ("gather", "scatter_add", "scatter_reduce") and sample.args[1].dim() == 2:
+            dim, index, *rest = sample.args
+            if sample.input.requires_grad and not sample.input.all():
+                continue  # torch has no second derivative for a product of several zeros.
+            by_rows = copy.copy(sample)
+            by_rows.args = (dim, index[:, :1].expand_as(index), *rest)
+            yield by_rows
 
 
 def samples_of(info, device, dtype):
@@ -134,10 +178,9 @@ def samples_of(info, device, dtype):
     return samples
 
 
-@pytest.mark.parametrize("function", [name for name in FUNCTIONS if name != "histogram"])
+@pytest.mark.parametrize("function", [name for name in FUNCTIONS if name not in ("histogram", *BACKWARD)])
 def test_samples(function, device, cases):
-    info = opinfo_of(function)
-    for dtype in [*DTYPES, torch.complex64]:
+    for info, dtype in itertools.product(opinfos_of(function), [*DTYPES, torch.complex64]):
         samples = samples_of(info, device, dtype)
         # Some functions have hundreds. Each still meets float32 and int64.
         step = 1 if dtype in (torch.float32, torch.int64) or len(samples) < 100 else 7
@@ -156,7 +199,7 @@ def test_samples(function, device, cases):
 @pytest.mark.cuda
 @pytest.mark.parametrize(("function", "device"), [("histogram", "cuda")])
 def test_histogram_on_cuda_gives_what_the_cpu_does(cases):
-    info = opinfo_of("histogram")
+    (info,) = opinfos_of("histogram")
     samples = [
         sample for dtype in (torch.float32, torch.float64) for sample in info.sample_inputs("cpu", dtype)
     ]
@@ -175,10 +218,9 @@ def test_histogram_on_cuda_gives_what_the_cpu_does(cases):
 
 
 def test_error_inputs(device, totals):
-    infos = {function: opinfo_of(function) for function in FUNCTIONS}
-    with_errors = {function: info for function, info in infos.items() if info.error_inputs_func}
+    with_errors = [(name, info) for name in FUNCTIONS for info in opinfos_of(name) if info.error_inputs_func]
     assert with_errors
-    for function, info in with_errors.items():
+    for function, info in with_errors:
         cases = Cases(function, device, totals)
         for error in info.error_inputs(device):
             sample = error.sample_input
@@ -188,19 +230,44 @@ def test_error_inputs(device, totals):
             assert_same_outcome(raised, outcome_of(call))
 
 
+def check_gradients(info, sample, cases):
+    """With respect to every tensor of the sample that asks for a gradient."""
+    leaves, structure = tree_flatten((sample.input, sample.args, sample.kwargs))
+    inputs = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor) and leaf.requires_grad]
+
+    def call(*values):
+        given = {id(input): value for input, value in zip(inputs, values, strict=True)}
+        input, args, kwargs = tree_unflatten([given.get(id(leaf), leaf) for leaf in leaves], structure)
+        results = tree_leaves(info.op(input, *args, **kwargs))
+        return tuple(result for result in results if result.is_floating_point())
+
+    options = {"fast_mode": True, "nondet_tol": 1e-12}
+    first = functools.partial(torch.autograd.gradcheck, check_forward_ad=info.supports_forward_ad)
+    for check in [first, *[torch.autograd.gradgradcheck] * info.supports_gradgrad]:
+        assert cases.run(functools.partial(check, call, inputs, **options)), sample.summary()
+
+
 @pytest.mark.parametrize("function", DIFFERENTIABLE)
 def test_gradients(function, device, cases):
-    info = opinfo_of(function)
-    for sample in sample_inputs(info, device, torch.float64, requires_grad=True):
+    for info in opinfos_of(function):
+        samples = list(sample_inputs(info, device, torch.float64, requires_grad=True))
+        for sample in samples[:: 5 if function == "segment_reduce" else 1]:  # It has hundreds.
+            check_gradients(info, sample, cases)
+    assert cases.served > 0
 
-        def call(input, sample=sample):
-            results = tree_leaves(info.op(input, *sample.args, **sample.kwargs))
-            return tuple(result for result in results if result.is_floating_point())
 
-        options = {"fast_mode": True, "nondet_tol": 1e-12}
-        first = functools.partial(
-            torch.autograd.gradcheck, call, sample.input, check_forward_ad=True, **options
-        )
-        second = functools.partial(torch.autograd.gradgradcheck, call, sample.input, **options)
-        assert cases.run(first) and cases.run(second)
+@pytest.mark.parametrize("function", BACKWARD)
+def test_backward_passes(function, device, cases):
+    """Padding and frequencies make these differ from the true gradient, so torch's is the reference."""
+    (info,) = opinfos_of(function)
+    for dtype in FLOATS:
+        for sample in info.sample_inputs(device, dtype, requires_grad=True):
+            output = info.op(sample.input, *sample.args, **sample.kwargs)
+            grad = torch.randn_like(output)
+
+            def backward(output=output, table=sample.input, grad=grad):
+                return torch.autograd.grad(output, table, grad, retain_graph=True)[0].to_dense()
+
+            ours = cases.run(functools.partial(outcome_of, backward))
+            assert_same_outcome(ours, outcome_of(backward), but_for_order)
     assert cases.served > 0

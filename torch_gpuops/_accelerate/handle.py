@@ -21,7 +21,7 @@ def accelerate(
     thresholds: bool = True,
     build_first: bool = False,
 ) -> "Acceleration":
-    """Serves torch's own sort, topk, quantile, cumsum, unique, nonzero, bincount and their like.
+    """Serves torch's own sort, topk, cumsum, unique, bincount, index_add, index_select and their like.
 
     It holds for the whole process, and for the processes that it starts, until the handle's `undo` or the end
     of its `with` block. Gradients, shapes, strides and errors stay torch's; docs/accelerate.md says what may

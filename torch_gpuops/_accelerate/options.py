@@ -24,6 +24,17 @@ FUNCTIONS = {
     "histc": ["histogram"],
     "histogram": ["histogram"],
     "repeat_interleave": ["compact"],
+    "x[ids]": ["reduce"],
+    "index_select": ["reduce"],
+    "gather": ["reduce"],
+    "index_add": ["reduce", "sort"],
+    "index_reduce": ["reduce", "sort"],
+    "scatter_add": ["reduce", "sort"],
+    "scatter_reduce": ["reduce", "sort"],
+    "index_put": ["reduce", "sort"],
+    "segment_reduce": ["reduce"],
+    "embedding_backward": ["reduce", "sort"],
+    "embedding_bag_backward": ["reduce", "sort"],
 }
 DEVICES = ("cpu", "cuda")
 

@@ -1,7 +1,4 @@
-// The overrides of the functions that sort or select. op.cpp has the others.
-//
-// A first start waits for this library, and two sources compile side by side. This one serves both devices
-// too: its name only puts it into the library that g++ builds.
+// The overrides of the functions that sort or select.
 #include "accelerate/override.h"
 #include "accelerate/ranks.h"
 #include "accelerate/sorting.h"

@@ -1,0 +1,69 @@
+// Stand-ins for the functions that copy rows out of a table: index_select, gather and x[ids].
+//
+// torch makes embedding out of index_select, so that needs no stand-in of its own.
+#pragma once
+
+#include "accelerate/rows.h"
+
+namespace gpuops::accelerate {
+
+// What speaks against taking `entries` rows. `dim` is one of the table's dimensions, and is not negative.
+inline Outcome screen_taking(Outs outs, const Tensor& table, int64_t dim, const Tensor& index,
+                             int64_t entries) {
+  if (!is_number_or_bool(table.scalar_type()) || !is_index(index.scalar_type())) return kDtype;
+  if (!has_rows_along(table, dim)) return kNotRows;
+  if (!has_dense_rows(table, dim)) return kLayout;  // We would copy the whole table first.
+  RowWork work = work_on_rows(table, dim, entries);
+  work.is_copied = std::any_of(outs.begin(), outs.end(), has_memory);
+  return pays(gains::take_rows(work)) ? kServed : kSlower;
+}
+
+inline Answer take_rows(const Tensor& table, int64_t dim, const Tensor& ids, bool wraps = false) {
+  static const Operator take_rows("gpuops::_take_rows");
+  if (has_bad_id(ids, table.size(dim), wraps)) return kValues;
+  const Tensor rows = take_rows(rows_of(table, dim), ids, wraps)[0];
+  at::DimVector shape(dim, 1);
+  shape.append(rows.sizes().begin(), rows.sizes().end());
+  restride(rows, shape, c10::contiguous_strides(shape));
+  return rows;
+}
+
+inline Answer index_select(Outs outs, const Tensor& table, int64_t dim, const Tensor& ids) {
+  if (!has_usual_shape(table) || !has_usual_shape(ids)) return kShape;
+  if (!has_dim(table, dim) || ids.dim() != 1) return kArguments;
+  dim = at::maybe_wrap_dim(dim, table.dim());
+  const Outcome outcome = screen_taking(outs, table, dim, ids, ids.numel());
+  return outcome == kServed ? take_rows(table, dim, ids) : outcome;
+}
+
+inline Answer gather(Outs outs, const Tensor& table, int64_t dim, const Tensor& index, bool /*sparse_grad*/) {
+  if (!has_usual_shape(table) || !has_usual_shape(index)) return kShape;
+  if (!has_dim(table, dim)) return kArguments;
+  dim = at::maybe_wrap_dim(dim, table.dim());
+  if (!names_rows_of(table, dim, index)) return kNotRows;
+  const Outcome outcome = screen_taking(outs, table, dim, index, index.size(dim));
+  return outcome == kServed ? take_rows(table, dim, column_of(index, dim)) : outcome;
+}
+
+// The result of x[ids] takes its order in memory from the strides of both tensors, even in dimensions of
+// size 1. Tells whether those from `first` on are the strides of a new tensor, which keep it contiguous.
+inline bool has_new_strides(const Tensor& tensor, int64_t first) {
+  return tensor.strides().slice(first) ==
+         at::IntArrayRef(c10::contiguous_strides(tensor.sizes().slice(first)));
+}
+
+inline Answer index_by_ids(Outs outs, const Tensor& table, const c10::List<OptionalTensor>& indices) {
+  const auto [ids, dim] = SoleIndex(indices);
+  if (!ids.defined()) return kNotRows;
+  if (!has_usual_shape(table) || !has_usual_shape(ids) || table.dim() + ids.dim() > kMostDims) return kShape;
+  if (int64_t(indices.size()) > table.dim()) return kArguments;
+  if (ids.device() != table.device()) return kLayout;
+  if (const Outcome reason = screen_taking(outs, table, dim, ids, ids.numel()); reason != kServed) {
+    return reason;
+  }
+  if (!has_new_strides(table, dim == 0 ? 1 : 0) || (ids.dim() > 1 && !has_new_strides(ids, 0)))
+    return kLayout;
+  return take_rows(table, dim, ids, /*wraps=*/true);
+}
+
+}  // namespace gpuops::accelerate
