@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,24 +9,11 @@ import torch
 from torch import Tensor
 
 from .draw import FLOATS, INTEGERS, WIDE_FLOATS, Draw
+from .row_calls import ROW_CALLS
+from .torch_call import Comparison, TorchCall, are_equal
 from .twins import is_float_sum, summable
 
-Comparison = Callable[[Sequence[Tensor], Sequence[Tensor]], bool]
-
-
-def _are_equal(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> bool:
-    return all(bool(((a == b) | ((a != a) & (b != b))).all()) for a, b in zip(ours, theirs, strict=True))
-
-
-@dataclass(frozen=True)
-class TorchCall:
-    """`is_same` takes the tensors that `call` returns with `accelerate`, and then those without it."""
-
-    call: partial[Any]
-    is_same: Comparison = _are_equal
-
-
-TORCH_CALLS: dict[str, Callable[[Draw], TorchCall]] = {}
+TORCH_CALLS: dict[str, Callable[[Draw], TorchCall]] = dict(ROW_CALLS)
 
 
 def _calls(*names: str) -> Callable[[Callable[[Any, Draw], TorchCall]], Any]:
@@ -54,7 +40,7 @@ def _but_for_ties(values: Tensor, dim: int, is_ordered: bool = True) -> Comparis
         # On a GPU, an index out of range would end the process.
         at_indices = values.gather(dim, indices.clamp(0, values.shape[dim] - 1))
         compared = [x if is_ordered else x.sort(dim).values for x in (selected, theirs[0])]
-        return _are_equal([at_indices, compared[0]], [selected, compared[1]])
+        return are_equal([at_indices, compared[0]], [selected, compared[1]])
 
     return is_same
 
@@ -74,7 +60,7 @@ def _slow_in_torch(draw: Draw) -> float:
 def _sort(function: Any, draw: Draw) -> TorchCall:
     (values, dim), stable = draw.rows(), draw.flag("stable")
     call = partial(function, values, dim=dim, descending=draw.flag("descending"), stable=stable)
-    return TorchCall(_perhaps_with_out(draw, call), _are_equal if stable else _but_for_ties(values, dim))
+    return TorchCall(_perhaps_with_out(draw, call), are_equal if stable else _but_for_ties(values, dim))
 
 
 @_calls("argsort")
@@ -131,9 +117,7 @@ def _cumsum(function: Any, draw: Draw) -> TorchCall:
     if not values.is_floating_point():
         return TorchCall(call)
     # A call that is left to torch keeps torch's rounding, which may be coarser.
-    return TorchCall(
-        call, lambda ours, theirs: _are_equal(ours, theirs) or is_float_sum(values, dim, ours[0])
-    )
+    return TorchCall(call, lambda ours, theirs: are_equal(ours, theirs) or is_float_sum(values, dim, ours[0]))
 
 
 @_calls("nonzero")
