@@ -4,9 +4,9 @@ import argparse
 import math
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 import cv2
 import torch
@@ -15,13 +15,17 @@ from tqdm import tqdm
 from .ablation import methods
 from .ablation.measure import Ablation, survey_rows
 from .ablation.summary import summary
-from .case import Case, Row, is_chosen
+from .case import Row, is_chosen
+from .programs import PROGRAMS
+from .programs.measure import Plan, measure_program, summary_of
+from .programs.program import Program
 from .runner import all_rows, ceilings, machine, measure, time_ours
 from .runs import PUBLISHED, Result, Run, describe
 from .timing import CPU_THREADS
 
 # These compare designs, or repeat the inputs of other rows, so `--ablate` runs them only if they are named.
 _NOT_ABLATED = ("classic", "growth", "tracks")
+_Row = TypeVar("_Row", bound=Row | Program)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -49,6 +53,21 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="turn each method off in turn, and show the rows and the survey's draws that slow down",
     )
+    programs = parser.add_argument_group("for the rows of programs")
+    programs.add_argument(
+        "--no-deterministic", action="store_true", help="do not time them in deterministic mode too"
+    )
+    programs.add_argument(
+        "--operators",
+        action="store_true",
+        help="show the operators with the most device time, plain and accelerated",
+    )
+    programs.add_argument(
+        "--seconds",
+        type=float,
+        default=Plan.seconds,
+        help=f"the most time for a program's turns, after the first three; default: {Plan.seconds}",
+    )
     ablation = parser.add_argument_group("with --ablate")
     ablation.add_argument(
         "--methods",
@@ -69,7 +88,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _choose(rows: list[Row], patterns: list[str]) -> list[Row]:
+def _choose(rows: Sequence[_Row], patterns: list[str]) -> list[_Row]:
     chosen: set[str] = set()
     for pattern in patterns or [".*"]:
         try:
@@ -91,6 +110,8 @@ def _stored_run(path: Path, device: str) -> Run:
 
 
 def _summary(result: Result) -> str:
+    if is_chosen(result["row"], "programs"):
+        return summary_of(result)
     case = f"{result['row']}: {result['work']}"
     if "error" in result:
         return f"{case}: FAILED: {result['error']}"
@@ -100,14 +121,14 @@ def _summary(result: Result) -> str:
 
 
 def _measure_rows(
-    rows: list[Row], measure_case: Callable[[Case, str], Result] | None, store: Callable[[list[Result]], None]
+    rows: list[_Row], measure_row: Callable[[_Row], Iterable[Result]], store: Callable[[list[Result]], None]
 ) -> list[Result]:
     """Stores the results after each row, so that a run that is cut short keeps what it has."""
     torch.set_num_threads(CPU_THREADS)
     cv2.setNumThreads(CPU_THREADS)
     results = []
     for row in tqdm(rows, unit="row", disable=None):
-        for result in measure(row, measure_case):
+        for result in measure_row(row):
             if "methods" not in result:  # An ablation is summed up by method, at its end.
                 tqdm.write(_summary(result))
             results.append(result)
@@ -116,21 +137,32 @@ def _measure_rows(
 
 
 def _time(options: argparse.Namespace, device: str, refuse: Callable[[str], NoReturn]) -> list[Result]:
-    available = [row for row in all_rows() if row.device == device]
+    available: list[Row | Program] = [row for row in all_rows() if row.device == device]
+    available += PROGRAMS if device == "cuda" else []
     path = options.json or (PUBLISHED if options.update else Path("out")) / f"{device}.jsonl"
     try:
         chosen = _choose(available, options.rows)
         run = _stored_run(path, device) if options.update else Run(machine(device))
     except (OSError, ValueError) as error:
         refuse(str(error))
-    if device == "cuda" and not options.only_ours and "ceilings" not in run.machine:
+    has_peers = not options.only_ours and any(isinstance(row, Row) for row in chosen)
+    if device == "cuda" and has_peers and "ceilings" not in run.machine:
         run.machine["ceilings"] = ceilings()
+    is_deterministic_too = not options.no_deterministic and not options.only_ours
+    plan = Plan(
+        device, deterministic=is_deterministic_too, operators=options.operators, seconds=options.seconds
+    )
+
+    def measure_row(row: Row | Program) -> Iterable[Result]:
+        if isinstance(row, Program):
+            return [measure_program(row, plan)]
+        return measure(row, time_ours if options.only_ours else None)
 
     def store(results: list[Result]) -> None:
         run.update(results, [row.name for row in available])
         run.write(path)
 
-    results = _measure_rows(chosen, time_ours if options.only_ours else None, store)
+    results = _measure_rows(chosen, measure_row, store)
     print(f"wrote {path}")
     return results
 
@@ -151,7 +183,11 @@ def _ablate(options: argparse.Namespace, device: str, refuse: Callable[[str], No
         )
     ablation = Ablation(wanted, options.enough)
     description = machine(device) | {"methods": sorted(wanted)}
-    results = _measure_rows(chosen, ablation.measure, lambda results: Run(description, results).write(path))
+    results = _measure_rows(
+        chosen,
+        lambda row: measure(row, ablation.measure),
+        lambda results: Run(description, results).write(path),
+    )
     print(f"{summary(results, wanted)}\n\nwrote {path}")
     return results
 

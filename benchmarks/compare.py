@@ -12,7 +12,11 @@ _Times = dict[str, float | None]
 
 
 def _read(path: Path) -> _Times:
-    return {f"{result['row']}: {result['work']}": result.get("ours_ms") for result in Run.read(path).results}
+    return {
+        f"{result['row']}: {result['work']}": None if "error" in result else result["ours_ms"]
+        for result in Run.read(path).results
+        if "error" in result or "ours_ms" in result  # The others were left out.
+    }
 
 
 def _compare(before: _Times, after: _Times, percent: float) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 Result = dict[str, Any]
-"""One case's `row` and `work`, with either its times or an `error`."""
+"""One case's `row` and `work`, with its times, an `error`, or the reason why it was `left_out`."""
 
 PUBLISHED = Path(__file__).parent / "results"
 """The folder of the runs that the docs show, `cuda.jsonl` and `cpu.jsonl`."""
@@ -44,7 +44,7 @@ class Run:
         self.results = sorted(kept + results, key=lambda result: ranks.get(result["row"], len(ranks)))
 
     def timed(self) -> list[Result]:
-        return [result for result in self.results if "error" not in result]
+        return [result for result in self.results if "ours_ms" in result and "error" not in result]
 
 
 def describe(machine: dict[str, Any]) -> str:

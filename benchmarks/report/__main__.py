@@ -6,7 +6,7 @@ from string import Template
 
 from ..case import is_chosen
 from ..runs import PUBLISHED, Result, Run, describe
-from . import charts, jobs, readme, tables
+from . import charts, jobs, programs, readme, tables
 
 _HERE = Path(__file__).parent
 _TITLES = {
@@ -67,6 +67,7 @@ def _write_page(docs: Path, name: str, **parts: str) -> None:
 def write_docs(cuda: Run, cpu: Run, docs: Path) -> None:
     on_gpu, on_cpu = cuda.timed(), cpu.timed()
     sweep, whole_jobs = _rows(on_gpu, _EVERY_SIZE), _rows(on_gpu, "jobs")
+    whole_programs, on_gpu = _rows(on_gpu, "programs"), _rows_except(on_gpu, "programs")
     images = docs / "images"
     images.mkdir(parents=True, exist_ok=True)
     machines = {"gpu": describe(cuda.machine), "cpu": describe(cpu.machine)}
@@ -77,6 +78,9 @@ def write_docs(cuda: Run, cpu: Run, docs: Path) -> None:
         **{name: f"{speed:,.0f}" for name, speed in cuda.machine["ceilings"].items()},
         headline=charts.headline(on_gpu, cuda.machine["hardware"], images / "headline.png"),
         omissions=tables.omissions(cuda.results + cpu.results),
+        programs_summary=programs.summary(whole_programs),
+        programs_table=programs.each(whole_programs),
+        programs_losses=programs.losses(whole_programs),
         jobs_summary=jobs.summary(whole_jobs),
         jobs_tables=jobs.each(whole_jobs),
         jobs_losses=jobs.losses(whole_jobs),

@@ -1,10 +1,8 @@
 """The whole jobs as Markdown: a table, and a summary that the README can repeat."""
 
-import statistics
-
 from ..case import ACCELERATED
 from ..runs import Result
-from .tables import NOT_MEASURED, number, ratio, table
+from .tables import NOT_MEASURED, number, ratio, spread, table
 
 _WAYS = {ACCELERATED: "under `accelerate()`", "ours": "with our operators"}
 
@@ -39,13 +37,7 @@ def each(jobs: list[Result]) -> str:
 def summary(jobs: list[Result]) -> str:
     gains = {title: list(_gains(jobs, way).values()) for way, title in _WAYS.items()}
     return table(
-        {
-            f"speed-up of {len(jobs)} jobs over plain torch": title,
-            "geometric mean": ratio(statistics.geometric_mean(own)),
-            "median": ratio(statistics.median(own)),
-            "least": ratio(min(own)),
-            "greatest": ratio(max(own)),
-        }
+        {f"speed-up of {len(jobs)} jobs over plain torch": title} | spread(own)
         for title, own in gains.items()
         if own
     )

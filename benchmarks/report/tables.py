@@ -1,6 +1,7 @@
 """Results as Markdown. A loss is bold."""
 
 import math
+import statistics
 from collections.abc import Iterable
 
 from ..case import FRIENDLY
@@ -63,6 +64,15 @@ def table(lines: Iterable[dict[str, str]]) -> str:
 
 def ratio(speed_up: float) -> str:
     return f"{number(speed_up)}x" if speed_up >= 1 else f"**{number(speed_up)}x**"
+
+
+def spread(speed_ups: list[float]) -> dict[str, str]:
+    return {
+        "geometric mean": ratio(statistics.geometric_mean(speed_ups)),
+        "median": ratio(statistics.median(speed_ups)),
+        "least": ratio(min(speed_ups)),
+        "greatest": ratio(max(speed_ups)),
+    }
 
 
 def _case(result: Result) -> dict[str, str]:

@@ -15,6 +15,7 @@ from benchmarks.case import Case, Peer, Row
 from benchmarks.inputs import awkward_rows
 from benchmarks.peers import baselines, build, selection
 from benchmarks.peers.selection import flashinfer
+from benchmarks.programs import PROGRAMS
 from benchmarks.report.__main__ import main as report
 from benchmarks.runs import PUBLISHED, Run
 from torch_gpuops import BuildError
@@ -134,6 +135,7 @@ def test_only_ours_runs_no_peer_and_no_check():
 @pytest.mark.parametrize("kind", ["cuda", "cpu"], ids=["gpu", "host"])
 def test_rows_are_named_once_by_family_and_work_and_the_published_ones_exist(kind):
     names = [row.name for row in runner.all_rows() if row.device == kind]
+    names += [program.name for program in PROGRAMS if kind == "cuda"]
     assert len(set(names)) == len(names)
     assert [name for name in names if not re.fullmatch(r"[a-z]+(/[a-z0-9-]+)+", name)] == []
     assert {result["row"] for result in Run.read(PUBLISHED / f"{kind}.jsonl").results} <= set(names)
@@ -293,6 +295,7 @@ def test_comparing_lists_what_is_slower_or_broken(tmp_path, capsys):
     def run(before, after):
         for name, times in {"before": before, "after": after}.items():
             results = [made_up("histogram/uint8", work, ms, {}) for work, ms in times.items()]
+            results.append({"row": "programs/gcn", "work": "train", "left_out": {"the program": "no PyG"}})
             Run({"hardware": "a test", "software": "none"}, results).write(tmp_path / name)
         with pytest.raises(SystemExit) as stop:
             compare.main([str(tmp_path / "before"), str(tmp_path / "after")])
