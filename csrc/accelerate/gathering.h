@@ -8,14 +8,14 @@
 namespace gpuops::accelerate {
 
 // What speaks against taking `entries` rows. `dim` is one of the table's dimensions, and is not negative.
-inline Outcome screen_taking(Outs outs, const Tensor& table, int64_t dim, const Tensor& index,
-                             int64_t entries) {
+inline Outcome screen_taking(TorchKernel kernel, Outs outs, const Tensor& table, int64_t dim,
+                             const Tensor& index, int64_t entries) {
   if (!is_number_or_bool(table.scalar_type()) || !is_index(index.scalar_type())) return kDtype;
   if (!has_rows_along(table, dim)) return kNotRows;
   if (!has_dense_rows(table, dim)) return kLayout;  // We would copy the whole table first.
   RowWork work = work_on_rows(table, dim, entries);
   work.is_copied = std::any_of(outs.begin(), outs.end(), has_memory);
-  return pays(gains::take_rows(work)) ? kServed : kSlower;
+  return pays(gains::take_rows(work, kernel)) ? kServed : kSlower;
 }
 
 inline Answer take_rows(const Tensor& table, int64_t dim, const Tensor& ids, bool wraps = false) {
@@ -32,7 +32,7 @@ inline Answer index_select(Outs outs, const Tensor& table, int64_t dim, const Te
   if (!has_usual_shape(table) || !has_usual_shape(ids)) return kShape;
   if (!has_dim(table, dim) || ids.dim() != 1) return kArguments;
   dim = at::maybe_wrap_dim(dim, table.dim());
-  const Outcome outcome = screen_taking(outs, table, dim, ids, ids.numel());
+  const Outcome outcome = screen_taking(TorchKernel::kIndex, outs, table, dim, ids, ids.numel());
   return outcome == kServed ? take_rows(table, dim, ids) : outcome;
 }
 
@@ -41,7 +41,7 @@ inline Answer gather(Outs outs, const Tensor& table, int64_t dim, const Tensor& 
   if (!has_dim(table, dim)) return kArguments;
   dim = at::maybe_wrap_dim(dim, table.dim());
   if (!names_rows_of(table, dim, index)) return kNotRows;
-  const Outcome outcome = screen_taking(outs, table, dim, index, index.size(dim));
+  const Outcome outcome = screen_taking(TorchKernel::kScatter, outs, table, dim, index, index.size(dim));
   return outcome == kServed ? take_rows(table, dim, column_of(index, dim)) : outcome;
 }
 
@@ -58,9 +58,8 @@ inline Answer index_by_ids(Outs outs, const Tensor& table, const c10::List<Optio
   if (!has_usual_shape(table) || !has_usual_shape(ids) || table.dim() + ids.dim() > kMostDims) return kShape;
   if (int64_t(indices.size()) > table.dim()) return kArguments;
   if (ids.device() != table.device()) return kLayout;
-  if (const Outcome reason = screen_taking(outs, table, dim, ids, ids.numel()); reason != kServed) {
-    return reason;
-  }
+  const Outcome outcome = screen_taking(TorchKernel::kBrackets, outs, table, dim, ids, ids.numel());
+  if (outcome != kServed) return outcome;
   if (!has_new_strides(table, dim == 0 ? 1 : 0) || (ids.dim() > 1 && !has_new_strides(ids, 0)))
     return kLayout;
   return take_rows(table, dim, ids, /*wraps=*/true);

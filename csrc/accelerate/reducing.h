@@ -82,7 +82,7 @@ inline Answer reduce_by_index(TorchKernel kernel, Outs outs, const Tensor& table
 
   RowWork work = work_on_rows(table, dim, entries);
   work.is_copied = !has_dense_rows(source, dim);
-  if (!pays(gains::reduce_by_index(work, kernel, reduction.op, is_strict(table)))) return kSlower;
+  if (!pays(gains::reduce_by_index(work, kernel, reduction.op))) return kSlower;
   const Tensor ids = column_of(index, dim);
   if (has_bad_id(ids, work.size)) return kValues;
   const Tensor result = destination_for(outs, table), rows = rows_of(source, dim);

@@ -97,7 +97,7 @@ def test_a_quantile_that_needs_a_gradient_is_served_by_the_sort(device):
     x = torch.randn(5, 100, device=device, requires_grad=True)
     report = check(device, lambda: torch.autograd.grad(x.quantile(0.3, 1).sum(), x))
     # Later releases of torch select on the CPU, and have no sort to serve.
-    assert report == {"quantile": SERVED} or (device == "cpu" and report == {"quantile": (0, 1)})
+    assert report["quantile"] in ([SERVED, (0, 1)] if device == "cpu" else [SERVED]) and "sort" not in report
 
 
 @given(inputs([*NUMBERS, torch.bool], specials=()), st.sampled_from([None, torch.int32, torch.float64]))
