@@ -26,8 +26,8 @@ inline int most_area(const Window& window) {
   return size - (window.is_footprint_on_host ? std::count(window.footprint, window.footprint + size, 0) : 0);
 }
 
-// The input and the output are contiguous volumes with at least one element, and do not overlap. The window
-// spans at most kMaxWindow elements, and `most_area` of it is positive.
+// The input and the output are contiguous volumes with at least one element, and do not overlap. The output
+// is aligned to 16 bytes. The window spans at most kMaxWindow elements, and `most_area` of it is positive.
 struct Filter {
   const void* input;
   void* output;
