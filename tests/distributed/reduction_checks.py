@@ -113,8 +113,10 @@ def what_sharded_entries_refuse(device):
     with pytest.raises(ValueError, match="op must be sum, mean"):
         g.reduce_by_key(rows, ids, 1, "amax")
     (gradient,) = torch.autograd.grad(whole(g.reduce_by_key(rows, ids, 1, "prod")), rows, create_graph=True)
-    with pytest.raises(RuntimeError, match="backward pass on sharded entries has no gradient"):
-        whole(gradient).sum().backward()
+    # In torch 2.11, DTensor itself cuts the graph of a backward pass.
+    if torch.autograd.grad(rows.to_local().prod(), rows, create_graph=True)[0].grad_fn:
+        with pytest.raises(RuntimeError, match="backward pass on sharded entries has no gradient"):
+            whole(gradient).sum().backward()
 
 
 def sharded_entries_compile(device):

@@ -31,7 +31,7 @@ def reduced(
     # A call with no entries checks `op`, `fill` and `dtype` on all ranks, and gives an empty group's row.
     no_ids, dtype = input.new_empty([0], dtype=torch.int64), dtype or result_dtype(input, op, weight)
     filler = gpuops.reduce_by_key(input, no_ids, 1, op, gather=no_ids, fill=fill, dtype=dtype)
-    options = {"gather": gather, "weight": weight}
+    options: Arguments = {"gather": gather, "weight": weight}
     wide = widened(dtype) if dtype.is_floating_point else torch.int64
 
     if op == "mean" or fill is not None:

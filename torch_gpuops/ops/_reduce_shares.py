@@ -71,7 +71,7 @@ class _Entries:
         )
 
 
-def _cuts(entries: int, room: int) -> list[tuple[int, int]]:
+def _cuts(entries: int, room: int | torch.SymInt) -> list[tuple[int, int]]:
     """The start and length of each slice. Their number is a power of 2, which spares recompiling."""
     count = 1
     while count < _MOST_SLICES and _is_known(entries > count * room):

@@ -7,6 +7,7 @@ their lines along `dim` gets groups of its own.
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -79,7 +80,8 @@ def by_index(shape: Sequence[int], index: Tensor, dim: int, out: Tensor | None, 
         return Layout(Groups(shape[dim], _first_line(index, dim), size), shape, dim, size)
     flattened = max(dim, *others) + 1
     outer, inner = math.prod(shape[:dim]), math.prod(shape[dim + 1 : flattened])
-    index = index[(..., *[0] * (len(shape) - flattened))].reshape(outer, shape[dim], inner).long()
+    firsts: list[Any] = [0] * (len(shape) - flattened)
+    index = index[(..., *firsts)].reshape(outer, shape[dim], inner).long()
     lines, columns = torch.arange(outer, device=index.device), torch.arange(inner, device=index.device)
     # An index out of range must not land in another line's groups.
     ids = ((lines[:, None, None] * size + index) * inner + columns).where(are_inside(index, size), -1)
