@@ -58,20 +58,17 @@ struct Arrangement {
 };
 
 // Whether the rows themselves can go through the sort in place of their positions, which saves reading each
-// from a random place.
+// from a random place. Rows of 8 bytes could too, but would take more scratch than 24 bytes an entry.
 inline bool can_carry_rows(const Reduction& job) {
   const Rows& input = job.input;
-  const int64_t bytes = input.width * width_of(input.dtype);
-  return (bytes == 4 || bytes == 8) && is_aligned(input.data, bytes) && input.stride == input.width &&
-         !job.gather.indices && !job.weights.data && !job.output.positions;
+  return input.width * width_of(input.dtype) == 4 && is_aligned(input.data, 4) &&
+         input.stride == input.width && !job.gather.indices && !job.weights.data && !job.output.positions;
 }
 
 // Sorts the entries, of which there is at least one, by their `keys`. `is_needed` is sort::Keys::needed.
 inline Arrangement sort_entries(Context& context, const Reduction& job, const uint32_t* keys,
                                 bool carries_rows, const int32_t* is_needed = nullptr) {
-  const int bytes = carries_rows              ? job.input.width * width_of(job.input.dtype)
-                    : job.entries > INT32_MAX ? 8
-                                              : 4;
+  const int bytes = carries_rows || job.entries <= INT32_MAX ? 4 : 8;
   uint32_t* sorted = context.scratch<uint32_t>(job.entries);
   char* payload = context.scratch<char>(job.entries * bytes);
   sort::sort_rows(context,

@@ -13,7 +13,7 @@
 namespace gpuops::reduce {
 namespace {
 
-constexpr int kThreads = 512, kResidentBlocks = 2, kInFlight = 4;
+constexpr int kThreads = 512, kResidentBlocks = 2, kInFlight = 6;
 
 // Sum is the type of the array in global memory. A block's own sums of floats are always float64.
 template <class Sum>
@@ -28,34 +28,41 @@ __global__ __launch_bounds__(kThreads, kResidentBlocks) void add_kernel(Reductio
   __syncthreads();
 
   const int width = job.input.width, thread = grid_thread_index(), step = int(grid_thread_count()) / width;
-  const int column = thread % width;
+  const int column = thread % width, element_bytes = width_of(job.input.dtype);
+  const char* own_column = static_cast<const char*>(job.input.data) + column * element_bytes;
+  const int64_t stride = job.input.stride * element_bytes;
+  const auto scaled = [scale = Value(job.output.scale)](Value value) {
+    return std::is_integral_v<Value> ? value : value * scale;
+  };
   const Value* weights = static_cast<const Value*>(job.weights.data);
   if (job.weights.per_entry > 1) weights += column / (width / int(job.weights.per_entry));
   // The threads past the last whole row have nothing to do.
-  for (int64_t first = thread / width; first < job.entries && thread < step * width;
-       first += kInFlight * step) {
-    int64_t entries[kInFlight], ids[kInFlight], offsets[kInFlight];
-    bool has_row[kInFlight];
+  const uint32_t end = thread < step * width ? job.entries : 0;
+
+  for (uint32_t first = thread / width; first < end; first += kInFlight * step) {
+    Vec<uint32_t, kInFlight> entries;
+    Vec<int64_t, kInFlight> offsets;
+    uint32_t kept = 0;
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
-      entries[i] = min(first + i * step, job.entries - 1);
-      ids[i] = job.groups.ids.indices[entries[i]];
+      offsets[i] = entries[i] = min(first + i * step, end - 1);
+      kept |= uint32_t(first + i * step < end) << i;
     }
+    const auto ids = load_indices(job.groups.ids.indices, entries);
+    if (job.gather.indices) kept &= look_up_rows(job, offsets);
 #pragma unroll
-    for (int i = 0; i < kInFlight; ++i) {
-      const int64_t row = job.gather.indices ? job.gather.row_of(entries[i], job.input.count) : entries[i];
-      has_row[i] = row != kNoRow && first + i * step < job.entries;
-      offsets[i] = max(row, 0) * job.input.stride + column;
-    }
+    for (int i = 0; i < kInFlight; ++i) offsets[i] *= stride;
     Vec<Value, 1> values[kInFlight];
-    load_rows(job.input.data, job.input.dtype, offsets, values);
+    load_rows(own_column, job.input.dtype, offsets, values);
+    if (job.weights.data) {
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i)
+        values[i][0] = wrapping<Multiply>(values[i][0], weights[entries[i] * job.weights.per_entry]);
+    }
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
-      Value value = values[i][0];
-      if (weights) value = wrapping<Multiply>(value, weights[entries[i] * job.weights.per_entry]);
-      if constexpr (std::is_floating_point_v<Value>) value *= Value(job.output.scale);
       const int group = job.groups.ids.checked(ids[i], job.groups.count);
-      if (has_row[i] && group != kNoRow) table.add(group * width + column, value);
+      if (group != kNoRow && kept >> i & 1) table.add(group * width + column, scaled(values[i][0]));
     }
   }
   table.finish();
@@ -71,7 +78,7 @@ void add_to(Context& context, const Reduction& job, Sum* sums) {
   const int64_t blocks =
       max(min(ceil_div(elements, kThreads * kInFlight), device.multiprocessors * kResidentBlocks),
           ceil_div(width, kThreads));
-  const int bytes = min(device.shared_for_each_of(kResidentBlocks), tuning::knob("K_TABLE", 48) << 10);
+  const int bytes = min(device.shared_for_each_of(kResidentBlocks), tuning::kMostTableBytes);
   const int64_t additions = elements / blocks;
   const bool holds_all_bins = bins <= bytes / int(sizeof(Count)) && bins <= additions;
   const auto shape =

@@ -4,6 +4,7 @@
 // are that already, and others are sorted by id. For a sum of narrow rows, or of few, that sort costs more
 // than atomics do.
 #include "core/method.h"
+#include "device/launch.cuh"
 #include "reduce/cuda/methods.h"
 #include "reduce/cuda/tuning.h"
 
@@ -16,21 +17,20 @@ bool try_atomics(Context& context, const Reduction& job) {
   const DType dtype = job.output.dtype;
   // Integer sums do not depend on their order.
   const bool may_reorder = !job.is_reproducible || !is_float(dtype);
-  if (job.groups.are_ragged() || !is_plain_sum(job) || !may_reorder || cells >= INT32_MAX ||
+  if (job.groups.are_ragged() || !is_plain_sum(job) || !may_reorder || max(cells, job.entries) >= INT32_MAX ||
       width > kWidestAtomicRow)
     return false;
 
-  // A long sum stalls in float32. Adding into an existing array is torch's index_add, which stalls sooner.
-  const bool is_exact_enough =
-      job.entries <= tuning::kMostEntriesInFloat32 || job.output.start == Start::kInclude;
-  const bool has_atomics = width_of(dtype) == 8 || dtype == DType::kFloat32;
-  const bool needs_no_totals = has_atomics && (dtype != DType::kFloat32 || is_exact_enough);
+  // Atomics on float32 lose accuracy in a long sum, and flush subnormals. They serve only for adding into an
+  // existing array, which is torch's index_add, and is no more accurate there.
+  const bool can_add_directly =
+      width_of(dtype) == 8 || (dtype == DType::kFloat32 && job.output.start == Start::kInclude);
   const bool are_totals_small = cells * 8 <= job.entries * tuning::kTotalsBytesPerEntry;
   const bool is_light =
       width <= tuning::kWidestAtomicRow || job.entries * width <= tuning::kMostAtomicElements;
-  if (!prefers("reduce.atomic", is_light && (needs_no_totals || are_totals_small))) return false;
+  if (!prefers("reduce.atomic", is_light && (can_add_directly || are_totals_small))) return false;
 
-  if (has_atomics && prefers("reduce.totals.narrow", needs_no_totals)) {
+  if (can_add_directly && prefers("reduce.totals.narrow", true)) {
     if (job.output.start == Start::kFill) fill_all_groups(context, job);
     add_into_output(context, job);
   } else {
@@ -49,12 +49,16 @@ Arrangements arrange(Context& context, const Reduction& job) {
   return arrange_by_key(context, job, carries_rows, checks_order);
 }
 
-void fill_groups(Context& context, const Reduction& job, const Arrangements& orders) {
-  const bool has_wide_rows = job.input.width * width_of(job.output.dtype) >= tuning::kNarrowestSearchedRow;
-  if (prefers("reduce.fill.empty_groups", has_wide_rows && job.entries >= job.groups.count))
-    return fill_empty_groups(context, job, orders);
+// Fills every group now, or returns the cleared flags by which the empty ones can be found afterwards.
+bool* prepare_fill(Context& context, const Reduction& job) {
+  const int64_t row_bytes = job.input.width * width_of(job.output.dtype), groups = job.groups.count;
+  const bool is_large =
+      row_bytes >= tuning::kNarrowestFlaggedRow && row_bytes * groups >= tuning::kSmallestFlaggedOutput;
+  if (prefers("reduce.fill.empty_groups", is_large && job.entries >= groups))
+    return cleared_scratch<bool>(context, groups);
   settle_for("reduce.fill.all_groups");
   fill_all_groups(context, job);
+  return nullptr;
 }
 
 void dispatch(Context& context, const Reduction& job) {
@@ -63,13 +67,14 @@ void dispatch(Context& context, const Reduction& job) {
   if (try_atomics(context, job)) return;
 
   settle_for("reduce.sorted");
+  bool* are_written = fills ? prepare_fill(context, job) : nullptr;
   const Arrangements orders = arrange(context, job);
-  if (fills) fill_groups(context, job, orders);
-  const auto reduce = [&]<class Reducer>() { reduce_runs<Reducer>(context, job, orders); };
+  const auto reduce = [&]<class Reducer>() { reduce_runs<Reducer>(context, job, orders, are_written); };
   const DType accumulator = accumulator_of(job);
   accumulator == DType::kFloat32   ? visit_reducer<float>(job, reduce)
   : accumulator == DType::kFloat64 ? visit_reducer<double>(job, reduce)
                                    : visit_reducer<int64_t>(job, reduce);
+  if (are_written) fill_empty_groups(context, job, are_written);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Writes the rows of the groups that have no entries, which the segmented reduction never meets.
 //
-// Narrow rows are all filled before the reduction. For wide rows that would write the output twice, so a
-// search of the sorted keys, or a look at the offsets, first finds which groups are empty.
+// A small output, or one of narrow rows, is all filled before the reduction. Any other would then be written
+// twice, so the reduction flags the groups that it writes, and the others are filled after it.
 #include "device/launch.cuh"
 #include "device/warp/lanes.cuh"
 #include "reduce/cuda/methods.h"
@@ -28,22 +28,16 @@ __global__ void fill_all_kernel(Unit* output, int64_t units, uint64_t bits) {
   for (int64_t i = grid_thread_index(); i < units; i += grid_thread_count()) output[i] = repeated<Unit>(bits);
 }
 
-__device__ bool is_empty(const Reduction& job, const uint32_t* keys, int64_t group) {
-  if (!keys) return job.groups.segments.offset(group + 1) <= job.groups.segments.offset(group);
-  const int64_t slot = multiway_search(job.entries, [&](int64_t i) { return keys[i] < group; });
-  return slot == job.entries || keys[slot] != group;
-}
-
 // Each lane looks at one group, and the warp then fills the empty ones together.
 template <class Unit>
-__global__ __launch_bounds__(kThreads) void fill_empty_kernel(Reduction job, Arrangements orders,
+__global__ __launch_bounds__(kThreads) void fill_empty_kernel(const bool* are_written, int64_t groups,
                                                               Unit* output, int64_t row_units,
                                                               uint64_t bits) {
   await_earlier_kernels();
   const int64_t slices = ceil_div(row_units, kSliceUnits), warp = grid_thread_index() / kWarpSize;
-  const int64_t first_group = warp / slices * kWarpSize, own_group = first_group + lane_index();
+  const int64_t first_group = warp / slices * kWarpSize;
   const int64_t begin = warp % slices * kSliceUnits, end = min(begin + kSliceUnits, row_units);
-  const bool is_own_empty = own_group < job.groups.count && is_empty(job, orders.chosen().keys, own_group);
+  const bool is_own_empty = first_group + lane_index() < groups && !are_written[first_group + lane_index()];
   for (uint32_t empty = __ballot_sync(kAllLanes, is_own_empty); empty; empty &= empty - 1) {
     Unit* row = output + (first_group + __ffs(empty) - 1) * row_units;
     for (int64_t i = begin + lane_index(); i < end; i += kWarpSize) row[i] = repeated<Unit>(bits);
@@ -71,13 +65,13 @@ void fill_all_groups(Context& context, const Reduction& job) {
   });
 }
 
-void fill_empty_groups(Context& context, const Reduction& job, const Arrangements& orders) {
+void fill_empty_groups(Context& context, const Reduction& job, const bool* are_written) {
   for_each_array(job, [&](void* data, int64_t row_bytes, uint64_t bits) {
     visit_unit(data, row_bytes, [&]<class Unit>(Unit) {
       const int64_t units = row_bytes / sizeof(Unit);
       const int64_t warps = ceil_div(job.groups.count, kWarpSize) * ceil_div(units, kSliceUnits);
       launch<fill_empty_kernel<Unit>>(context, dependent({ceil_div(warps, kThreads / kWarpSize), kThreads}),
-                                      job, orders, static_cast<Unit*>(data), units, bits);
+                                      are_written, job.groups.count, static_cast<Unit*>(data), units, bits);
     });
   });
 }

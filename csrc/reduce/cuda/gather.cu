@@ -4,12 +4,11 @@
 #include "device/launch.cuh"
 #include "device/warp/lanes.cuh"
 #include "reduce/api.h"
-#include "reduce/cuda/tuning.h"
 
 namespace gpuops::reduce {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kThreads = 256, kInFlight = 4;
 
 // The output passes through L2 first in line for eviction, which leaves the cache to the rows that are read.
 template <class Unit>
@@ -19,7 +18,7 @@ __device__ void store_streaming(Unit* address, Unit unit) {
   __stcs(reinterpret_cast<Word*>(address), bit_cast<Word>(unit));
 }
 
-template <class Unit, int kInFlight>
+template <class Unit>
 __global__ __launch_bounds__(kThreads) void gather_kernel(Gather job, Divisor row_units, int64_t units) {
   const int64_t first = int64_t(blockIdx.x) * kThreads * kInFlight + threadIdx.x;
   int64_t rows[kInFlight], columns[kInFlight];
@@ -45,14 +44,8 @@ __global__ __launch_bounds__(kThreads) void gather_kernel(Gather job, Divisor ro
 void gather(Context& context, const Gather& job) {
   visit_unit(job.input, job.row_bytes | job.stride, [&]<class Unit>(Unit) {
     const int64_t row_units = job.row_bytes / sizeof(Unit), units = job.entries * row_units;
-    if (tuning::knob("K_FLIGHT", 4) == 8)
-      return launch<gather_kernel<Unit, 8>>(context, {ceil_div(units, kThreads * 8), kThreads}, job,
-                                            Divisor(row_units, units), units);
-    if (tuning::knob("K_FLIGHT", 4) == 2)
-      return launch<gather_kernel<Unit, 2>>(context, {ceil_div(units, kThreads * 2), kThreads}, job,
-                                            Divisor(row_units, units), units);
-    launch<gather_kernel<Unit, 4>>(context, {ceil_div(units, kThreads * 4), kThreads}, job,
-                                   Divisor(row_units, units), units);
+    launch<gather_kernel<Unit>>(context, {ceil_div(units, kThreads * kInFlight), kThreads}, job,
+                                Divisor(row_units, units), units);
   });
 }
 

@@ -19,15 +19,44 @@ inline bool has_vectors(const Rows& rows) {
          is_aligned(rows.data, kVectorSize * width_of(rows.dtype));
 }
 
-// Loads and converts the N elements that start at each of the offsets.
+template <class Slot, int kRows>
+__device__ __forceinline__ Vec<int64_t, kRows> load_indices(ConstIndices indices,
+                                                            const Vec<Slot, kRows>& slots) {
+  Vec<int64_t, kRows> loaded;
+  visit_flag(indices.width == 8, [&](auto are_wide) {
+    const auto* data = static_cast<const std::conditional_t<are_wide, int64_t, int32_t>*>(indices.data);
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) loaded[i] = data[slots[i]];
+  });
+  return loaded;
+}
+
+// Replaces each entry by the row that the job gathers for it, and returns a bit for each that has one. The
+// others get row 0, so that no load needs a branch.
+template <int kRows>
+__device__ __forceinline__ uint32_t look_up_rows(const Reduction& job, Vec<int64_t, kRows>& entries) {
+  entries = load_indices(job.gather.indices, entries);
+  uint32_t found = 0;
+#pragma unroll
+  for (int i = 0; i < kRows; ++i) {
+    const int64_t row = job.gather.checked(entries[i], job.input.count);
+    found |= uint32_t(row != kNoRow) << i;
+    entries[i] = max(row, 0);
+  }
+  return found;
+}
+
+// Loads and converts the N elements that start at each of these offsets from `data`.
 template <class Value, int N, int kRows>
-__device__ __forceinline__ void load_rows(const void* data, DType dtype, const int64_t (&offsets)[kRows],
+__device__ __forceinline__ void load_rows(const char* data, DType dtype,
+                                          const Vec<int64_t, kRows>& byte_offsets,
                                           Vec<Value, N> (&values)[kRows]) {
   const auto load = [&]<class T>(T) {
     Vec<T, N> loaded[kRows];
 #pragma unroll
     for (int row = 0; row < kRows; ++row)
-      loaded[row] = *reinterpret_cast<const Vec<T, N>*>(static_cast<const T*>(data) + offsets[row]);
+      loaded[row] =
+          bit_cast<Vec<T, N>>(*reinterpret_cast<const Unit<sizeof(T) * N>*>(data + byte_offsets[row]));
 #pragma unroll
     for (int row = 0; row < kRows; ++row) {
 #pragma unroll

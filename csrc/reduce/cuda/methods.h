@@ -18,13 +18,14 @@ struct Arrangements {
 // The groups have ids, and there is at least one entry. With `checks_order`, sorted ids skip the sort.
 Arrangements arrange_by_key(Context&, const Reduction&, bool carries_rows, bool checks_order);
 
-// Writes each group that has entries, of which there is at least one. runs.cuh defines it.
+// Writes each group that has entries, of which there is at least one. It sets that group's flag in
+// `are_written`, unless that is null.
 template <class Reducer>
-void reduce_runs(Context&, const Reduction&, const Arrangements&);
+void reduce_runs(Context&, const Reduction&, const Arrangements&, bool* are_written);
 
 // These write the output's fill, and -1 for positions.
 void fill_all_groups(Context&, const Reduction&);
-void fill_empty_groups(Context&, const Reduction&, const Arrangements&);
+void fill_empty_groups(Context&, const Reduction&, const bool* are_written);
 
 // A grid must have a thread for each column.
 constexpr int64_t kWidestAtomicRow = 1 << 14;

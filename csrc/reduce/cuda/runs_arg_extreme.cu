@@ -4,8 +4,8 @@
 
 namespace gpuops::reduce {
 
-template void reduce_runs<ArgExtreme<float>>(Context&, const Reduction&, const Arrangements&);
-template void reduce_runs<ArgExtreme<double>>(Context&, const Reduction&, const Arrangements&);
-template void reduce_runs<ArgExtreme<int64_t>>(Context&, const Reduction&, const Arrangements&);
+template void reduce_runs<ArgExtreme<float>>(Context&, const Reduction&, const Arrangements&, bool*);
+template void reduce_runs<ArgExtreme<double>>(Context&, const Reduction&, const Arrangements&, bool*);
+template void reduce_runs<ArgExtreme<int64_t>>(Context&, const Reduction&, const Arrangements&, bool*);
 
 }  // namespace gpuops::reduce

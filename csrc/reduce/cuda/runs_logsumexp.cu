@@ -4,7 +4,7 @@
 
 namespace gpuops::reduce {
 
-template void reduce_runs<LogSumExp<float>>(Context&, const Reduction&, const Arrangements&);
-template void reduce_runs<LogSumExp<double>>(Context&, const Reduction&, const Arrangements&);
+template void reduce_runs<LogSumExp<float>>(Context&, const Reduction&, const Arrangements&, bool*);
+template void reduce_runs<LogSumExp<double>>(Context&, const Reduction&, const Arrangements&, bool*);
 
 }  // namespace gpuops::reduce

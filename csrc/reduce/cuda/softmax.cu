@@ -3,8 +3,8 @@
 
 #include "core/divisor.h"
 #include "device/launch.cuh"
-#include "reduce/cuda/cursor.cuh"
 #include "reduce/cuda/load_rows.cuh"
+#include "reduce/cuda/tile.cuh"
 
 namespace gpuops::reduce {
 namespace {
@@ -25,7 +25,7 @@ __global__ __launch_bounds__(kThreads) void normalize_kernel(Normalizer<T, Value
 __global__ __launch_bounds__(kThreads) void number_kernel(const __grid_constant__ Segments segments,
                                                           Indices numbers) {
   const int64_t begin = grid_thread_index() / kWarpSize * kEntriesPerWarp;
-  SegmentCursor cursor = warp_cursor_at(segments, begin);
+  SegmentCursor cursor(segments, warp_count_offsets(segments, begin));
   for (int64_t entry = begin + lane_index(); entry < min(begin + kEntriesPerWarp, segments.elements);
        entry += kWarpSize)
     numbers.set(entry, cursor.segment_of(entry));
