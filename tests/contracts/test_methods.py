@@ -346,7 +346,7 @@ def test_a_forced_method_is_reached_and_right(device, method, beside, check):
 
 def methods_in_the_sources():
     for path in (ROOT / "csrc").rglob("*.*"):
-        is_cpu = path.name.startswith("cpu") or path.parent.name == "host"
+        is_cpu = path.name.startswith("cpu") or path.parent.name in ("cpu", "host")
         devices = CUDA if path.suffix in (".cu", ".cuh") else CPU if is_cpu else BOTH
         code = re.sub(r"//.*|#include.*", "", path.read_text())
         for method in re.findall(r'"([a-z_]+(?:\.[a-z_]+)+)"', re.sub(r"\.impl\(.*", "", code)):
