@@ -16,6 +16,8 @@ _FLOATS = (torch.float32,) * 5 + (torch.bfloat16, torch.bfloat16, torch.float16,
 _COLUMNS = (1, 1, 1, 2, 3, 4, 4, 8, 10, 16, 32, 40, 64, 64, 100, 128, 128, 256, 301, 512, 768, 1024, 4096)
 # Several of torch's kernels add a row's entries one after another, and would take seconds for more of them.
 _MOST_IN_SERIES = 2**14
+# Its scatters add 16-bit floats by compare-and-swap, whose time grows with the square of a row's entries.
+_MOST_CONTENDING = 2**6
 
 
 class _Rows:
@@ -31,9 +33,11 @@ class _Rows:
         shape = [count, self.columns][: 1 + (self.columns > 1)]
         return torch.randint(-3, 4, shape, device=self._draw.device, dtype=self.dtype)
 
-    def ids(self, is_serial: bool) -> tuple[Tensor, int]:
-        """Returns the size too. Most draws are spread evenly, where torch is hardest to beat."""
-        most_alike = _MOST_IN_SERIES * (1 if is_serial else 64)
+    def ids(self, most_alike: int = 2**20) -> tuple[Tensor, int]:
+        """Returns the size too. About `most_alike` ids at most are the same.
+
+        Most draws are spread evenly, where torch is hardest to beat.
+        """
         size = self._draw.scale("size", math.ceil(self.entries / most_alike), 2 * self.entries)
         kinds = ["uniform"] * 3 + ["sorted"] + ["Zipf"] * (self.entries <= 8 * most_alike)
         kind = self._draw.choice("", kinds)
@@ -75,7 +79,7 @@ def _rounded(call: partial[Tensor]) -> TorchCall:
 
 def _taking(draw: Draw, function: str) -> TorchCall:
     rows = _Rows(draw)
-    ids, size = rows.ids(is_serial=False)
+    ids, size = rows.ids()
     table = rows.values(size)
     if function == "x[ids]":
         return TorchCall(partial(table.__getitem__, ids))
@@ -87,7 +91,10 @@ def _reducing(draw: Draw, function: str) -> TorchCall:
     is_sum = function.endswith("add")
     rows = _Rows(draw) if is_sum else _Rows(draw, _FLOATS)
     is_deterministic = is_sum and draw.device == "cuda" and draw.choice("deterministic", [False] * 4 + [True])
-    ids, size = rows.ids(is_serial=is_deterministic or rows.dtype.itemsize == 2 or not is_sum)
+    if rows.dtype.itemsize == 2 and draw.device == "cuda" and function != "index_add":
+        ids, size = rows.ids(_MOST_CONTENDING)
+    else:
+        ids, size = rows.ids() if is_sum and not is_deterministic else rows.ids(_MOST_IN_SERIES)
     index = rows.for_each_element(ids) if function.startswith("scatter") else ids
     call = partial(getattr(torch, function), rows.values(size), 0, index, rows.values(rows.entries))
     if not is_sum:
@@ -98,23 +105,25 @@ def _reducing(draw: Draw, function: str) -> TorchCall:
 
 def _index_put(draw: Draw) -> TorchCall:
     rows = _Rows(draw)
-    ids, size = rows.ids(is_serial=True)
+    ids, size = rows.ids(_MOST_IN_SERIES)
     return _rounded(partial(torch.index_put, rows.values(size), [ids], rows.values(rows.entries), True))
 
 
 def _segment_reduce(draw: Draw) -> TorchCall:
     rows = _Rows(draw, _FLOATS)
-    ids, size = rows.ids(is_serial=True)
+    ids, size = rows.ids(_MOST_IN_SERIES)
     lengths = torch.bincount(ids, minlength=size)
     offsets = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
-    bounds = {"lengths": lengths} if draw.choice("by lengths", [False, False, True]) else {"offsets": offsets}
+    bounds: dict[str, Any] = (
+        {"lengths": lengths} if draw.choice("by lengths", [False, False, True]) else {"offsets": offsets}
+    )
     reduce = draw.choice("", ["sum", "sum", "mean", "max"])
     return _rounded(partial(torch.segment_reduce, rows.values(rows.entries), reduce, **bounds))
 
 
 def _embedding_backward(draw: Draw) -> TorchCall:
     rows = _Rows(draw, _FLOATS)
-    ids, size = rows.ids(is_serial=False)
+    ids, size = rows.ids()
     grad = rows.values(rows.entries).view(rows.entries, -1)
     padding = draw.choice("padding", [-1, -1, 0])
     return _rounded(partial(torch.ops.aten.embedding_dense_backward.default, grad, ids, size, padding, False))
@@ -122,7 +131,7 @@ def _embedding_backward(draw: Draw) -> TorchCall:
 
 def _embedding_bag_backward(draw: Draw) -> TorchCall:
     rows = _Rows(draw, _FLOATS)
-    ids, size = rows.ids(is_serial=False)
+    ids, size = rows.ids()
     bags = torch.arange(rows.entries, device=draw.device) // draw.scale("bag", 1, min(rows.entries, 100))
     bag_sizes = bags.bincount()
     grad = rows.values(len(bag_sizes)).view(len(bag_sizes), -1)

@@ -34,7 +34,7 @@ inline bool is_large_for_cpu(RowWork work) { return work.elements() >= 256 * kKi
 // the row is. It copies other rows element by element.
 inline bool take_rows_on_cuda(RowWork work) {
   if (work.row_bytes() % 16 != 0) return !work.is_copied && work.columns >= 4 && work.elements() >= 8 * kMi;
-  return work.row_bytes() <= (work.is_copied ? 128 : 768) && work.entries >= 48 * kKi;
+  return work.row_bytes() <= (work.is_copied ? 128 : 2048) && work.entries >= 48 * kKi;
 }
 
 // On the CPU, index_select and gather copy whole rows as we do, but x[ids] copies single elements. One thread
