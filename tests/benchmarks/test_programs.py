@@ -1,11 +1,13 @@
 """Every program agrees with itself at its toy size, wrong results fail, and the report shows them."""
 
+import dataclasses
 import math
 
 import pytest
 import torch
 from torch import nn
 
+from benchmarks import __main__ as command
 from benchmarks.programs import PROGRAMS, measure
 from benchmarks.programs.checks import Replay, difference
 from benchmarks.programs.measure import Plan, measure_program, summary_of
@@ -94,6 +96,20 @@ def test_a_wrong_program_fails_and_one_that_lacks_a_library_is_left_out(monkeypa
     assert "FAILED: ZeroDivisionError" in summary_of(measured(raising))
     left_out = measured(raising, "no_such_library")
     assert "error" not in left_out and "No module named 'no_such_library'" in summary_of(left_out)
+
+
+def test_the_command_stores_and_prints_the_programs_that_are_named(tmp_path, monkeypatch, capsys):
+    def on_the_cpu(one, plan):
+        return measure_program(one, dataclasses.replace(plan, device="cpu", size=toy_size))
+
+    monkeypatch.setattr(command, "measure_program", on_the_cpu)
+    monkeypatch.setattr(command, "machine", lambda device: {"hardware": "a test", "software": "none"})
+    monkeypatch.setattr(command, "CPU_THREADS", torch.get_num_threads())
+    options = f"programs/two-tower --no-deterministic --seconds 0 --json {tmp_path / 'run.jsonl'}"
+    assert len(command._time(command._parser().parse_args(options.split()), "cuda", pytest.fail)) == 1
+    (result,) = Run.read(tmp_path / "run.jsonl").timed()
+    assert (result["row"], result["turns"]) == ("programs/two-tower", 3) and "deterministic" not in result
+    assert "default: torch" in capsys.readouterr().out
 
 
 def test_the_report_shows_each_program_the_means_and_the_losses(tmp_path):
