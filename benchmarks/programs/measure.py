@@ -15,6 +15,7 @@ from torch.profiler import ProfilerActivity, profile
 
 from torch_gpuops import accelerate
 
+from ..modes import deterministic
 from ..runner import describe_error
 from ..runs import Result
 from ..timing import mean_wall_ms
@@ -49,15 +50,6 @@ def _as_programs_run() -> Iterator[None]:
             yield
     finally:
         torch.backends.cuda.matmul.allow_tf32 = was_allowed
-
-
-@contextlib.contextmanager
-def _deterministic_mode() -> Iterator[None]:
-    torch.use_deterministic_algorithms(True, warn_only=True)
-    try:
-        yield
-    finally:
-        torch.use_deterministic_algorithms(False)
 
 
 def _settled_ms(step: Step, device: str) -> float:
@@ -125,7 +117,7 @@ def _measure(program: Program, plan: Plan) -> Result:
     if plan.deterministic and program.not_deterministic:
         result["left_out"] = {"deterministic mode": program.not_deterministic}
     elif plan.deterministic:
-        with _deterministic_mode():
+        with deterministic():
             checked = _check(replay, plan.device)
             result["deterministic"] = checked | _take_turns(step, plan.device, 2, plan.seconds / 3)
     worst = max(mode["difference"] for mode in (result, result.get("deterministic", result)))

@@ -45,7 +45,7 @@ inline bool take_rows(RowWork work, TorchKernel kernel) {
          work.columns >= std::max(4, at::get_num_threads());
 }
 
-// Microseconds on an H100, for evenly spread ids. Skewed ones cost us no more, and torch up to 400 times
+// Microseconds on an H100, for evenly spread ids. Skewed ones cost us little more, and torch up to 400 times
 // more.
 namespace microseconds {
 
@@ -61,8 +61,8 @@ inline double of_atomics(RowWork work) {
 }
 
 inline double of_ours(RowWork work, std::string_view op) {
-  if (op == "sum" && (work.columns <= 4 || work.elements() <= 8 * kMi)) return 8 + of_atomics(work);
-  return 40 + 30e-6 * work.entries + work.bytes() / 2.6e6;
+  if (op == "sum" && (work.columns <= 4 || work.elements() <= 4 * kMi)) return 8 + of_atomics(work);
+  return 42 + 30e-6 * work.entries + work.bytes() / 2.6e6;
 }
 
 inline double of_torch(RowWork work, TorchKernel kernel, std::string_view op) {

@@ -10,6 +10,7 @@ from torch.nn import functional
 import torch_gpuops
 from tests.support import LAYOUTS, assert_same_bits, laid_out
 from tests.support.accelerate import assert_equal, called, check, outcome_of, serving
+from tests.support.contracts import deterministic
 from tests.support.processes import run_script
 from torch_gpuops._methods import forcing
 
@@ -314,15 +315,12 @@ def test_deterministic_mode_refuses_what_it_did_and_repeats_the_rest(device, fun
     def call():
         return REDUCERS[function](rows.new_zeros(50, 2), ids, rows)
 
-    torch.set_deterministic_debug_mode("error")
-    try:
+    with deterministic():
         report = check(device, call, partial(torch.testing.assert_close, rtol=1e-4, atol=1e-2))
         if (function, device) != ("index_reduce", "cuda"):
             with serving(device):
                 assert_equal(call(), call())
             assert report == {function: SERVED}
-    finally:
-        torch.set_deterministic_debug_mode("default")
 
 
 def test_autocast_and_inference_mode(device):
