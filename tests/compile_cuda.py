@@ -12,7 +12,7 @@ from benchmarks.peers import tracks
 from tests import spills
 from torch_gpuops._dispatch.registry import FAMILIES
 from torch_gpuops._jit import cache, toolchain
-from torch_gpuops._jit.recipe import Recipe, family_recipes
+from torch_gpuops._jit.recipe import CSRC, Kernels, Recipe
 
 ROOT = Path(__file__).parent.parent
 
@@ -40,6 +40,6 @@ if __name__ == "__main__":
     architectures = toolchain.parse_architectures(sys.argv[1:])
     compile_everything(architectures)
     if spills.TUNED_FOR in architectures:
-        check_spills([family_recipes(family, "cuda", architectures)[0] for family in FAMILIES])
+        check_spills([Kernels(CSRC / family, "cuda", architectures) for family in FAMILIES])
     else:
         print(f"register spills were not checked: that needs {spills.TUNED_FOR}")

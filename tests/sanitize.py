@@ -18,6 +18,7 @@ SUITES = [
     "image",
     "primitives",
     "rank",
+    "reduce",
     "scan",
     "select",
     "sort",
@@ -25,9 +26,10 @@ SUITES = [
 ]
 SUITES += [f"contracts/test_{name}.py" for name in ("bad_input", "gradients", "methods")]
 SUITES += ["examples/test_track_finder.py"]
-# These start processes or compilers, or are too many for racecheck.
+# These start processes or compilers, measure memory, or are too many for racecheck.
 IGNORED = [
     "image/test_transforms.py",
+    "reduce/test_memory.py",
     "select/test_awkward.py",
     "select/test_tracing.py",
     "sort/test_kinds.py",
@@ -35,11 +37,8 @@ IGNORED = [
 LEFT_OUT = [
     *("absurd", "past_int64"),  # These ask for petabytes on purpose, which the sanitizers report.
     *("graph_replays", "one_cuda_graph", "in_a_cuda_graph"),  # Capture needs the caching allocator.
-    *(
-        "rounds_differently",
-        "compile_and_link",
-        "under_fast_math",
-    ),  # Only nvcc, which crashes under ASan.
+    # These only run nvcc, which crashes under ASan.
+    *("rounds_differently", "compile_and_link", "under_fast_math"),
 ]
 
 

@@ -7,7 +7,7 @@ import torch
 
 from . import _methods
 from ._jit import cache
-from ._jit.recipe import Recipe, family_recipes
+from ._jit.recipe import CSRC, Kernels, Recipe, family_recipes
 from ._torch_private import is_dynamo_imported
 
 
@@ -25,7 +25,7 @@ def load_family(family: str, backend: str) -> None:
 
 def _address_of(family: str, backend: str, name: str) -> int:
     """An entry lies among the kernels, so this builds no binding."""
-    (kernels,) = load(family_recipes(family, backend)[0])
+    (kernels,) = load(Kernels(CSRC / family, backend))
     return ctypes.addressof(ctypes.c_void_p.in_dll(ctypes.CDLL(str(kernels)), f"gpuops_{name}"))
 
 

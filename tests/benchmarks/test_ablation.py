@@ -30,7 +30,7 @@ def test_a_method_is_off_only_within_its_block(device):
 def test_only_the_methods_that_can_be_turned_off_are_listed():
     assert methods.taken_by(lambda: torch_gpuops.radix_sort(torch.randn(10))) == {"sort.compare_all"}
     assert methods.taken_by(lambda: torch_gpuops.radix_sort(torch.randn(300))) == set()  # "sort.by_digits"
-    some = {"sort.compare_all", "sort.by_digits", "scan.tiny_rows", "unique.sort"}
+    some = {"sort.compare_all", "sort.by_digits", "scan.tiny_rows", "unique.sort", "nn.RunningHistogram"}
     assert some & methods.in_sources("cpu") == {"sort.compare_all", "unique.sort"}
     assert some & methods.in_sources("cuda") == {"scan.tiny_rows", "unique.sort"}
 

@@ -70,15 +70,15 @@ def test_an_edit_to_an_included_file_is_seen(way, root, monkeypatch):
 
 def test_an_edit_to_a_file_that_is_not_included_is_not(root):
     append(root / "mine/op.cpp", '#include "core/common.h"\n')
-    for name in ("csrc/core/dtype.h", "csrc/device/warp.cuh", "mine/unused.h"):
+    for name in ("csrc/core/dtype.h", "csrc/device/launch.cuh", "mine/unused.h"):
         assert not any(rebuilds(Recipe(root / "mine", backend), root / name) for backend in ("cpu", "cuda"))
 
 
 def test_cuda_sources_rebuild_only_the_cuda_library(root, monkeypatch):
     monkeypatch.setenv("TORCH_GPUOPS_NVCCFLAGS", "--include-path=common")
     append(root / "mine/op.cpp", '#ifdef GPUOPS_CUDA\n#include "launch.cuh"\n#endif\n')
-    append(root / "mine/kernels.cu", '#include "device/warp.cuh"\n#include <outer.h>\n')
-    for name in ("mine/launch.cuh", "mine/kernels.cu", "csrc/device/warp.cuh", "common/inner.h"):
+    append(root / "mine/kernels.cu", '#include "device/launch.cuh"\n#include <outer.h>\n')
+    for name in ("mine/launch.cuh", "mine/kernels.cu", "csrc/device/launch.cuh", "common/inner.h"):
         assert not rebuilds(Recipe(root / "mine", "cpu"), root / name)
         assert rebuilds(Recipe(root / "mine", "cuda"), root / name)
 

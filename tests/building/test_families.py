@@ -9,7 +9,7 @@ import torch
 
 from tests.support.building import FAMILY_SOURCES, answer_of, needed_by, write_extension
 from torch_gpuops import BuildError, _libraries
-from torch_gpuops._jit import cache, recipe
+from torch_gpuops._jit import cache, compiler, recipe
 from torch_gpuops._jit.recipe import family_recipes
 from torch_gpuops._methods import forcing
 
@@ -17,9 +17,8 @@ from torch_gpuops._methods import forcing
 @pytest.fixture
 def family(tmp_path, monkeypatch, cold_cache):
     csrc = shutil.copytree(recipe.CSRC / "core", tmp_path / "csrc/core").parent
-    monkeypatch.setattr(recipe, "CSRC", csrc)
-    monkeypatch.setenv("TORCH_GPUOPS_CXXFLAGS", f"-I{csrc}")
-    monkeypatch.setenv("TORCH_GPUOPS_NVCCFLAGS", f"-I{csrc}")
+    for module in (recipe, compiler, _libraries):
+        monkeypatch.setattr(module, "CSRC", csrc)
     monkeypatch.setenv("TORCH_GPUOPS_ARCH", "90")
     return write_extension(csrc, FAMILY_SOURCES)
 

@@ -62,10 +62,8 @@ class Recipe:
         return self.backend == "cuda"
 
     def sources(self) -> list[Path]:
-        # Our own families may have a folder for each operator. A user's subfolders are not ours to compile.
-        find = self.folder.rglob if self.folder.parent == CSRC else self.folder.glob
-        kernels = [*find("*.cu")] if self.backend == "cuda" else [*find("cpu*.cpp"), *find("cpu/*.cpp")]
-        return [self.folder / "op.cpp", *sorted({*kernels})]
+        kernels = self.folder.glob("*.cu" if self.backend == "cuda" else "cpu*.cpp")
+        return [self.folder / "op.cpp", *sorted(kernels)]
 
     def cxx_flags(self) -> list[str | Path]:
         """The words of a command, without quotes. So are nvcc's."""
@@ -144,11 +142,7 @@ class Binding(Recipe):
 def family_recipes(family: str, backend: str, architectures: tuple[str, ...] = ()) -> list[Recipe]:
     """The kernels, and then the binding."""
     folder = CSRC / family
-    kernels = Kernels(folder, backend, architectures if backend == "cuda" else ())
-    apart = {folder / "op.cpp", *Kernels(folder, "cpu").sources(), *Kernels(folder, "cuda").sources()}
-    if not (folder / "api.h").exists() or {*folder.rglob("*.cpp"), *folder.rglob("*.cu")} - apart:
-        return [Recipe(folder, backend, kernels.architectures)]  # This family is still one library.
-    return [kernels, Binding(folder, backend)]
+    return [Kernels(folder, backend, architectures if backend == "cuda" else ()), Binding(folder, backend)]
 
 
 # The library behind `accelerate`. It has no kernels, so the one that g++ builds serves every device.
