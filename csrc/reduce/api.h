@@ -37,7 +37,8 @@ struct Ids {
 
   // The same for an id that is loaded already. A kernel that loads several first has them in flight together.
   GPUOPS_HD int64_t checked(int64_t id, int64_t rows) const {
-    if (uint64_t(id) < uint64_t(rows)) return id;
+    if (uint64_t(id) < uint64_t(rows)) [[likely]]
+      return id;
     if (wraps && id < 0 && id >= -rows) return id + rows;
 #ifdef __CUDA_ARCH__
     if (asserts) __assert_fail("index out of bounds", "gpuops", __LINE__, "checked");

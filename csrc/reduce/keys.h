@@ -35,6 +35,9 @@ class SegmentCursor {
     return passed_ == 0 ? segments_.count : passed_ - 1;
   }
 
+  // The entry that follows the segment which was last found.
+  GPUOPS_HD int64_t end_of_segment() const { return next_offset_; }
+
   GPUOPS_HD int64_t segment_of(int64_t entry) {
     const int64_t key = key_of(entry);
     return key == segments_.count ? kNoRow : key;

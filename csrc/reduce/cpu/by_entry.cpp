@@ -3,28 +3,35 @@
 #include <cstring>
 
 #include "host/threads.h"
+#include "reduce/cpu/tuning.h"
 #include "reduce/keys.h"
 #include "reduce/softmax.h"
 
 namespace gpuops::reduce {
 namespace {
 
-// A row is prefetched this many entries before it is copied.
-constexpr int kAhead = 16;
-
 // kBytes is the size of a row, or 0 if that is known only at run time.
-template <int kBytes>
-void copy_rows(const Gather job) {
+template <int kBytes, class Id>
+void copy_rows(const Gather job, int64_t begin, int64_t end) {
   const int64_t bytes = kBytes ? kBytes : job.row_bytes;
+  const Id* ids = static_cast<const Id*>(job.ids.indices.data);
   const char* input = static_cast<const char*>(job.input);
-  parallel_for(job.entries, ceil_div(kGrain, 2 + bytes / 8), [=](int64_t begin, int64_t end) {
-    char* output = static_cast<char*>(job.output) + begin * bytes;
-    for (int64_t entry = begin; entry < end; ++entry, output += bytes) {
-      if (!kBytes && entry + kAhead < end)
-        __builtin_prefetch(input + max(job.ids.row_of(entry + kAhead, job.rows), 0) * job.stride);
-      const int64_t row = job.ids.row_of(entry, job.rows);
-      row == kNoRow ? std::memset(output, 0, bytes) : std::memcpy(output, input + row * job.stride, bytes);
-    }
+  char* output = static_cast<char*>(job.output) + begin * bytes;
+  for (int64_t entry = begin; entry < end; ++entry, output += bytes) {
+    // Short rows need no prefetch, since the processor runs far enough ahead by itself.
+    if (!kBytes && entry + tuning::kRowsAhead < end)
+      __builtin_prefetch(input +
+                         max(job.ids.checked(ids[entry + tuning::kRowsAhead], job.rows), 0) * job.stride);
+    const int64_t row = job.ids.checked(ids[entry], job.rows);
+    row == kNoRow ? std::memset(output, 0, bytes) : std::memcpy(output, input + row * job.stride, bytes);
+  }
+}
+
+template <int kBytes>
+void copy_rows(const Gather& job) {
+  parallel_for(job.entries, ceil_div(kGrain, 1 + job.row_bytes / 16), [&](int64_t begin, int64_t end) {
+    job.ids.indices.width == 8 ? copy_rows<kBytes, int64_t>(job, begin, end)
+                               : copy_rows<kBytes, int32_t>(job, begin, end);
   });
 }
 

@@ -17,7 +17,7 @@ bool suits_tables(const Reduction& job) {
 }
 
 Arrangement arrange(Context& context, const Reduction& job) {
-  if (job.groups.are_ragged() || job.entries == 0) return {.rows = job.input.data};
+  if (job.groups.are_ragged()) return {.rows = job.input.data};
   uint32_t* keys = context.scratch<uint32_t>(job.entries);
   parallel_ranges(job.entries, 2, [job, keys](int64_t begin, int64_t end) {
     for (int64_t entry = begin; entry < end; ++entry)
@@ -30,9 +30,11 @@ Arrangement arrange(Context& context, const Reduction& job) {
 }
 
 void dispatch(Context& context, const Reduction& job) {
+  if (job.input.count == 0 || job.entries == 0) return fill_groups(job);
   if (!job.groups.are_ragged() && prefers("reduce.direct", suits_tables(job)))
     return reduce_in_tables(context, job);
   settle_for("reduce.sorted");
+  fill_groups(job);
   reduce_runs(context, job, arrange(context, job));
 }
 

@@ -1,62 +1,29 @@
 #include "reduce/cpu/entries.h"
 
-#include <algorithm>
-#include <functional>
-
 #include "host/simd.h"
 #include "reduce/reducers.h"
 
 namespace gpuops::reduce {
 namespace {
 
-constexpr int kCacheLine = 64;
-
-template <class KeyOf>
-void stage_by(const Reduction& job, ConstIndices positions, int64_t begin, int64_t end, StagedEntries& staged,
-              KeyOf key_of_slot) {
-  const Ids gather = job.gather;
-  const int64_t groups = job.groups.count, rows = job.input.count;
-  int count = 0;
-  visit_flag(gather.indices || positions, [&](auto is_indirect) {
-    for (int64_t slot = begin; slot < end; ++slot) {
-      const int64_t key = key_of_slot(slot), position = is_indirect && positions ? positions[slot] : slot;
-      const int64_t row = is_indirect ? gather.row_of(position, rows) : slot;
-      staged.keys[count] = key, staged.positions[count] = position, staged.rows[count] = row;
-      count += uint64_t(key) < uint64_t(groups) && row != kNoRow;
-    }
-  });
-  staged.count = count;
-}
-
-template <class T, class Value>
-void convert(const T* input, int64_t stride, const StagedEntries& staged, int begin, int end, int64_t width,
-             Value* values) {
-  const int bytes = width * sizeof(T), ahead = ceil_div(tuning::kPrefetchBytes, max(bytes, kCacheLine));
-  const bool is_one_stretch =
-      stride == width && staged.rows[end - 1] - staged.rows[begin] == end - 1 - begin &&
-      std::adjacent_find(staged.rows + begin, staged.rows + end, std::greater_equal{}) == staged.rows + end;
-  if (is_one_stretch) {
-    const T* stretch = input + staged.rows[begin] * stride;
-    for (int64_t i = 0; i < (end - begin) * width; ++i) values[i] = Value(stretch[i]);
-    return;
-  }
-  for (int i = begin; i < end; ++i, values += width) {
-    const char* later =
-        reinterpret_cast<const char*>(input + staged.rows[min(i + ahead, staged.count - 1)] * stride);
-    for (int byte = 0; byte < bytes; byte += kCacheLine) __builtin_prefetch(later + byte);
-    const T* row = input + staged.rows[i] * stride;
-    for (int64_t column = 0; column < width; ++column) values[column] = Value(row[column]);
+template <class Batch, class Value>
+void convert(const Batch batch, int first, int last, int64_t width, Value* values) {
+  constexpr int kLine = 64 / sizeof(*batch.data);
+  for (int i = first; i < last; ++i, values += width) {
+    for (int64_t column = 0; column < width && last - first > 1; column += kLine) batch.prefetch(i, column);
+    for (int64_t column = 0; column < width; ++column) values[column] = Value(batch.row(i)[column]);
   }
 }
 
 template <class Weight, class Value>
-void weigh(const Reduction& job, const StagedEntries& staged, int begin, int end, Columns columns,
+void weigh(const Reduction& job, const StagedSlots& slots, int first, int last, Columns columns,
            Value* values) {
-  const int64_t span = job.input.width / job.weights.per_entry, first_weight = columns.first / span;
-  for (int i = begin; i < end; ++i, values += columns.count) {
-    const Weight* weight = static_cast<const Weight*>(job.weights.data) +
-                           staged.positions[i] * job.weights.per_entry + first_weight;
-    int64_t stop = (first_weight + 1) * span - columns.first;
+  const int64_t per_entry = job.weights.per_entry, span = job.input.width / per_entry,
+                skipped = columns.first / span;
+  for (int i = first; i < last; ++i, values += columns.count) {
+    const Weight* weight =
+        static_cast<const Weight*>(job.weights.data) + slots.position(i) * per_entry + skipped;
+    int64_t stop = (skipped + 1) * span - columns.first;
     for (int64_t column = 0; column < columns.count; stop += span, ++weight) {
       const Value factor = *weight;
       for (; column < min(stop, columns.count); ++column)
@@ -67,36 +34,44 @@ void weigh(const Reduction& job, const StagedEntries& staged, int begin, int end
 
 }  // namespace
 
-void stage_entries(const Reduction& job, const Arrangement& order, int64_t begin, int64_t end,
-                   StagedEntries& staged) {
-  const auto stage = [&](auto key_of_slot) {
-    stage_by(job, order.positions, begin, end, staged, key_of_slot);
-  };
-  if (order.keys) return stage([keys = order.keys](int64_t slot) { return keys[slot]; });
-  if (!job.groups.are_ragged())
-    return stage([groups = job.groups](int64_t slot) { return groups.ids.row_of(slot, groups.count); });
-  SegmentCursor cursor(job.groups.segments);
-  stage([&](int64_t slot) { return cursor.key_of(slot); });
+StagedSlots::StagedSlots(const Reduction& job, const Arrangement& order, int64_t begin, int64_t end)
+    : begin(begin),
+      count(min(end - begin, tuning::kStagedSlots)),
+      is_indirect(order.positions || job.gather.indices),
+      job_(job),
+      order_(order) {
+  if (!is_indirect) return;
+  const Ids gather = job.gather;
+  const int64_t rows = job.input.count, stride = job.input.stride;
+  for (int i = 0; i < count + tuning::kRowsAhead; ++i) {
+    const int64_t row = gather.row_of(position(min<int64_t>(i, end - begin - 1)), rows);
+    has_gaps |= row == kNoRow;
+    offsets[i] = max(row, 0) * stride;
+  }
 }
 
 template <class Value>
-void load_values(const Reduction& job, const void* rows, const StagedEntries& staged, int begin, int end,
-                 Columns columns, Value* values) {
+void StagedSlots::load(int first, int last, Columns columns, Value* values) const {
+  const int64_t stride = job_.input.stride;
   with_best_isa([&] {
-    visit_dtype(job.input.dtype, [&]<class T>(T) {
-      convert(static_cast<const T*>(rows) + columns.first, job.input.stride, staged, begin, end,
-              columns.count, values);
+    visit_dtype(job_.input.dtype, [&]<class T>(T) {
+      const T* data = static_cast<const T*>(order_.rows) + columns.first;
+      if (is_indirect) return convert(IndirectBatch<T>{data, offsets}, first, last, columns.count, values);
+      // Rows that lie back to back are converted as one, which vectorises however narrow they are.
+      const int rows = stride == columns.count ? 1 : last - first;
+      convert(StridedBatch<T>{data + (begin + first) * stride, stride, 0}, 0, rows,
+              (last - first) / rows * columns.count, values);
     });
-    if (!job.weights.data) return;
+    if (!job_.weights.data) return;
     if constexpr (std::is_floating_point_v<Value>) {
-      if (accumulator_for(job.output.dtype) == DType::kFloat32)
-        return weigh<float>(job, staged, begin, end, columns, values);
+      if (accumulator_for(job_.output.dtype) == DType::kFloat32)
+        return weigh<float>(job_, *this, first, last, columns, values);
     }
-    weigh<Value>(job, staged, begin, end, columns, values);
+    weigh<Value>(job_, *this, first, last, columns, values);
   });
 }
 
-template void load_values(const Reduction&, const void*, const StagedEntries&, int, int, Columns, double*);
-template void load_values(const Reduction&, const void*, const StagedEntries&, int, int, Columns, int64_t*);
+template void StagedSlots::load(int, int, Columns, double*) const;
+template void StagedSlots::load(int, int, Columns, int64_t*) const;
 
 }  // namespace gpuops::reduce

@@ -15,6 +15,10 @@ void visit_cpu_reducer(const Reduction& job, F&& f) {
 // The groups have ids.
 void reduce_in_tables(Context&, const Reduction&);
 
+// Gives every group the fill, if the job has one.
+void fill_groups(const Reduction&);
+
+// Writes each group that has entries.
 void reduce_runs(Context&, const Reduction&, const Arrangement&);
 
 }  // namespace gpuops::reduce

@@ -11,9 +11,30 @@
 namespace gpuops::reduce {
 namespace {
 
+template <class Reducer, class Batch, class States>
+void add_batch(const Reduction& job, const StagedSlots& slots, int first, int last, const Batch batch,
+               int64_t columns, States* table, int64_t* counts) {
+  const Reducer reducer(job);
+  const Ids ids = job.groups.ids;
+  const int64_t groups = job.groups.count, width = job.input.width, begin = slots.begin;
+  // Single numbers with 64-bit ids are the usual input, and all the tests of the general loop would show
+  // there.
+  visit_flag(width == 1 && ids.indices.width == 8 && !slots.has_gaps, [&](auto is_usual) {
+    for (int i = first; i < last; ++i) {
+      const int64_t id =
+          is_usual ? static_cast<const int64_t*>(ids.indices.data)[begin + i] : ids.indices[begin + i];
+      const int64_t group = ids.checked(id, groups);
+      if (group == kNoRow || !(is_usual || slots.has_row(i))) continue;
+      States* states = table + (is_usual ? group : group * width);
+      for (int64_t column = 0; column < (is_usual ? 1 : columns); ++column)
+        states[column][0] = reducer.add(states[column][0], batch.row(i)[column], begin + i);
+      if (counts) ++counts[group];
+    }
+  });
+}
+
 template <class Reducer>
 void reduce_in_tables_as(Context& context, const Reduction& job) {
-  using Value = typename Reducer::Value;
   using States = Vec<typename Reducer::State, 1>;
   const Reducer reducer(job);
   const int64_t groups = job.groups.count, width = job.input.width, cells = groups * width;
@@ -33,15 +54,11 @@ void reduce_in_tables_as(Context& context, const Reduction& job) {
                   end = part_start(job.entries, parts, part + 1);
     for (int64_t slice = 0; slice * tuning::kSliceColumns < width; ++slice) {
       const Columns columns = slice_of(width, slice);
-      visit_flag(width == 1, [&](auto is_one_column) {
-        const auto add = [=](int64_t key, int64_t position, const Value* values) {
-          States* states = is_one_column ? table + key : table + key * width + columns.first;
-          for (int64_t i = 0; i < (is_one_column ? 1 : columns.count); ++i)
-            states[i][0] = reducer.add(states[i][0], values[i], position);
-          if (is_counted && slice == 0) ++own_counts[key];
-        };
-        for_each_entry<Value>(job, {.rows = job.input.data}, begin, end, columns, add);
-      });
+      for_each_batch<Reducer>(job, {.rows = job.input.data}, begin, end, columns,
+                              [&](const StagedSlots& slots, int first, int last, auto batch) {
+                                add_batch<Reducer>(job, slots, first, last, batch, columns.count,
+                                                   table + columns.first, slice == 0 ? own_counts : nullptr);
+                              });
     }
   });
 

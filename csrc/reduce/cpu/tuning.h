@@ -11,11 +11,11 @@ constexpr int kBatchValues = 2048;
 // A row is cut into slices of this many columns, so that a batch holds several entries.
 constexpr int kSliceColumns = 512;
 
-// The keys and rows of this many entries are looked up at a time.
-constexpr int kStagedEntries = 512;
+// The rows of this many entries are looked up at a time.
+constexpr int kStagedSlots = 512;
 
-// Rows are prefetched about this far ahead, which covers the latency of memory.
-constexpr int kPrefetchBytes = 2048;
+// A row is prefetched this many entries before it is read, which covers the latency of memory.
+constexpr int kRowsAhead = 16;
 
 // A thread takes about this many values at a time. Only the first and last group of such a tile are shared.
 constexpr int64_t kTileValues = 1 << 17;
