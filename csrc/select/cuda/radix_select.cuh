@@ -10,8 +10,8 @@
 // of the team call each function here together.
 #pragma once
 
+#include "device/block/cumulative.cuh"
 #include "device/block/scan.cuh"
-#include "device/cumulative.cuh"
 #include "select/cuda/row.cuh"
 
 namespace gpuops::select {
