@@ -327,11 +327,17 @@ def test_more_ragged_entries_than_32_bits_count():
     assert segments[:2].tolist() + segments[-3:].tolist() == [-1, 1, 1, 2, 2]
 
 
-def test_more_ids_than_32_bits_count():
-    """The sort of so many ids would not fit in memory, so this covers atomics and the gather."""
-    entries = LENGTHS[-1]
+def test_more_ids_than_int32_counts():
+    """The sort of 2^32 ids would not fit in memory."""
+    entries = 2**31 + 5
     input = pattern(entries)
-    ids = input.int()
+    ids, last = input.int(), (entries - 1) % PERIOD
     sums = [value * count for value, count in enumerate(occurrences(entries))]
     assert ops.reduce_by_key(input, ids, PERIOD).tolist() == sums
-    assert ops.gather_rows(input[:PERIOD], ids).equal(input)
+    input[-1] = 255
+    assert ops.arg_reduce_by_key(input, ids, PERIOD)[1][last].item() == entries - 1
+
+
+def test_a_gather_by_more_ids_than_32_bits_count():
+    values = pattern(LENGTHS[-1])
+    assert ops.gather_rows(values[:PERIOD], values.int()).equal(values)

@@ -28,14 +28,14 @@ def test_sums_of_16_bit_floats_are_rounded_once(dtype, row, forced_device):
             assert_close(result, torch.full(row, expected, dtype=dtype))
 
 
-def test_a_float32_sum_does_not_stall(device_for_long_sums):
-    sums = one_group(torch.ones((), device=device_for_long_sums).expand(2**25))
+def test_a_float32_sum_does_not_stall(forced_device):
+    sums = one_group(torch.ones((), device=forced_device).expand(2**25))
     assert [one.item() for one in sums] == [2**25] * 2
 
 
 @pytest.mark.parametrize(("entries", "width"), [(2**20, 1), (2**20, 4), (2**18, 1), (2**18, 4), (2**20, 32)])
-def test_long_sums_are_as_accurate_as_torchs(entries, width, device_for_long_sums):
-    device = device_for_long_sums
+def test_long_sums_are_as_accurate_as_torchs(entries, width, forced_device):
+    device = forced_device
     entries = entries if device == "cuda" or width < 32 else entries // 16
     for input in (
         torch.rand(entries, width, device=device),

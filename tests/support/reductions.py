@@ -292,7 +292,7 @@ def check_sums(device):
     """For a caller that has forced a method, and wants to see that it was taken."""
     for case in [
         Case(entries=5_001, kind="zipf"),
-        Case(row=(2,)),
+        Case(row=(2,), dtype=torch.float64),
         Case(row=(2, 20), rows=300, weight_dims=2),
     ]:
         tensors = draw(case)
