@@ -10,17 +10,10 @@
 
 #include <cmath>
 
+#include "core/bits.h"
 #include "core/key_order.h"
 
 namespace gpuops::select {
-
-GPUOPS_HD int significant_bits(uint64_t value) {
-#ifdef __CUDA_ARCH__
-  return 64 - __clzll(value);
-#else
-  return value ? 64 - __builtin_clzll(value) : 0;
-#endif
-}
 
 // A token that is dropped gets this logit.
 inline uint64_t minus_infinity_bits(DType dtype) {
@@ -31,7 +24,7 @@ struct MassScale {
   int bits;  // The greatest logit has the mass 2^bits.
 
   // Returns a scale that suits any row of this length, even one whose logits are all equal.
-  GPUOPS_HD static MassScale for_length(int64_t length) { return {62 - significant_bits(length)}; }
+  GPUOPS_HD static MassScale for_length(int64_t length) { return {62 - bit_width(uint64_t(length))}; }
 
   // Says whether truncation loses under 2^-20 of the greatest logit's mass in all. A longer row is summed a
   // second time, at a refined scale.
@@ -39,7 +32,7 @@ struct MassScale {
 
   // Returns the finest scale for a row whose masses have summed to `total` at this one.
   GPUOPS_HD MassScale refined(uint64_t total, int64_t length) const {
-    return {bits + max(62 - significant_bits(total + length), 0)};
+    return {bits + max(62 - bit_width(total + length), 0)};
   }
 
   GPUOPS_HD float unit() const { return bit_cast<float>(uint32_t(127 + bits) << 23); }

@@ -7,6 +7,7 @@
 // result. Each half is a Word, which has 32 bits, or 64 for 64-bit elements and for rows past 2^31.
 #pragma once
 
+#include "core/bits.h"
 #include "core/key_order.h"
 #include "device/warp/lanes.cuh"
 
@@ -29,11 +30,6 @@ __device__ __forceinline__ uint32_t key_of(uint64_t record) { return record >> 3
 __device__ __forceinline__ uint64_t key_of(unsigned __int128 record) { return record >> 64; }
 __device__ __forceinline__ uint32_t index_of(uint64_t record) { return record; }
 __device__ __forceinline__ uint64_t index_of(unsigned __int128 record) { return record; }
-
-__device__ __forceinline__ int bit_width(uint64_t value) { return 64 - __clzll(value); }
-__device__ __forceinline__ int bit_width(unsigned __int128 value) {
-  return value >> 64 ? 64 + bit_width(uint64_t(value >> 64)) : bit_width(uint64_t(value));
-}
 
 // The records from `low` to `high`, both included. By default, these are all the real ones.
 template <class Word>
