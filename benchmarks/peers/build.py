@@ -8,7 +8,7 @@ fails to build takes no other with it.
 import ctypes
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +79,7 @@ class PlainLibrary(Recipe):
             includes += ["-I", folder.absolute()]
         return super().nvcc_flags() + includes
 
-    def load(self) -> ctypes.CDLL:
-        (library,) = cache.load(self)
+    def load(self, architectures: tuple[str, ...] = ()) -> ctypes.CDLL:
+        """By default it is built for the GPUs that are here."""
+        (library,) = cache.load(replace(self, architectures=architectures))
         return ctypes.CDLL(str(library))
