@@ -16,6 +16,7 @@ _TITLES = {
     "sort": "Sort",
     "ragged": "Ragged rows",
     "unique": "Distinct values",
+    "reduce": "Reductions by key",
     "select": "Selection",
     "entropy": "Local entropy",
     "rank": "Median and rank filters",
