@@ -32,7 +32,9 @@ def _ids(count: int, size: int, device: str = "cuda") -> Iterator[tuple[str, Ten
 
 
 def _name(tensor: Tensor) -> str:
-    sizes = ", ".join(f"2^{n.bit_length() - 1}" if n > 4096 and n.bit_count() == 1 else f"{n:,}" for n in tensor.shape)
+    sizes = ", ".join(
+        f"2^{n.bit_length() - 1}" if n > 4096 and n.bit_count() == 1 else f"{n:,}" for n in tensor.shape
+    )
     return f"{str(tensor.dtype).removeprefix('torch.')} [{sizes}]"
 
 
@@ -74,7 +76,9 @@ def _in_deterministic_mode(call: Call) -> Call:
     return run
 
 
-def _sums(shape: list[int], size: int, dtype: torch.dtype = torch.float32, device: str = "cuda") -> Iterator[Case]:
+def _sums(
+    shape: list[int], size: int, dtype: torch.dtype = torch.float32, device: str = "cuda"
+) -> Iterator[Case]:
     rows = torch.randn(shape, dtype=dtype, device=device)
     for kind, ids in _ids(shape[0], size, device):
         # torch takes seconds where all the ids are one, or where 16-bit atomics queue on a few.
@@ -90,8 +94,12 @@ def _sums(shape: list[int], size: int, dtype: torch.dtype = torch.float32, devic
         )
         yield case
         if device == "cuda":
-            strict = {name: Peer(call, setting=deterministic) for name, call in peers.items() if kind == "uniform"}
-            yield replace(case, work=f"{case.work}, deterministic", ours=_in_deterministic_mode(case.ours), peers=strict)
+            strict = {
+                name: Peer(call, setting=deterministic) for name, call in peers.items() if kind == "uniform"
+            }
+            yield replace(
+                case, work=f"{case.work}, deterministic", ours=_in_deterministic_mode(case.ours), peers=strict
+            )
 
 
 _SUMS: dict[str, Callable[[], Iterator[Case]]] = {
@@ -111,7 +119,9 @@ row("reduce/sum/numbers", "cpu")(partial(_sums, [2**22], 2**16, device="cpu"))
 
 
 def _greatest(rows: Tensor, ids: Tensor, size: int) -> Tensor:
-    return rows.new_full([size, rows.shape[1]], -torch.inf).scatter_reduce_(0, _for_rows(ids, rows), rows, "amax")
+    return rows.new_full([size, rows.shape[1]], -torch.inf).scatter_reduce_(
+        0, _for_rows(ids, rows), rows, "amax"
+    )
 
 
 def _is_arg_max(rows: Tensor, ids: Tensor, result: tuple[Tensor, Tensor]) -> bool:
@@ -142,10 +152,15 @@ def _segment_ids(offsets: Tensor) -> Tensor:
 
 @row("reduce/ragged")
 def _ragged() -> Iterator[Case]:
-    for shape, dtype in ([2**22, 128], torch.float32), ([2**22, 128], torch.bfloat16), ([2**26], torch.float32):
+    for shape, dtype in (
+        ([2**22, 128], torch.float32),
+        ([2**22, 128], torch.bfloat16),
+        ([2**26], torch.float32),
+    ):
         rows, count = torch.randn(shape, dtype=dtype, device="cuda"), shape[0]
         lengths = {
             "mean length 16": even_offsets(count, 16),
+            "mean length 1,000": even_offsets(count, 1000),
             "power law to 2^20": power_law_offsets(count),
             "one segment": torch.tensor([0, count], dtype=torch.int32, device="cuda"),
         }
@@ -156,7 +171,7 @@ def _ragged() -> Iterator[Case]:
                 f"ragged sum of {_name(rows)}, {kind}",
                 partial(g.ragged_reduce, rows, offsets),
                 partial(_is_sum, rows, _segment_ids(offsets), size),
-                {"torch": torchs} if kind == "mean length 16" else {},
+                {"torch": torchs} if kind.startswith("mean") else {},
                 rows.nbytes + offsets.nbytes + size * rows[0].nbytes,
             )
 
@@ -193,7 +208,9 @@ def _gathers(device: str, *sizes: tuple[int, int, int]) -> Iterator[Case]:
 
 
 row("reduce/gather")(partial(_gathers, "cuda", (2**22, 2**18, 128), (2**24, 2**20, 16)))
-row("reduce/gather", "cpu")(partial(_gathers, "cpu", (2**18, 2**14, 128), (2**20, 2**16, 16), (2**22, 2**16, 1)))
+row("reduce/gather", "cpu")(
+    partial(_gathers, "cpu", (2**18, 2**14, 128), (2**20, 2**16, 16), (2**22, 2**16, 1))
+)
 
 
 def _with_gradient(function: Callable[[Tensor], Tensor], input: Tensor, gradient: Tensor) -> Tensor:

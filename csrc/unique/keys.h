@@ -1,6 +1,7 @@
 // The keys whose distinct values are found: the elements of an array, or its packed slices.
 #pragma once
 
+#include "core/bits.h"
 #include "core/key_order.h"
 
 namespace gpuops::unique {
@@ -51,14 +52,6 @@ struct TypedKeys {
 template <class F>
 void visit_hashed(const FlatKeys& keys, F f) {
   width_of(keys.dtype) == 8 ? f(TypedKeys<uint64_t>(keys)) : f(TypedKeys<uint32_t>(keys));
-}
-
-GPUOPS_HD int bit_width(uint64_t word) {
-#ifdef __CUDA_ARCH__
-  return 64 - __clzll(word);
-#else
-  return word ? 64 - __builtin_clzll(word) : 0;
-#endif
 }
 
 }  // namespace gpuops::unique

@@ -6,8 +6,8 @@
 
 #include "core/digits.h"
 #include "core/rows.h"
-#include "device/lane_counters.cuh"
-#include "device/stream.cuh"
+#include "device/block/lane_counters.cuh"
+#include "device/grid/row_stream.cuh"
 
 namespace gpuops {
 

@@ -35,7 +35,6 @@ struct Level {
   int lanes, teams, chunk;
   Partials from, to;  // The first level has no `from`, and the last no `to`.
   bool* are_written;
-  bool prefetches;
 
   GPUOPS_HD int tile() const { return teams * chunk; }
 };
@@ -80,19 +79,20 @@ class TileReducer {
                      : tile.stage_ragged();
     __syncthreads();
 
-    const int first = team_ * level_.chunk,
-              end = column_ < job_.input.width ? min(first + level_.chunk, size) : 0;
+    const int first = team_ * level_.chunk;
+    const int end = column_ < job_.input.width ? min(first + level_.chunk, size) : 0;
     tail_ = empty_part(tile.key(0), false);
     level_.from.keys ? walk_partials(tile, first, end, begin) : walk_entries(tile, first, end, order.rows);
     const bool has_head = tail_.has_start;
     __syncthreads();
     scan_tails(first < end);
 
-    // These are all one loop so that the code which writes a run is inlined only once more.
+    // A team finishes the run that its head ends, and the last team also takes the tile's last run. These
+    // steps are one loop, so that the code which writes a run is inlined only once more.
     enum Step { kHead, kLastRun, kFiller };
+    const Step last_step = first < end && end == size ? kFiller : kHead;
 #pragma unroll 1
-    for (int step = has_head ? kHead : kLastRun; step <= (end == size && first < end ? kFiller : kHead);
-         ++step) {
+    for (int step = has_head ? kHead : kLastRun; step <= last_step; ++step) {
       Part run = tail_;
       if (step == kHead) {
         run = heads()[threadIdx.x];
@@ -148,9 +148,12 @@ class TileReducer {
     const int64_t per_entry = job_.weights.per_entry;
     const Value* weights = static_cast<const Value*>(job_.weights.data);
     if (per_entry > 1) weights += column_ / (job_.input.width / per_entry);
+    // A batch of 16-bit rows is too few bytes to keep the memory busy, so the lanes also prefetch the next
+    // one.
+    const bool prefetches = N > 1 && job_.input.dtype != DType::kFloat32 && !job_.gather.indices;
 
     for (int slot = first; slot < end; slot += kBatch) {
-      if (level_.prefetches && slot + 2 * kBatch <= end)
+      if (prefetches && slot + 2 * kBatch <= end)
         prefetch_to_l2(own_column + tile.byte_offsets<1>(slot + kBatch + threadIdx.x % kBatch)[0]);
       Vec<Value, N> values[kBatch];
       load_rows(own_column, job_.input.dtype, tile.byte_offsets<kBatch>(slot), values);
@@ -266,7 +269,6 @@ void reduce_levels(Context& context, const Reduction& job, const Arrangements& o
   Partials partials;
   for (int64_t entries = job.entries;;) {
     Level level = shape_level(entries, width / N, most_lanes, !partials.keys);
-    level.prefetches = getenv("K_PREFETCH");
     level.from = partials, level.are_written = are_written;
     entries = 2 * level.tiles;
     if (level.tiles > 1) {
