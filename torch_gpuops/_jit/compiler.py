@@ -127,15 +127,11 @@ class Compiler:
         """Relocatable device code needs a step that `load` lacks, so the linker's shell runs it first."""
         if not (self._toolkit and self._targets and "-rdc=true" in self._recipe.nvcc_flags()):
             return []
-        runtime = self._toolkit.runtime()
-        libraries: list[str | Path] = [*(["-L", runtime.parent] if runtime else []), "-lcudadevrt"]
-        command = [
-            self._toolkit.nvcc,
-            "-dlink",
-            "-Xcompiler=-fPIC",
-            *self._targets,
-            *self._toolkit.include_flags(),
-        ]
+        libraries: list[str | Path] = ["-lcudadevrt"]
+        if runtime := self._toolkit.runtime():
+            libraries += ["-L", runtime.parent]
+        command: list[str | Path] = [self._toolkit.nvcc, "-dlink", "-Xcompiler=-fPIC", *self._targets]
+        command += self._toolkit.include_flags()
         step = " ".join(_for_ninja([*command, *libraries], aliases))
         return [f"$$({step} *.o -o device_link.o >&2)", "device_link.o", *_for_ninja(libraries, aliases)]
 

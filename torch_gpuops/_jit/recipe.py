@@ -146,7 +146,7 @@ def family_recipes(family: str, backend: str, architectures: tuple[str, ...] = (
 
 
 # The library behind `accelerate`. It has no kernels, so the one that g++ builds serves every device.
-OVERRIDES = Binding(CSRC / "accelerate", "cpu")
+OVERRIDES: Recipe = Binding(CSRC / "accelerate", "cpu")
 
 
 @dataclass(frozen=True)
