@@ -24,7 +24,7 @@ __global__ __launch_bounds__(kThreads) void ranges_kernel(TypedSlices<Bits> slic
     for (int64_t slice = blockIdx.x * per_block + threadIdx.x / columns; slice < slices.length; slice += step)
       range.add(slices.ordered_at(slice, offset));
   }
-  for (int reach = 1 << bit_width(per_block - 1) >> 1; reach > 0; reach /= 2) {
+  for (int reach = 1 << bit_width(uint64_t(per_block - 1)) >> 1; reach > 0; reach /= 2) {
     if (threadIdx.x >= reach * columns) of_threads[threadIdx.x] = range;
     __syncthreads();
     if (threadIdx.x < min(reach, per_block - reach) * columns)
