@@ -9,9 +9,8 @@ import re
 import shutil
 import sys
 from pathlib import Path
-from typing import Any
 
-from setuptools import Distribution, find_packages, setup
+from setuptools import find_packages, setup
 from setuptools.command.build_py import build_py
 
 PYTHON = find_packages(include=["torch_gpuops*"])
@@ -45,22 +44,11 @@ class BuildPackage(build_py):
         Path(folder, "torch_gpuops.pth").write_text(STARTUP_LINE)
 
 
-def as_platform_wheel() -> dict[str, Any]:
-    """Gives the arguments of `setup` for a wheel with libraries."""
-    from setuptools.command.bdist_wheel import bdist_wheel
-
-    class WithLibraries(Distribution):
-        def has_ext_modules(self) -> bool:
-            return True
-
-    class AnyPython(bdist_wheel):
-        def get_tag(self) -> tuple[str, str, str]:
-            """The libraries use nothing of Python. They need the newest glibc whose symbols they name."""
-            needed = (re.findall(rb"GLIBC_2\.(\d+)", library.read_bytes()) for library in LIBRARIES)
-            glibc = max([OLDEST_GLIBC, *(int(minor) for minors in needed for minor in minors)])
-            return "py3", "none", f"manylinux_2_{glibc}_{platform.machine()}"
-
-    return {"distclass": WithLibraries, "cmdclass": COMMANDS | {"bdist_wheel": AnyPython}}
+def platform_tag() -> str:
+    """The libraries use nothing of Python. They need the newest glibc whose symbols they name."""
+    needed = (re.findall(rb"GLIBC_2\.(\d+)", library.read_bytes()) for library in LIBRARIES)
+    glibc = max([OLDEST_GLIBC, *(int(minor) for minors in needed for minor in minors)])
+    return f"manylinux_2_{glibc}_{platform.machine()}"
 
 
 COMMANDS = {"build_py": BuildPackage}
@@ -78,5 +66,6 @@ else:
         packages=[*PYTHON, *NATIVE],
         package_dir={"torch_gpuops": "torch_gpuops", "torch_gpuops.csrc": "csrc"},
         package_data={"": ["py.typed", "*.h", "*.cpp", "*.cuh", "*.cu"]},
-        **(as_platform_wheel() if LIBRARIES else {"cmdclass": COMMANDS}),
+        cmdclass=COMMANDS,
+        options={"bdist_wheel": {"plat_name": platform_tag()}} if LIBRARIES else {},
     )
