@@ -96,7 +96,8 @@ inline Reduction reduction_named(std::string_view reduce, bool include_self) {
 
 inline Answer index_add(Outs outs, const Tensor& table, int64_t dim, const Tensor& ids, const Tensor& source,
                         const at::Scalar& alpha) {
-  if (!fits_float16(alpha) || (!table.is_floating_point() && alpha.toDouble() != 1)) return kArguments;
+  if (!fits_float16(alpha)) return kArguments;
+  if (!table.is_floating_point() && (alpha.isFloatingPoint() || alpha.toLong() != 1)) return kArguments;
   return reduce_by_index(TorchKernel::kIndex, outs, table, dim, ids, source, {.scale = alpha.toDouble()});
 }
 
