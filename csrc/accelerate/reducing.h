@@ -82,7 +82,7 @@ inline Answer reduce_by_index(TorchKernel kernel, Outs outs, const Tensor& table
 
   RowWork work = work_on_rows(table, dim, entries);
   work.is_copied = !has_dense_rows(source, dim);
-  if (!pays(gains::reduce_by_index(work, kernel, reduction.op))) return kSlower;
+  if (!pays(gains::reduce_by_index(work, kernel, reduction.op, reduction.start == "include"))) return kSlower;
   const Tensor ids = column_of(index, dim);
   if (has_bad_id(ids, work.size)) return kValues;
   const Tensor result = destination_for(outs, table), rows = rows_of(source, dim);
@@ -148,7 +148,7 @@ struct TableGradient {
   int64_t size, padding;
   bool scales_by_frequency;
 
-  Outcome screen(const Tensor& grad, const Tensor& ids) const {
+  Outcome screen(const Tensor& grad, const Tensor& ids, bool has_bags) const {
     if (!grad.is_floating_point() || !is_number(grad.scalar_type()) || !is_index(ids.scalar_type())) {
       return kDtype;
     }
@@ -160,7 +160,7 @@ struct TableGradient {
                        .entries = ids.numel(),
                        .columns = grad.size(-1),
                        .size = size};
-    if (!pays(gains::embedding_backward(work))) return kSlower;
+    if (!pays(gains::embedding_backward(work, has_bags))) return kSlower;
     return has_bad_id(ids, size) ? kValues : kServed;
   }
 
@@ -179,7 +179,7 @@ struct TableGradient {
 inline Answer embedding_backward(Outs, const Tensor& grad, const Tensor& ids, const c10::SymInt& size,
                                  const c10::SymInt& padding, bool scales_by_frequency) {
   const TableGradient gradient{size.expect_int(), padding.expect_int(), scales_by_frequency};
-  if (const Outcome reason = gradient.screen(grad, ids); reason != kServed) return reason;
+  if (const Outcome reason = gradient.screen(grad, ids, /*has_bags=*/false); reason != kServed) return reason;
   if (grad.numel() != ids.numel() * grad.size(-1)) return kArguments;
   return gradient.from(grad.reshape({ids.numel(), grad.size(-1)}), ids.flatten());
 }
@@ -194,7 +194,7 @@ inline Answer embedding_bag_backward(Outs, const Tensor& grad, const Tensor& ids
   // torch's CPU kernel divides by the frequency of another id, and a program's results must not change.
   if (scales_by_frequency && grad.is_cpu()) return kArguments;
   const TableGradient gradient{size.expect_int(), padding, scales_by_frequency};
-  if (const Outcome reason = gradient.screen(grad, ids); reason != kServed) return reason;
+  if (const Outcome reason = gradient.screen(grad, ids, /*has_bags=*/true); reason != kServed) return reason;
   if (grad.dim() != 2 || ids.dim() != 1 || bags.sizes() != ids.sizes() || !is_index(bags.scalar_type())) {
     return kArguments;
   }

@@ -27,72 +27,57 @@ enum class TorchKernel { kIndex, kScatter, kBrackets };
 
 namespace gains {
 
-// Below this, a call on the CPU saves too little to be worth building a library for.
-inline bool is_large_for_cpu(RowWork work) { return work.elements() >= 256 * kKi; }
+// Below these sizes, a call saves too little to be worth building a library for.
+inline bool is_large(RowWork work) { return work.elements() >= (work.is_cuda ? 32 : 256) * kKi; }
 
-// torch gives a block of threads to each row that is a multiple of 16 bytes, which takes 0.6 ns however short
-// the row is. It copies other rows element by element.
+// We are never slower, unless the result must then be copied. torch gives a block of threads to each row that
+// is a multiple of 16 bytes, which takes 0.6 ns however short the row is, and only that repays a copy.
 inline bool take_rows_on_cuda(RowWork work) {
-  if (work.row_bytes() % 16 != 0) return !work.is_copied && work.columns >= 4 && work.elements() >= 8 * kMi;
-  return work.row_bytes() <= (work.is_copied ? 128 : 2048) && work.entries >= 48 * kKi;
+  if (!work.is_copied) return is_large(work);
+  return work.row_bytes() % 16 == 0 && work.row_bytes() <= 128 && work.entries >= 48 * kKi;
 }
 
 // On the CPU, index_select and gather copy whole rows as we do, but x[ids] copies single elements. One thread
 // checks our ids, which takes about as long as torch needs for one column.
 inline bool take_rows(RowWork work, TorchKernel kernel) {
   if (work.is_cuda) return take_rows_on_cuda(work);
-  return kernel == TorchKernel::kBrackets && is_large_for_cpu(work) &&
+  return kernel == TorchKernel::kBrackets && is_large(work) &&
          work.columns >= std::max(4, at::get_num_threads());
 }
 
-// Microseconds on an H100, for evenly spread ids. Skewed ones cost us little more, and torch up to 400 times
-// more.
-namespace microseconds {
+// torch sorts the ids too, with launches that take three times as long as ours.
+inline bool reproducible_sum_on_cuda(RowWork work) { return work.entries >= 256 || is_large(work); }
 
-constexpr double kL2Bytes = 32 * kMi;
-
-// torch's scatter_add, and our own sums by atomics.
-inline double of_atomics(RowWork work) {
-  const bool is_cached = work.size * work.row_bytes() <= kL2Bytes;
-  return std::max(13e-6 * work.entries, (work.columns <= 4 ? 6.5e-6
-                                         : is_cached       ? 2.8e-6
-                                                           : 4e-6) *
-                                            work.elements());
-}
-
-inline double of_ours(RowWork work, std::string_view op) {
-  if (op == "sum" && (work.columns <= 4 || work.elements() <= 4 * kMi)) return 8 + of_atomics(work);
-  return 42 + 30e-6 * work.entries + work.bytes() / 2.6e6;
-}
-
-inline double of_torch(RowWork work, TorchKernel kernel, std::string_view op) {
-  // Since 2.13, torch hands such rows to the bulk atomics of the copy engine.
-  if (torch_is_at_least(2, 13) && work.is_float && work.row_bytes() >= 256 && work.row_bytes() % 16 == 0 &&
-      (op == "sum" || work.width == 2)) {
-    return 3 + work.bytes() / (work.size * work.row_bytes() <= kL2Bytes ? 1.7e6 : 1e6);
+// On evenly spread ids, our atomics only tie with torch's, and our sort needs 45 us and wide rows to win. On
+// skewed ids our time stays the same, and torch's grows up to a thousandfold.
+inline bool sum_on_cuda(RowWork work, TorchKernel kernel) {
+  // We add 16-bit floats in a wider copy of the table.
+  if (work.columns <= 4) return work.entries >= 2 * kMi && (work.width >= 4 || work.size <= work.entries / 8);
+  // Since 2.13, torch adds such rows by bulk atomics, at about half the speed of memory.
+  if (torch_is_at_least(2, 13) && work.is_float && work.row_bytes() >= 256 && work.row_bytes() % 16 == 0) {
+    return work.bytes() >= 256 * kMi;
   }
-  if (op != "sum") return 10 + (work.columns <= 4 ? 17e-6 : 7.7e-6) * work.elements();
-  return 3 + std::max(of_atomics(work), kernel == TorchKernel::kIndex ? 7.5e-6 * work.elements() : 0);
+  if (kernel == TorchKernel::kIndex) return work.elements() >= 8 * kMi;
+  return work.columns >= 16 && work.elements() >= 32 * kMi;
 }
 
-}  // namespace microseconds
-
-// torch sorts the ids too, with more launches than we make.
-inline bool reproducible_sum_on_cuda(RowWork work) { return work.entries >= 256; }
-
-inline bool reduce_on_cuda(RowWork work, TorchKernel kernel, std::string_view op) {
-  if (at::globalContext().deterministicAlgorithms() && (op == "sum" || op == "mean")) {
-    return reproducible_sum_on_cuda(work);
-  }
-  if (work.is_copied) return false;
+inline bool reduce_on_cuda(RowWork work, TorchKernel kernel, std::string_view op, bool includes_table) {
+  const bool torch_sorts = at::globalContext().deterministicAlgorithms() && (op == "sum" || op == "mean") &&
+                           (work.is_float || kernel == TorchKernel::kIndex);
+  if (torch_sorts) return reproducible_sum_on_cuda(work);
+  if (work.is_copied || !is_large(work)) return false;
   // With so many entries for each row, torch's atomics queue up whatever the ids are.
-  if (op == "sum" && work.entries / work.size >= 32 * kKi) return true;
-  return 0.9 * microseconds::of_ours(work, op) <= microseconds::of_torch(work, kernel, op);
+  if (work.entries / work.size >= kKi) return true;
+  if (op == "sum") return sum_on_cuda(work, kernel);
+  // torch makes further passes to count the entries of a mean, and to clear the rows that are replaced.
+  if (op == "mean") return work.columns >= 3 && (work.size <= work.entries / 2 || work.elements() >= 8 * kMi);
+  if (work.elements() < 8 * kMi) return false;
+  return includes_table ? work.columns >= 8 && work.size <= work.entries / 2 : work.columns >= 3;
 }
 
 // We add in float64, so torch is faster on wide rows, and wherever a row of the table has few entries.
 inline bool reduce_on_cpu(RowWork work, TorchKernel kernel, std::string_view op) {
-  if (work.is_copied || !is_large_for_cpu(work)) return false;
+  if (work.is_copied || !is_large(work)) return false;
   // torch calls a whole operator for each row here.
   if (op != "sum" && kernel == TorchKernel::kIndex)
     return within(work.columns, 2, 64) && work.size <= work.entries;
@@ -102,29 +87,34 @@ inline bool reduce_on_cpu(RowWork work, TorchKernel kernel, std::string_view op)
   return op == "sum" && within(work.columns, 7, 128) && work.size * work.row_bytes() >= 4 * kMi;
 }
 
-inline bool reduce_by_index(RowWork work, TorchKernel kernel, std::string_view op) {
-  return work.is_cuda ? reduce_on_cuda(work, kernel, op) : reduce_on_cpu(work, kernel, op);
+inline bool reduce_by_index(RowWork work, TorchKernel kernel, std::string_view op, bool includes_table) {
+  return work.is_cuda ? reduce_on_cuda(work, kernel, op, includes_table) : reduce_on_cpu(work, kernel, op);
 }
 
 inline bool index_put(RowWork work) {
   if (work.is_cuda) return reproducible_sum_on_cuda(work);
-  if (!work.is_float || !is_large_for_cpu(work)) return false;
+  if (!work.is_float || !is_large(work)) return false;
   if (work.width == 2) return work.columns >= 64 && work.size <= work.entries / 8;
   // torch's threads add float32 by compare-and-swap, which is several times slower than one thread's adding.
   return work.width == 4 && work.columns >= 4 && at::get_num_threads() > 1 &&
          !at::globalContext().deterministicAlgorithms();
 }
 
-// For up to 3,072 ids, torch has one CUDA kernel that needs no sort. Its CPU kernel pays for each row.
-inline bool embedding_backward(RowWork work) {
-  return work.entries > 3 * kKi && (work.is_cuda || work.columns <= 100);
+// torch's CPU kernels pay for each row. For a few ids that are not in bags, it has a CUDA kernel with no
+// sort.
+inline bool embedding_backward(RowWork work, bool has_bags) {
+  if (!work.is_cuda) return work.entries > 3 * kKi && work.columns <= 100;
+  return has_bags ? reproducible_sum_on_cuda(work) : work.entries > 1536;
 }
 
-// torch walks down one column of one segment at a time. On CUDA each has a thread, and many of those run near
-// the memory's speed.
+// torch walks down one column of one segment at a time. On CUDA each of those gets a thread, and many threads
+// reach the speed of memory. If there is only one column, each segment gets a whole block.
 inline bool segment_reduce(RowWork work) {
-  if (!work.is_cuda) return is_large_for_cpu(work) && work.columns >= 32;
-  return work.bytes() >= 64 * kMi || (work.columns > 1 && work.entries / work.size >= 256);
+  if (!is_large(work)) return false;
+  if (!work.is_cuda) return work.columns >= 32;
+  const int64_t mean_length = work.entries / work.size;
+  if (work.columns == 1) return work.size >= 64 * kKi && mean_length <= 32;
+  return mean_length >= 512 || (work.columns >= 32 && work.bytes() >= (work.width == 2 ? 64 : 256) * kMi);
 }
 
 }  // namespace gains
