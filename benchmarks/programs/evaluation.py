@@ -9,7 +9,7 @@ from torch import Tensor
 from .parts import smooth_noise
 from .program import Size, Step, program
 
-_TOLERANCE = 1e-3  # No matrix is multiplied, but torch adds up millions of float32 scores one at a time.
+_TOLERANCE = 1e-3  # No matrix is multiplied, so only sums are rounded differently.
 
 
 def _evaluation(metrics: list[Any], batches: Sequence[tuple[Tensor, ...]]) -> Step:
@@ -26,7 +26,8 @@ def _evaluation(metrics: list[Any], batches: Sequence[tuple[Tensor, ...]]) -> St
     return Step(run)
 
 
-@program("AUROC, average precision and calibration of 4.6 million clicks", "torchmetrics", _TOLERANCE)
+# torch adds millions of scores in float32, one at a time. That puts its calibration error 1% off float64's.
+@program("AUROC, average precision and calibration of 4.6 million clicks", "torchmetrics", tolerance=0.03)
 def metrics_clicks(size: Size) -> Step:
     from torchmetrics.classification import BinaryAUROC, BinaryAveragePrecision, BinaryCalibrationError
 

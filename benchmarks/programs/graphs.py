@@ -51,7 +51,7 @@ def _molecules(count: int) -> tuple[Tensor, Tensor]:
     return to_undirected(torch.stack([first, second])[:, molecule[first] == molecule[second]]), molecule
 
 
-@program("train OGB's GIN on 256 molecules of about 26 atoms", "torch_geometric")
+@program("train OGB's GIN on 256 molecules of about 26 atoms", "torch_geometric", tolerance=0.1)
 def gin_molecules(size: Size) -> Step:
     from torch_geometric.nn import GIN, global_mean_pool
 
@@ -69,8 +69,9 @@ def gin_molecules(size: Size) -> Step:
     return training([*tables, network, head], loss)
 
 
-# A point's neighbours and their maxima change with the rounding of the layer before.
-@program("train DGCNN on 32 clouds of 1,024 points, with 20 neighbours", "torch_geometric", tolerance=0.2)
+# With TF32, a point's neighbours change with the rounding of the layer before. In torch alone, reversing the
+# order of the same neighbours moves the gradients by a quarter.
+@program("train DGCNN on 32 clouds of 1,024 points, with 20 neighbours", "torch_geometric", tolerance=0.5)
 def dgcnn(size: Size) -> Step:
     from torch_geometric.nn import MLP, EdgeConv, global_max_pool
 

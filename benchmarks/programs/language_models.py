@@ -29,7 +29,7 @@ def _decoder(
 
 # A router's bfloat16 scores often tie, and another order of ties sends a token to another expert.
 @program(
-    "train a mixture of experts like Granite-3.0-1B-A400M on 4,096 tokens", "transformers", tolerance=0.5
+    "train a mixture of experts like Granite-3.0-1B-A400M on 4,096 tokens", "transformers", tolerance=0.1
 )
 def moe_training(size: Size) -> Step:
     from transformers import AutoModelForCausalLM, MixtralConfig
@@ -72,7 +72,7 @@ def generate_top_p(size: Size) -> Step:
     return Step(generate, observe=lambda tokens: tokens[:, prompts.size(1) :])
 
 
-@program("train a LLaVA like TinyLLaVA on 8 images with 192 words each", "transformers", tolerance=0.1)
+@program("train a LLaVA like TinyLLaVA on 8 images with 192 words each", "transformers")
 def vlm_training(size: Size) -> Step:
     """The vision tower is CLIP-L/336, and is frozen. The decoder is Qwen2-0.5B."""
     from transformers import AutoModelForImageTextToText, CLIPVisionConfig, LlavaConfig, Qwen2Config

@@ -27,6 +27,8 @@ _QUIET, _TURNS_TO_JUDGE_NOISE = 0.005, 5
 # Switching `accelerate` leaves the host's caches cold, so a step shorter than this is timed the second time.
 _SHORT_MS = 30
 _MOST_OPERATORS = 10
+# Some models hold cycles. Collecting those takes as long as timing a program, so it waits for this much.
+_MOST_LEFTOVER_BYTES = 4 << 30
 
 
 @dataclass(frozen=True)
@@ -133,8 +135,8 @@ def measure_program(program: Program, plan: Plan) -> Result:
             result = _measure(program, plan)
     except Exception as error:
         result = {"error": describe_error(error)}
-    gc.collect()  # Models hold cycles, and the next program needs their memory.
-    torch.cuda.empty_cache()
+    if plan.device == "cuda" and torch.cuda.memory_allocated() > _MOST_LEFTOVER_BYTES:
+        gc.collect()
     return {"row": program.name, "work": program.work} | result
 
 
