@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from torch import SymBool, SymFloat, Tensor, _check_value
+from torch import SymBool, SymFloat, SymInt, Tensor, _check_value
 from torch._C import _are_functorch_transforms_active as are_transforms_active
 from torch._C import _dispatch_call_boxed
 from torch._C._functorch import (
@@ -22,6 +22,7 @@ from torch._C._functorch import (
 )
 from torch._functorch.autograd_function import custom_function_call_vmap_helper
 from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
+from torch._ops import OpOverload
 from torch.autograd import forward_ad
 from torch.autograd.forward_ad import _set_fwd_grad_enabled
 from torch.library import Library
@@ -31,13 +32,17 @@ from torch.nested._internal.nested_tensor import NestedTensor as JaggedTensor
 from torch.utils._pytree import tree_map, tree_map_only
 
 __all__ = [
+    "INDUCTOR",
+    "InductorHooks",
     "JaggedTensor",
     "all_reduce",
     "are_transforms_active",
     "check_value",
+    "example_of",
     "forget_kernels",
     "is_dynamo_imported",
     "is_forward_mode_on",
+    "is_overload",
     "may_hide_gradients",
     "primal_of",
     "register_vmap",
@@ -49,6 +54,11 @@ __all__ = [
     "with_tangents",
     "without_torch_function",
 ]
+
+
+def is_overload(target: object) -> bool:
+    """The class of `torch.ops.aten.add.Tensor` has no public name."""
+    return isinstance(target, OpOverload)
 
 
 def schema_arguments(overload: Any) -> list[Any]:
@@ -151,3 +161,56 @@ def all_reduce(tensor: Tensor, op: str, mesh: Any, axis: int) -> Tensor:
     from torch.distributed._functional_collectives import all_reduce, wait_tensor
 
     return wait_tensor(all_reduce(tensor, op, (mesh, axis)))
+
+
+def example_of(size: int | SymInt, otherwise: int) -> int:
+    """A size in the call that is being compiled, unless it depends on data. `int` would add a guard."""
+    hint = size if isinstance(size, int) else size.node.hint
+    return otherwise if hint is None else hint
+
+
+# Inductor imports this module before it compiles a graph, or looks for one in its caches.
+INDUCTOR = "torch._inductor.compile_fx"
+
+
+class InductorHooks:
+    """Adds a pass over joint graphs. Making one raises ImportError if this torch lacks a hook.
+
+    The setting `joint_custom_post_pass` cannot serve. It is the program's own to set, and in newer releases
+    each thread has its own.
+    """
+
+    def __init__(self) -> None:
+        from torch._inductor.codegen.common import custom_backend_passes
+        from torch._inductor.custom_graph_pass import CustomGraphModulePass
+        from torch._inductor.fx_passes.joint_graph import pass_patterns
+        from torch._inductor.virtualized import V
+
+        class Hook(CustomGraphModulePass):
+            """Inductor runs `apply` as one of its patterns, and hashes `uuid` as that of a device's pass."""
+
+            def __init__(self, rewrite: Callable[[Any], int], key: str) -> None:
+                self.rewrite, self.key = rewrite, key
+
+            def apply(self, graph: Any) -> int:
+                # A package of AOTInductor must run without this process, and without Python.
+                return 0 if V.aot_compilation else self.rewrite(graph)
+
+            def uuid(self) -> str:
+                return self.key
+
+            def __call__(self, module: Any) -> None:
+                """No device has our name, so Inductor never calls this."""
+
+        self._hook_class = Hook
+        self._patterns: list[Any] = pass_patterns
+        self._by_device = custom_backend_passes
+
+    def add_pass(self, rewrite: Callable[[Any], int], key: str) -> None:
+        """`rewrite` changes a graph, and returns the number of changes. `key` tells the caches of it."""
+        self._by_device["torch_gpuops"] = hook = self._hook_class(rewrite, key)
+        self._patterns.append(hook)
+
+    def remove_pass(self) -> None:
+        if hook := self._by_device.pop("torch_gpuops", None):
+            self._patterns.remove(hook)

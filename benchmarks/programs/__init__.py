@@ -4,12 +4,22 @@ Weights are random and data is synthetic, with the sizes and the skew of a publi
 `accelerate` cannot help are here too, since a user's program may be one of those.
 """
 
-from . import compression, evaluation, graphs, language_models, perception, recommenders, reinforcement
+from . import (
+    compiled,
+    compression,
+    evaluation,
+    graphs,
+    language_models,
+    perception,
+    recommenders,
+    reinforcement,
+)
 from .program import Program
 
+_FIELDS = (graphs, recommenders, language_models, perception, evaluation, compression, reinforcement)
 PROGRAMS: list[Program] = [
     program
-    for field in (graphs, recommenders, language_models, perception, evaluation, compression, reinforcement)
+    for field in (*_FIELDS, compiled)
     for program in vars(field).values()
     if isinstance(program, Program)
 ]

@@ -50,6 +50,15 @@ void gpuops_configure(bool profiles, bool uses_thresholds) {
 
 bool gpuops_attach_tally(const char* path) { return Tallies::attach(path); }
 
+// Counts a call that no stand-in sees, under a label like the profile's. Any thread may call this one.
+void gpuops_count(const char* label) {
+  const uint64_t key = std::hash<std::string_view>()(label) | uint64_t(1) << 63;
+  for (Tally* tally : Tallies::all()) {
+    if (Entry* entry = tally->find(key, [&] { return label; })) ++entry->calls;
+  }
+  if (is_profiling) RunningTime::advance(0);
+}
+
 // The time that it took to turn `accelerate` on, which the profile leaves out of the run.
 void gpuops_add_startup(int64_t nanoseconds) { RunningTime::add(nanoseconds, nanoseconds); }
 }

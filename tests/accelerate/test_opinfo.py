@@ -178,7 +178,9 @@ def samples_of(info, device, dtype):
     return samples
 
 
-@pytest.mark.parametrize("function", [name for name in FUNCTIONS if name not in ("histogram", *BACKWARD)])
+@pytest.mark.parametrize(
+    "function", [name for name in FUNCTIONS if name not in ("histogram", "compiled", *BACKWARD)]
+)
 def test_samples(function, device, cases):
     for info, dtype in itertools.product(opinfos_of(function), [*DTYPES, torch.complex64]):
         samples = samples_of(info, device, dtype)

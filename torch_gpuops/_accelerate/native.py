@@ -15,7 +15,8 @@ from .. import _libraries
 from .._jit import cache, toolchain
 from .._jit.recipe import OVERRIDES, Recipe, family_recipes
 from .._torch_private import forget_kernels
-from .options import DEVICES, FUNCTIONS, Options
+from . import compiled
+from .options import COMPILED, DEVICES, FUNCTIONS, Options
 from .tally import Address
 
 # With this many cores for each, further libraries are ready at about the same time as the first.
@@ -34,18 +35,24 @@ class Switches:
 
     def set(self, wanted: Sequence[Options]) -> None:
         """Turns on all that any of the options ask for, and turns off the rest."""
-        for function, device in itertools.product(FUNCTIONS, _supported(DEVICES)):
-            is_on = any(function in options.functions and device in options.devices for options in wanted)
-            self._library.gpuops_want(function.encode(), device == "cuda", is_on)
-        self._library.gpuops_configure(
-            any(options.profile for options in wanted), all(options.thresholds for options in wanted)
-        )
+
+        def is_on(function: str, device: str) -> bool:
+            return any(function in options.functions and device in options.devices for options in wanted)
+
+        devices, thresholds = _supported(DEVICES), all(options.thresholds for options in wanted)
+        for function, device in itertools.product(FUNCTIONS.keys() - {COMPILED}, devices):
+            self._library.gpuops_want(function.encode(), device == "cuda", is_on(function, device))
+        self._library.gpuops_configure(any(options.profile for options in wanted), thresholds)
+        compiled.switch([device for device in devices if is_on(COMPILED, device)], thresholds)
         for operator in (getattr(torch.ops.aten, name) for name in _COMPOSITES):
             for overload in operator.overloads():
                 forget_kernels(getattr(operator, overload))
 
     def attach(self, tally: Address) -> bool:
         return tally.is_current() and self._library.gpuops_attach_tally(os.fsencode(tally.path))
+
+    def count_compiled(self, device: str, description: str) -> None:
+        self._library.gpuops_count(f"{COMPILED}\t{device}\tserved\t{description}".encode())
 
     def add_startup(self, seconds: float) -> None:
         self._library.gpuops_add_startup(ctypes.c_int64(round(seconds * 1e9)))

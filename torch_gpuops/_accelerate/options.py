@@ -3,6 +3,9 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+# This name stands for all that is rewritten in compiled code.
+COMPILED = "compiled"
+
 # The families whose kernels each function may call. The first is the one that it usually needs.
 FUNCTIONS = {
     "sort": ["sort"],
@@ -35,6 +38,7 @@ FUNCTIONS = {
     "segment_reduce": ["reduce"],
     "embedding_backward": ["reduce", "sort"],
     "embedding_bag_backward": ["reduce", "sort"],
+    COMPILED: ["reduce", "sort"],
 }
 DEVICES = ("cpu", "cuda")
 

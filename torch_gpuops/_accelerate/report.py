@@ -4,7 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from .options import Options
+from .options import COMPILED, Options
 from .tally import Calls, Reading
 
 _MOST_LEFT_CALLS = 10
@@ -15,9 +15,12 @@ class Report:
         self._options, self._reading = options, reading
         self._outcomes: dict[str, Counter[str]] = {function: Counter() for function in options.functions}
         self._timed: list[Calls] = []
+        self._rewritten: list[Calls] = []
         for calls in reading.calls.values():
             if calls.function in options.functions and calls.device in options.devices:
-                if not calls.arguments:
+                if calls.function == COMPILED:
+                    self._rewritten.append(calls)
+                if calls.function == COMPILED or not calls.arguments:
                     self._outcomes[calls.function][calls.outcome] += calls.number
                 elif calls.torchs:
                     self._timed.append(calls)
@@ -37,7 +40,7 @@ class Report:
     def __str__(self) -> str:
         if not any(self._outcomes.values()):
             return "none of the accelerated functions was called"
-        tables = [self._table_of_counts()]
+        tables = [self._table_of_counts(), self._table_of_rewritten()]
         if self._options.profile:
             tables += [self._table_of_savings(), self._table_of_left_calls()]
         return "\n\n".join(filter(None, tables))
@@ -53,6 +56,11 @@ class Report:
                 why = "; ".join(f"{reason}: {number:,}" for reason, number in reasons)
                 rows.append([function, f"{served:,}", f"{left:,}", why])
         return _table(["function", "served", "left to torch", "why"], "<>><", rows)
+
+    def _table_of_rewritten(self) -> str:
+        ordered = sorted(self._rewritten, key=lambda calls: (-calls.number, calls.arguments))
+        rows = [[calls.arguments, calls.device, f"{calls.number:,}"] for calls in ordered]
+        return _table(["rewritten in compiled code", "device", "calls"], "<<>", rows)
 
     def _table_of_savings(self) -> str:
         times, rows = self.times(), []
