@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from torch.fx import Graph, Node
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from .nodes import (
     RESHAPES,
@@ -74,7 +75,8 @@ def find_scatters(graph: Graph) -> list[Scatter]:
 def is_zero(node: Node) -> bool:
     while operator_of(node) in RESHAPES:
         node = input_of(node)
-    return operator_of(node) == "full" and node.args[1] == 0
+    value = node.args[1] if operator_of(node) == "full" else None
+    return isinstance(value, int | float) and value == 0
 
 
 def _as_scatter(node: Node) -> Scatter | None:
@@ -163,7 +165,7 @@ def _keeps_entries(node: Node) -> bool:
     return is_tensor(input_of(node)) and are_equal(fake(node).shape[:1], fake(input_of(node)).shape[:1])
 
 
-def _unfold(scatter: Scatter, changed: set[object]) -> Entries:
+def _unfold(scatter: Scatter, changed: set[StorageWeakRef]) -> Entries:
     entries = scatter.entries
     while not entries.gather and (inner := _step_back(entries, scatter)):
         operands = [inner.table, *inner.weights, *([inner.gather.node] if inner.gather else [])]
