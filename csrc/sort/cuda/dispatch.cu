@@ -36,7 +36,8 @@ bool try_on_chip(Context& context, const Keys& keys, int64_t stride, const Paylo
     const PackedTiles tiles(keys.rows, stride);
     const bool fills_gpu = tiles.count >= tuning::kTilesToFillMultiprocessor * multiprocessors;
     const bool is_coalesced = tiles.columns_in_tile >= min<int64_t>(stride, tuning::kLeastPackedColumns);
-    if (prefers("sort.packed_rows", is_coalesced && (fills_gpu || !may_read_key_by_key)))
+    const bool has_many_columns = stride > 1 && keys.rows.elements() > tuning::kMostKeysInFewColumns;
+    if (prefers("sort.packed_rows", is_coalesced && (fills_gpu || has_many_columns)))
       return sort_packed_rows(context, keys, tiles, payload), true;
   }
 

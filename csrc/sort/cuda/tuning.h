@@ -165,6 +165,9 @@ constexpr int kTilesToFillMultiprocessor = 2;
 // read them.
 constexpr int kLeastPackedColumns = 4, kMostStridedKeys = 1 << 18;
 
+// Columns with up to this many keys in all make too few packed tiles to occupy the GPU.
+constexpr int kMostKeysInFewColumns = 1 << 14;
+
 // A block takes longer over a row beyond this length than sweeps do, which shows if there are few rows.
 constexpr int kLongestLoneShortRow = 12288;
 
