@@ -81,6 +81,9 @@ struct Output {
   uint64_t fill = 0;             // The bits of an element, repeated to the end of the word.
   double scale = 1;              // A sum of floats is multiplied by this, before the old value is added.
   int64_t* positions = nullptr;  // For kMin and kMax, gets the first entry that has each result, or -1.
+
+  // A softmax sets this for kLogSumExp. `data` then gets each ShiftedSum itself, and not its logarithm.
+  bool holds_shifted_sums = false;
 };
 
 // Entries are converted to this dtype, and combined in it. The CPU takes float64 in place of float32.

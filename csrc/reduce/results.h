@@ -5,10 +5,6 @@
 
 namespace gpuops::reduce {
 
-// A softmax reduces with kLogSumExp into an output of this dtype, which then gets the ShiftedSums themselves.
-// No real logsumexp has an output of integers.
-constexpr DType kShiftedSums = DType::kUInt64;
-
 template <class Out, class Value>
 GPUOPS_HD Out stored_as(Value value) {
   if constexpr (std::is_same_v<Out, Bool>) {
@@ -30,7 +26,7 @@ GPUOPS_HD void write_results(const Reduction& job, int64_t first, const Vec<Stat
   if (count == 0 && output.start != Start::kFill) return;
 
   if constexpr (std::is_same_v<Reducer, LogSumExp<Value>>) {
-    if (output.dtype == kShiftedSums) {
+    if (output.holds_shifted_sums) {
       auto* sums = reinterpret_cast<Vec<State, N>*>(static_cast<State*>(output.data) + first);
       for (int64_t vector = 0; vector < vectors; ++vector) sums[vector] = states[vector];
       return;

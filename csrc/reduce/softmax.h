@@ -35,23 +35,20 @@ Normalizer<T, Value> sum_exponentials(Context& context, const Softmax& job) {
   auto* sums = context.scratch<ShiftedSum<Value>>(groups.count * job.input.width);
   if (groups.count > 0) {
     const Context::ScratchScope for_reducing(context);
-    reduce_rows(context, {.op = Op::kLogSumExp,
-                          .input = job.input,
-                          .entries = job.input.count,
-                          .groups = groups,
-                          .output = {sums, kShiftedSums, Start::kReplace}});
+    reduce_rows(
+        context,
+        {.op = Op::kLogSumExp,
+         .input = job.input,
+         .entries = job.input.count,
+         .groups = groups,
+         .output = {
+             .data = sums, .dtype = job.input.dtype, .start = Start::kReplace, .holds_shifted_sums = true}});
   }
   if (!groups.are_ragged()) return {job, groups.ids, sums};
   const int width = groups.count > INT32_MAX ? 8 : 4;
   const Indices segments{context.scratch<char>(job.input.count * width), width};
   number_segments(context, groups.segments, segments);
   return {job, {segments}, sums};
-}
-
-// The dtype in which a reduction combines its entries.
-inline DType accumulator_of(const Reduction& job) {
-  const bool is_softmax = job.op == Op::kLogSumExp && job.output.dtype == kShiftedSums;
-  return accumulator_for(is_softmax ? job.input.dtype : job.output.dtype);
 }
 
 }  // namespace gpuops::reduce

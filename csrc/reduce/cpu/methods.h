@@ -2,14 +2,14 @@
 #pragma once
 
 #include "reduce/keys.h"
-#include "reduce/softmax.h"
+#include "reduce/results.h"
 
 namespace gpuops::reduce {
 
 // The CPU combines all floats in float64, so that a long group needs no tree of partial sums.
 template <class F>
 void visit_cpu_reducer(const Reduction& job, F&& f) {
-  is_float(accumulator_of(job)) ? visit_reducer<double>(job, f) : visit_reducer<int64_t>(job, f);
+  is_float(job.output.dtype) ? visit_reducer<double>(job, f) : visit_reducer<int64_t>(job, f);
 }
 
 // The groups have ids.

@@ -121,7 +121,7 @@ void add_into_output(Context& context, const Reduction& job) {
 }
 
 void add_into_totals(Context& context, const Reduction& job) {
-  const DType accumulator = accumulator_of(job);
+  const DType accumulator = accumulator_for(job.output.dtype);
   accumulator == DType::kFloat32   ? add_and_round<float, double>(context, job)
   : accumulator == DType::kFloat64 ? add_and_round<double, double>(context, job)
                                    : add_and_round<int64_t, int64_t>(context, job);

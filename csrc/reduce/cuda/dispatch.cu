@@ -70,7 +70,7 @@ void dispatch(Context& context, const Reduction& job) {
   bool* are_written = fills ? prepare_fill(context, job) : nullptr;
   const Arrangements orders = arrange(context, job);
   const auto reduce = [&]<class Reducer>() { reduce_runs<Reducer>(context, job, orders, are_written); };
-  const DType accumulator = accumulator_of(job);
+  const DType accumulator = accumulator_for(job.output.dtype);
   accumulator == DType::kFloat32   ? visit_reducer<float>(job, reduce)
   : accumulator == DType::kFloat64 ? visit_reducer<double>(job, reduce)
                                    : visit_reducer<int64_t>(job, reduce);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "reduce/keys.h"
-#include "reduce/softmax.h"
+#include "reduce/results.h"
 
 namespace gpuops::reduce {
 
