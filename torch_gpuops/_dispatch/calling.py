@@ -73,8 +73,9 @@ def _general_caller(operator: Operator, parameters: list[Parameter]) -> Callable
 
     def call_in_general(values: tuple[Any, ...]) -> Any:
         positional, keywords, needs_gradient = [], {}, False
-        for parameter, given in zip(parameters, values, strict=True):
-            value = parameter.convert(given, values)
+        arguments = {parameter.name: given for parameter, given in zip(parameters, values, strict=True)}
+        for parameter in parameters:
+            value = parameter.convert(arguments[parameter.name], arguments)
             needs_gradient = needs_gradient or (parameter.has_gradient and _may_need_gradient(value))
             if parameter.is_keyword:
                 keywords[parameter.name] = value

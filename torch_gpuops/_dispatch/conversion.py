@@ -4,7 +4,7 @@ torch's own parser is no guide to either. It silently takes `tensor(1.5)` or `to
 it does refuse a call it prints every tensor into the message, which waits for the GPU and ends a capture.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.compiler import is_compiling, is_dynamo_compiling
 from torch.fx import Proxy
 
+from .arguments import Arguments
 from .declaration import Operator
 
 _SEQUENCES = (list, tuple)
@@ -36,7 +37,7 @@ class Parameter:
         self.is_keyword: bool = argument.kwarg_only
         self.default = argument.default_value if argument.has_default_value() else object()
         self.has_gradient = operator.gradient is not None and self.name in operator.gradient.of
-        self._operator_name, self._all_names = operator.name, list(operator.defaults)
+        self._operator_name = operator.name
         self._stays_on_host = self.name in operator.may_be_on_host
         self._check_before_upload = operator.checks_before_upload.get(self.name)
 
@@ -57,31 +58,31 @@ class Parameter:
                 return False
         return True
 
-    def convert(self, value: Any, values: Sequence[Any]) -> Any:
-        """`values` are all of the call's arguments. A list or an array is copied to the first's device."""
+    def convert(self, value: Any, arguments: Arguments) -> Any:
+        """A list or an array is copied to the device of the first of the call's `arguments`."""
         if self._is_list and isinstance(value, _SEQUENCES):
-            return [self._converted(item, values) for item in value]
+            return [self._converted(item, arguments) for item in value]
         if (value is None and self._is_optional) or isinstance(value, Proxy):
             return value
         if not self._is_list:
-            return self._converted(value, values)
+            return self._converted(value, arguments)
         if isinstance(value, np.ndarray) and value.ndim == 1 and not self._is_tensor:
-            return self.convert(value.tolist(), values)
+            return self.convert(value.tolist(), arguments)
         # torch repeats a plain int itself, but refuses a symbolic one.
-        return [self._converted(value, values)] * self._repeats if self._repeats else self._refuse(value)
+        return [self._converted(value, arguments)] * self._repeats if self._repeats else self._refuse(value)
 
-    def _converted(self, value: Any, values: Sequence[Any]) -> Any:
+    def _converted(self, value: Any, arguments: Arguments) -> Any:
         if isinstance(value, Proxy):
             return value
         if self._is_tensor and not isinstance(value, Tensor):
-            return self._as_tensor(value, values)
+            return self._as_tensor(value, arguments)
         if not self._is_tensor:
             self._require_no_gradient(value)
         converted = self._convert_item(value)
         return self._refuse(value) if converted is None else converted
 
-    def _as_tensor(self, value: Any, values: Sequence[Any]) -> Tensor:
-        first = values[0]
+    def _as_tensor(self, value: Any, arguments: Arguments) -> Tensor:
+        first = next(iter(arguments.values()))
         leader = first[0] if isinstance(first, _SEQUENCES) and first else first
         if not isinstance(leader, Tensor | Proxy):
             self._refuse(value)
@@ -100,7 +101,6 @@ class Parameter:
         if self._stays_on_host:
             return tensor
         if self._check_before_upload and not is_compiling() and isinstance(leader, Tensor) and leader.is_cuda:
-            arguments = dict(zip(self._all_names, values, strict=True))
             self._check_before_upload(self._operator_name, tensor, arguments)
         return tensor.to(leader.device)
 

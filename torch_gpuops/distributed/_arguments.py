@@ -14,8 +14,8 @@ from .._torch_private import schema_arguments
 
 def converted(operator_name: str, **arguments: Any) -> list[Any]:
     """The values in their order, which starts with the operator's first argument. A wrong type raises."""
-    parameters, first = _parameters_of(operator_name), next(iter(arguments.values()))
-    return [parameters[name].convert(value, first) for name, value in arguments.items()]
+    parameters = _parameters_of(operator_name)
+    return [parameters[name].convert(value, arguments) for name, value in arguments.items()]
 
 
 def detached(value: Any) -> Any:
