@@ -15,16 +15,12 @@ namespace gpuops {
 
 template <class Index, class Holds>
 GPUOPS_HD Index binary_search(Index count, Holds holds) {
-  Index low = 0, high = count;
-  while (low < high) {
-    const Index middle = low + (high - low) / 2;
-    if (holds(middle)) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
+  Index first = 0, end = count + 1;  // The answer lies in [first, end).
+  while (end - first > 1) {
+    const Index middle = first + (end - first) / 2;
+    (holds(middle - 1) ? first : end) = middle;
   }
-  return low;
+  return first;
 }
 
 template <class Holds>

@@ -25,7 +25,10 @@ def includes(path):
     """The project's headers and the system's that a source includes, at any depth."""
     found = re.findall(r'^#include ([<"])(.+)[>"]', path.read_text(), re.MULTILINE)
     own, system = ({name for bracket, name in found if bracket == wanted} for wanted in '"<')
+    family = path.relative_to(ROOT / "csrc").parts[0]
     for name in list(own):
+        if name.endswith("/api.h") and name != f"{family}/api.h":
+            continue  # What that includes is its own family's affair.
         more_own, more_system = includes(ROOT / "csrc" / name)
         own |= more_own
         system |= more_system
@@ -49,6 +52,13 @@ def test_includes(path):
     if path.stem != "op" and folder not in ("binding", "accelerate"):
         assert not from_torch
         assert not re.search(r"\bTensor\b|\bcudaMalloc", path.read_text())
+
+
+def test_each_family_has_an_api_and_keeps_its_backends_apart():
+    families = {path for path in (ROOT / "csrc").iterdir() if path.name not in (*LAYERS, "accelerate")}
+    assert families and [family.name for family in families if not (family / "api.h").exists()] == []
+    for path in (path for family in families for path in family.rglob("*.c*")):
+        assert path.name == "op.cpp" or path.parent.name == ("cpu" if path.suffix == ".cpp" else "cuda")
 
 
 def test_sources_of_a_family_have_different_names():
