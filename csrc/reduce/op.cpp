@@ -173,7 +173,7 @@ void run(Call& call, Op op, const HeldRows& input, const HeldGroups& groups, con
       "dtype must be a floating-point type for a mean or a logsumexp, got an integer type or bool");
   Tensor weights;
   if (is_given(weight)) {
-    call.real_dtype("weight", *weight);
+    call.require_same_device("weight", *weight);
     weights = dense_weights(call, *weight, input.tensor, entries, output.dtype);
     job.weights = {weights.const_data_ptr(), width_of_rows(weights)};
   }
@@ -185,6 +185,7 @@ Tensor reduced(Call& call, const Tensor& given, const HeldGroups& groups, Name n
                const std::optional<at::Scalar>& fill, std::optional<at::ScalarType> dtype) {
   const Op op = op_named(call, name);
   const HeldRows input(call, "input", given);
+  if (is_given(weight)) call.real_dtype("weight", *weight);
   Tensor result =
       rows_like(call, groups.count, given, dtype.value_or(default_result_type(op, given, weight)));
   const Output output{.data = result.mutable_data_ptr(),
