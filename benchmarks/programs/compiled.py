@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from . import graphs, recommenders
-from .program import Program, Size, Step, program
+from .program import Size, Step, program
 
 # With graph breaks, one function is compiled for each layer, way and mode.
 _MOST_COMPILATIONS = 64
@@ -32,9 +32,7 @@ def _compiled_each_way(function: Callable[..., Any], backend: str) -> Callable[.
     return call
 
 
-def _with_compiled(method: str, eager: Program, size: Size) -> Step:
-    step = eager.setup(size)
-    step.run()  # A layer that caches its normalised edges would otherwise be compiled twice.
+def _with_compiled(method: str, step: Step, size: Size) -> Step:
     (model,) = step.modules
     # Inductor takes minutes over these on a CPU, so the toy is only traced.
     setattr(model, method, _compiled_each_way(getattr(model, method), size("inductor", "eager")))
@@ -43,14 +41,16 @@ def _with_compiled(method: str, eager: Program, size: Size) -> Step:
 
 @program("train the GCN, compiled", "torch_geometric")
 def gcn_compiled(size: Size) -> Step:
-    return _with_compiled("forward", graphs.gcn, size)
+    step = graphs.gcn.setup(size)
+    step.run()  # Its layers cache their normalised edges, and would otherwise be compiled twice.
+    return _with_compiled("forward", step, size)
 
 
 @program("train the GAT, compiled", "torch_geometric")
 def gat_compiled(size: Size) -> Step:
-    return _with_compiled("forward", graphs.gat, size)
+    return _with_compiled("forward", graphs.gat.setup(size), size)
 
 
 @program("train LightGCN, with its propagation compiled", "torch_geometric")
 def lightgcn_compiled(size: Size) -> Step:
-    return _with_compiled("get_embedding", recommenders.lightgcn, size)
+    return _with_compiled("get_embedding", recommenders.lightgcn.setup(size), size)

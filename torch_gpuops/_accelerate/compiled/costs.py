@@ -62,7 +62,7 @@ def worthwhile(scatters: Sequence[Scatter]) -> list[Scatter]:
 
 def _time_of_ours(scatter: Scatter) -> float:
     work, entries = _Work.of(scatter), scatter.entries
-    time = 40 + work.to_reduce()
+    time = 50 + work.to_reduce()
     if entries.gather or entries.weights:  # These are put into the order of the ids.
         time += 15e-6 * work.entries
     if not _is_stored(entries.table):
@@ -74,7 +74,9 @@ def _time_of_ours(scatter: Scatter) -> float:
 
 def _time_of_inductor(scatter: Scatter) -> float:
     work, entries = _Work.of(scatter), scatter.entries
-    if scatter.op == "sum" and not torch.are_deterministic_algorithms_enabled():
+    # Inductor keeps an `index_add` whole only if it has no atomics for the dtype.
+    has_atomics = scatter.op == "sum" and operator_of(scatter.node) != "index_add"
+    if has_atomics and not torch.are_deterministic_algorithms_enabled():
         return 3e-6 * work.entries * work.columns  # One kernel computes the entries and adds them by atomics.
     # It stores the entries, and calls torch's function, and so its stand-in.
     is_stored = not entries.gather and not entries.weights and _is_stored(entries.table)

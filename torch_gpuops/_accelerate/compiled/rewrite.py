@@ -24,7 +24,7 @@ from . import costs, reduction
 from .nodes import Size, are_equal, fake, first_equals, operator_of, varying_rank
 from .scatters import Ids, Scatter, find_scatters, is_zero
 
-aten, prims = torch.ops.aten, torch.ops.prims
+aten, prims, gpuops = torch.ops.aten, torch.ops.prims, torch.ops.gpuops
 
 # A new node takes over what is noted about the scatter, such as that it is recomputed, but for these.
 _NOTES_ON_VALUE = ("val", "tensor_meta", "eager_input_vals", "unbacked_bindings")
@@ -96,7 +96,8 @@ class _Rewriter:
         if entries.gather:
             gather = self._call(aten.index.Tensor, self._checked(entries.gather, entries.table), [order])
         if entries.weights:
-            weight = self._call(aten.index.Tensor, self._product(entries.weights, wide), [order])
+            # With `aten.index`, Inductor would compute each weight here, and load all its operands at random.
+            weight = self._call(gpuops.gather_rows.default, self._product(entries.weights, wide), order)
 
         is_final = is_zero(base) and entries.scale == 1
         arguments = entries.table, offsets, gather, weight, scatter.op, dtype if is_final else wide
@@ -112,7 +113,7 @@ class _Rewriter:
     def _grouped(self, ids: Ids, table: Node) -> tuple[Node, Node]:
         index_dtype = _index_dtype(fake(ids.node).size(0))
         arguments = self._checked(ids, table), self._size(table, 0)
-        groups = self._call(torch.ops.gpuops.group_by.default, *arguments, index_dtype=index_dtype)
+        groups = self._call(gpuops.group_by.default, *arguments, index_dtype=index_dtype)
         return self._call(operator.getitem, groups, 0), self._call(operator.getitem, groups, 2)
 
     def _checked(self, ids: Ids, table: Node) -> Node:
