@@ -48,7 +48,7 @@ def test_groups_that_span_many_tiles(entries, width, kind, device):
 @pytest.mark.parametrize(
     ("entries", "width"),
     [
-        (2**23 + 2049, 1),
+        (2**24 + 2049, 1),
         (2**22 + 1, 2),
         (2**22 - 1, 3),
         (2**21 + 77, 4),

@@ -73,4 +73,19 @@ __device__ __forceinline__ void load_rows(const char* data, DType dtype,
   }
 }
 
+// Loads a batch of single numbers from an address that is aligned to 16 bytes. Only `count` may be read.
+template <class Value, int N, int kRows>
+__device__ __forceinline__ void load_numbers(const float* numbers, int count,
+                                             Vec<Value, N> (&values)[kRows]) {
+  Vec<float, kRows> loaded;
+  if (count >= kRows) {
+    loaded = *reinterpret_cast<const Vec<float, kRows>*>(numbers);
+  } else {
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) loaded[i] = numbers[min(i, count - 1)];
+  }
+#pragma unroll
+  for (int i = 0; i < kRows; ++i) values[i][0] = loaded[i];
+}
+
 }  // namespace gpuops::reduce

@@ -35,6 +35,7 @@ struct Level {
   int lanes, teams, chunk;
   Partials from, to;  // The first level has no `from`, and the last no `to`.
   bool* are_written;
+  bool has_rows;  // Whether the tile must look up where its entries are.
 
   GPUOPS_HD int tile() const { return teams * chunk; }
 };
@@ -45,6 +46,8 @@ class TileReducer {
   using Value = typename Reducer::Value;
   using State = typename Reducer::State;
   using States = Vec<State, N>;
+
+  static constexpr bool kMayReadNumbers = N == 1 && std::is_same_v<Value, float>;
 
   // What one lane has of a run, or of a part of one.
   struct Part {
@@ -57,7 +60,7 @@ class TileReducer {
   // The heads come first. The tails later take the place of the staged tile.
   static int shared_bytes(const Reduction& job, const Level& level) {
     constexpr int kPartsBytes = tuning::kThreads * sizeof(Part);
-    return kPartsBytes + max(StagedTile::bytes_for(job, level.tile()), kPartsBytes);
+    return kPartsBytes + max(StagedTile::bytes_for(job, level.tile(), level.has_rows), kPartsBytes);
   }
 
   __device__ TileReducer(const Reduction& job, const Level& level)
@@ -73,16 +76,16 @@ class TileReducer {
   __device__ void run(const Arrangement& order) {
     const int64_t begin = int64_t(tile_) * level_.tile();
     const int size = min<int64_t>(level_.entries - begin, level_.tile());
-    const StagedTile tile(job_, tails(), begin, size);
-    level_.from.keys ? tile.stage_partials(level_.from.keys)
-    : order.keys     ? tile.stage_sorted(order)
-                     : tile.stage_ragged();
+    const StagedTile tile(job_, tails(), begin, size, level_.has_rows);
+    const uint32_t* keys = level_.from.keys ? level_.from.keys : order.keys;
+    keys ? tile.stage_sorted(keys, order.positions) : tile.stage_ragged();
     __syncthreads();
 
     const int first = team_ * level_.chunk;
     const int end = column_ < job_.input.width ? min(first + level_.chunk, size) : 0;
     tail_ = empty_part(tile.key(0), false);
-    level_.from.keys ? walk_partials(tile, first, end, begin) : walk_entries(tile, first, end, order.rows);
+    level_.from.keys ? walk_partials(tile, first, end, begin)
+                     : walk_entries(tile, first, end, begin, order.rows);
     const bool has_head = tail_.has_start;
     __syncthreads();
     scan_tails(first < end);
@@ -141,7 +144,7 @@ class TileReducer {
     }
   }
 
-  __device__ __forceinline__ void walk_entries(const StagedTile& tile, int first, int end,
+  __device__ __forceinline__ void walk_entries(const StagedTile& tile, int first, int end, int64_t begin,
                                                const void* input) {
     constexpr int kBatch = tuning::kRowsInFlight;
     const char* own_column = static_cast<const char*>(input) + column_ * width_of(job_.input.dtype);
@@ -156,7 +159,11 @@ class TileReducer {
       if (prefetches && slot + 2 * kBatch <= end)
         prefetch_to_l2(own_column + tile.byte_offsets<1>(slot + kBatch + threadIdx.x % kBatch)[0]);
       Vec<Value, N> values[kBatch];
-      load_rows(own_column, job_.input.dtype, tile.byte_offsets<kBatch>(slot), values);
+      if (kMayReadNumbers && !level_.has_rows) {
+        load_numbers(static_cast<const float*>(input) + begin + slot, end - slot, values);
+      } else {
+        load_rows(own_column, job_.input.dtype, tile.byte_offsets<kBatch>(slot), values);
+      }
       if (job_.weights.data) {
 #pragma unroll
         for (int i = 0; i < kBatch; ++i) {
@@ -242,8 +249,8 @@ __global__ __launch_bounds__(tuning::kThreads, tuning::kResidentBlocks) void run
 }
 
 // Cuts rows of `vectors` into slices of even width, and the entries into tiles.
-inline Level shape_level(int64_t entries, int64_t vectors, int most_lanes, bool is_first) {
-  Level level{.entries = entries, .slices = ceil_div(vectors, most_lanes)};
+inline Level shape_level(int64_t entries, int64_t vectors, int most_lanes, bool is_first, bool has_rows) {
+  Level level{.entries = entries, .slices = ceil_div(vectors, most_lanes), .has_rows = has_rows};
   level.lanes = ceil_div(vectors, level.slices);
   level.teams = tuning::kThreads / level.lanes;
   constexpr int kBatch = tuning::kRowsInFlight;
@@ -253,9 +260,16 @@ inline Level shape_level(int64_t entries, int64_t vectors, int most_lanes, bool 
   int64_t chunk = is_first || for_one_tile <= 2 * kBatch ? 2 * kBatch : kBatch;
   if (is_first)
     chunk = clamp(for_one_tile * level.slices / tuning::kWantedBlocks, chunk, tuning::kLongestChunk);
-  level.chunk = min(chunk, tuning::kLargestTile / level.teams) / kBatch * kBatch;
+  const int largest_tile = has_rows ? tuning::kLargestTile : tuning::kLargestTileOfKeys;
+  level.chunk = min(chunk, largest_tile / level.teams) / kBatch * kBatch;
   level.tiles = ceil_div(entries, level.tile());
   return level;
+}
+
+// Whether the entries are single float32 that lie side by side, in the order in which they are reduced.
+inline bool are_plain_numbers(const Reduction& job, const Arrangements& orders) {
+  return job.input.dtype == DType::kFloat32 && can_carry_rows(job) &&
+         is_aligned(job.input.data, kVectorBytes) && !orders.given.positions && !orders.sorted.positions;
 }
 
 template <class Reducer, int N>
@@ -266,9 +280,11 @@ void reduce_levels(Context& context, const Reduction& job, const Arrangements& o
   const bool halves_slices = job.gather.indices && width >= tuning::kMostLanes * N &&
                              ceil_div(slice_bytes, tuning::kCachedSliceBytes) == 2;
   const int most_lanes = tuning::kMostLanes >> halves_slices;
+  const bool reads_numbers = TileReducer<Reducer, N>::kMayReadNumbers && are_plain_numbers(job, orders);
   Partials partials;
   for (int64_t entries = job.entries;;) {
-    Level level = shape_level(entries, width / N, most_lanes, !partials.keys);
+    const bool is_first = !partials.keys;
+    Level level = shape_level(entries, width / N, most_lanes, is_first, is_first && !reads_numbers);
     level.from = partials, level.are_written = are_written;
     entries = 2 * level.tiles;
     if (level.tiles > 1) {

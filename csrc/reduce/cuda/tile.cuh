@@ -20,33 +20,32 @@ __device__ __forceinline__ int64_t warp_count_offsets(const Segments& segments, 
 
 class StagedTile {
  public:
-  static int bytes_for(const Reduction& job, int capacity) {
-    const int per_entry = sizeof(uint32_t) + (needs_positions(job) ? 2 : 1) * sizeof(int64_t);
+  // Without `has_rows`, the caller finds an entry by its slot alone, and only keys and flags are staged.
+  static int bytes_for(const Reduction& job, int capacity, bool has_rows) {
+    const int per_entry = sizeof(uint32_t) + has_rows * (1 + needs_positions(job)) * sizeof(int64_t);
     return round_up(capacity, kWarpSize) * per_entry + 2 * ceil_div(capacity, kWarpSize) * sizeof(uint32_t);
   }
 
   // The tile has the slots [begin, begin + size) of an arrangement. `shared` is aligned to 16 bytes.
-  __device__ StagedTile(const Reduction& job, void* shared, int64_t begin, int size)
+  __device__ StagedTile(const Reduction& job, void* shared, int64_t begin, int size, bool has_rows)
       : job_(job),
+        has_rows_(has_rows),
         begin_(begin),
         row_bytes_(job.input.stride * width_of(job.input.dtype)),
         size_(size),
         padded_(round_up(size, kWarpSize)),
         offsets_(static_cast<int64_t*>(shared)),
-        positions_(offsets_ + padded_),
-        keys_(reinterpret_cast<uint32_t*>(positions_ + (needs_positions(job) ? padded_ : 0))),
+        positions_(offsets_ + (has_rows ? padded_ : 0)),
+        keys_(reinterpret_cast<uint32_t*>(positions_ + (has_rows && needs_positions(job) ? padded_ : 0))),
         kept_(keys_ + padded_),
         starts_(kept_ + padded_ / kWarpSize) {}
 
-  // All threads of the block call one of the next three, and then pass a barrier.
-  __device__ void stage_sorted(const Arrangement& order) const {
-    for_each_round(
-        [&](const auto& slots) { stage_rows(slots, order.positions, stage_keys(slots, order.keys)); });
-  }
-
-  // Partial results are read by their slot, and so have no rows to look up.
-  __device__ void stage_partials(const uint32_t* keys) const {
-    for_each_round([&](const auto& slots) { put_flags(kept_, slots, stage_keys(slots, keys)); });
+  // All threads of the block call one of the next two, and then pass a barrier.
+  __device__ void stage_sorted(const uint32_t* keys, ConstIndices positions) const {
+    for_each_round([&](const auto& slots) {
+      const uint32_t in_groups = stage_keys(slots, keys);
+      put_flags(kept_, slots, has_rows_ ? in_groups & stage_rows(slots, positions) : in_groups);
+    });
   }
 
   __device__ void stage_ragged() const {
@@ -56,15 +55,17 @@ class StagedTile {
       const int64_t count = warp_count_offsets(segments, begin_ + warp_index() * (size_ - 1));
       if (lane_index() == 0) passed[warp_index()] = count;
     }
-    const int64_t low = segments.offset(0), high = segments.offset(segments.count);
-    for_each_round([&](const auto& slots) {
-      uint32_t in_groups = 0;
-#pragma unroll
-      for (int i = 0; i < kRound; ++i)
-        in_groups |= uint32_t(slots[i] < size_ && begin_ + slots[i] >= low && begin_ + slots[i] < high) << i;
-      put_flags(starts_, slots, 0);
-      stage_rows(slots, {}, in_groups);
-    });
+    const int low = clamp(segments.offset(0) - begin_, 0, size_);
+    const int high = clamp(segments.offset(segments.count) - begin_, 0, size_);
+    if (has_rows_) for_each_round([&](const auto& slots) { put_flags(kept_, slots, stage_rows(slots, {})); });
+    __syncthreads();
+    for (int word = threadIdx.x; word < padded_ / kWarpSize; word += tuning::kThreads) {
+      const auto below = [&](int slot) {
+        return uint32_t((1ull << clamp(slot - word * kWarpSize, 0, kWarpSize)) - 1);
+      };
+      kept_[word] = (has_rows_ ? kept_[word] : ~0u) & below(high) & ~below(low);
+      starts_[word] = 0;
+    }
     __syncthreads();
 
     // The offsets [first, last) lie inside the tile, and each starts a run unless its segment is empty. If
@@ -157,7 +158,8 @@ class StagedTile {
     return in_groups;
   }
 
-  __device__ void stage_rows(const Slots& slots, ConstIndices order, uint32_t kept) const {
+  // Returns a bit for each slot that has a row.
+  __device__ uint32_t stage_rows(const Slots& slots, ConstIndices order) const {
     Vec<int64_t, kRound> rows;
 #pragma unroll
     for (int i = 0; i < kRound; ++i) rows[i] = begin_ + min(slots[i], size_ - 1);
@@ -166,15 +168,16 @@ class StagedTile {
     for (int i = 0; i < kRound; ++i) {
       if (needs_positions(job_) && slots[i] < padded_) positions_[slots[i]] = rows[i];
     }
-    if (job_.gather.indices) kept &= look_up_rows(job_, rows);
+    const uint32_t found = job_.gather.indices ? look_up_rows(job_, rows) : ~0u;
 #pragma unroll
     for (int i = 0; i < kRound; ++i) {
       if (slots[i] < padded_) offsets_[slots[i]] = rows[i] * row_bytes_;
     }
-    put_flags(kept_, slots, kept);
+    return found;
   }
 
   const Reduction& job_;
+  bool has_rows_;
   int64_t begin_, row_bytes_;
   int size_, padded_;
   int64_t *offsets_, *positions_;

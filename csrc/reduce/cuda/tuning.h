@@ -21,6 +21,9 @@ constexpr int64_t kCachedSliceBytes = 64 << 20;
 // A team takes at most this many entries, and a block at most this many, which are staged in up to 40 KiB.
 constexpr int kLongestChunk = 256, kLargestTile = 2048;
 
+// A tile of single numbers stages only its keys, and needs more entries to repay its searches and its scan.
+constexpr int kLargestTileOfKeys = 8192;
+
 // Chunks shrink to make this many blocks. It does not follow the GPU's size, or the bits of a sum would.
 constexpr int kWantedBlocks = 2048;
 
