@@ -31,12 +31,15 @@ def each(programs: list[Result]) -> str:
 
 
 def summary(programs: list[Result]) -> str:
-    gains = {
-        "by default": [_gain(program) for program in programs],
-        "in deterministic mode": [_gain(one["deterministic"]) for one in programs if "deterministic" in one],
-    }
+    gains = {}
+    for kind, is_compiled in ("programs", False), ("of them under `torch.compile`", True):
+        own = [one for one in programs if one["row"].endswith("-compiled") == is_compiled]
+        gains[f"{kind}, by default"] = list(map(_gain, own))
+        gains[f"{kind}, in deterministic mode"] = [
+            _gain(one["deterministic"]) for one in own if "deterministic" in one
+        ]
     return table(
-        {"speed-up of whole programs under `accelerate()`": f"{len(own)} programs, {mode}"} | spread(own)
+        {"speed-up of whole programs under `accelerate()`": f"{len(own)} {mode}"} | spread(own)
         for mode, own in gains.items()
         if own
     )
