@@ -32,7 +32,7 @@ def each(programs: list[Result]) -> str:
 
 def summary(programs: list[Result]) -> str:
     gains = {}
-    for kind, is_compiled in ("programs", False), ("of them under `torch.compile`", True):
+    for kind, is_compiled in ("programs", False), ("programs under `torch.compile`", True):
         own = [one for one in programs if one["row"].endswith("-compiled") == is_compiled]
         gains[f"{kind}, by default"] = list(map(_gain, own))
         gains[f"{kind}, in deterministic mode"] = [
