@@ -7,7 +7,7 @@ import functools
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, cast
 
 from torch import SymBool, SymFloat, SymInt, Tensor, _check_value
 from torch._C import _are_functorch_transforms_active as are_transforms_active
@@ -166,7 +166,7 @@ def all_reduce(tensor: Tensor, op: str, mesh: Any, axis: int) -> Tensor:
 def example_of(size: int | SymInt, otherwise: int) -> int:
     """A size in the call that is being compiled, unless it depends on data. `int` would add a guard."""
     hint = size if isinstance(size, int) else size.node.hint
-    return otherwise if hint is None else hint
+    return otherwise if hint is None else cast(int, hint)
 
 
 # Inductor imports this module before it compiles a graph, or looks for one in its caches.

@@ -94,7 +94,7 @@ def _sums(
         )
         yield case
         if device == "cuda":
-            strict = {
+            strict: dict[str, Call] = {
                 name: Peer(call, setting=deterministic) for name, call in peers.items() if kind == "uniform"
             }
             yield replace(
