@@ -125,7 +125,8 @@ def test_command_lines_are_understood(line, monkeypatch):
 @each_program
 def test_a_family_builds_by_its_name(path, monkeypatch, capsys):
     run_command(monkeypatch, f"build --family {path.stem} --device cpu")
-    assert f"{path.stem}_cpu-" in capsys.readouterr().out
+    built = capsys.readouterr().out
+    assert f"{path.stem}_cpu_kernels-" in built and f"{path.stem}_cpu_binding-" in built
 
 
 def equalized_by_rank(image):
