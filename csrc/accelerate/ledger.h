@@ -22,15 +22,24 @@ enum class Function {
   kQuantile,
   kNanquantile,
   kCumsum,
+  kCumprod,
+  kCummax,
+  kCummin,
+  kLogcumsumexp,
+  kSearchsorted,
+  kBucketize,
+  kIsin,
   kNonzero,
   kMaskedSelect,
   kIndexByMask,
+  kMaskedScatter,
   kUnique,
   kUniqueConsecutive,
   kBincount,
   kHistc,
   kHistogram,
   kRepeatInterleave,
+  kNms,
   // The functions that move rows.
   kIndexByIds,
   kIndexSelect,
@@ -51,8 +60,9 @@ constexpr bool moves_rows(Function function) { return function >= Function::kInd
 // clang-format off
 constexpr const char* kFunctionNames[] = {
     "sort", "argsort", "msort", "topk", "kthvalue", "median", "nanmedian", "quantile", "nanquantile", "cumsum",
-    "nonzero", "masked_select", "x[mask]", "unique", "unique_consecutive", "bincount", "histc", "histogram",
-    "repeat_interleave", "x[ids]", "index_select", "gather", "index_add", "index_reduce", "scatter_add",
+    "cumprod", "cummax", "cummin", "logcumsumexp", "searchsorted", "bucketize", "isin", "nonzero",
+    "masked_select", "x[mask]", "masked_scatter", "unique", "unique_consecutive", "bincount", "histc", "histogram",
+    "repeat_interleave", "nms", "x[ids]", "index_select", "gather", "index_add", "index_reduce", "scatter_add",
     "scatter_reduce", "index_put", "segment_reduce", "embedding_backward", "embedding_bag_backward"};
 // clang-format on
 

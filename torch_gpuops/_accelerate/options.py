@@ -1,7 +1,11 @@
 """What can be asked of `accelerate`."""
 
 from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
+
+_PACKAGE = Path(__file__).parents[1]
+_CSRC = _PACKAGE / "csrc" if (_PACKAGE / "csrc").exists() else _PACKAGE.parent / "csrc"
 
 # This name stands for all that is rewritten in compiled code.
 COMPILED = "compiled"
@@ -18,15 +22,24 @@ FUNCTIONS = {
     "quantile": ["select", "sort"],
     "nanquantile": ["select", "sort"],
     "cumsum": ["scan"],
+    "cumprod": ["cumulative"],
+    "cummax": ["cumulative"],
+    "cummin": ["cumulative"],
+    "logcumsumexp": ["cumulative"],
+    "searchsorted": ["search"],
+    "bucketize": ["search"],
+    "isin": ["search"],
     "nonzero": ["compact"],
     "masked_select": ["compact"],
     "x[mask]": ["compact"],
+    "masked_scatter": ["compact"],
     "unique": ["unique", "sort"],
     "unique_consecutive": ["unique"],
     "bincount": ["histogram"],
     "histc": ["histogram"],
     "histogram": ["histogram"],
     "repeat_interleave": ["compact"],
+    "nms": ["nms", "sort"],
     "x[ids]": ["reduce"],
     "index_select": ["reduce"],
     "gather": ["reduce"],
@@ -40,6 +53,8 @@ FUNCTIONS = {
     "embedding_bag_backward": ["reduce", "sort"],
     COMPILED: ["reduce", "sort"],
 }
+# A function is offered once its family has sources.
+FUNCTIONS = {name: needed for name, needed in FUNCTIONS.items() if (_CSRC / needed[0] / "op.cpp").exists()}
 DEVICES = ("cpu", "cuda")
 
 
