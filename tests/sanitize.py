@@ -7,23 +7,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+from torch_gpuops._dispatch.registry import FAMILIES
 from torch_gpuops._jit import toolchain
 
 ROOT = Path(__file__).parent.parent
 CUDA_TOOLS = ["memcheck", "synccheck", "initcheck", "racecheck"]
-SUITES = [
-    "compact",
-    "entropy",
-    "histogram",
-    "image",
-    "primitives",
-    "rank",
-    "reduce",
-    "scan",
-    "select",
-    "sort",
-    "unique",
-]
+SUITES = [family for family in sorted(FAMILIES) if (ROOT / "tests" / family).is_dir()] + ["primitives"]
 SUITES += [f"contracts/test_{name}.py" for name in ("bad_input", "gradients", "methods")]
 SUITES += ["examples/test_track_finder.py"]
 # These start processes or compilers, measure memory, or are too many for racecheck.

@@ -9,7 +9,7 @@ from ..case import Case, Row
 from ..runner import describe_error
 from ..runs import Result
 from ..survey.draw import Draw
-from ..survey.twins import TWINS
+from ..survey.families import TWINS
 from ..timing import graph_of, mean_wall_ms
 from . import methods
 

@@ -12,9 +12,8 @@ import torch
 
 from ..timing import CPU_THREADS
 from .draw import Draw
-from .torch_calls import TORCH_CALLS
+from .families import TORCH_CALLS, TWINS
 from .trial import Trial, run_trial, summary
-from .twins import TWINS
 
 _GREATEST_EXPONENTS = {"cuda": 26, "cpu": 22}
 # Programs call our operators for large jobs, but `accelerate` meets all their calls.

@@ -14,8 +14,7 @@ import torch_gpuops
 
 from ..case import Call
 from .draw import Draw
-from .torch_calls import TORCH_CALLS
-from .twins import TWINS
+from .families import TORCH_CALLS, TWINS
 
 LOSS = 0.9
 MISSED_GAIN = 3

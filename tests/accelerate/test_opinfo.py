@@ -4,7 +4,6 @@
 """
 
 import collections
-import copy
 import functools
 import itertools
 
@@ -14,40 +13,23 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_map, tree_map_on
 
 from tests.support import DTYPES, FLOATS
 from tests.support.accelerate import (
-    assert_equal,
     assert_same_outcome,
-    but_for_rounding,
-    but_for_ties,
     outcome_of,
     serving,
 )
+from tests.support.families import modules_named
+from tests.support.opinfo import NO_OPINFO
 from torch_gpuops._accelerate import FUNCTIONS
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-REDUCING = ["index_add", "index_reduce", "scatter_add", "scatter_reduce", "index_put", "segment_reduce"]
-# Only a backward pass reaches these, so they have no samples of their own.
-BACKWARD = {
-    "embedding_backward": "nn.functional.embedding",
-    "embedding_bag_backward": "nn.functional.embedding_bag",
-}
-OPINFO_NAMES = {
-    "x[mask]": "__getitem__",
-    "x[ids]": "__getitem__",
-    "segment_reduce": "_segment_reduce",
-    **BACKWARD,
-}
-DIFFERENTIABLE = ["sort", "msort", "topk", "kthvalue", "median", "nanmedian", "quantile", "nanquantile"]
-DIFFERENTIABLE += [
-    "cumsum",
-    "masked_select",
-    "x[mask]",
-    "repeat_interleave",
-    "x[ids]",
-    "index_select",
-    "gather",
-]
-DIFFERENTIABLE += [*REDUCING]
+SERVED = {served.function: served for module in modules_named("opinfo_cases") for served in module.SERVED}
+BACKWARD = [name for name, served in SERVED.items() if served.is_backward]
+FORWARD = [name for name, served in SERVED.items() if not served.is_backward and served.opinfo != NO_OPINFO]
+
+
+def test_every_function_has_a_case():
+    assert SERVED.keys() == FUNCTIONS.keys() - {"compiled"}
 
 
 @functools.cache
@@ -58,8 +40,8 @@ def opinfos_of(function):
     """
     with getattr(torch.backends, "__allow_nonbracketed_mutation")():
         from torch.testing._internal.common_methods_invocations import op_db
-    infos = [info for info in op_db if info.name == OPINFO_NAMES.get(function, function)]
-    return infos if function in REDUCING else [info for info in infos if not info.variant_test_name]
+    infos = [info for info in op_db if info.name == (SERVED[function].opinfo or function)]
+    return infos if SERVED[function].has_variants else [info for info in infos if not info.variant_test_name]
 
 
 @pytest.fixture(scope="module")
@@ -91,40 +73,6 @@ def cases(function, device, totals):
     return Cases(function, device, totals)
 
 
-def argument(sample, position, name, default):
-    return sample.args[position] if position < len(sample.args) else sample.kwargs.get(name, default)
-
-
-def but_for_order(ours, torchs):
-    """torch rounds after each term of a sum or a product, and we round once. The samples lie within 10."""
-    (mine,), (theirs,) = ours, torchs
-    error = 4 * torch.finfo(mine.dtype).eps if mine.is_floating_point() else 0
-    torch.testing.assert_close(mine, theirs, rtol=error, atol=20 * error, equal_nan=True)
-
-
-def comparison_for(function, sample):
-    input = sample.input
-    if function in ("sort", "median", "nanmedian"):
-        return but_for_ties(input, argument(sample, 0, "dim", -1))
-    if function in ("topk", "kthvalue"):
-        is_ordered = function == "kthvalue" or argument(sample, 3, "sorted", True)
-        return but_for_ties(input, argument(sample, 1, "dim", -1), is_ordered)
-    if function == "argsort":
-        dim = argument(sample, 0, "dim", -1)
-        input = (
-            input.double() if not input.is_complex() and not input.dtype.is_signed else input
-        )  # For gather.
-        compare = but_for_ties(input, dim)
-        return lambda *both: compare(*([input.gather(dim, order), order] for (order,) in both))
-    if function == "cumsum":
-        return but_for_rounding(input.abs().sum().item() if input.is_floating_point() else input.numel())
-    if function in REDUCING:
-        return but_for_order
-    if function == "bincount":
-        return functools.partial(torch.testing.assert_close, rtol=1e-5, atol=1e-4)
-    return assert_equal
-
-
 def forms_of(info, sample):
     """The function, its method, its in-place form, and `out=` with empty and with fitting tensors."""
     input, args, kwargs = sample.input, sample.args, sample.kwargs
@@ -146,44 +94,26 @@ def call_with_out(call, like, make):
     return outs
 
 
-def sample_inputs(info, device, dtype, **options):
-    """Some samples come twice, the second time in a form that we serve.
-
-    torch draws masks on the CPU, which we move to the device. It draws an index for each element of a gather
-    or a scatter, of which we take the first column for all.
-    """
+def sample_inputs(function, info, device, dtype, **options):
     for sample in info.sample_inputs(device, dtype, **options):
         yield sample
-        if info.name == "__getitem__" and device != "cpu":
-            moved = copy.copy(sample)
-            moved.args = tree_map_only(torch.Tensor, lambda index: index.to(device), sample.args)
-            yield moved
-        if info.name in ("gather", "scatter_add", "scatter_reduce") and sample.args[1].dim() == 2:
-            dim, index, *rest = sample.args
-            if sample.input.requires_grad and not sample.input.all():
-                continue  # torch has no second derivative for a product of several zeros.
-            by_rows = copy.copy(sample)
-            by_rows.args = (dim, index[:, :1].expand_as(index), *rest)
-            yield by_rows
+        yield from SERVED[function].more_samples(sample, device)
 
 
-def samples_of(info, device, dtype):
+def samples_of(function, info, device, dtype):
     """A dtype that torch lacks must still be refused. Its own samples may be impossible to make."""
     if info.supports_dtype(dtype, device):
-        return list(sample_inputs(info, device, dtype))
-    usual = torch.int64 if info.name == "bincount" else torch.float32
-    samples = list(itertools.islice(info.sample_inputs(device, usual), 20))
+        return list(sample_inputs(function, info, device, dtype))
+    samples = list(itertools.islice(info.sample_inputs(device, SERVED[function].usual_dtype), 20))
     for sample in samples:
         sample.input = sample.input.abs().to(dtype)
     return samples
 
 
-@pytest.mark.parametrize(
-    "function", [name for name in FUNCTIONS if name not in ("histogram", "compiled", *BACKWARD)]
-)
+@pytest.mark.parametrize("function", [name for name in FORWARD if name != "histogram"])
 def test_samples(function, device, cases):
     for info, dtype in itertools.product(opinfos_of(function), [*DTYPES, torch.complex64]):
-        samples = samples_of(info, device, dtype)
+        samples = samples_of(function, info, device, dtype)
         # Some functions have hundreds. Each still meets float32 and int64.
         step = 1 if dtype in (torch.float32, torch.int64) or len(samples) < 100 else 7
         for sample in samples[::step]:
@@ -191,7 +121,7 @@ def test_samples(function, device, cases):
                 ours, torchs = cases.run(functools.partial(outcome_of, call)), outcome_of(call)
                 try:
                     assert_same_outcome(
-                        ours, torchs, lambda *both, s=sample: comparison_for(function, s)(*both)
+                        ours, torchs, lambda *both, s=sample: SERVED[function].comparison(s)(*both)
                     )
                 except AssertionError as error:
                     raise AssertionError(f"{dtype}: {sample.summary()}") from error
@@ -220,7 +150,7 @@ def test_histogram_on_cuda_gives_what_the_cpu_does(cases):
 
 
 def test_error_inputs(device, totals):
-    with_errors = [(name, info) for name in FUNCTIONS for info in opinfos_of(name) if info.error_inputs_func]
+    with_errors = [(name, info) for name in SERVED for info in opinfos_of(name) if info.error_inputs_func]
     assert with_errors
     for function, info in with_errors:
         cases = Cases(function, device, totals)
@@ -249,11 +179,11 @@ def check_gradients(info, sample, cases):
         assert cases.run(functools.partial(check, call, inputs, **options)), sample.summary()
 
 
-@pytest.mark.parametrize("function", DIFFERENTIABLE)
+@pytest.mark.parametrize("function", [name for name in FORWARD if SERVED[name].has_gradient])
 def test_gradients(function, device, cases):
     for info in opinfos_of(function):
-        samples = list(sample_inputs(info, device, torch.float64, requires_grad=True))
-        for sample in samples[:: 5 if function == "segment_reduce" else 1]:  # It has hundreds.
+        samples = list(sample_inputs(function, info, device, torch.float64, requires_grad=True))
+        for sample in samples[:: SERVED[function].gradient_step]:
             check_gradients(info, sample, cases)
     assert cases.served > 0
 
@@ -271,5 +201,5 @@ def test_backward_passes(function, device, cases):
                 return torch.autograd.grad(output, table, grad, retain_graph=True)[0].to_dense()
 
             ours = cases.run(functools.partial(outcome_of, backward))
-            assert_same_outcome(ours, outcome_of(backward), but_for_order)
+            assert_same_outcome(ours, outcome_of(backward), SERVED[function].comparison(sample))
     assert cases.served > 0

@@ -10,10 +10,10 @@ import torch_gpuops
 from benchmarks.distributions import DISTRIBUTIONS
 from benchmarks.survey.__main__ import main
 from benchmarks.survey.draw import REALS, Draw
-from benchmarks.survey.torch_call import TorchCall
-from benchmarks.survey.torch_calls import TORCH_CALLS
+from benchmarks.survey.families import TORCH_CALLS, TWINS
+from benchmarks.survey.torch_calls import TorchCall
 from benchmarks.survey.trial import Trial, run_trial, summary
-from benchmarks.survey.twins import TWINS, Twins
+from benchmarks.survey.twins import Twins
 
 
 @pytest.mark.parametrize("operator", TWINS)

@@ -10,14 +10,15 @@ from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torchvision.transforms import v2
 
 import torch_gpuops as g
+from tests.image.gradient_cases import blur
 from tests.operators import SAMPLES, assert_same_results, each, map_tensors, tensors_in
+from tests.rank.gradient_cases import rank_filter
 from tests.support import FLOATS, assert_same_bits, laid_out, layouts, random_values, seeds
 from tests.support.contracts import deterministic, with_each_tensor
-from tests.support.gradients import CASES, blur, each_case, gradients_of, rank_filter
+from tests.support.gradients import each_case, gradients_of, listed
 from torch_gpuops import transforms
 
-WITHOUT_GRADIENT = {"clahe", "equalize", "histogram_edges", "local_entropy", "match_template"}
-WITHOUT_GRADIENT |= {"remove_red_eye", "tone_map", "unique", "unique_consecutive", "update_histogram"}
+CASES, WITHOUT_GRADIENT = listed("CASES"), set(listed("WITHOUT_GRADIENT"))
 
 
 def as_tuple(function):

@@ -8,8 +8,9 @@ from torch.autograd import gradcheck, gradgradcheck
 
 import torch_gpuops as g
 from tests.operators import tensors_in
-from tests.support.gradients import CASES, gradients_of
+from tests.support.gradients import gradients_of, listed
 
+CASES = listed("CASES")
 FEW = [case for case in CASES if case.name in ("topk", "prefix_sum", "gaussian_blur", "median_filter")]
 
 

@@ -8,8 +8,9 @@ import torch
 from torch.autograd import gradcheck, gradgradcheck
 
 import torch_gpuops as g
+from tests.reduce.gradient_cases import by_group
 from tests.support import FLOATS, assert_same_bits
-from tests.support.gradients import by_group, gradients_of
+from tests.support.gradients import gradients_of
 from tests.support.reductions import OPS
 from torch_gpuops._methods import forcing
 

@@ -5,7 +5,8 @@ import torch
 
 from tests.support import random_values
 from tests.support.selection import KINDS
-from tests.support.selection_methods import METHODS, every_method, top_k_top_p
+from tests.support.selection_cases import top_k_top_p
+from tests.support.selection_methods import METHODS, every_method
 from torch_gpuops import kthvalue, topk
 
 # By whether the calls are varied.

@@ -1,4 +1,4 @@
-"""Draws calls of torch's functions that gather or reduce rows. See `torch_calls.py`."""
+"""Draws calls of torch's functions that gather or reduce rows."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..distributions import DISTRIBUTIONS
-from .draw import Draw
-from .torch_call import TorchCall, are_equal
+from ...distributions import DISTRIBUTIONS
+from ..draw import Draw
+from ..torch_calls import TORCH_CALLS, TorchCall, are_equal
 
 _FLOATS = (torch.float32,) * 5 + (torch.bfloat16, torch.bfloat16, torch.float16, torch.float64)
 _COLUMNS = (1, 1, 1, 2, 3, 4, 4, 8, 10, 16, 32, 40, 64, 64, 100, 128, 128, 256, 301, 512, 768, 1024, 4096)
@@ -139,7 +139,7 @@ def _embedding_bag_backward(draw: Draw) -> TorchCall:
     return _rounded(partial(backward, grad, ids, bags, bag_sizes, ids[:0], size, False, 0, None))
 
 
-ROW_CALLS: dict[str, Callable[[Draw], TorchCall]] = {
+TORCH_CALLS |= {
     **{name: partial(_taking, function=name) for name in ("x[ids]", "index_select", "gather")},
     **{
         name: partial(_reducing, function=name)

@@ -1,0 +1,3 @@
+"""The family `entropy` has no gradients."""
+
+WITHOUT_GRADIENT = ["local_entropy"]

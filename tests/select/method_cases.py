@@ -1,0 +1,8 @@
+"""`test_methods.py` in this folder forces the methods of selection, each on several kinds of rows."""
+
+from tests.support import (
+    selection_methods,
+)
+from tests.support.methods import FORCED_ELSEWHERE
+
+FORCED_ELSEWHERE.update(selection_methods.METHODS)

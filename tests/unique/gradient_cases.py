@@ -1,0 +1,3 @@
+"""The family `unique` has no gradients."""
+
+WITHOUT_GRADIENT = ["unique", "unique_consecutive"]
