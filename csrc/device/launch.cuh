@@ -8,12 +8,15 @@
 
 namespace gpuops {
 
+constexpr int kMostBlocksInCluster = 16;
+
 struct LaunchShape {
   int64_t blocks;
   int threads;
   int shared_bytes = 0;
   bool is_cooperative = false;  // All blocks run at once, and so may wait for each other. They must fit.
   bool is_dependent = false;
+  int cluster_blocks = 1;  // This divides `blocks`, and is at most largest_cluster(). See grid/cluster.cuh.
 };
 
 // Makes a programmatic dependent launch: the blocks may start while the kernel before is ending, which
@@ -79,7 +82,35 @@ void require_resident_under_caps(const Device& device, LaunchShape shape) {
   }
 }
 
+// Asks for blocks that take a whole multiprocessor each, so that the answer holds for every shape of launch.
+template <auto kKernel>
+int query_largest_cluster(const Device& device) {
+  cudaFuncAttributes attributes;
+  check_cuda(cudaFuncGetAttributes(&attributes, kKernel));
+  check_cuda(cudaFuncSetAttribute(kKernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1));
+  cudaLaunchConfig_t config{};
+  config.gridDim = dim3(kMostBlocksInCluster);
+  config.blockDim = dim3(attributes.maxThreadsPerBlock);
+  config.dynamicSmemBytes = traits_of<kKernel>(device).most_dynamic_bytes;
+  int blocks;
+  check_cuda(cudaOccupancyMaxPotentialClusterSize(&blocks, kKernel, &config));
+  return clamp(blocks, 1, kMostBlocksInCluster);
+}
+
 }  // namespace detail
+
+// Returns how many of the kernel's blocks may form a cluster. That is 1 in code for a GPU before sm_90. It is
+// also 1 in a green context, whose multiprocessors need not be neighbours.
+template <auto kKernel>
+int largest_cluster() {
+  static std::vector<std::atomic<int>> on_devices(device_count());
+  const Device& device = current_device();
+  const bool is_whole = &device == &detail::part_of_device(device.index, INT32_MAX);
+  if (!is_whole || detail::traits_of<kKernel>(device).ptx_version < 90) return 1;
+  std::atomic<int>& known = on_devices[device.index];
+  if (known == 0) known = detail::query_largest_cluster<kKernel>(device);
+  return min(known.load(), device.multiprocessors);
+}
 
 template <auto kKernel, class... Arguments>
 void launch(const Context& context, LaunchShape shape, const Arguments&... arguments) {
@@ -93,13 +124,18 @@ void launch(const Context& context, LaunchShape shape, const Arguments&... argum
   config.blockDim = dim3(shape.threads);
   config.dynamicSmemBytes = shape.shared_bytes;
   config.stream = static_cast<cudaStream_t>(context.stream);
-  cudaLaunchAttribute cooperative{.id = cudaLaunchAttributeCooperative};
-  cooperative.val.cooperative = 1;
-  cudaLaunchAttribute overlapping{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
-  overlapping.val.programmaticStreamSerializationAllowed = 1;
-  config.attrs = shape.is_cooperative ? &cooperative : &overlapping;
-  config.numAttrs = shape.is_cooperative ||
-                    (shape.is_dependent && detail::can_launch_as_dependent<kKernel>(current_device()));
+  cudaLaunchAttribute attributes[2];
+  config.attrs = attributes;
+  const auto add = [&](cudaLaunchAttributeID id) -> cudaLaunchAttributeValue& {
+    return (attributes[config.numAttrs++] = {.id = id}).val;
+  };
+  if (shape.is_cooperative) {
+    add(cudaLaunchAttributeCooperative).cooperative = 1;
+  } else if (shape.is_dependent && detail::can_launch_as_dependent<kKernel>(current_device())) {
+    add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
+  }
+  if (shape.cluster_blocks > 1)
+    add(cudaLaunchAttributeClusterDimension).clusterDim = {unsigned(shape.cluster_blocks), 1, 1};
   check_cuda(cudaLaunchKernelEx(&config, kKernel, arguments...));
 }
 
