@@ -1,9 +1,11 @@
 """Checks each operator's result, then times it beside its peers. Without a GPU, runs the CPU rows."""
 
 import argparse
+import faulthandler
 import math
 import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NoReturn, TypeVar
@@ -16,15 +18,16 @@ from .ablation import methods
 from .ablation.measure import Ablation, survey_rows
 from .ablation.summary import summary
 from .case import Row, is_chosen
-from .programs import PROGRAMS
+from .catalog import rows_of
 from .programs.measure import Plan, measure_program, summary_of
 from .programs.program import Program
-from .runner import all_rows, ceilings, machine, measure, time_ours
-from .runs import PUBLISHED, Result, Run, describe
+from .runner import all_rows, ceilings, is_gpu_broken, machine, measure, time_ours
+from .runs import PUBLISHED, Result, Run
 from .timing import CPU_THREADS
 
 # These compare designs, or repeat the inputs of other rows, so `--ablate` runs them only if they are named.
 _NOT_ABLATED = ("classic", "growth", "tracks")
+_UNFINISHED = "the process ended during this row"
 _Row = TypeVar("_Row", bound=Row | Program)
 
 
@@ -39,11 +42,22 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--json", type=Path, help="where to write the results, one a line; default: out/<device>.jsonl"
     )
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        metavar="SECONDS",
+        help="end the process if one row takes longer, as in a hang",
+    )
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument(
         "--update",
         action="store_true",
         help="replace only these rows of a stored run; default: benchmarks/results/<device>.jsonl",
+    )
+    mode.add_argument(
+        "--resume",
+        action="store_true",
+        help="go on with a run that was cut short: skip the rows that its file has, even those that failed",
     )
     mode.add_argument(
         "--only-ours", action="store_true", help="no peers and no checks: quick, for benchmarks.compare"
@@ -101,14 +115,6 @@ def _choose(rows: Sequence[_Row], patterns: list[str]) -> list[_Row]:
     return [row for row in rows if row.name in chosen]
 
 
-def _stored_run(path: Path, device: str) -> Run:
-    """The report names one machine for all the figures of a run, so only that machine may update it."""
-    run = Run.read(path)
-    if (stored := describe(run.machine)) != (here := describe(machine(device))):
-        raise ValueError(f"{path} was timed on {stored}, and this is {here}")
-    return run
-
-
 def _summary(result: Result) -> str:
     if is_chosen(result["row"], "programs"):
         return summary_of(result)
@@ -121,30 +127,45 @@ def _summary(result: Result) -> str:
 
 
 def _measure_rows(
-    rows: list[_Row], measure_row: Callable[[_Row], Iterable[Result]], store: Callable[[list[Result]], None]
+    rows: list[_Row],
+    measure_row: Callable[[_Row], Iterable[Result]],
+    store: Callable[[list[Result]], None],
+    timeout: float | None,
 ) -> list[Result]:
     """Stores the results after each row, so that a run that is cut short keeps what it has."""
     torch.set_num_threads(CPU_THREADS)
     cv2.setNumThreads(CPU_THREADS)
     results = []
     for row in tqdm(rows, unit="row", disable=None):
+        start = time.monotonic()
+        if (
+            timeout
+        ):  # A thread in C ends the process, since Python never gets control back from a hung kernel.
+            faulthandler.dump_traceback_later(timeout, exit=True)
         for result in measure_row(row):
             if "methods" not in result:  # An ablation is summed up by method, at its end.
                 tqdm.write(_summary(result))
             results.append(result)
         store(results)
+        tqdm.write(f"{row.name} took {time.monotonic() - start:.1f} s")
+        if is_gpu_broken():
+            sys.exit(f"{row.name} left the GPU unusable for this process. Go on with --resume.")
+        if timeout:
+            faulthandler.cancel_dump_traceback_later()
     return results
 
 
 def _time(options: argparse.Namespace, device: str, refuse: Callable[[str], NoReturn]) -> list[Result]:
-    available: list[Row | Program] = [row for row in all_rows() if row.device == device]
-    available += PROGRAMS if device == "cuda" else []
+    available = rows_of(device)
     path = options.json or (PUBLISHED if options.update else Path("out")) / f"{device}.jsonl"
     try:
         chosen = _choose(available, options.rows)
-        run = _stored_run(path, device) if options.update else Run(machine(device))
+        is_continued = options.update or (options.resume and path.exists())
+        run = Run.continued(path, machine(device)) if is_continued else Run(machine(device))
     except (OSError, ValueError) as error:
         refuse(str(error))
+    if options.resume:
+        chosen = [row for row in chosen if row.name not in run.rows()]
     has_peers = not options.only_ours and any(isinstance(row, Row) for row in chosen)
     if device == "cuda" and has_peers and "ceilings" not in run.machine:
         run.machine["ceilings"] = ceilings()
@@ -153,16 +174,19 @@ def _time(options: argparse.Namespace, device: str, refuse: Callable[[str], NoRe
         device, deterministic=is_deterministic_too, operators=options.operators, seconds=options.seconds
     )
 
-    def measure_row(row: Row | Program) -> Iterable[Result]:
-        if isinstance(row, Program):
-            return [measure_program(row, plan)]
-        return measure(row, time_ours if options.only_ours else None)
-
     def store(results: list[Result]) -> None:
         run.update(results, [row.name for row in available])
         run.write(path)
 
-    results = _measure_rows(chosen, measure_row, store)
+    def measure_row(row: Row | Program) -> Iterable[Result]:
+        if row.name not in run.rows():  # If the row ends the process, this stays, and --resume skips the row.
+            store([{"row": row.name, "work": row.name, "error": _UNFINISHED}])
+            run.results = [result for result in run.results if result["row"] != row.name]
+        if isinstance(row, Program):
+            return [measure_program(row, plan)]
+        return measure(row, time_ours if options.only_ours else None)
+
+    results = _measure_rows(chosen, measure_row, store, options.timeout)
     print(f"wrote {path}")
     return results
 
@@ -187,6 +211,7 @@ def _ablate(options: argparse.Namespace, device: str, refuse: Callable[[str], No
         chosen,
         lambda row: measure(row, ablation.measure),
         lambda results: Run(description, results).write(path),
+        options.timeout,
     )
     print(f"{summary(results, wanted)}\n\nwrote {path}")
     return results

@@ -30,9 +30,16 @@ def _normal(count: int, dtype: torch.dtype, device: str) -> Tensor:
     return (noise if dtype.is_signed else noise.add_(8)).mul_(deviation).to(dtype)
 
 
+def zipf_ranks(
+    count: int, most: float, device: str | None = None, precision: torch.dtype = torch.float64
+) -> Tensor:
+    """Draws int64 ranks from 1 to below `most`. Rank n comes about 1/n as often as rank 1."""
+    return (most ** torch.rand(count, dtype=precision, device=device)).long()
+
+
 def _zipf(count: int, dtype: torch.dtype, device: str) -> Tensor:
-    """Ids from a vocabulary of up to a million, the nth of which comes 1/n as often as the first."""
-    return (min(_greatest(dtype), 10**6) ** torch.rand(count, device=device)).floor_().sub_(1).to(dtype)
+    """Ids from a vocabulary of up to a million."""
+    return zipf_ranks(count, min(_greatest(dtype), 10**6), device, torch.float32).sub_(1).to(dtype)
 
 
 def _copies(distinct: Callable[[int], int]) -> Distribution:

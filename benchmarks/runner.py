@@ -66,6 +66,16 @@ def measure(row: Row, measure_case: Callable[[Case, str], Result] | None = None)
         yield {"row": row.name, "work": "making the inputs", "error": describe_error(error)}
 
 
+def is_gpu_broken() -> bool:
+    """After a fault in a kernel, every CUDA call fails until the process ends."""
+    try:
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+    except RuntimeError:
+        return True
+    return False
+
+
 def describe_error(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 

@@ -10,7 +10,7 @@ Result = dict[str, Any]
 """One case's `row` and `work`, with its times, an `error`, or the reason why it was `left_out`."""
 
 PUBLISHED = Path(__file__).parent / "results"
-"""The folder of the runs that the docs show, `cuda.jsonl` and `cpu.jsonl`."""
+"""The folder of the runs that the docs show: `<device>.jsonl` and `survey-<device>.jsonl`."""
 
 
 @dataclass
@@ -36,12 +36,27 @@ class Run:
         unfinished.write_text("".join(lines), encoding="utf-8")
         unfinished.replace(path)
 
-    def update(self, results: list[Result], row_order: Sequence[str]) -> None:
-        """Replaces the rows that `results` has, and keeps the others. Rows not in `row_order` come last."""
+    @classmethod
+    def continued(cls, path: Path, machine: dict[str, Any]) -> "Run":
+        """Reads a run that `machine` will add to. The report names one machine for all of a run's figures."""
+        run = cls.read(path)
+        if (stored := describe(run.machine)) != (other := describe(machine)):
+            raise ValueError(f"{path} was timed on {stored}, and not on {other}")
+        return run
+
+    def update(self, results: list[Result], rows: Sequence[str]) -> None:
+        """Replaces the rows that `results` has, and keeps the others.
+
+        `rows` names all the rows that exist, in order. The results of any other row are dropped.
+        """
         replaced = {result["row"] for result in results}
         kept = [result for result in self.results if result["row"] not in replaced]
-        ranks = {name: rank for rank, name in enumerate(row_order)}
-        self.results = sorted(kept + results, key=lambda result: ranks.get(result["row"], len(ranks)))
+        ranks = {name: rank for rank, name in enumerate(rows)}
+        current = [result for result in kept + results if result["row"] in ranks]
+        self.results = sorted(current, key=lambda result: ranks[result["row"]])
+
+    def rows(self) -> set[str]:
+        return {result["row"] for result in self.results}
 
     def timed(self) -> list[Result]:
         return [result for result in self.results if "ours_ms" in result and "error" not in result]

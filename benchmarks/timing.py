@@ -1,19 +1,19 @@
-"""Medians from `torch.utils.benchmark`, by the host's clock or the GPU's."""
+"""Times calls by the host's clock or the GPU's."""
 
 import math
 import statistics
 import time
+import timeit
 from collections.abc import Callable
 
 import torch
-from torch.utils.benchmark import Timer
 
 from .case import Call, Clock
 
 CPU_THREADS = 2
-# A block of calls is long enough to hide the cost of reading the clock, and to outlast a busy CPU's bursts.
-_BLOCK_SECONDS = {"cuda": 0.004, "cpu": 0.2}
-_SLOW_SECONDS = {"cuda": 0.03, "cpu": 0.5}
+# A block of calls is long enough to hide the cost of reading the clock.
+_BLOCK_SECONDS = {"cuda": 0.004, "cpu": 0.05}
+_SLOW_SECONDS = {"cuda": 0.03, "cpu": 0.2}
 _CALLS_IN_GRAPH = 10
 _ALONE_IN_GRAPH_MS = 1
 _BRIEF_CALLS = 3
@@ -21,7 +21,7 @@ _ALONE_BUDGET_MS, _FEWEST_ALONE, _MOST_ALONE = 20, 3, 101
 
 
 class _EventClock:
-    """A clock for `Timer` that reads the GPU's time, in seconds."""
+    """A clock for `timeit` that reads the GPU's time, in seconds."""
 
     def __init__(self) -> None:
         self._seconds = 0.0
@@ -105,12 +105,13 @@ def median_ms(call: Call, device: str, clock: Clock = "events") -> float:
     read_clock: Callable[[], float] = time.perf_counter
     if device == "cuda":
         read_clock = _EventClock() if clock == "events" else _synchronized_wall
-    timer = Timer("call()", globals={"call": call}, timer=read_clock, num_threads=CPU_THREADS)
-    first = timer.timeit(1).median
+    seconds_of = timeit.Timer(call, timer=read_clock).timeit
+    call()
+    first = seconds_of(1)
     if first > _SLOW_SECONDS[device]:
-        return 1000 * statistics.median([first, *(timer.timeit(1).median for _ in range(2))])
+        return 1000 * statistics.median([first, seconds_of(1), seconds_of(1)])
     calls = math.ceil(_BLOCK_SECONDS[device] / first)
-    return 1000 * statistics.median(timer.timeit(calls).median for _ in range(7))
+    return 1000 * statistics.median(seconds_of(calls) for _ in range(7)) / calls
 
 
 def peak_mib(call: Call) -> float:

@@ -11,6 +11,7 @@ from torch import Tensor
 import torch_gpuops as g
 
 from ..case import Call, Case, Peer, row
+from ..distributions import zipf_ranks
 from ..inputs import even_offsets, power_law_offsets
 from ..modes import deterministic
 
@@ -18,8 +19,8 @@ _TOLERANCES = {torch.float32: 1e-5, torch.bfloat16: 5e-3}
 
 
 def _zipf(count: int, size: int, device: str) -> Tensor:
-    """The nth most frequent id is n times rarer than the first. The frequent ones are scattered."""
-    ranks = (size ** torch.rand(count, dtype=torch.float64, device=device)).long() - 1
+    """The frequent ids are scattered over the range."""
+    ranks = zipf_ranks(count, size, device) - 1
     return torch.randperm(size, device=device)[ranks]
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch_gpuops import Unique, unique, unique_consecutive
 
 from ..case import Case, Peer, row
+from ..distributions import zipf_ranks
 from ..oracles import same_bits
 from ..peers.baselines import native
 
@@ -38,10 +39,6 @@ def _ids(distinct: int, count: int = _SIZE, device: str = "cuda") -> Tensor:
     return torch.randint(distinct, [count], device=device)
 
 
-def _zipf_ids(count: int, device: str = "cuda", most: int = 10**6) -> Tensor:
-    return torch.pow(most, torch.rand(count, dtype=torch.float64, device=device)).long()
-
-
 @row("unique/few-distinct")
 def _few_distinct() -> Iterator[Case]:
     for exponent in (10, 20):
@@ -54,7 +51,7 @@ def _few_distinct() -> Iterator[Case]:
 def _many_distinct() -> Iterator[Case]:
     hashes = torch.randperm(_SIZE, device="cuda") * _SCRAMBLE
     yield _case(unique, "int64 2^26, all distinct hashes", hashes, **_TALLIES)
-    hashes = _zipf_ids(2**22, most=10**8) * _SCRAMBLE
+    hashes = zipf_ranks(2**22, 10**8, "cuda") * _SCRAMBLE
     yield _case(unique, "int64 2^22, Zipf hashes of 10^8 ids", hashes, **_TALLIES)
 
 
@@ -98,7 +95,7 @@ def _on_the_cpu() -> Iterator[Case]:
     for kind, make in {
         "2^10 distinct hashes": lambda: _ids(2**10, count, "cpu") * _SCRAMBLE,
         "2^20 distinct dense ids": lambda: _ids(2**20, count, "cpu"),
-        "Zipf hashes": lambda: _zipf_ids(count, "cpu") * _SCRAMBLE,
+        "Zipf hashes": lambda: zipf_ranks(count, 10**6) * _SCRAMBLE,
         "all distinct hashes": lambda: torch.randperm(count) * _SCRAMBLE,
     }.items():
         yield _case(unique, f"int64 2^24, {kind}", make(), **_TALLIES)

@@ -10,10 +10,12 @@ from pathlib import Path
 
 import torch
 
+from ..runner import is_gpu_broken, machine
+from ..runs import Run
 from ..timing import CPU_THREADS
 from .draw import Draw
 from .families import TORCH_CALLS, TWINS
-from .trial import Trial, run_trial, summary
+from .trial import Trial, figures, run_trial, summary
 
 _GREATEST_EXPONENTS = {"cuda": 26, "cpu": 22}
 # Programs call our operators for large jobs, but `accelerate` meets all their calls.
@@ -55,6 +57,12 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
     )
     parser.add_argument("--worst", type=int, default=5, help="how many cases to list; default: 5")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write each draw there, as a line of JSON")
+    parser.add_argument(
+        "--summary",
+        type=Path,
+        metavar="FILE",
+        help="store each operator's figures there, for the report; those of other operators stay",
+    )
     options = parser.parse_args(arguments)
 
     known = TORCH_CALLS if options.accelerate else TWINS
@@ -70,17 +78,30 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
         parser.error(f"{' '.join(unknown)}: the survey knows {' '.join(known)}")
     if not _TINIEST_EXPONENT <= options.smallest <= options.largest or options.draws < 1:
         parser.error(f"--smallest must be from {_TINIEST_EXPONENT} to --largest, and --draws at least 1")
+    try:
+        is_continued = options.summary and options.summary.exists()
+        here = machine(options.device)
+        options.run = Run.continued(options.summary, here) if is_continued else Run(here)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
     return options
 
 
-def _trials_of(operator: str, options: argparse.Namespace) -> list[Trial]:
+def _store(operator: str, trials: list[Trial], options: argparse.Namespace) -> None:
+    rows = [f"operators/{name}" for name in TWINS] + [f"accelerated/{name}" for name in TORCH_CALLS]
+    row = f"{'accelerated' if options.accelerate else 'operators'}/{operator}"
+    options.run.update([{"row": row, "work": operator, "seed": options.seed} | figures(trials)], rows)
+    options.run.write(options.summary)
+
+
+def _trials_of(operator: str, seconds: float, options: argparse.Namespace) -> list[Trial]:
     trials: list[Trial] = []
     deadline = math.inf
     for index in options.only or range(options.draws):
         draw = Draw(f"{options.seed} {operator} {index}", options.device, (options.smallest, options.largest))
         trials.append(run_trial(operator, index, draw, options.accelerate))
         # The clock starts after the first draw, which may have to build a library.
-        deadline = min(deadline, time.monotonic() + options.seconds / len(options.operators))
+        deadline = min(deadline, time.monotonic() + seconds)
         if time.monotonic() > deadline:
             break
     return trials
@@ -94,12 +115,19 @@ def main(arguments: list[str] | None = None) -> None:
         size = min(int(100 * 2**options.largest), torch.cuda.mem_get_info()[0] // 2)
         torch.empty(size, dtype=torch.uint8, device="cuda")
     everything: list[Trial] = []
-    for operator in options.operators:
-        trials = _trials_of(operator, options)
+    end = time.monotonic() + options.seconds
+    for place, operator in enumerate(options.operators):
+        # An operator gets its share of the time that is left, but at least half of an even share.
+        seconds = (end - time.monotonic()) / (len(options.operators) - place)
+        trials = _trials_of(operator, max(seconds, options.seconds / len(options.operators) / 2), options)
         print(summary(operator, trials, options.worst), flush=True)
         everything += trials
         if options.json:
             options.json.write_text("".join(json.dumps(dataclasses.asdict(one)) + "\n" for one in everything))
+        if options.summary:
+            _store(operator, trials, options)
+        if is_gpu_broken():
+            sys.exit(f"the GPU is unusable. Not surveyed: {' '.join(options.operators[place + 1 :])}")
     if len(options.operators) > 1:
         print(summary("in all", everything, options.worst))
     if failures := sum(bool(trial.error) for trial in everything):

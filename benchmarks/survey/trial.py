@@ -2,17 +2,17 @@
 
 import math
 import statistics
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import torch
 from torch import Tensor
 
 import torch_gpuops
 
 from ..case import Call
+from ..runs import Result
+from ..timing import mean_wall_ms
 from .draw import Draw
 from .families import TORCH_CALLS, TWINS
 
@@ -49,23 +49,12 @@ class Trial:
         return f"{outcome}  {self.operator} #{self.index}: {self.work}"
 
 
-def _mean_ms(call: Call, device: str, times: int = 1) -> float:
-    """By the host's clock, so that launches, allocations and waits count."""
-    wait = torch.cuda.synchronize if device == "cuda" else lambda: None
-    wait()
-    start = time.perf_counter()
-    for _ in range(times):
-        call()
-    wait()
-    return 1000 * (time.perf_counter() - start) / times
-
-
 def _least_ms(call: Call, device: str) -> float:
     """Of a call that has run before. What disturbs a time only adds to it."""
-    first = _mean_ms(call, device)
+    first = mean_wall_ms(call, device, 1)
     if first > _BLOCKS * _BLOCK_MS:
         return first
-    return min(_mean_ms(call, device, math.ceil(_BLOCK_MS / first)) for _ in range(_BLOCKS))
+    return min(mean_wall_ms(call, device, math.ceil(_BLOCK_MS / first)) for _ in range(_BLOCKS))
 
 
 def _timed(trial: Trial, time_ours: Callable[[], float], time_theirs: Callable[[], float]) -> Trial:
@@ -135,22 +124,42 @@ def run_trial(operator: str, index: int, draw: Draw, is_accelerated: bool) -> Tr
     return replace(trial, work=str(draw))
 
 
+def _ranked(trials: list[Trial]) -> tuple[list[Trial], list[Trial], list[Trial]]:
+    """Returns those that failed, those that we served, and those left to torch, the slowest first."""
+    timed = sorted((trial for trial in trials if not trial.error), key=lambda trial: trial.speed_up)
+    served, left = ([trial for trial in timed if trial.is_left == is_left] for is_left in (False, True))
+    return [trial for trial in trials if trial.error], served, left
+
+
+def figures(trials: list[Trial]) -> Result:
+    """What the report needs to know of one operator's draws. The speed-ups are those of served calls."""
+    failed, served, left = _ranked(trials)
+    counts: Result = {
+        "draws": len(trials),
+        "failed": len(failed),
+        "served": len(served),
+        "losses": sum(trial.speed_up < LOSS for trial in served),
+        "missed": sum(trial.speed_up > MISSED_GAIN for trial in left),
+    }
+    if served:
+        counts["mean"] = statistics.geometric_mean(trial.speed_up for trial in served)
+        counts["worst"] = {"speed_up": served[0].speed_up, "index": served[0].index, "work": served[0].work}
+    return counts
+
+
 def summary(name: str, trials: list[Trial], worst: int) -> str:
     """The geometric mean and the share of losses, and then every failure and the `worst` of the others.
 
     Calls that were left to torch have a line of their own, and the greatest gains that they missed follow it.
     """
-    failed = [trial for trial in trials if trial.error]
-    timed = sorted((trial for trial in trials if not trial.error), key=lambda trial: trial.speed_up)
-    served, left = ([trial for trial in timed if trial.is_left == is_left] for is_left in (False, True))
+    (failed, served, left), counts = _ranked(trials), figures(trials)
     lines = [f"{name}: {len(trials)} draws, {len(failed)} failed"]
     if served:
-        mean = statistics.geometric_mean(trial.speed_up for trial in served)
-        losses = sum(trial.speed_up < LOSS for trial in served) / len(served)
-        lines[0] += f"; {mean:.2f}x torch by the geometric mean; {losses:.1%} under {LOSS}x"
+        losses = counts["losses"] / len(served)
+        lines[0] += f"; {counts['mean']:.2f}x torch by the geometric mean; {losses:.1%} under {LOSS}x"
     lines += [f"  {trial}" for trial in failed + served[:worst]]
     if left:
-        missed = [trial for trial in reversed(left) if trial.speed_up > MISSED_GAIN]
+        missed = left[::-1][: counts["missed"]]
         lines.append(f"  left to torch: {len(left)}, of which {len(missed)} would gain over {MISSED_GAIN}x")
         lines += [f"  {trial}" for trial in missed[:worst]]
     return "\n".join(lines)

@@ -1,6 +1,7 @@
 """The harness refuses wrong results and loses no stored ones, and the report hides nothing."""
 
 import re
+from functools import partial
 
 import numpy as np
 import PIL.Image
@@ -10,12 +11,11 @@ from skimage.filters import rank
 from skimage.morphology import disk
 
 from benchmarks import __main__ as command
-from benchmarks import compare, logits, oracles, runner
+from benchmarks import catalog, compare, join, logits, oracles, runner
 from benchmarks.case import Case, Peer, Row
 from benchmarks.inputs import awkward_rows
 from benchmarks.peers import baselines, build, selection
 from benchmarks.peers.selection import flashinfer
-from benchmarks.programs import PROGRAMS
 from benchmarks.report.__main__ import main as report
 from benchmarks.runs import PUBLISHED, Run
 from torch_gpuops import BuildError
@@ -134,8 +134,7 @@ def test_only_ours_runs_no_peer_and_no_check():
 
 @pytest.mark.parametrize("kind", ["cuda", "cpu"], ids=["gpu", "host"])
 def test_rows_are_named_once_by_family_and_work_and_the_published_ones_exist(kind):
-    names = [row.name for row in runner.all_rows() if row.device == kind]
-    names += [program.name for program in PROGRAMS if kind == "cuda"]
+    names = [row.name for row in catalog.rows_of(kind)]
     assert len(set(names)) == len(names)
     assert [name for name in names if not re.fullmatch(r"[a-z]+(/[a-z0-9-]+)+", name)] == []
     assert {result["row"] for result in Run.read(PUBLISHED / f"{kind}.jsonl").results} <= set(names)
@@ -148,7 +147,7 @@ def run_command(tmp_path, monkeypatch):
     def run(ms, *arguments):
         names = ["sort/rows", "sort/rows-of-pairs", "sorted/keys"]
         rows = [Row(name, "cpu", lambda: iter([Case("work", lambda: ms, bool)])) for name in names]
-        monkeypatch.setattr(command, "all_rows", lambda: rows)
+        monkeypatch.setattr(catalog, "all_rows", lambda: rows)
         monkeypatch.setattr(command, "CPU_THREADS", torch.get_num_threads())
         monkeypatch.setattr(runner, "median_ms", lambda call, *options: call())
         with pytest.raises(SystemExit) as stop:
@@ -173,6 +172,44 @@ def test_an_update_replaces_only_its_rows_and_only_on_the_same_machine(run_comma
     assert run_command(3, "--update", "--only-ours") == (2, updated)
     monkeypatch.setattr(command, "machine", lambda device: {"hardware": "an abacus", "software": "none"})
     assert run_command(3, "--update") == (2, updated)
+
+
+def test_a_resumed_run_skips_the_stored_rows_and_the_one_that_ended_the_process(tmp_path, monkeypatch):
+    started, path = [], tmp_path / "run.jsonl"
+
+    def cases(name):
+        started.append(name)
+        if name == "a/fatal":
+            raise KeyboardInterrupt
+        yield Case("work", lambda: 1.0, bool)
+
+    rows = [Row(name, "cpu", partial(cases, name)) for name in ("a/first", "a/fatal", "a/faulty", "a/last")]
+    monkeypatch.setattr(catalog, "all_rows", lambda: rows)
+    monkeypatch.setattr(command, "CPU_THREADS", torch.get_num_threads())
+    monkeypatch.setattr(command, "is_gpu_broken", lambda: started[-1] == "a/faulty")
+    monkeypatch.setattr(runner, "median_ms", lambda call, *options: call())
+    for ending, message in (KeyboardInterrupt, None), (SystemExit, "--resume"), (SystemExit, "^$"):
+        with pytest.raises(ending, match=message):
+            command.main(["--resume", "--device", "cpu", "--json", str(path)])
+    assert started == [row.name for row in rows]
+    assert ["error" in result for result in Run.read(path).results] == [False, True, False, False]
+
+
+def test_joining_keeps_the_latest_times_of_the_rows_that_exist(tmp_path):
+    machine = {"hardware": "a test", "software": "none"}
+    failure = {"row": "a/one", "work": "", "error": "no room"}
+    parts = {
+        "early": Run(machine, [made_up(f"a/{name}", "", 1, {}) for name in ("two", "gone", "one")]),
+        "late": Run(machine | {"ceilings": {"read": 3}}, [failure, made_up("a/two", "", 2, {})]),
+        "elsewhere": Run(machine | {"hardware": "an abacus"}),
+    }
+    for name, run in parts.items():
+        run.write(tmp_path / name)
+    whole = join.joined([tmp_path / "early", tmp_path / "late"], ["a/one", "a/two"])
+    assert [(result["row"], result["ours_ms"]) for result in whole.results] == [("a/one", 1), ("a/two", 2)]
+    assert whole.machine["ceilings"] == {"read": 3}
+    with pytest.raises(ValueError, match="an abacus"):
+        join.joined([tmp_path / "early", tmp_path / "elsewhere"], ["a/one"])
 
 
 @pytest.mark.parametrize("text", ["", '{\n "results": []\n}', '{"row": "sort/rows"}', "7"])

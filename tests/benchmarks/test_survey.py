@@ -8,6 +8,7 @@ from torch.utils._pytree import tree_leaves
 
 import torch_gpuops
 from benchmarks.distributions import DISTRIBUTIONS
+from benchmarks.runs import Run
 from benchmarks.survey.__main__ import main
 from benchmarks.survey.draw import REALS, Draw
 from benchmarks.survey.families import TORCH_CALLS, TWINS
@@ -101,3 +102,14 @@ def test_wrong_and_raising_draws_fail_the_run(monkeypatch, capsys):
         main(["right", "wrong", "raises", "--device", "cpu", "--draws", "2"])
     output = capsys.readouterr().out
     assert "right: 2 draws, 0 failed" in output and "FAILED (IndexError" in output
+
+
+def test_the_stored_summary_keeps_each_operator_of_both_kinds(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
+    options = ["--device", "cpu", "--draws", "3", "--largest", "12", "--summary", str(tmp_path / "summary")]
+    main(["prefix_sum", *options])
+    main(["cumsum", "--accelerate", "--seed", "5", *options])
+    ours, accelerated = Run.read(tmp_path / "summary").results
+    assert (ours["row"], ours["served"], ours["failed"]) == ("operators/prefix_sum", 3, 0)
+    assert ours["mean"] >= ours["worst"]["speed_up"] > 0
+    assert (accelerated["row"], accelerated["seed"], accelerated["draws"]) == ("accelerated/cumsum", 5, 3)
