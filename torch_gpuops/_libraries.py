@@ -8,7 +8,7 @@ import torch
 from . import _methods
 from ._jit import cache
 from ._jit.recipe import CSRC, Kernels, Recipe, family_recipes
-from ._torch_private import is_dynamo_imported
+from ._torch_private import hidden_from_dynamo
 
 
 def load(*recipes: Recipe) -> list[Path]:
@@ -30,9 +30,7 @@ def _address_of(family: str, backend: str, name: str) -> int:
 
 
 def _find_entry(family: str, backend: str, name: str) -> int:
-    # Dynamo must not trace the build.
-    find = torch.compiler.disable(_address_of) if is_dynamo_imported() else _address_of
-    return find(family, backend, name)
+    return hidden_from_dynamo(_address_of)(family, backend, name)
 
 
 _library = torch.library.Library("gpuops_private", "FRAGMENT")

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, cast
 
-from torch import SymBool, SymFloat, SymInt, Tensor, _check_value
+from torch import SymBool, SymFloat, SymInt, Tensor, _check_value, compiler
 from torch._C import _are_functorch_transforms_active as are_transforms_active
 from torch._C import _dispatch_call_boxed
 from torch._C._functorch import (
@@ -40,7 +40,7 @@ __all__ = [
     "check_value",
     "example_of",
     "forget_kernels",
-    "is_dynamo_imported",
+    "hidden_from_dynamo",
     "is_forward_mode_on",
     "is_overload",
     "may_hide_gradients",
@@ -81,9 +81,14 @@ def forget_kernels(overload: Any) -> None:
     overload._dispatch_cache.clear()
 
 
-def is_dynamo_imported() -> bool:
+def _is_dynamo_imported() -> bool:
     """The public functions of `torch.compiler` would import it, which takes a second."""
     return "torch._dynamo" in sys.modules
+
+
+def hidden_from_dynamo(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A first call may come from compiled code, and Dynamo must not trace the build that it starts."""
+    return compiler.disable(function) if _is_dynamo_imported() else function
 
 
 def is_forward_mode_on() -> bool:
@@ -123,7 +128,7 @@ def specialize_floats(fake: Tensor, numbers: list[Any]) -> None:
     alike, and Inductor's cache returns the code for an earlier one.
     """
     shape_env = getattr(getattr(fake, "fake_mode", None), "shape_env", None)
-    if shape_env is None or not is_dynamo_imported():
+    if shape_env is None or not _is_dynamo_imported():
         return
     from torch._dynamo.symbolic_convert import TensorifyState
     from torch.fx.experimental.symbolic_shapes import guard_scalar, has_free_unbacked_symbols

@@ -11,21 +11,21 @@ namespace gpuops::accelerate {
 inline Outcome screen_taking(TorchKernel kernel, Outs outs, const Tensor& table, int64_t dim,
                              const Tensor& index, int64_t entries) {
   if (!is_number_or_bool(table.scalar_type()) || !is_index(index.scalar_type())) return kDtype;
-  if (!has_rows_along(table, dim)) return kNotRows;
-  if (!has_dense_rows(table, dim)) return kLayout;  // We would copy the whole table first.
+  // We would copy the whole table first.
+  if (!has_dense_rows(table, dim) || !slab_stride(table, dim)) return kLayout;
   RowWork work = work_on_rows(table, dim, entries);
   work.is_copied = std::any_of(outs.begin(), outs.end(), has_memory);
   return pays(gains::take_rows(work, kernel)) ? kServed : kSlower;
 }
 
-inline Answer take_rows(const Tensor& table, int64_t dim, const Tensor& ids, bool wraps = false) {
+inline Tensor rows_at(const Tensor& table, int64_t dim, const Tensor& ids, bool wraps = false) {
   static const Operator take_rows("gpuops::_take_rows");
+  return take_rows(table, ids, wraps, dim)[0];
+}
+
+inline Answer take_rows(const Tensor& table, int64_t dim, const Tensor& ids, bool wraps = false) {
   if (has_bad_id(ids, table.size(dim), wraps)) return kValues;
-  const Tensor rows = take_rows(rows_of(table, dim), ids, wraps)[0];
-  at::DimVector shape(dim, 1);
-  shape.append(rows.sizes().begin(), rows.sizes().end());
-  restride(rows, shape, c10::contiguous_strides(shape));
-  return rows;
+  return rows_at(table, dim, ids, wraps);
 }
 
 inline Answer index_select(Outs outs, const Tensor& table, int64_t dim, const Tensor& ids) {
@@ -63,6 +63,18 @@ inline Answer index_by_ids(Outs outs, const Tensor& table, const c10::List<Optio
   if (!has_new_strides(table, dim == 0 ? 1 : 0) || (ids.dim() > 1 && !has_new_strides(ids, 0)))
     return kLayout;
   return take_rows(table, dim, ids, /*wraps=*/true);
+}
+
+// x[:, mask], as in filtering a list of edges. The mask is 1-D, and every slab gives the same rows.
+inline Answer index_by_later_mask(Outs, const Tensor& table, const c10::List<OptionalTensor>& indices) {
+  const auto [mask, dim] = SoleIndex(indices);
+  if (!mask.defined() || mask.dim() != 1) return kUnrelated;
+  if (!is_number_or_bool(table.scalar_type())) return kDtype;
+  if (!has_usual_shape(table)) return kShape;
+  if (int64_t(indices.size()) > table.dim() || mask.size(0) != table.size(dim)) return kArguments;
+  if (mask.device() != table.device() || !has_new_strides(table, 0)) return kLayout;
+  if (!pays(gains::take_rows(work_on_rows(table, dim, mask.size(0)), TorchKernel::kBrackets))) return kSlower;
+  return rows_at(table, dim, positions_in(mask));
 }
 
 }  // namespace gpuops::accelerate

@@ -15,7 +15,9 @@ namespace {
 
 // torch has one operator for x[mask] and x[ids].
 Answer index(Outs outs, const Tensor& input, const c10::List<OptionalTensor>& indices) {
-  return has_mask(indices) ? index_by_mask(outs, input, indices) : index_by_ids(outs, input, indices);
+  if (!has_mask(indices)) return index_by_ids(outs, input, indices);
+  return indices.size() == 1 ? index_by_mask(outs, input, indices)
+                             : index_by_later_mask(outs, input, indices);
 }
 
 }  // namespace

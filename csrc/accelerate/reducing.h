@@ -9,6 +9,7 @@
 
 #include "accelerate/rows.h"
 #include "accelerate/special_values.h"
+#include "accelerate/streams.h"
 
 namespace gpuops::accelerate {
 
@@ -46,7 +47,7 @@ inline Outcome screen_reducing(const Tensor& table, int64_t dim, const Tensor& i
   if (!has_usual_shape(table) || !has_usual_shape(index) || source.numel() == 0) return kShape;
   if (!has_dim(table, dim)) return kArguments;
   if (table.size(dim) > INT32_MAX) return kShape;
-  if (!has_rows_along(table, at::maybe_wrap_dim(dim, table.dim()))) return kNotRows;
+  if (slabs_of(table, at::maybe_wrap_dim(dim, table.dim())) > 1) return kNotRows;
   return is_flushed(table) ? kFlushing : kServed;
 }
 
@@ -122,12 +123,35 @@ inline Answer scatter_reduce(Outs outs, const Tensor& table, int64_t dim, const 
                          reduction_named(reduce, include_self));
 }
 
+// The backward pass of x[mask], with a mask of the leading dimensions. torch sorts the mask's positions,
+// though they are in order and differ.
+inline Answer add_by_mask(const Tensor& table, const Tensor& mask, const Tensor& values) {
+  if (!is_number(table.scalar_type()) || values.scalar_type() != table.scalar_type()) return kDtype;
+  if (!has_usual_shape(table) || mask.dim() == 0 || mask.numel() > INT32_MAX || values.numel() == 0)
+    return kShape;
+  if (mask.dim() > table.dim() || table.sizes().slice(0, mask.dim()) != mask.sizes()) return kArguments;
+  if (mask.device() != table.device() || !table.is_contiguous()) return kLayout;
+  if (mask.is_alias_of(table)) return kOut;
+  if (is_flushed(table)) return kFlushing;
+  if (is_capturing(table.device())) return kCapture;
+  const Tensor rows = table.flatten(0, mask.dim() - 1);
+  if (!pays(gains::add_by_mask(work_on_rows(rows, 0, mask.numel())))) return kSlower;
+
+  const Tensor ids = positions_in(mask);
+  at::DimVector shape(rows.sizes());
+  shape[0] = ids.numel();
+  if (!at::is_expandable_to(values.sizes(), shape)) return kArguments;
+  Reduction{.is_reproducible = true}.run(rows, values.expand(shape), ids);
+  return table;
+}
+
 // Every form of index_put comes here, and so does the backward of x[ids]. `table` is changed in place.
 inline Answer index_put(Outs, const Tensor& table, const c10::List<OptionalTensor>& indices,
                         const Tensor& values, bool /*accumulate*/, bool /*unsafe*/) {
   const SoleIndex index(indices);
   const auto& [ids, dim] = index;
-  if (!ids.defined() || ids.scalar_type() == at::kBool) return kNotRows;
+  if (!ids.defined()) return kNotRows;
+  if (ids.scalar_type() == at::kBool) return indices.size() == 1 ? add_by_mask(table, ids, values) : kNotRows;
   if (const Outcome reason = screen_reducing(table, dim, ids, values); reason != kServed) return reason;
   if (ids.device() != table.device() || !table.is_contiguous()) return kLayout;
   if (ids.is_alias_of(table)) return kOut;

@@ -14,9 +14,10 @@ struct RowWork {
   bool is_cuda, is_float;
   int width;  // Of an element, in bytes.
   int64_t entries, columns, size;
+  int64_t slabs = 1;       // There are this many such tables, which share the ids.
   bool is_copied = false;  // We must copy the entries once more than torch does.
 
-  int64_t elements() const { return entries * columns; }
+  int64_t elements() const { return slabs * entries * columns; }
   int64_t row_bytes() const { return columns * width; }
   int64_t bytes() const { return elements() * width; }
 };
@@ -34,7 +35,7 @@ inline bool is_large(RowWork work) { return work.elements() >= (work.is_cuda ? 3
 // is a multiple of 16 bytes, which takes 0.6 ns however short the row is, and only that repays a copy.
 inline bool take_rows_on_cuda(RowWork work) {
   if (!work.is_copied) return is_large(work);
-  return work.row_bytes() % 16 == 0 && work.row_bytes() <= 128 && work.entries >= 48 * kKi;
+  return work.slabs == 1 && work.row_bytes() % 16 == 0 && work.row_bytes() <= 128 && work.entries >= 48 * kKi;
 }
 
 // On the CPU, index_select and gather copy whole rows as we do, but x[ids] copies single elements. One thread
@@ -42,7 +43,7 @@ inline bool take_rows_on_cuda(RowWork work) {
 inline bool take_rows(RowWork work, TorchKernel kernel) {
   if (work.is_cuda) return take_rows_on_cuda(work);
   return kernel == TorchKernel::kBrackets && is_large(work) &&
-         work.columns >= std::max(4, at::get_num_threads());
+         work.slabs * work.columns >= std::max(4, at::get_num_threads());
 }
 
 // torch sorts the ids too, with launches that take three times as long as ours.
@@ -99,6 +100,9 @@ inline bool index_put(RowWork work) {
   return work.width == 4 && work.columns >= 4 && at::get_num_threads() > 1 &&
          !at::globalContext().deterministicAlgorithms();
 }
+
+// `entries` counts the whole mask. On the CPU, torch does not sort.
+inline bool add_by_mask(RowWork work) { return work.is_cuda && reproducible_sum_on_cuda(work); }
 
 // torch's CPU kernels pay for each row. For a few ids that are not in bags, it has a CUDA kernel with no
 // sort.

@@ -1,31 +1,24 @@
 // Recognises the calls that move whole rows, which are the ones that the reduce family can serve.
 //
-// A row is all of a tensor after the indexed dimension. The dimensions before that one must have size 1.
+// A row is all of a tensor after the indexed dimension. The dimensions before that one number its slabs.
 // Programs make thousands of small calls of these functions, so nothing here makes a tensor until a call is
 // known to be served.
 #pragma once
 
 #include <ATen/ops/aminmax.h>
+#include <c10/util/accumulate.h>
 #include <c10/util/strides.h>
 
 #include "accelerate/row_thresholds.h"
 #include "accelerate/stand_in.h"
+#include "binding/dense_rows.h"
 
 namespace gpuops::accelerate {
 
 inline bool is_index(at::ScalarType type) { return type == at::kLong || type == at::kInt; }
 
-inline bool has_rows_along(const Tensor& tensor, int64_t dim) {
-  return std::ranges::all_of(tensor.sizes().slice(0, dim), [](int64_t size) { return size == 1; });
-}
-
-// Whether each row is in one piece. The step from one row to the next may be anything.
-inline bool has_dense_rows(const Tensor& tensor, int64_t dim) {
-  int64_t expected = 1;
-  for (int64_t inner = tensor.dim() - 1; inner > dim; expected *= tensor.size(inner--)) {
-    if (tensor.size(inner) > 1 && tensor.stride(inner) != expected) return false;
-  }
-  return true;
+inline int64_t slabs_of(const Tensor& tensor, int64_t dim) {
+  return c10::multiply_integers(tensor.sizes().slice(0, dim));
 }
 
 inline bool have_same_sizes_but_for(int64_t dim, const Tensor& a, const Tensor& b) {
@@ -36,8 +29,8 @@ inline bool have_same_sizes_but_for(int64_t dim, const Tensor& a, const Tensor& 
 // gather and scatter take an index for each element. One that is expanded from a column names whole rows.
 inline bool names_rows_of(const Tensor& tensor, int64_t dim, const Tensor& index) {
   if (!have_same_sizes_but_for(dim, tensor, index)) return false;
-  for (int64_t inner = dim + 1; inner < index.dim(); ++inner) {
-    if (index.size(inner) > 1 && index.stride(inner) != 0) return false;
+  for (int64_t other = 0; other < index.dim(); ++other) {
+    if (other != dim && index.size(other) > 1 && index.stride(other) != 0) return false;
   }
   return true;
 }
@@ -77,6 +70,12 @@ struct SoleIndex {
   }
 };
 
+// The flat positions of a mask's true elements. On CUDA, this waits for their number.
+inline Tensor positions_in(const Tensor& mask) {
+  static const Operator compact_indices("gpuops::compact_indices");
+  return compact_indices(mask)[0];
+}
+
 // On the CPU, torch gets the calls with a bad id, so that the program sees torch's error. On CUDA, our
 // kernels assert as torch's do. With `wraps`, a negative id counts from the end.
 inline bool has_bad_id(const Tensor& ids, int64_t size, bool wraps = false) {
@@ -91,8 +90,9 @@ inline RowWork work_on_rows(const Tensor& table, int64_t dim, int64_t entries) {
           .is_float = table.is_floating_point(),
           .width = int(table.element_size()),
           .entries = entries,
-          .columns = table.numel() / table.size(dim),
-          .size = table.size(dim)};
+          .columns = c10::multiply_integers(table.sizes().slice(dim + 1)),
+          .size = table.size(dim),
+          .slabs = slabs_of(table, dim)};
 }
 
 }  // namespace gpuops::accelerate

@@ -75,9 +75,12 @@ inline bool has_usual_shape(const Tensor& tensor) {
 
 inline bool has_dim(const Tensor& tensor, int64_t dim) { return dim >= -tensor.dim() && dim < tensor.dim(); }
 
-// In deterministic mode, torch refuses several functions on CUDA, and which ones depends on its release.
+// In deterministic mode, torch refuses several functions on CUDA, and which ones depends on its release. With
+// `warn_only` it runs them, so we may too. Our results are the same on every run, and need no warning.
 inline bool is_strict(const Tensor& tensor) {
-  return tensor.is_cuda() && at::globalContext().deterministicAlgorithms();
+  const at::Context& settings = at::globalContext();
+  return tensor.is_cuda() && settings.deterministicAlgorithms() &&
+         !settings.deterministicAlgorithmsWarnOnly();
 }
 
 // Describes a fresh result's memory anew. It is no view, and costs no call through the dispatcher.

@@ -122,7 +122,10 @@ struct Gather {
   int64_t rows, row_bytes, stride;
   Ids ids;
   int64_t entries;
-  void* output;  // It is contiguous, and aligned to 16 bytes.
+  void* output;  // It is a contiguous array of [slabs, entries] rows, and is aligned to 16 bytes.
+
+  // The input may be several tables, which all give the rows that the same ids name.
+  int64_t slabs = 1, slab_stride = 0;
 };
 
 // Copies the row that each entry names, or writes zeros if it names none. There is at least one byte to

@@ -74,15 +74,9 @@ inline Arrangement sort_entries(Context& context, const Reduction& job, const ui
   const int bytes = carries_rows || job.entries <= INT32_MAX ? 4 : 8;
   uint32_t* sorted = context.scratch<uint32_t>(job.entries);
   char* payload = context.scratch<char>(job.entries * bytes);
-  sort::sort_rows(context,
-                  {.input = keys,
-                   .output = sorted,
-                   .dtype = DType::kUInt32,
-                   .rows = {1, job.entries},
-                   .descending = false,
-                   .begin_bit = 0,
-                   .end_bit = int(std::bit_width(uint64_t(job.groups.count))),
-                   .needed = is_needed},
+  sort::Keys row = sort::one_row(keys, sorted, DType::kUInt32, job.entries);
+  row.end_bit = std::bit_width(uint64_t(job.groups.count)), row.needed = is_needed;
+  sort::sort_rows(context, row,
                   {.input = carries_rows ? job.input.data : nullptr, .output = payload, .width = bytes});
   return carries_rows ? Arrangement{sorted, {}, payload}
                       : Arrangement{sorted, {payload, bytes}, job.input.data};

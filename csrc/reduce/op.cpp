@@ -3,6 +3,7 @@
 #include <c10/util/accumulate.h>
 
 #include "binding/counted_result.h"
+#include "binding/dense_rows.h"
 #include "binding/offsets.h"
 #include "reduce/api.h"
 
@@ -17,14 +18,10 @@ int64_t width_of_rows(const Tensor& tensor) { return c10::multiply_integers(tens
 Tensor with_contiguous_rows(const Call& call, const char* argument, const Tensor& tensor) {
   call.require_same_device(argument, tensor);
   call.require(tensor.dim() > 0, argument, " must be at least 1-D, got shape []");
-  int64_t stride = 1;
-  for (int64_t dim = tensor.dim() - 1; dim > 0; stride *= tensor.size(dim--)) {
-    if (tensor.size(dim) == 1 || tensor.stride(dim) == stride) continue;
-    // A gradient is often expanded from one number, and then one row is all that needs copying.
-    return tensor.stride(0) == 0 && tensor.size(0) > 0 ? tensor[0].contiguous().expand(tensor.sizes())
-                                                       : tensor.contiguous();
-  }
-  return tensor;
+  if (has_dense_rows(tensor, 0)) return tensor;
+  // A gradient is often expanded from one number, and then one row is all that needs copying.
+  return tensor.stride(0) == 0 && tensor.size(0) > 0 ? tensor[0].contiguous().expand(tensor.sizes())
+                                                     : tensor.contiguous();
 }
 
 // These classes hold an argument, or a copy of it that the kernels can read, for as long as the call lasts.
@@ -55,16 +52,8 @@ struct HeldIds : Ids {
 
   int64_t count_or(int64_t otherwise) const { return tensor.defined() ? tensor.numel() : otherwise; }
 
-  // Makes an id out of range an error. The CPU finds it before anything is written.
-  void require_below(int64_t rows, bool negative_ones_wrap) {
-    wraps = negative_ones_wrap, asserts = true;
-    if (!tensor.defined() || !tensor.is_cpu()) return;
-    const int64_t count = tensor.numel();
-    for (int64_t entry = 0; entry < count; ++entry) {
-      TORCH_CHECK_INDEX(row_of(entry, rows) != kNoRow, "index ", indices[entry],
-                        " is out of bounds for dimension 0 with size ", rows);
-    }
-  }
+  // On a GPU, an id out of range then fails a device assert. On the CPU, the stand-ins check the ids first.
+  void treat_as_torch_does(bool negative_ones_wrap) { wraps = negative_ones_wrap, asserts = true; }
 
   Tensor tensor;
 };
@@ -113,12 +102,9 @@ bool needs_floats(Op op) { return op == Op::kMean || op == Op::kLogSumExp; }
 bool is_extreme(Op op) { return op == Op::kMin || op == Op::kMax; }
 
 at::ScalarType default_result_type(Op op, const Tensor& input, const OptionalTensor& weight) {
-  for (const Tensor& one : {input, is_given(weight) ? *weight : input}) {
-    if (!one.is_floating_point()) continue;
-    const bool are_both_floats = is_given(weight) && weight->is_floating_point() && input.is_floating_point();
-    return are_both_floats ? c10::promoteTypes(input.scalar_type(), weight->scalar_type())
-                           : one.scalar_type();
-  }
+  if (is_given(weight) && weight->is_floating_point())
+    return c10::promoteTypes(input.scalar_type(), weight->scalar_type());
+  if (input.is_floating_point()) return input.scalar_type();
   return needs_floats(op)                      ? at::kDouble
          : is_extreme(op) && !is_given(weight) ? input.scalar_type()
                                                : at::kLong;
@@ -218,14 +204,23 @@ Tensor softmax(Call& call, const Tensor& given, const HeldGroups& groups, bool i
   return output;
 }
 
-Tensor gathered(Call& call, const Tensor& given, const HeldIds& ids) {
-  const Tensor input = with_contiguous_rows(call, "input", given);
-  Tensor output = rows_like(call, ids.tensor.sizes(), input, input.scalar_type());
+// Takes rows along `dim` from each slab of the input, whose layout the caller has checked.
+Tensor gathered(Call& call, const Tensor& input, int64_t dim, const HeldIds& ids) {
+  const at::IntArrayRef outer = input.sizes().slice(0, dim), inner = input.sizes().slice(dim + 1);
+  Shape shape(outer);
+  for (const at::IntArrayRef sizes : {ids.tensor.sizes(), inner}) shape.append(sizes.begin(), sizes.end());
+  Tensor output = call.empty(shape, input.scalar_type());
+  if (output.numel() == 0) return output;
   const int64_t bytes = input.element_size();
-  if (output.numel() > 0) {
-    take_rows(call, {input.const_data_ptr(), input.size(0), width_of_rows(input) * bytes,
-                     input.stride(0) * bytes, ids, ids.tensor.numel(), output.mutable_data_ptr()});
-  }
+  take_rows(call, {.input = input.const_data_ptr(),
+                   .rows = input.size(dim),
+                   .row_bytes = c10::multiply_integers(inner) * bytes,
+                   .stride = input.stride(dim) * bytes,
+                   .ids = ids,
+                   .entries = ids.tensor.numel(),
+                   .output = output.mutable_data_ptr(),
+                   .slabs = c10::multiply_integers(outer),
+                   .slab_stride = *slab_stride(input, dim) * bytes});
   return output;
 }
 
@@ -265,14 +260,17 @@ Tensor ragged_softmax(const Tensor& input, const Tensor& offsets, bool log) {
 
 Tensor gather_rows(const Tensor& input, const Tensor& ids) {
   Call call("gather_rows", "input", input);
-  return gathered(call, input, {call, "ids", ids, true});
+  const HeldIds held(call, "ids", ids, true);
+  return gathered(call, with_contiguous_rows(call, "input", input), 0, held);
 }
 
-Tensor gather_or_fail(const Tensor& input, const Tensor& given_ids, bool wraps) {
+Tensor gather_as_torch(const Tensor& input, const Tensor& given_ids, bool wraps, int64_t dim) {
   Call call("_take_rows", "input", input);
+  call.require_between("dim", dim, 0, input.dim() - 1);
   HeldIds ids(call, "ids", given_ids, true);
-  ids.require_below(input.size(0), wraps);
-  return gathered(call, input, ids);
+  ids.treat_as_torch_does(wraps);
+  const bool is_regular = has_dense_rows(input, dim) && slab_stride(input, dim);
+  return gathered(call, is_regular ? input : input.contiguous(), dim, ids);
 }
 
 void reduce_into(const Tensor& output, const Tensor& given, const Tensor& ids, Name op, Name start,
@@ -287,8 +285,8 @@ void reduce_into(const Tensor& output, const Tensor& given, const Tensor& ids, N
                "start must be include, replace or clear, got '", start, "'");
   HeldGroups groups(call, ids, output.size(0));
   HeldIds gather(call, "gather", given_gather);
-  groups.ids.require_below(groups.count, wraps);
-  gather.require_below(input.count, wraps);
+  groups.ids.treat_as_torch_does(wraps);
+  gather.treat_as_torch_does(wraps);
   run(call, op_named(call, op), input, groups, gather, weight,
       {.data = output.mutable_data_ptr(),
        .dtype = call.real_dtype("output", output),
@@ -336,7 +334,7 @@ GPUOPS_KERNELS(library) {
   library.impl("softmax_by_key", TORCH_FN(softmax_by_key));
   library.impl("ragged_softmax", TORCH_FN(ragged_softmax));
   library.impl("gather_rows", TORCH_FN(gather_rows));
-  library.impl("_take_rows", TORCH_FN(gather_or_fail));
+  library.impl("_take_rows", TORCH_FN(gather_as_torch));
   library.impl("_reduce_into", TORCH_FN(reduce_into));
   library.impl("_segment_ids", TORCH_FN(segment_ids));
   library.impl("_row_dots", TORCH_FN(row_dots));

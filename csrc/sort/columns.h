@@ -2,6 +2,7 @@
 // them, and sorting values by gathering them.
 #pragma once
 
+#include "core/method.h"
 #include "sort/backend.h"
 
 namespace gpuops::sort {
@@ -39,8 +40,13 @@ inline Payload as_payload(std::span<const Values> values) {
                                                                 : Payload{};
 }
 
-inline void sort_then_gather(Context& context, const Keys& keys, int64_t stride,
-                             std::span<const Values> values) {
+// Both devices choose alike: one array of words goes through the sort, and any others are gathered after it.
+inline void dispatch_values(Context& context, const Keys& keys, int64_t stride,
+                            std::span<const Values> values) {
+  const Payload payload = as_payload(values);
+  if (values.empty() || (payload.output && prefers("sort.values.carried", true)))
+    return dispatch_columns(context, keys, stride, payload);
+  settle_for("sort.values.gathered");
   const Context::ScratchScope scope(context);
   const int width = keys.rows.length <= UINT32_MAX ? 4 : 8;
   const Indices order{context.scratch<char>(keys.rows.elements() * width), width};

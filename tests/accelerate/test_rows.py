@@ -126,10 +126,35 @@ def test_leading_dimensions_of_size_one_are_dropped(device):
         assert check(device, call) == {function: SERVED}
 
 
+@pytest.mark.parametrize("shape", [[2, 90], [3, 90, 4], [2, 3, 90], [1, 90, 1]], ids=str)
+def test_rows_are_taken_along_a_later_dimension(device, shape):
+    table, dim = whole_numbers(shape, device), shape.index(90)
+    ids, before = skewed_ids(50_000, 90, device), [slice(None)] * shape.index(90)
+    index = ids.view(-1, *[1] * (table.dim() - dim - 1)).expand(*shape[:dim], -1, *shape[dim + 1 :])
+    assert check(device, lambda: table.index_select(dim, ids)) == {"index_select": SERVED}
+    assert check(device, lambda: table.gather(dim, index)) == {"gather": SERVED}
+    for some in (ids - 90, ids.view(5, -1), ids[:1]):
+        assert check(device, partial(table.__getitem__, (*before, some))) == {"x[ids]": SERVED}
+    for mask in (ids[:90] > 5, ids[:90] < 0, ids[:180:2] >= 0, torch.arange(90, device=device) == 7):
+        assert check(device, partial(table.__getitem__, (*before, mask))) == {"x[mask]": SERVED}
+    assert check(device, lambda: table[(*before, ids[:89] > 5)]) in ({}, {"x[mask]": LEFT})
+
+
+@pytest.mark.parametrize("mask_dims", [1, 2, 3])
+def test_values_are_added_by_a_mask(device, mask_dims):
+    table = whole_numbers([70, 90, 3], device)
+    mask = whole_numbers(table.shape[:mask_dims], device) > 1
+    rows = table[mask] * 2
+    for values in (rows, rows[0], rows.flatten()[0]):
+        assert check(device, partial(table.index_put, (mask,), values, True)) == {"index_put": SERVED}
+    assert check(device, partial(table.index_put, (mask & False,), rows[0], True)) == {"index_put": SERVED}
+    assert check(device, partial(table.index_put, (mask,), rows[:2], True))["index_put"] == LEFT
+
+
 def test_what_is_not_whole_rows_is_left(device):
     table, ids = whole_numbers([9, 9], device), skewed_ids(18, 9, device)
     for call in (
-        lambda: table.index_select(1, ids),
+        lambda: table.index_add(1, ids[:9], table),
         lambda: table.gather(0, ids.view(2, 9)),
         lambda: table.gather(0, expanded(ids, table)[:, :5]),
         lambda: table.scatter_add(0, ids.view(2, 9), table),

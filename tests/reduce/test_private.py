@@ -83,6 +83,16 @@ def test_take_rows(wraps, device):
         assert_same_bits(ops._take_rows(input.to(device), ids.to(device, dtype), wraps), input[ids])
 
 
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.bfloat16, torch.int64], ids=str)
+def test_take_rows_along_a_later_dimension(dtype, device):
+    for shape, count in itertools.product([(2, 50), (301, 7, 1), (3, 5, 9, 8), (2, 9, 3)], [1, 33, 2_001]):
+        whole = torch.randint(100, shape).to(device, dtype)
+        for input, dim in itertools.product([whole, whole[1:, 1:], whole.mT], range(1, len(shape))):
+            if input.numel():
+                ids = torch.randint(-input.size(dim), input.size(dim), [count], device=device)
+                assert_same_bits(ops._take_rows(input, ids, True, dim), input[(*[slice(None)] * dim, ids)])
+
+
 def expected_into(old, tensors, op, start, scale):
     """An old row that is included is one more entry, with a weight of 1."""
     size, ids = len(old), tensors["ids"] % len(old)
@@ -164,15 +174,13 @@ def test_a_reproducible_sum_uses_no_atomics():
 
 
 @pytest.mark.parametrize(("bad", "wraps"), [(5, False), (-1, False), (5, True), (-6, True), (2**32, False)])
-def test_on_the_cpu_an_id_out_of_range_raises_before_anything_is_written(bad, wraps):
+def test_on_the_cpu_an_id_out_of_range_is_left_out(bad, wraps):
+    """The stand-ins give such a call to torch, so that the program gets torch's error."""
     input, ids = torch.ones(5, 2), torch.tensor([0, 1, 2, 3, bad])
-    with pytest.raises(IndexError, match=str(bad)):
-        ops._take_rows(input, ids, wraps)
-    for start in STARTS:
-        output = torch.full([5, 2], 7.0)
-        with pytest.raises(IndexError, match=str(bad)):
-            ops._reduce_into(output, input, ids, "sum", start, None, None, 1.0, wraps, False)
-        assert output.unique().tolist() == [7]
+    assert ops._take_rows(input, ids, wraps)[:, 0].tolist() == [1, 1, 1, 1, 0]
+    output = torch.full([5, 2], 7.0)
+    ops._reduce_into(output, input, ids, "sum", "include", None, None, 1.0, wraps, False)
+    assert output[:, 0].tolist() == [8, 8, 8, 8, 7]
 
 
 @pytest.mark.cuda

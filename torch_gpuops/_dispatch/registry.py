@@ -9,7 +9,7 @@ import torch
 from .._torch_private import (
     JaggedTensor,
     forget_kernels,
-    is_dynamo_imported,
+    hidden_from_dynamo,
     register_vmap,
     specialize_floats,
 )
@@ -60,9 +60,7 @@ def _fake(operator: Operator, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _stub(operator: Operator, /, *args: Any, **kwargs: Any) -> Any:
-    if is_dynamo_imported():  # It must not trace the build.
-        return torch.compiler.disable(_load_and_call)(operator, args, kwargs)
-    return _load_and_call(operator, args, kwargs)
+    return hidden_from_dynamo(_load_and_call)(operator, args, kwargs)
 
 
 def _load_and_call(operator: Operator, args: tuple[Any, ...], kwargs: Arguments) -> Any:

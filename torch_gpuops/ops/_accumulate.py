@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .._torch_private import forget_kernels, is_dynamo_imported
+from .._torch_private import forget_kernels, hidden_from_dynamo
 
 _NAME = "gpuops.nn.RunningHistogram"
 _library = torch.library.Library("gpuops_nn", "DEF")
@@ -33,9 +33,7 @@ def _stub(input: Tensor, counts: Tensor, *others: Tensor | Sequence[int] | None)
     # This is not imported at the top, where it would slow the import of the package.
     from .._libraries import load_family
 
-    # Dynamo must not trace the build.
-    load = torch.compiler.disable(load_family) if is_dynamo_imported() else load_family
-    load("histogram", input.device.type)
+    hidden_from_dynamo(load_family)("histogram", input.device.type)
     forget_kernels(accumulate_histogram)
     accumulate_histogram(input, counts, *others)
 

@@ -74,9 +74,11 @@ row_dots = register(
 register(
     Operator(
         "reduce",
-        "_take_rows(Tensor input, Tensor ids, bool wraps) -> Tensor",
+        "_take_rows(Tensor input, Tensor ids, bool wraps, int dim=0) -> Tensor",
         Flattened(),
-        fake=lambda input, ids, **_: input.new_empty([*ids.shape, *input.shape[1:]]),
+        fake=lambda input, ids, dim, **_: input.new_empty(
+            [*input.shape[:dim], *ids.shape, *input.shape[dim + 1 :]]
+        ),
         gradient=None,
     )
 )

@@ -12,11 +12,11 @@ namespace {
 
 // kBytes is the size of a row, or 0 if that is known only at run time.
 template <int kBytes, class Id>
-void copy_rows(const Gather job, int64_t begin, int64_t end) {
+void copy_rows(const Gather job, int64_t slab, int64_t begin, int64_t end) {
   const int64_t bytes = kBytes ? kBytes : job.row_bytes;
   const Id* ids = static_cast<const Id*>(job.ids.indices.data);
-  const char* input = static_cast<const char*>(job.input);
-  char* output = static_cast<char*>(job.output) + begin * bytes;
+  const char* input = static_cast<const char*>(job.input) + slab * job.slab_stride;
+  char* output = static_cast<char*>(job.output) + (slab * job.entries + begin) * bytes;
   for (int64_t entry = begin; entry < end; ++entry, output += bytes) {
     // Short rows need no prefetch, since the processor runs far enough ahead by itself.
     if (!kBytes && entry + tuning::kRowsAhead < end)
@@ -29,10 +29,15 @@ void copy_rows(const Gather job, int64_t begin, int64_t end) {
 
 template <int kBytes>
 void copy_rows(const Gather& job) {
-  parallel_for(job.entries, ceil_div(kGrain, 1 + job.row_bytes / 16), [&](int64_t begin, int64_t end) {
-    job.ids.indices.width == 8 ? copy_rows<kBytes, int64_t>(job, begin, end)
-                               : copy_rows<kBytes, int32_t>(job, begin, end);
-  });
+  parallel_for(job.slabs * job.entries, ceil_div(kGrain, 1 + job.row_bytes / 16),
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t slab = begin / job.entries; slab * job.entries < end; ++slab) {
+                   const int64_t first = max(begin - slab * job.entries, 0),
+                                 last = min(end - slab * job.entries, job.entries);
+                   job.ids.indices.width == 8 ? copy_rows<kBytes, int64_t>(job, slab, first, last)
+                                              : copy_rows<kBytes, int32_t>(job, slab, first, last);
+                 }
+               });
 }
 
 void gather(Context&, const Gather& job) {

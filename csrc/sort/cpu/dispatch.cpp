@@ -36,14 +36,6 @@ void visit_items(const Keys& keys, const Payload& payload, Sort sort) {
   });
 }
 
-void dispatch_values(Context& context, const Keys& keys, int64_t stride, std::span<const Values> values) {
-  const Payload payload = as_payload(values);
-  if (values.empty() || (payload.output && prefers("sort.values.carried", true)))
-    return dispatch_columns(context, keys, stride, payload);
-  settle_for("sort.values.gathered");
-  sort_then_gather(context, keys, stride, values);
-}
-
 void dispatch_segments(Context& context, const Keys& keys, const Segments& segments, Indices order) {
   if (segments.elements == 0) return;
   const Context::ScratchScope scope(context);

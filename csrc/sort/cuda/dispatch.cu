@@ -139,14 +139,6 @@ void dispatch_long_rows(Context& context, const Keys& keys, const SegmentList* l
   LongRows<Key>::sort(context, keys, list, payload, options);
 }
 
-void dispatch_values(Context& context, const Keys& keys, int64_t stride, std::span<const Values> values) {
-  const Payload payload = as_payload(values);
-  if (values.empty() || (payload.output && prefers("sort.values.carried", true)))
-    return dispatch_columns(context, keys, stride, payload);
-  settle_for("sort.values.gathered");
-  sort_then_gather(context, keys, stride, values);
-}
-
 // The host cannot read the offsets, so it launches the method for each class of length.
 void dispatch_segments(Context& context, const Keys& keys, const Segments& segments, Indices order) {
   if (segments.elements == 0) return;
