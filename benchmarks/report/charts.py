@@ -2,17 +2,22 @@
 
 import io
 import math
+import textwrap
 from pathlib import Path
 
 import PIL.Image
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import NullLocator
 
 from ..runs import Result
-from .tables import NOT_MEASURED, by_series, headline_cases, number, speed_ups_of, times_ms
+from . import programs
+from .tables import NOT_MEASURED, best_peers, by_series, headline_cases, number, times_ms
 
 _OURS, _TORCH, _OTHER = "#111111", "#e8590c", "#1c7ed6"
+_GAIN, _LOSS = "#2f9e44", "#c92a2a"
+_PROGRAM_TICKS = (0.5, 0.75, 1, 1.5, 2, 3, 5, 10, 20, 50, 100)
 _THROUGHPUT_SERIES = (
     "histogram, uint8",
     "histogram, float32",
@@ -33,36 +38,77 @@ def _save(figure: Figure, path: Path, description: str) -> str:
     return f"![{description}]({path.parent.name}/{path.name})"
 
 
+def _label_bar(axes: Axes, text: str, speed_up: float, place: float) -> None:
+    """A loss's bar points left, but its label stays on the right, where there is room."""
+    axes.annotate(text, (max(speed_up, 1), place), (3, 0), textcoords="offset points", va="center", size=8)
+
+
+def _speed_up_bars(axes: Axes, gains: dict[int, float], title: str) -> None:
+    """`gains` maps a line of the chart to its speed-up. A bar starts at 1x, on a logarithmic axis."""
+    for place, gain in gains.items():
+        axes.barh(place, gain - 1, 0.7, 1, color=_GAIN if gain >= 1 else _LOSS)
+        _label_bar(axes, f"{number(gain)}x", gain, place)
+    low, high = 0.95 * min([1, *gains.values()]), max([1.5, *gains.values()]) ** 1.2
+    axes.axvline(1, color=_OURS, linewidth=0.8)
+    axes.set(xscale="log", xlim=(low, high))
+    axes.set_title(title, fontsize=10)
+    ticks = [tick for tick in _PROGRAM_TICKS if low <= tick <= high]
+    axes.set_xticks(ticks, [f"{tick:g}x" for tick in ticks], fontsize=8)
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.tick_params(axis="y", length=0)
+
+
+def whole_programs(results: list[Result], hardware: str, path: Path) -> str:
+    """Each group of programs has a heading, and is in falling order of its gain by default."""
+    lines: list[tuple[str, Result | None]] = []
+    for title, own in programs.groups(results).items():
+        lines.append((f"{len(own)} {title}".replace("`", ""), None))
+        lines += [(programs.name_of(one), one) for one in sorted(own, key=programs.gain, reverse=True)]
+    if not lines:
+        return NOT_MEASURED
+    figure = Figure((9, 0.9 + 0.19 * len(lines)), layout="constrained")
+    left, right = figure.subplots(1, 2, sharey=True)
+    placed = {place: program for place, (_, program) in enumerate(lines) if program}
+    strict = {place: one["deterministic"] for place, one in placed.items() if "deterministic" in one}
+    for axes, modes, title in (left, placed, "by default"), (right, strict, "both in deterministic mode"):
+        _speed_up_bars(axes, {place: programs.gain(mode) for place, mode in modes.items()}, title)
+    for place in placed.keys() - strict.keys():
+        _label_bar(right, "not timed", 1, place)
+    left.set_yticks(range(len(lines)), [label for label, _ in lines], fontsize=8)
+    for label, (_, program) in zip(left.get_yticklabels(), lines, strict=True):
+        label.set_fontweight("normal" if program else "bold")
+    left.set_ylim(len(lines) - 0.3, -0.7)
+    figure.suptitle(f"Speed-up of unchanged programs under accelerate(), {hardware}", fontsize=11)
+    return _save(figure, path, "The speed-up of each program, by default and in deterministic mode")
+
+
 def headline(results: list[Result], hardware: str, path: Path) -> str:
-    chosen = headline_cases(results)
+    chosen = [result for result in headline_cases(results) if best_peers(result)]
     if not chosen:
         return NOT_MEASURED
-    figure = Figure((9, 1.2 + 0.42 * len(chosen)), layout="constrained")
+    figure = Figure((9, 1.2 + 0.36 * len(chosen)), layout="constrained")
     axes = figure.subplots()
     for place, result in enumerate(chosen):
-        ratios = sorted(speed_ups_of(result).items(), key=lambda peer: not peer[0].startswith("torch"))
-        step = 0.8 / max(len(ratios), 2)
-        for index, (name, ratio) in enumerate(ratios):
-            color = _TORCH if name.startswith("torch") else _OTHER
-            bar = axes.barh(
-                place + step * (index - (len(ratios) - 1) / 2), ratio - 1, 0.9 * step, 1, color=color
-            )
-            axes.bar_label(bar, [f"{number(ratio)}x {name}"], padding=3, fontsize=8)
-    axes.set_yticks(range(len(chosen)), [result["work"] for result in chosen], fontsize=8)
-    axes.invert_yaxis()
+        ratios = sorted(best_peers(result).items(), reverse=True)
+        for index, (group, (name, ratio)) in enumerate(ratios):
+            height = place + 0.4 * (index - (len(ratios) - 1) / 2)
+            axes.barh(height, ratio - 1, 0.36, 1, color=_TORCH if group == "torch" else _OTHER)
+            _label_bar(axes, f"{number(ratio)}x {name}", ratio, height)
+    axes.set_yticks(range(len(chosen)), [textwrap.fill(result["work"], 55) for result in chosen], fontsize=8)
+    axes.set_ylim(len(chosen) - 0.4, -0.6)
     axes.axvline(1, color=_OURS, linewidth=0.8)
-    ratios_shown = [ratio for result in chosen for ratio in speed_ups_of(result).values()]
+    ratios_shown = [ratio for result in chosen for _, ratio in best_peers(result).values()]
     least = min(ratios_shown)
-    axes.set(xscale="log", xlim=(1 if least >= 1 else least / 3, 5 * max(1, *ratios_shown)))
+    axes.set(xscale="log", xlim=(min(1, 0.9 * least), 5 * max(1, *ratios_shown)))
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.tick_params(axis="x", which="minor", labelbottom=False)
     figure.suptitle(f"Speed-up, {hardware}")
     keys = [
         Patch(color=_TORCH, label="over torch"),
-        Patch(color=_OTHER, label="over another library or kernel"),
+        Patch(color=_OTHER, label="over the best other peer"),
     ]
     figure.legend(handles=keys, loc="outside lower right", ncols=2, frameon=False, fontsize=8)
-    return _save(figure, path, "Speed-ups over torch and CUB")
+    return _save(figure, path, "Speed-ups over torch and over the best other peer")
 
 
 def throughput(sweep: list[Result], path: Path) -> str:

@@ -1,8 +1,8 @@
-"""The whole jobs as Markdown: a table, and a summary that the README can repeat."""
+"""The short jobs as Markdown: a table, and a summary that the README can repeat."""
 
 from ..case import ACCELERATED
 from ..runs import Result
-from .tables import NOT_MEASURED, number, ratio, spread, table
+from .tables import NOT_MEASURED, TIE, number, ratio, spread, table
 
 _WAYS = {ACCELERATED: "under `accelerate()`", "ours": "with our operators"}
 
@@ -31,13 +31,16 @@ def each(jobs: list[Result]) -> str:
     subjects: dict[str, list[Result]] = {}
     for job in jobs:
         subjects.setdefault(job["row"].removeprefix("jobs/").replace("-", " ").capitalize(), []).append(job)
-    return "\n\n".join(f"### {title}\n\n{table(map(_line, own))}" for title, own in subjects.items())
+    return (
+        "\n\n".join(f"### {title}\n\n{table(map(_line, own))}" for title, own in subjects.items())
+        or NOT_MEASURED
+    )
 
 
 def summary(jobs: list[Result]) -> str:
     gains = {title: list(_gains(jobs, way).values()) for way, title in _WAYS.items()}
     return table(
-        {f"speed-up of {len(jobs)} jobs over plain torch": title} | spread(own)
+        {f"speed-up of {len(jobs)} short jobs over plain torch": title} | spread(own)
         for title, own in gains.items()
         if own
     )
@@ -50,6 +53,6 @@ def losses(jobs: list[Result]) -> str:
         f"- {work}: {ratio(gain)} {title}"
         for way, title in reversed(_WAYS.items())
         for work, gain in _gains(jobs, way).items()
-        if gain < 0.99  # A job that `accelerate` leaves alone ties, give or take noise.
+        if gain < TIE
     ]
     return "\n".join(lines) or "None."

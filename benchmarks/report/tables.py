@@ -4,33 +4,26 @@ import math
 import statistics
 from collections.abc import Iterable
 
-from ..case import FRIENDLY
+from ..case import ACCELERATED, FRIENDLY, is_chosen
 from ..runs import Result
+from . import titles
 
 NOT_MEASURED = "Not measured in this run."
-_HEADLINE_ROWS = (
-    "histogram/uint8",
-    "histogram/float32",
-    "compact/stable",
-    "scan/one-long-row",
-    "sort/uint32-keys",
-    "sort/float32-indices",
-    "sort/rows",
-    "ragged/sort",
-    "unique/few-distinct",
-    "select/top-50",
-    "select/row-medians",
-    "select/top-p",
-    "entropy/5x5",
-    "rank/median-3x3",
-    "image/equalize",
-    "image/blur",
-)
+# A program or a job that `accelerate` leaves alone ties, give or take noise, so it loses only below this.
+TIE = 0.99
+
+
+def rows(results: list[Result], *patterns: str) -> list[Result]:
+    return [result for result in results if is_chosen(result["row"], *patterns)]
+
+
+def rows_except(results: list[Result], *patterns: str) -> list[Result]:
+    return [result for result in results if not is_chosen(result["row"], *patterns)]
 
 
 def number(value: float) -> str:
     """Three significant digits, and never an exponent."""
-    decimals = max(2 - math.floor(math.log10(value)), 0) if value else 0
+    decimals = max(2 - math.floor(math.log10(value)), 0) if value > 0 else 0
     return f"{value:,.{decimals}f}"
 
 
@@ -44,11 +37,24 @@ def speed_ups_of(result: Result) -> dict[str, float]:
     return {name: ms / result["ours_ms"] for name, ms in times_ms(result).items() if name != "ours"}
 
 
+def best_peers(result: Result) -> dict[str, tuple[str, float]]:
+    """The name of the quickest peer and our speed-up over it, among torch's calls and among the "others"."""
+    best = {}
+    for name, gain in sorted(speed_ups_of(result).items(), key=lambda peer: -peer[1]):
+        if name not in (FRIENDLY, ACCELERATED):
+            best["torch" if name.startswith("torch") else "others"] = name, gain
+    return best
+
+
 def by_series(results: list[Result]) -> dict[str, list[Result]]:
     series: dict[str, list[Result]] = {}
     for result in results:
         series.setdefault(result["series"], []).append(result)
     return series
+
+
+def _escaped(cell: str) -> str:
+    return cell.replace("|", "\\|")
 
 
 def table(lines: Iterable[dict[str, str]]) -> str:
@@ -59,7 +65,7 @@ def table(lines: Iterable[dict[str, str]]) -> str:
     columns = dict.fromkeys(column for line in lines for column in line)
     header = [column for column in columns if any(line.get(column) for line in lines)]
     cells = [header, ["---"] * len(header), *([line.get(column, "") for column in header] for line in lines)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+    return "\n".join(f"| {' | '.join(map(_escaped, row))} |" for row in cells)
 
 
 def ratio(speed_up: float) -> str:
@@ -92,46 +98,73 @@ def cases(results: list[Result]) -> str:
     return table(map(_case, results))
 
 
+def by_family(results: list[Result]) -> str:
+    """Every family keeps its heading even if it has no results, since other pages link to it."""
+    families: dict[str, list[Result]] = {family: [] for family in titles.FAMILIES}
+    for result in results:
+        families.setdefault(result["row"].partition("/")[0], []).append(result)
+    return "\n\n".join(
+        f"### {titles.FAMILIES.get(family, family)}\n\n{cases(own)}" for family, own in families.items()
+    )
+
+
 def headline_cases(results: list[Result]) -> list[Result]:
-    """The first case of each headline row, whether or not it is the best."""
-    first_cases = {result["row"]: result for result in reversed(results)}
-    return [first_cases[name] for name in _HEADLINE_ROWS if name in first_cases]
+    return [case for pattern in titles.HEADLINE for case in rows(results, pattern)[:1]]
 
 
-def headline(results: list[Result]) -> str:
+def beside_the_best(results: list[Result]) -> str:
     def line(result: Result) -> dict[str, str]:
-        over: dict[str, list[str]] = {"over torch": [], "over others": []}
-        for name, gain in speed_ups_of(result).items():
-            column = "over torch" if name.startswith("torch") else "over others"
-            over[column].append(ratio(gain) if name == "torch" else f"{ratio(gain)} {name}")
-        times = {"one operator": result["work"], "ms": number(result["ours_ms"])}
-        return times | {column: "<br>".join(gains) for column, gains in over.items()}
+        over = {
+            group: ratio(gain) if name == "torch" else f"{ratio(gain)} {name}"
+            for group, (name, gain) in best_peers(result).items()
+        }
+        return {
+            "work": result["work"],
+            "ours, ms": number(result["ours_ms"]),
+            "over torch": over.get("torch", ""),
+            "over the best other peer": over.get("others", ""),
+        }
 
-    return table(map(line, headline_cases(results)))
+    return table(map(line, results))
+
+
+def contested(results: list[Result]) -> str:
+    """The cases in which a library other than torch competes, and how we fare against the best in each."""
+    results = [result for result in results if "others" in best_peers(result)]
+    if not results:
+        return NOT_MEASURED
+    gains = [best_peers(result)["others"][1] for result in results]
+    verdict = (
+        f"We are ahead of the best other peer in {sum(gain >= 1 for gain in gains)} of these {len(gains)} "
+        f"cases. The geometric mean of the speed-ups is {ratio(statistics.geometric_mean(gains))}."
+    )
+    return f"{beside_the_best(results)}\n\n{verdict}"
 
 
 def losses(**results_by_device: list[Result]) -> str:
-    """Each peer that is faster than ours, with the worst first. A series of sizes gets one line."""
-    lines = []
+    """Each case that we lose, with its quickest peer, and then the causes. A series gets one line."""
+    lines, losers = [], []
     for device, results in results_by_device.items():
-        lost: dict[tuple[str, str], list[float]] = {}
+        worst: dict[str, tuple[float, str]] = {}
         for result in results:
-            for peer, gain in speed_ups_of(result).items():
-                if gain < 1 and peer != FRIENDLY:
-                    work = f"{result['series']}, at some sizes" if "series" in result else result["work"]
-                    lost.setdefault((work, peer), []).append(gain)
+            work = f"{result['series']}, at some sizes" if "series" in result else result["work"]
+            for peer, gain in best_peers(result).values():
+                if gain < 1:
+                    worst[work] = min(worst.get(work, (gain, peer)), (gain, peer))
+                    losers.append(result)
         lines += [
-            {"on": device, "work": work, "faster is": peer, "our speed, at worst": ratio(min(gains))}
-            for (work, peer), gains in sorted(lost.items(), key=lambda loss: min(loss[1]))
+            {"on": device, "work": work, "the quickest peer": peer, "our speed": ratio(gain)}
+            for work, (gain, peer) in sorted(worst.items(), key=lambda loss: loss[1])
         ]
-    return table(lines) if lines else "No peer is faster than ours in any row."
+    causes = [cause for pattern, cause in titles.CAUSES_OF_LOSS.items() if rows(losers, pattern)]
+    return "\n\n".join([table(lines), *causes]) if lines else "No peer is faster than ours in any row."
 
 
 def awkward(results: list[Result]) -> str:
     """Makes a line for each job, and a column for each kind of input. A case's work reads "job; kind"."""
     lines: dict[str, dict[str, str]] = {}
     for result in results:
-        job, kind = result["work"].rsplit("; ", 1)
+        job, _, kind = result["work"].rpartition("; ")
         ratios = (f"({ratio(gain)})" for gain in speed_ups_of(result).values())
         lines.setdefault(job, {"work": job})[kind] = " ".join([number(result["ours_ms"]), *ratios])
     return table(lines.values())
@@ -154,15 +187,20 @@ def designs(results: list[Result]) -> str:
 
 
 def omissions(results: list[Result]) -> str:
-    """The cases and the peers that the tables lack."""
-    failures = [
-        f"- **Failed** in {result['work']}: {result['error'].splitlines()[0]}"
+    """The cases and the peers that the tables lack. A peer gets one line for each reason."""
+    lines = [
+        f"- **Failed** in {result['work']}: {_first_line(result['error'])}"
         for result in results
         if "error" in result
     ]
-    left_out = [
-        f"- Left out of {result['work']}: {name} ({why.splitlines()[0]})."
-        for result in results
-        for name, why in result.get("left_out", {}).items()
-    ]
-    return "\n".join([*failures, *left_out])
+    left_out: dict[str, list[str]] = {}
+    for result in results:
+        for name, why in result.get("left_out", {}).items():
+            left_out.setdefault(f"{name} ({_first_line(why)})", []).append(result["work"])
+    for what, (first, *others) in left_out.items():
+        lines.append(f"- Left out of {first}{f', and of {len(others)} more' if others else ''}: {what}.")
+    return "\n".join(lines) or "Nothing failed, and nothing was left out."
+
+
+def _first_line(text: str) -> str:
+    return text.partition("\n")[0]

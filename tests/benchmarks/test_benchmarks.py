@@ -293,6 +293,7 @@ def test_the_report_shows_every_case_and_every_loss(tmp_path):
         made_up("histogram/every-size", "large", 4, {"torch": 12}, x=4095, **sweep),
         made_up("select/top-5", "top 5", 1, {}),
         made_up("select/top-p", "top-p", 1, {}),
+        made_up("select/top-50", "top 50", 2, {"torch": 8, "FlashInfer": 3, "SGLang": 1}),
         made_up("gradients/small", "backward", 5, {"torch": 1}),
         made_up("select/awkward/top-5", "top 5; rising", 3, {"torch": 6}),
         made_up("select/awkward/top-5", "top 5; constant", 5, {"torch": 4}),
@@ -303,28 +304,40 @@ def test_the_report_shows_every_case_and_every_loss(tmp_path):
     on_cpu = [made_up("sort/floats", "floats", 5, {"numpy": 10})]
     for device, results in {"cuda": on_gpu, "cpu": on_cpu}.items():
         Run(machine, results).write(tmp_path / f"{device}.jsonl")
+    surveyed = [
+        {"row": f"operators/{name}", "work": name, "seed": 0, "draws": 25, "failed": failed, "missed": 0}
+        | {"served": served, "losses": 1, "mean": mean, "worst": {"speed_up": worst, "work": "one row"}}
+        for name, failed, served, mean, worst in [("unique", 0, 30, 1, 0.5), ("topk", 1, 10, 16, 0.25)]
+    ]
+    Run(machine, surveyed).write(tmp_path / "survey-cpu.jsonl")
     report(["--results", str(tmp_path), "--docs", str(tmp_path)])
 
-    text = "".join((tmp_path / name).read_text() for name in ("benchmarks.md", "classic-kernels.md"))
+    pages = ("benchmarks.md", "benchmark-tables.md", "classic-kernels.md")
+    text = "".join((tmp_path / name).read_text() for name in pages)
     for expected in (
         "| bytes | 2.00 | CUB 1.00 (**0.500x**)<br>torch 8.00 (4.00x) | 75.0% | ours 1,234 |",
         "**Failed** in keys: the result is wrong",
         "| something new | 1.00 |",
         "Left out of something new: CUB (the result is wrong).",
-        "| top 5 | 1.00 |\n| top-p | 1.00 |",
+        "| top 5 | 1.00 |  |\n| top-p | 1.00 |",
         "| top 5 | 3.00 (2.00x) | 5.00 (**0.800x**) |",
         "| work | 2^10 | 2^12 |",
         "| histogram, uint8 | **0.750x** | 3.00x |",
         "numpy 10.0 (2.00x)",
         "| 5% kept | 7.00 | 1.00 |",
-        "| GPU | bytes | CUB | **0.500x** |\n| GPU | histogram, uint8, at some sizes | torch | **0.750x** |",
+        "| GPU | bytes | CUB | **0.500x** |",
+        "| GPU | histogram, uint8, at some sizes | torch | **0.750x** |",
         "| GPU | backward | torch | **0.200x** |",
+        "| top 50 | 2.00 | 4.00x | **0.500x** SGLang |",
+        "We are ahead of the best other peer in 0 of these 1",
+        "| GPU | top 50 | SGLang | **0.500x** |",
+        "| CPU | our operators | 50 | **1** | 40 | 2.00x | 2 (5.0%) | **0.250x** `topk`: one row |",
         "Not measured in this run.",
     ):
         assert expected in text
     assert text.count("| backward | 5.00 |") == text.partition("## Gradients")[2].count("| backward |") == 1
     images = re.findall(r"\]\((images/.*)\)", text)
-    assert len(images) == 4
+    assert len(images) == 4 and "autograd.Function" in text and "adds straight" not in text
     assert all(np.asarray(PIL.Image.open(tmp_path / image)).std() > 0 for image in images)
 
 

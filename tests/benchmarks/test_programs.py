@@ -119,6 +119,7 @@ def test_the_report_shows_each_program_the_means_and_the_losses(tmp_path):
     programs = [
         {"row": "programs/gcn", "work": "won", "deterministic": times(30, 3)} | times(8, 1),
         {"row": "programs/gat", "work": "lost"} | times(1, 2),
+        {"row": "programs/further/tabular", "work": "another"} | times(3, 1),
         {"row": "programs/gin", "work": "absent", "left_out": {"the program": "no PyG"}},
         {"row": "programs/nerf", "work": "wrong", "error": "the results differ"} | times(9, 1),
     ]
@@ -126,10 +127,12 @@ def test_the_report_shows_each_program_the_means_and_the_losses(tmp_path):
     for device, results in {"cuda": programs, "cpu": []}.items():
         Run(machine, results).write(tmp_path / f"{device}.jsonl")
     report(["--results", str(tmp_path), "--docs", str(tmp_path)])
-    page = (tmp_path / "benchmarks.md").read_text()
+    page = "".join((tmp_path / name).read_text() for name in ("benchmarks.md", "benchmark-tables.md"))
     for expected in (
         "| gcn | won | 8.00 | 1.00 (8.00x) | 30.0 | 3.00 (10.0x) | `gather` |",
-        "| 2 programs, by default | 2.00x | 4.25x | **0.500x** | 8.00x |",
+        "| 2 programs | 2.00x | 4.25x | **0.500x** | 8.00x |\n| 1 further programs | 3.00x |",
+        "These gain under 5%, or nothing: gat.",
+        "| 1 programs | 10.0x |",
         "- lost: **0.500x**\n",
         "Left out of absent: the program (no PyG).",
         "**Failed** in wrong",

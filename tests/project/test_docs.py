@@ -1,6 +1,7 @@
 """The documentation's code runs as it is written, and what it names exists."""
 
 import argparse
+import inspect
 import re
 import runpy
 import shlex
@@ -8,17 +9,37 @@ import sys
 
 import pytest
 
+import torch_gpuops
+from benchmarks.report import __main__ as report
 from benchmarks.report import readme
 from benchmarks.runs import PUBLISHED, Run
 from docs import make_reference
 from tests.support.docs import blocks_of
 from tests.support.processes import ROOT, finish, start_python
+from torch_gpuops._accelerate import FUNCTIONS
+from torch_gpuops._dispatch.registry import FAMILIES
 
 README = ROOT / "README.md"
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 # These get a process of their own. For each of the others, that would cost seconds.
-WITH_PROCESS_WIDE_STATE = ("accelerate.md", "distributed.md")
+WITH_PROCESS_WIDE_STATE = ("README.md", "accelerate.md", "distributed.md")
 SOURCES = [path for folder in ("csrc", "torch_gpuops") for path in (ROOT / folder).rglob("*.*")]
+
+
+GENERATED = {path.name for path in (ROOT / "benchmarks/report").glob("*.md")}
+PUBLIC_FUNCTIONS = [name for name in torch_gpuops.__all__ if inspect.isfunction(getattr(torch_gpuops, name))]
+OPERATOR_FUNCTIONS = [name for name in PUBLIC_FUNCTIONS if name not in ("accelerate", "load_extension")]
+
+
+def names_in(text):
+    """The words that stand in backticks or in blocks of code."""
+    return set(re.findall(r"\w+", " ".join(re.findall(r"`+([^`]+)`+", text))))
+
+
+def operator_pages():
+    """Maps each page in the README's table of operators to the functions that the table lists for it."""
+    table = README.read_text().partition("| the operators |")[2].partition("\n\n")[0]
+    return {ROOT / page: names_in(cell) for page, cell in re.findall(r"\]\((\S+)\) \|(.*)", table)}
 
 
 def files_of(page):
@@ -103,6 +124,55 @@ def test_the_architecture_names_files_that_exist():
 
 def test_readme_links_to_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in README.read_text()] == []
+
+
+@pytest.mark.parametrize("page", operator_pages(), ids=lambda page: page.name)
+def test_an_operators_page_starts_with_an_example_and_names_its_functions(page):
+    """`test_snippets_run_in_order` runs the example."""
+    text, functions = page.read_text(), operator_pages()[page] & set(OPERATOR_FUNCTIONS)
+    language, example = re.search(r"^```(\w*)\n(.*?)^```$", text.partition("\n## ")[0], re.M | re.S).groups()
+    assert language == "python" and any(f"{name}(" in example for name in functions)
+    assert functions - names_in(text) == set()
+
+
+def test_the_readme_leads_to_a_page_for_every_function():
+    assert set(OPERATOR_FUNCTIONS) - set().union(*operator_pages().values()) == set()
+
+
+def test_the_limits_name_every_operator_that_has_a_kernel():
+    operators = {one.overload._schema.name.partition("::")[2] for own in FAMILIES.values() for one in own}
+    assert operators & set(OPERATOR_FUNCTIONS) - names_in((ROOT / "docs/limits.md").read_text()) == set()
+
+
+def test_the_page_on_accelerate_names_every_function_that_is_served():
+    words = re.findall(
+        r"`([^`]+)`", re.sub(r"```.*?```", "", (ROOT / "docs/accelerate.md").read_text(), flags=re.S)
+    )
+    assert FUNCTIONS.keys() - set(words) == set()
+
+
+def test_the_architecture_names_every_family():
+    assert FAMILIES.keys() - names_in((ROOT / "docs/architecture.md").read_text()) == set()
+
+
+def test_no_speed_up_is_typed_by_hand():
+    """The report writes them all, so that none outlives the run that it came from."""
+    written = [
+        *(page for page in PAGES if page.name not in GENERATED),
+        *(ROOT / "benchmarks/report").glob("*.md"),
+    ]
+    texts = {
+        page.name: re.sub(r"<!-- figures.*<!-- end -->", "", page.read_text(), flags=re.S) for page in written
+    }
+    found = [(name, figure) for name, text in texts.items() for figure in re.findall(r"[\d.]*\dx\b", text)]
+    assert [(name, figure) for name, figure in found if figure != "1x"] == []
+
+
+def test_the_benchmarks_pages_have_the_published_figures(tmp_path):
+    report.main(["--docs", str(tmp_path / "docs")])
+    made = list((tmp_path / "docs").glob("*.md"))
+    stale = [page.name for page in made if page.read_text() != (ROOT / "docs" / page.name).read_text()]
+    assert made and stale == [], "run `python -m benchmarks.report`"
 
 
 def test_the_readme_has_the_published_figures():
