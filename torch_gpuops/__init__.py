@@ -22,6 +22,7 @@ from .ops.compact import compact, compact_if, compact_indices, expand_counts, no
 from .ops.entropy import local_entropy
 from .ops.histogram import bincount, bincount2d, histogram, histogram_edges
 from .ops.image import clahe, equalize, match_template, remove_red_eye, tone_map
+from .ops.nms import nms
 from .ops.rank import median_filter, rank_filter
 from .ops.reduce import (
     arg_reduce_by_key,
@@ -96,6 +97,7 @@ __all__ = [
     "local_entropy",
     "match_template",
     "median_filter",
+    "nms",
     "nn",
     "nonzero",
     "prefix_sum",
