@@ -15,7 +15,7 @@
 //
 // An insertion gives up after kLongestProbe slots, so keys that were chosen to collide cannot make the time
 // quadratic. The caller must then have another method, such as a sort. A table should be at most half full,
-// and is much quicker while it fits in L2.
+// and is much quicker while it fits in L2. A caller that scrambles its keys at random may use kNoProbeLimit.
 #pragma once
 
 #include "core/hash.h"
@@ -23,7 +23,9 @@
 
 namespace gpuops {
 
-template <class Key>
+constexpr int kNoProbeLimit = INT32_MAX;
+
+template <class Key, int kProbeLimit = kLongestProbe>
 struct HashTable {
   Key* slots;
   uint32_t size;  // From 1 to 2^31.
@@ -55,7 +57,7 @@ struct HashTable {
       const uint32_t walking = __activemask();
       walk(probe, steps);
       __syncwarp(walking);
-      if (steps == kLongestProbe) return give_up();
+      if (steps == kProbeLimit) return give_up();
       if (probe.held != 0) break;
 
       // Atomics on one address are served one by one, so one lane acts for all that have reached this slot.
@@ -79,9 +81,9 @@ struct HashTable {
   }
 
  private:
-  // Moves on to the key or to a free slot, unless `steps` reaches kLongestProbe first.
+  // Moves on to the key or to a free slot, unless `steps` reaches kProbeLimit first.
   __device__ __forceinline__ void walk(Probe& probe, int& steps) const {
-    while (probe.held != 0 && probe.held != probe.key && ++steps < kLongestProbe)
+    while (probe.held != 0 && probe.held != probe.key && ++steps < kProbeLimit)
       probe.held = slots[probe.slot = next_slot(probe.slot, size)];
   }
 };
