@@ -126,30 +126,6 @@ void choose_ranks(Context& context, const Input<Word>& input, const Ranks& ranks
   ranks_by_grid(context, input, ranks, choose_margin());
 }
 
-template <class Word>
-void choose_top_p(Context& context, const Input<Word>& input, const TopKTopP& task) {
-  const int64_t rows = input.rows.rows, length = input.length,
-                multiprocessors = current_device().multiprocessors;
-  if (prefers("top_p.whole_grid", length > kLongestNucleusRow && 2 * rows <= multiprocessors))
-    return TopP<Word>::by_grid(context, input, task);
-
-  // No other method is left, so this config is sized to fit. The sample lies where the candidates will.
-  const int fitting = BlockConfig::most_records<Word, uint64_t>();
-  const BlockConfig config = with_margin(BlockConfig::make<Word, uint64_t>(
-                                             rows, length, 0, [=](int64_t) { return min(length, fitting); },
-                                             min(kNucleusSamples, fitting / kGroupSize * kGroupSize)),
-                                         length);
-  const int64_t most_wanted = config.most_first_records(length);
-  const int64_t most_parts =
-      min(multiprocessors / rows, min(config.threads / kWarpSize, kMostPartsOfNucleus));
-  if (length > config.capacity && most_wanted > 0 && most_parts >= 2 &&
-      prefers("top_p.in_parts", length >= kShortestSharedRow))
-    return TopP<Word>::in_parts(context, input, task, config, most_wanted,
-                                std::bit_floor(uint64_t(most_parts)));
-  settle_for("top_p.block_per_row");
-  TopP<Word>::by_blocks(context, input, task, config, most_wanted);
-}
-
 void dispatch_top_k(Context& context, const StridedRows& rows, const TopK& task) {
   visit_input(rows, task.largest, on_device(context, task.lengths),
               [&](const auto& input) { choose_top_k(context, input, task); });
@@ -163,11 +139,6 @@ void dispatch_quantiles(Context& context, const StridedRows& rows, const Quantil
   Ranks ranks{.quantiles = task};
   ranks.quantiles.q = on_device(context, task.q);
   visit_input(rows, false, {}, [&](const auto& input) { choose_ranks(context, input, ranks); });
-}
-
-void dispatch_top_k_top_p(Context& context, const StridedRows& rows, const TopKTopP& task) {
-  const TopKTopP uploaded{on_device(context, task.k), on_device(context, task.p), task.output};
-  visit_input(rows, true, {}, [&](const auto& input) { choose_top_p(context, input, uploaded); });
 }
 
 __global__ void neighbours_kernel(const __grid_constant__ Neighbours task) {
@@ -188,6 +159,5 @@ GPUOPS_EXPORT(top_k, dispatch_top_k);
 GPUOPS_EXPORT(kth_value, dispatch_kth_value);
 GPUOPS_EXPORT(quantiles, dispatch_quantiles);
 GPUOPS_EXPORT(find_neighbours, find_all_neighbours);
-GPUOPS_EXPORT(top_k_top_p, dispatch_top_k_top_p);
 
 }  // namespace gpuops::select

@@ -56,14 +56,4 @@ void finish_by_sorting(Context&, const Input<Word>&, const TopK&, SplitRecords<W
 template <class Word>
 void ranks_by_grid(Context&, const Input<Word>&, const Ranks&, float margin);
 
-// top_p.cuh. A block collects about `most_wanted` of its row's first records, which must fit the config.
-template <class Word>
-struct TopP {
-  static void by_blocks(Context&, const Input<Word>&, const TopKTopP&, const BlockConfig&, Word most_wanted);
-  // `parts` is a power of two, and at most the number of a block's warps.
-  static void in_parts(Context&, const Input<Word>&, const TopKTopP&, const BlockConfig&, Word most_wanted,
-                       uint32_t parts);
-  static void by_grid(Context&, const Input<Word>&, const TopKTopP&);
-};
-
 }  // namespace gpuops::select
