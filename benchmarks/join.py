@@ -13,7 +13,7 @@ def joined(paths: list[Path], rows: list[str]) -> Run:
     for path in paths:
         part = Run.continued(path, whole.machine)
         kept = {result["row"] for result in whole.timed()} - {result["row"] for result in part.timed()}
-        whole.machine = part.machine | whole.machine
+        whole.machine |= part.machine
         whole.update([result for result in part.results if result["row"] not in kept], rows)
     return whole
 
