@@ -16,6 +16,8 @@ LAYERS = {
     "host": {"core", "host"},
     "binding": {"core", "binding"},
 }
+# A family that compiles another's kernel templates for further types may include that family's headers.
+TEMPLATES_FROM = {"cumulative": {"scan"}}
 # A module may import those after it.
 PYTHON_ORDER = ["transforms", "ops", "_dispatch", "_jit"]
 
@@ -39,7 +41,7 @@ def includes(path):
 def test_includes(path):
     own, system = includes(path)
     folder, folders = path.relative_to(ROOT / "csrc").parts[0], {name.split("/")[0] for name in own}
-    allowed = LAYERS.get(folder, {folder, *LAYERS})
+    allowed = LAYERS.get(folder, {folder, *LAYERS, *TEMPLATES_FROM.get(folder, ())})
     of_others = {name for name in own if name.split("/")[0] not in allowed}
     assert all(name.endswith("/api.h") and folder not in LAYERS for name in of_others)
     assert not any(name.startswith(("cub/", "thrust/")) for name in system)
