@@ -9,9 +9,13 @@
 
 namespace gpuops {
 
+// Whether a box may span more than kMaxWindow elements. A footprint never may.
+enum class Boxes { kLimited, kOfAnySize };
+
 class WindowArgument {
  public:
-  WindowArgument(const Call& call, at::IntArrayRef kernel_size, const OptionalTensor& footprint)
+  WindowArgument(const Call& call, at::IntArrayRef kernel_size, const OptionalTensor& footprint,
+                 Boxes boxes = Boxes::kLimited)
       : sizes_(is_given(footprint) ? footprint->sizes() : kernel_size) {
     const char* argument = is_given(footprint) ? "footprint" : "kernel_size";
     if (!is_given(footprint) && rank() == 1) sizes_.push_back(sizes_[0]);
@@ -19,6 +23,10 @@ class WindowArgument {
                  at::IntArrayRef(sizes_));
     double elements = 1;
     for (const int64_t size : sizes_) elements *= max(size, 0);
+    if (boxes == Boxes::kOfAnySize && !is_given(footprint)) {
+      call.require(elements >= 1, "kernel_size must be positive, got sizes ", at::IntArrayRef(sizes_));
+      return;
+    }
     call.require(elements >= 1 && elements <= kMaxWindow, argument, " must span from 1 to ", kMaxWindow,
                  " elements, as 255 x 255 does, got sizes ", at::IntArrayRef(sizes_));
     if (!is_given(footprint)) return;
@@ -68,9 +76,12 @@ class WindowArgument {
 
 // The `padding_mode` argument.
 inline BorderRule checked_border(const Call& call, std::string_view padding_mode) {
-  call.require(padding_mode == "reflect" || padding_mode == "replicate",
-               "padding_mode must be 'reflect' or 'replicate', got '", padding_mode, "'");
-  return {padding_mode == "replicate"};
+  constexpr std::string_view kNames[] = {"reflect", "symmetric", "replicate", "constant"};  // As in Padding.
+  const auto* found = std::find(std::begin(kNames), std::end(kNames), padding_mode);
+  call.require(found != std::end(kNames),
+               "padding_mode must be 'reflect', 'symmetric', 'replicate' or 'constant', got '", padding_mode,
+               "'");
+  return {Padding(found - kNames)};
 }
 
 // Returns a contiguous tensor that has `dim` in the place of the rows. A second call undoes the first.

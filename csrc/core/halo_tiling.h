@@ -64,6 +64,25 @@ inline Extent with_halo(Extent outputs, Extent window) {
           outputs.width + window.width - 1};
 }
 
+// Chooses the outputs of a tile. It starts as one row of `least_width` outputs. It doubles along the axis
+// that most reduces its halo's share, until it has about `most_outputs`. It then shrinks to divide the image
+// evenly.
+inline Extent tile_extent(Extent image, Extent window, int most_outputs, int least_width) {
+  constexpr int64_t Extent::* kAxes[] = {&Extent::width, &Extent::height, &Extent::depth};
+  Extent outputs{1, 1, min(min(image.width, least_width), kMostTileSize / window.size())};
+  while (2 * outputs.size() <= most_outputs && 2 * with_halo(outputs, window).size() <= kMostTileSize) {
+    int64_t Extent::* best = nullptr;
+    for (const auto axis : kAxes) {
+      if (outputs.*axis >= image.*axis) continue;
+      if (!best || (window.*axis - 1) * outputs.*best > (window.*best - 1) * outputs.*axis) best = axis;
+    }
+    if (!best) break;
+    outputs.*best = min(2 * outputs.*best, image.*best);
+  }
+  for (const auto axis : kAxes) outputs.*axis = ceil_div(image.*axis, ceil_div(image.*axis, outputs.*axis));
+  return outputs;
+}
+
 class HaloTiling {
  public:
   Extent image, window;

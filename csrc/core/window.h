@@ -10,6 +10,8 @@
 //     . + .
 #pragma once
 
+#include <algorithm>
+
 #include "core/common.h"
 
 namespace gpuops {
@@ -30,6 +32,12 @@ struct Window {
   const uint8_t* footprint;  // It is contiguous, and nonzero inside the window. A box has none.
   bool is_footprint_on_host;
 };
+
+// Returns the number of elements in a window. For a footprint in GPU memory it is only an upper bound.
+inline int most_area(const Window& window) {
+  const int size = window.extent.size();
+  return size - (window.is_footprint_on_host ? std::count(window.footprint, window.footprint + size, 0) : 0);
+}
 
 // Where the elements under a window lie in memory.
 struct WindowLayout {

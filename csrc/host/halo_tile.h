@@ -1,15 +1,18 @@
 // Loads a tile with its halo on the CPU. core/halo_tiling.h describes such tiles.
 #pragma once
 
+#include <algorithm>
+
 #include "core/halo_tiling.h"
 
 namespace gpuops {
 
-// Writes `convert(element)` for every element of the padded tile. The volumes are contiguous. The border rule
-// is applied once for each row and at the row's two ends, so the loop over its middle vectorises.
+// Writes `convert(element)` for every element of the padded tile, or `constant` where the border is one. The
+// volumes are contiguous. The border rule is applied once for each row and at the row's two ends, so the loop
+// over its middle vectorises.
 template <class T, class Convert, class Converted>
 void load_halo_tile(const HaloTiling& tiling, const HaloTile& tile, const T* volumes, BorderRule border,
-                    Convert convert, Converted* target) {
+                    Convert convert, std::type_identity_t<Converted> constant, Converted* target) {
   const int64_t width = tiling.image.width, left = tiling.position(tile, 0).x;
   const int pitch = tiling.row_pitch(), elements = tiling.padded.size();
   const int begin = clamp<int64_t>(-left, 0, pitch), end = clamp<int64_t>(width - left, begin, pitch);
@@ -17,9 +20,16 @@ void load_halo_tile(const HaloTiling& tiling, const HaloTile& tile, const T* vol
     const Position at = tiling.position(tile, start), first = tiling.brought_inside({at.z, at.y, 0}, border);
     const T* __restrict source = volumes + tiling.index_of(tile, first);
     Converted* __restrict row = target + start;
-    for (int x = 0; x < begin; ++x) row[x] = convert(source[border(left + x, width)]);
+    if (border.is_constant() && !tiling.is_inside({at.z, at.y, 0})) {
+      std::fill_n(row, pitch, constant);
+      continue;
+    }
+    const auto outside = [&](int x) -> Converted {
+      return border.is_constant() ? constant : convert(source[border(left + x, width)]);
+    };
+    for (int x = 0; x < begin; ++x) row[x] = outside(x);
     for (int x = begin; x < end; ++x) row[x] = convert(source[left + x]);
-    for (int x = end; x < pitch; ++x) row[x] = convert(source[border(left + x, width)]);
+    for (int x = end; x < pitch; ++x) row[x] = outside(x);
   }
 }
 

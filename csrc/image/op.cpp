@@ -20,59 +20,104 @@ Tensor rgb_to_grayscale_op(const Tensor& image) {
   return gray;
 }
 
-// The caller fills in the sigmas.
-BlurOptions checked_blur(const Call& call, at::IntArrayRef kernel_size, std::string_view padding_mode) {
-  call.require(kernel_size.size() == 1 || kernel_size.size() == 2,
-               "kernel_size must have 1 or 2 entries, got ", kernel_size);
-  for (const int64_t size : kernel_size) {
-    call.require(size % 2 == 1 && size <= kMaxKernelSize, "kernel_size must be odd and from 1 to ",
-                 kMaxKernelSize, ", got ", kernel_size);
+// The kernels blur two axes. A volume takes two calls of them: one blurs its slices, and the other blurs down
+// an image whose rows are those slices.
+class BlurArguments {
+ public:
+  BlurArguments(const Call& call, const Tensor& image, at::IntArrayRef kernel_size,
+                std::string_view padding_mode)
+      : axes_(kernel_size.size() == 3 ? 3 : 2), batch_(call, with_checked_slices(call, image)) {
+    call.require(kernel_size.size() >= 1 && kernel_size.size() <= 3,
+                 "kernel_size must have 1, 2 or 3 entries, got ", kernel_size);
+    for (int axis = 0; axis < axes_; ++axis) {
+      const int64_t size = kernel_size[axis % kernel_size.size()];
+      call.require(size % 2 == 1 && size <= kMaxKernelSize, "kernel_size must be odd and from 1 to ",
+                   kMaxKernelSize, ", got ", kernel_size);
+      sizes_[axis] = size;
+    }
+    border_ = checked_border(call, padding_mode);
   }
-  return {.sizes = {int(kernel_size.front()), int(kernel_size.back())},
-          .border = checked_border(call, padding_mode)};
-}
 
-Tensor blurred(Call& call, const ImageBatch& batch, const BlurOptions& blur) {
-  return batch.map(call,
-                   [&](const Images& images, void* output) { gaussian_blur(call, images, blur, output); });
-}
+  void set_sigmas(const Call& call, std::optional<at::ArrayRef<double>> sigma) {
+    call.require(!sigma || sigma->size() == 1 || int(sigma->size()) == axes_, "sigma must have 1 or ", axes_,
+                 " entries, got ", sigma.value_or(at::ArrayRef<double>{}));
+    for (int axis = 0; axis < axes_; ++axis) {
+      sigmas_[axis] = sigma ? (*sigma)[axis % sigma->size()] : sizes_[axis] * 0.15 + 0.35;
+      call.require(sigmas_[axis] > 0, "sigma must be positive, got ", sigmas_[axis]);
+    }
+  }
 
-Tensor gaussian_blur_op(const Tensor& image, at::IntArrayRef kernel_size,
-                        std::optional<at::ArrayRef<double>> sigma, std::string_view padding_mode) {
+  // `sigma` may be on the host, wherever the image is.
+  void set_sigmas(const Call& call, const Tensor& sigma) {
+    if (!sigma.is_cpu()) call.require_same_device("sigma", sigma);
+    call.real_dtype("sigma", sigma.scalar_type());
+    Shape shape = batch_shape();
+    shape.push_back(axes_);
+    const Tensor all = call.broadcast("sigma", sigma, shape).to(at::kDouble).contiguous();
+    const double* sigmas = all.const_data_ptr<double>();
+    for (int64_t i = 0; sigma.is_cpu() && i < all.numel(); ++i)
+      call.require(sigmas[i] >= 0, "sigma must be positive, or 0 for no blur, got ", sigmas[i]);
+    const bool are_shared = sigma.dim() == 0 || sigma.numel() == sigma.size(-1);
+    if (sigma.is_cpu() && are_shared && batch_->count > 0) {
+      std::copy_n(sigmas, axes_, sigmas_);
+    } else {
+      own_sigmas_ = all;
+    }
+  }
+
+  Tensor run(Call& call) const {
+    if (axes_ == 2 || batch_->samples() == 0) return blurred(call, batch_, kAcross, sizes_[kAcross]);
+    // The samples stay in at least float32 between the two calls, so that they are rounded only once.
+    const Tensor& image = batch_.dense();
+    const at::ScalarType type = image.scalar_type(), real = type == at::kDouble ? type : at::kFloat;
+    Tensor volumes = blurred(call, {call, image.contiguous().to(real)}, kAcross, sizes_[kAcross]);
+    volumes = volumes.reshape({batch_->count, 1, batch_->channels, batch_->pixels()});
+    volumes = blurred(call, {call, volumes}, kDown, 1).view(image.sizes());
+    if (type == real && !batch_->is_interleaved) return volumes;
+    return batch_.empty_like(call, type).copy_(image.is_floating_point() ? volumes : volumes.round_());
+  }
+
+ private:
+  const Tensor& with_checked_slices(const Call& call, const Tensor& image) const {
+    call.require(axes_ == 2 || image.dim() >= 3,
+                 "image must have the shape [..., D, H, W] for three sizes, got ", image.sizes());
+    call.require(axes_ == 2 || double(image.size(-2)) * image.size(-1) <= kMaxSide,
+                 "image must have at most 2^29 samples in each slice of a volume, got ", image.sizes());
+    return image;
+  }
+
+  Shape batch_shape() const { return Shape(batch_.dense().sizes().slice(0, batch_.dense().dim() - 3)); }
+
+  // Blurs across by the sigma of `axis` with a kernel of `size_across`, and down by all that the next axis
+  // has.
+  Tensor blurred(Call& call, const ImageBatch& batch, int axis, int size_across) const {
+    BlurOptions options{
+        {size_across, sizes_[axis + 1]}, {sigmas_[axis], sigmas_[axis + 1]}, nullptr, false, border_};
+    Tensor pairs;
+    if (own_sigmas_.defined()) {
+      pairs = axes_ == 2 ? own_sigmas_ : own_sigmas_.narrow(-1, axis, 2).contiguous();
+      options.own_sigmas = pairs.const_data_ptr<double>(), options.are_on_host = pairs.is_cpu();
+    }
+    return batch.map(
+        call, [&](const Images& images, void* output) { gaussian_blur(call, images, options, output); });
+  }
+
+  int axes_;
+  ImageBatch batch_;
+  int sizes_[3] = {};  // They are in the order x, y, z, and so are the sigmas.
+  double sigmas_[3] = {};
+  Tensor own_sigmas_;  // If it is defined, it has the sigmas of each image.
+  BorderRule border_;
+};
+
+// Sigma is a list of numbers, or a tensor.
+template <class Sigma>
+Tensor gaussian_blur_op(const Tensor& image, at::IntArrayRef kernel_size, Sigma sigma,
+                        std::string_view padding_mode) {
   Call call("gaussian_blur", "image", image);
-  const ImageBatch batch(call, image);
-  BlurOptions blur = checked_blur(call, kernel_size, padding_mode);
-  call.require(!sigma || sigma->size() == 1 || sigma->size() == 2, "sigma must have 1 or 2 entries, got ",
-               sigma.value_or(at::ArrayRef<double>{}));
-  for (const Axis axis : {kAcross, kDown}) {
-    blur.sigmas[axis] = sigma ? (*sigma)[axis % sigma->size()] : blur.sizes[axis] * 0.15 + 0.35;
-    call.require(blur.sigmas[axis] > 0, "sigma must be positive, got ", blur.sigmas[axis]);
-  }
-  return blurred(call, batch, blur);
-}
-
-// `sigma` may be on the host, wherever the image is.
-Tensor gaussian_blur_each_op(const Tensor& image, at::IntArrayRef kernel_size, const Tensor& sigma,
-                             std::string_view padding_mode) {
-  Call call("gaussian_blur", "image", image);
-  const ImageBatch batch(call, image);
-  BlurOptions blur = checked_blur(call, kernel_size, padding_mode);
-  if (!sigma.is_cpu()) call.require_same_device("sigma", sigma);
-  call.real_dtype("sigma", sigma.scalar_type());
-  Shape shape(image.sizes().slice(0, image.dim() - 3));
-  shape.push_back(2);
-  const Tensor pairs = call.broadcast("sigma", sigma, shape).to(at::kDouble).contiguous();
-  const double* sigmas = pairs.const_data_ptr<double>();
-  for (int64_t i = 0; sigma.is_cpu() && i < pairs.numel(); ++i)
-    call.require(sigmas[i] >= 0, "sigma must be positive, or 0 for no blur, got ", sigmas[i]);
-  const bool is_one_pair = sigma.dim() == 0 || sigma.numel() == sigma.size(-1);
-  if (sigma.is_cpu() && is_one_pair && batch->count > 0) {
-    std::copy_n(sigmas, 2, blur.sigmas);
-  } else {
-    blur.own_sigmas = sigmas;
-    blur.are_on_host = sigma.is_cpu();
-  }
-  return blurred(call, batch, blur);
+  BlurArguments blur(call, image, kernel_size, padding_mode);
+  blur.set_sigmas(call, sigma);
+  return blur.run(call);
 }
 
 Tensor equalize_op(const Tensor& image, const OptionalTensor& mask, std::optional<double> black,
@@ -153,8 +198,8 @@ Tensor remove_red_eye_op(const Tensor& image, const Tensor& pattern_tensor, int6
 GPUOPS_KERNELS(library) {
   library.impl("clahe", TORCH_FN(clahe_op));
   library.impl("equalize", TORCH_FN(equalize_op));
-  library.impl("gaussian_blur", TORCH_FN(gaussian_blur_op));
-  library.impl("gaussian_blur.tensor_sigma", TORCH_FN(gaussian_blur_each_op));
+  library.impl("gaussian_blur", TORCH_FN(gaussian_blur_op<std::optional<at::ArrayRef<double>>>));
+  library.impl("gaussian_blur.tensor_sigma", TORCH_FN(gaussian_blur_op<const Tensor&>));
   library.impl("match_template", TORCH_FN(match_template_op));
   library.impl("remove_red_eye", TORCH_FN(remove_red_eye_op));
   library.impl("rgb_to_grayscale", TORCH_FN(rgb_to_grayscale_op));

@@ -1,8 +1,6 @@
 // Rank filters on pointers. Each result is a copy of an element of its window, and NaN is greatest.
 #pragma once
 
-#include <algorithm>
-
 #include "core/border.h"
 #include "core/dtype.h"
 #include "core/entry.h"
@@ -19,12 +17,6 @@ struct WantedRank {
     return is_median ? area / 2 : clamp(rank < 0 ? rank + area : rank, 0, area - 1);
   }
 };
-
-// Returns the number of elements in a window. For a footprint in GPU memory it is only an upper bound.
-inline int most_area(const Window& window) {
-  const int size = window.extent.size();
-  return size - (window.is_footprint_on_host ? std::count(window.footprint, window.footprint + size, 0) : 0);
-}
 
 // The input and the output are contiguous volumes with at least one element, and do not overlap. The output
 // is aligned to 16 bytes. The window spans at most kMaxWindow elements, and `most_area` of it is positive.
@@ -63,8 +55,8 @@ inline Entry<void(Context&, const Filter&)> apply_filter{"rank", "apply_filter"}
 constexpr int64_t kMostSources = 1 << 30;
 
 // Reads the input and the output of a filter that has run. For each result it writes the index, within its
-// volume, of the element that it is a copy of. The dtype is a float, and a volume has at most kMostSources
-// elements.
+// volume, of the element that it is a copy of, or -1 for a constant border. The dtype is a float, and a
+// volume has at most kMostSources elements.
 inline Entry<void(Context&, const Filter&, int32_t* sources)> find_sources{"rank", "find_sources"};
 
 }  // namespace gpuops::rank

@@ -4,11 +4,13 @@ import torch
 
 import torch_gpuops as g
 from tests.support.gradients import Case, extended
+from tests.support.rank_filters import NUMPY_MODES
 
 
 def blur(image, sizes, sigmas, padding_mode="reflect"):
-    sigmas = torch.as_tensor(sigmas, dtype=image.dtype, device=image.device).expand(*image.shape[:-3], 2)
-    for dim, size, sigma in zip((-1, -2), sizes, sigmas.unbind(-1), strict=True):
+    sigmas = torch.as_tensor(sigmas, dtype=image.dtype, device=image.device)
+    sigmas = sigmas.expand(*image.shape[:-3], len(sizes))
+    for dim, size, sigma in zip((-1, -2, -3), sizes, sigmas.unbind(-1), strict=False):
         offsets = torch.arange(size, device=image.device) - size // 2
         taps = (-0.5 * (offsets / sigma[..., None, None, None, None]) ** 2).softmax(-1)
         image = (extended(image, dim, size // 2, size // 2, padding_mode).unfold(dim, size, 1) * taps).sum(-1)
@@ -37,6 +39,10 @@ CASES = [
          lambda x, s: blur(x, (7, 3), s + 0.5), [(2, 1, 4, 3), (2, 2)]),
     Case("gaussian_blur-one-sigma", lambda x, s: g.gaussian_blur(x, 3, s + 0.5, "replicate"),
          lambda x, s: blur(x, (3, 3), s + 0.5, "replicate"), [(2, 1, 3, 3), ()]),
+    *(Case(f"gaussian_blur-volume-{mode}",
+           lambda x, s, mode=mode: g.gaussian_blur(x, (3, 7, 5), s / 8 + 1, mode),
+           lambda x, s, mode=mode: blur(x, (3, 7, 5), s / 8 + 1, mode), [(2, 3, 2, 4), (2, 3)])
+      for mode in NUMPY_MODES),
     Case("rgb_to_grayscale", g.rgb_to_grayscale, gray, [(2, 3, 2, 2)]),
     Case("rgb_to_grayscale-alpha", lambda x: g.rgb_to_grayscale(x, 3), lambda x: gray(x).expand(3, -1, -1),
          [(4, 2, 2)]),

@@ -28,6 +28,7 @@ from tests.support.images import (
     top_of,
 )
 from tests.support.processes import ROOT
+from tests.support.rank_filters import SCIPY_MODES
 from torch_gpuops import gaussian_blur, rgb_to_grayscale
 
 odd_sizes = st.integers(0, 15).map(lambda radius: 2 * radius + 1)
@@ -91,7 +92,7 @@ def test_blur_has_the_default_sigma_of_torchvision(device):
     image_layouts,
     st.tuples(odd_sizes, odd_sizes),
     st.none() | st.tuples(st.floats(0.1, 9), st.floats(0.1, 9)),
-    st.sampled_from(["reflect", "replicate"]),
+    st.sampled_from(list(SCIPY_MODES)),
 )
 def test_blur_is_well_rounded(device, shape, dtype, layout, size, sigma, mode):
     image = noise(shape, dtype)
@@ -126,6 +127,61 @@ def test_blur_with_large_kernels(device, layout, size, dtype):
 def test_blur_leaves_a_small_flat_image_alone(device, dtype, level, shape, size):
     image = torch.full(shape, level, dtype=dtype)
     assert_same_bits(gaussian_blur(image.to(device), size), image)
+
+
+@both_formats
+@pytest.mark.parametrize("mode", ["symmetric", "constant"])
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float32, torch.float64], ids=str)
+def test_blur_pads_the_tiles_of_a_large_image(device, layout, dtype, mode):
+    image = noise((3, 110, 531), dtype)
+    for size in ([9, 5], [3, 61]):
+        blurred = gaussian_blur(placed(image, layout, device), size, None, mode)
+        assert_within(blurred, exact_blur(image, size, None, mode), rounding_of(dtype))
+
+
+@given(
+    image_shapes((1, 2, 9)),
+    st.sampled_from(SAMPLES),
+    image_layouts,
+    st.tuples(odd_sizes, odd_sizes, odd_sizes),
+    st.none() | st.tuples(*[st.floats(0.1, 9)] * 3),
+    st.sampled_from(list(SCIPY_MODES)),
+)
+def test_the_blur_of_a_volume_is_well_rounded(device, shape, dtype, layout, size, sigma, mode):
+    volume = noise(shape, dtype)
+    blurred = gaussian_blur(placed(volume, layout, device), size, sigma, mode)
+    assert blurred.dtype == dtype
+    assert_within(blurred, exact_blur(volume, size, sigma, mode), rounding_of(dtype))
+
+
+def test_the_blur_of_a_volume_equals_scipys_default(device):
+    volume = noise((40, 50, 60), torch.float32)
+    blurred = gaussian_blur(volume.to(device), (17, 17, 17), 2.0, "symmetric")
+    assert_within(blurred, scipy.ndimage.gaussian_filter(volume, 2.0), 1e-6)
+
+
+def test_each_volume_may_have_its_own_sigmas(device):
+    for sigma_device in {"cpu", device}:
+        check_own_sigmas(device, (3, 9, 20, 30), torch.int16, "contiguous", (5, 3, 7), sigma_device)
+
+
+def test_a_matrix_is_blurred_as_one_plane(device):
+    plane = noise((20, 30), torch.float32).to(device)
+    assert_same_bits(gaussian_blur(plane, (5, 3), 1.5), gaussian_blur(plane[None], (5, 3), 1.5)[0])
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "sigma", "message"),
+    [
+        ((4, 4), (3, 3, 3), None, r"\[\.\.\., D, H, W\] for three sizes"),
+        ((4, 4, 4), (3, 3, 3), (1, 2), "sigma must have 1 or 3 entries"),
+        ((4, 4, 4), (3, 3, 3, 3), None, "1, 2 or 3 entries"),
+        ((2, 1 << 20, 1 << 20), (3, 3, 3), None, r"at most 2\^29 samples in each slice"),
+    ],
+)
+def test_bad_blurs_of_volumes_are_refused(device, shape, size, sigma, message):
+    with pytest.raises(ValueError, match=message):
+        gaussian_blur(torch.zeros((), device=device).expand(shape), size, sigma)
 
 
 def test_a_nan_spreads_no_further_than_the_kernel(device):

@@ -43,11 +43,12 @@ ENTRIES = [
         "gaussian_blur",
         samples={
             "photo": lambda n: {"image": photo(n), "kernel_size": (5, 3), "sigma": [1.5]},
+            "volume": lambda n: {"image": photo(n), "kernel_size": (5, 3, 3), "padding_mode": "constant"},
         },
         bad_arguments=[
             ("kernel_size", [0, 4, -3, 32769], "odd and from 1 to 32767"),
             ("sigma", [0.0, -1.0, nan], "positive"),
-            ("padding_mode", ["zeros"], "'reflect' or 'replicate'"),
+            ("padding_mode", ["zeros"], "'replicate' or 'constant'"),
         ],
         device_tolerance=one_level,
     ),

@@ -30,6 +30,8 @@ __global__ void vector_tile_kernel(InterleavedImage<int32_t> image, BorderRule b
   using Staged = VectorTile<int32_t, kThreads, kColumns>;
   alignas(kVectorBytes) __shared__ int32_t tile[Staged::row_start(kMostRows)];
   Staged::load(image, border, top, rows, origin, origin, origin + kColumns, tile);
+  if (border.is_constant())
+    Staged::fill_outside(image, 0, top, rows, origin, origin, origin + kColumns, tile);
   __syncthreads();
   Staged::store(tile, rows, kColumns, copy, kColumns);
 }

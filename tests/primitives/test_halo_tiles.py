@@ -9,7 +9,8 @@ from numpy.testing import assert_array_equal as assert_equal
 
 from tests.support.probes import on_a_gpu
 
-each_border = pytest.mark.parametrize("mode", ["reflect", "edge"])
+MODES = ["reflect", "symmetric", "edge", "constant"]  # In the order of `Padding`.
+each_border = pytest.mark.parametrize("mode", MODES)
 
 
 @each_border
@@ -34,7 +35,7 @@ def test_every_tile_is_a_box_of_the_padded_volume(run, image, window, outputs, m
             for v, z, y, x in itertools.product([0, 1], *starts)
         ]
     )
-    (tiles,) = run("halo_tiles", [volumes], [expected.shape], 2, *image, *window, *outputs, mode == "edge")
+    (tiles,) = run("halo_tiles", [volumes], [expected.shape], 2, *image, *window, *outputs, MODES.index(mode))
     assert_equal(tiles, expected)
 
 
@@ -55,7 +56,7 @@ def test_a_vector_tile_is_a_box_of_the_padded_image(run, shape, top, rows, origi
         top,
         rows,
         origin,
-        mode == "edge",
+        MODES.index(mode),
         dtype=torch.int32,
     )
     assert_equal(tile, flat[margin + top : margin + top + rows, left : left + columns])

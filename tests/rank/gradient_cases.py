@@ -23,5 +23,9 @@ CASES = [
          lambda x: rank_filter(x, 21, torch.ones(2, 3, 7)), [(3, 2, 3)]),
     Case("rank_filter", lambda x: g.rank_filter(x, -2, footprint=CROSS, padding_mode="replicate"),
          lambda x: rank_filter(x, -2, CROSS, "replicate"), [(4, 5)]),
+    Case("median_filter-symmetric", lambda x: g.median_filter(x, (3, 7), padding_mode="symmetric"),
+         lambda x: rank_filter(x, 10, torch.ones(3, 7), "symmetric"), [(4, 3)]),
+    Case("median_filter-constant", lambda x: g.median_filter(x, (2, 2, 3), padding_mode="constant"),
+         lambda x: rank_filter(x, 6, torch.ones(2, 2, 3), "constant"), [(3, 3, 4)]),
 ]
 # fmt: on

@@ -13,11 +13,9 @@ from scipy import ndimage
 from skimage.morphology import ball, disk
 
 from tests.support import DTYPES, as_numpy, layouts, random_bits, random_values, seeds, shapes
-from tests.support.rank_filters import METHODS, check, filtered
+from tests.support.rank_filters import METHODS, SCIPY_MODES, check, filtered
 from torch_gpuops import median_filter, rank_filter
 from torch_gpuops._methods import forcing
-
-SCIPY_MODES = {"reflect": "mirror", "replicate": "nearest"}
 
 pytestmark = pytest.mark.filterwarnings("ignore:invalid value encountered")
 
@@ -48,7 +46,7 @@ def test_any_window_rank_dtype_and_layout(device, method, seed, dtype, batch, di
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_small_squares(device, dtype, side):
     for index, shape in enumerate([(1, 1), (3, 2, 5), (1, 300), (290, 3), (70, 131), (2, 36, 260)]):
-        mode, layout = list(SCIPY_MODES)[index % 2], ["contiguous", "offset"][index % 3 == 0]
+        mode, layout = list(SCIPY_MODES)[(index + side // 2) % 4], ["contiguous", "offset"][index % 3 == 0]
         check(random_bits(shape, dtype), device, [side, side], None, mode, layout)
 
 
@@ -67,8 +65,10 @@ def test_networks_on_zeros_and_ones(device, side):
     np.testing.assert_array_equal(as_numpy(median_filter(image.to(device), side)), ones > side * side // 2)
 
 
-@pytest.mark.parametrize("mode", SCIPY_MODES)
-@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("dtype", "mode"),
+    [*zip([np.uint8, np.int16, np.float32, np.float64] * 2, sorted([*SCIPY_MODES] * 2), strict=True)],
+)
 @pytest.mark.parametrize(
     "footprint",
     [

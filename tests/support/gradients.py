@@ -10,6 +10,7 @@ import torch
 
 from tests.operators import tensors_in
 from tests.support.families import modules_named
+from tests.support.rank_filters import NUMPY_MODES
 
 OFFSETS = [1, 1, 4, 9, 11]
 
@@ -54,8 +55,9 @@ def by_segment(function, x):
 
 
 def extended(x, dim, before, after, padding_mode):
-    mode = {"reflect": "reflect", "replicate": "edge"}[padding_mode]
-    positions = np.pad(np.arange(x.shape[dim]), (before, after), mode)
+    """Position 0 holds the zeros of a constant border."""
+    positions = np.pad(np.arange(1, x.shape[dim] + 1), (before, after), NUMPY_MODES[padding_mode])
+    x = torch.cat([torch.zeros_like(x.narrow(dim, 0, 1)), x], dim)
     return x.index_select(dim, torch.from_numpy(positions).to(x.device))
 
 

@@ -14,23 +14,24 @@ from tests.support.images import (
     placed,
     rounding_of,
 )
+from tests.support.rank_filters import SCIPY_MODES
 from torch_gpuops import gaussian_blur
 
 
 def exact_blur(image, size, sigma=None, padding_mode="reflect"):
     result = image.double().numpy()
     for axis, taps, spread in zip(
-        (-1, -2), size, sigma or [0.15 * taps + 0.35 for taps in size], strict=True
+        (-1, -2, -3)[: len(size)], size, sigma or [0.15 * taps + 0.35 for taps in size], strict=True
     ):
-        mode = "mirror" if padding_mode == "reflect" else "nearest"
+        mode = SCIPY_MODES[padding_mode]
         result = scipy.ndimage.gaussian_filter1d(result, spread, axis, mode=mode, radius=taps // 2)
     return result
 
 
 def check_own_sigmas(device, shape, dtype, layout, size, sigma_device):
-    images, sigmas = noise(shape, dtype), 0.1 + 5 * torch.rand(*shape[:-3], 2)
+    images, sigmas = noise(shape, dtype), 0.1 + 5 * torch.rand(*shape[:-3], len(size))
     blurred = gaussian_blur(placed(images, layout, device), size, sigmas.to(sigma_device))
-    pairs = zip(images.view(-1, *shape[-3:]), sigmas.view(-1, 2).tolist(), strict=True)
+    pairs = zip(images.view(-1, *shape[-3:]), sigmas.view(-1, len(size)).tolist(), strict=True)
     expected = np.stack([exact_blur(image, size, sigma) for image, sigma in pairs])
     assert_within(blurred, expected.reshape(shape), rounding_of(dtype))
 

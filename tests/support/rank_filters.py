@@ -15,7 +15,8 @@ METHODS = [
 ]
 
 
-NUMPY_MODES = {"reflect": "reflect", "replicate": "edge"}
+NUMPY_MODES = {"reflect": "reflect", "symmetric": "symmetric", "replicate": "edge", "constant": "constant"}
+SCIPY_MODES = {"reflect": "mirror", "symmetric": "reflect", "replicate": "nearest", "constant": "constant"}
 
 
 def by_definition(image, footprint, rank, mode):
@@ -39,4 +40,6 @@ def check(image, device, window, rank=None, mode="reflect", layout="contiguous")
     assert (result.dtype, result.shape, result.is_contiguous()) == (image.dtype, image.shape, True)
     footprint = as_numpy(window) != 0 if isinstance(window, torch.Tensor) else np.ones(window, bool)
     np.testing.assert_array_equal(as_numpy(result), by_definition(as_numpy(image), footprint, rank, mode))
-    assert np.isin(bits_of(result.cpu()), bits_of(image)).all()
+    assert np.isin(
+        bits_of(result.cpu()), [0, *bits_of(image).unique()] if mode == "constant" else bits_of(image)
+    ).all()

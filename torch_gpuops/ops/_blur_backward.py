@@ -4,6 +4,7 @@ A Gaussian is symmetric, so away from the borders the backward pass of a blur is
 samples at the borders, which the padding repeats, need more.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,27 +13,31 @@ from torch import Tensor
 from torch.nn import functional
 
 _Blur = Callable[..., Tensor]
-_ACROSS, _DOWN = -1, -2
+_Sizes = int | Sequence[int]
 
 
 def of_image(
-    blur: _Blur, gradient: Tensor, kernel_size: int | Sequence[int], sigma: Any, padding_mode: str, **_: Any
+    blur: _Blur, gradient: Tensor, kernel_size: _Sizes, sigma: Any, padding_mode: str, **_: Any
 ) -> Tensor:
     if gradient.numel() == 0:
         return gradient
+    sizes = _sizes_by_axis(kernel_size)
+    if padding_mode in ("symmetric", "constant"):  # With these, the blur is a symmetric matrix.
+        return blur(gradient, kernel_size, sigma, padding_mode)
     if padding_mode == "replicate":
-        for axis in (_ACROSS, _DOWN):
-            gradient = _replicated_backward(blur, gradient, _along(axis, kernel_size), sigma, axis)
+        for axis in sizes:
+            alone = [size if other == axis else 1 for other, size in sizes.items()]
+            gradient = _replicated_backward(blur, gradient, alone, sigma, axis)
         return gradient
     # Reflection makes an axis periodic. In each period an inner sample occurs twice, and an end sample once.
     # The blur of a periodic signal is symmetric, so transposing it only rescales the end samples.
-    height, width = gradient.shape[-2:]
-    scale = _doubled_ends(gradient, height)[:, None] * _doubled_ends(gradient, width)
+    scale = functools.reduce(torch.mul, (_doubled_ends(gradient, axis) for axis in sizes))
     return blur(gradient * scale, kernel_size, sigma, padding_mode) / scale
 
 
-def _doubled_ends(like: Tensor, length: int) -> Tensor:
-    scale = torch.ones(length, dtype=like.dtype, device=like.device)
+def _doubled_ends(like: Tensor, axis: int) -> Tensor:
+    length = like.shape[axis]
+    scale = torch.ones(length, *[1] * (-1 - axis), dtype=like.dtype, device=like.device)
     scale[:: torch.sym_max(length - 1, 1)] = 2
     return scale
 
@@ -48,11 +53,11 @@ def _replicated_backward(
     length = gradient.shape[axis]
     if length == 1:
         return gradient
-    padded = functional.pad(gradient, (1, 1) if axis == _ACROSS else (0, 0, 1, 1))
+    padded = functional.pad(gradient, [0, 0] * (-1 - axis) + [1, 1])
     inner = blur(padded, kernel_size, sigma, "replicate").narrow(axis, 2, length - 2)
     impulse = (torch.arange(length, device=gradient.device) == 0).to(gradient.dtype)
-    line = impulse[None, None, :] if axis == _ACROSS else impulse[None, :, None]
-    weights = blur(line.expand(*gradient.shape[:-3], -1, -1, -1), kernel_size, sigma, "replicate")
+    lines = impulse[None, None].transpose(axis, -1).expand(*gradient.shape[:-3], -1, -1, -1)
+    weights = blur(lines, kernel_size, sigma, "replicate")
     first, last = ((gradient * one).sum(axis, keepdim=True) for one in (weights, weights.flip(axis)))
     return torch.cat([first, inner, last], axis)
 
@@ -61,24 +66,25 @@ def of_sigma(
     blur: _Blur,
     gradient: Tensor,
     image: Tensor,
-    kernel_size: int | Sequence[int],
+    kernel_size: _Sizes,
     sigma: Tensor,
     padding_mode: str,
     **_: Any,
 ) -> Tensor:
-    """Along one axis, the image is filtered by the derivative of the taps, and along the other it is blurred.
+    """Along one axis, the image is filtered by the derivative of the taps, and along the others, blurred.
 
     Our kernels have only Gaussian taps, so that filter is torch's convolution.
     """
     if image.numel() == 0:
         return torch.zeros_like(sigma)
     dtype = torch.promote_types(image.dtype, torch.float32)
-    sigmas = sigma.to(image.device, dtype).expand(*image.shape[:-3], 2)
+    sizes = _sizes_by_axis(kernel_size)
+    sigmas = sigma.to(image.device, dtype).expand(*image.shape[:-3], len(sizes))
     parts = []
-    for index, (axis, other) in enumerate([(_ACROSS, _DOWN), (_DOWN, _ACROSS)]):
-        size = _along(axis, kernel_size)[index]
-        lines = blur(image.to(dtype), _along(other, kernel_size), sigma, padding_mode).transpose(axis, -1)
-        padded = lines[..., _padded_positions(lines, size // 2, padding_mode)]
+    for index, (axis, size) in enumerate(sizes.items()):
+        others = [1 if other == axis else other_size for other, other_size in sizes.items()]
+        lines = blur(image.to(dtype), others, sigma, padding_mode).transpose(axis, -1)
+        padded = _padded(lines, size // 2, padding_mode)
         taps = _derivative_of_taps(sigmas[..., index].reshape(-1, 1), size)
         planes = padded.reshape(1, len(taps), -1, padded.shape[-1])
         change = functional.conv2d(planes, taps[:, None, None], groups=len(taps)).reshape(lines.shape)
@@ -94,17 +100,21 @@ def _derivative_of_taps(sigma: Tensor, size: int) -> Tensor:
     return taps * (squares - (taps * squares).sum(-1, keepdim=True)) / sigma * is_blurred
 
 
-def _padded_positions(lines: Tensor, radius: int, padding_mode: str) -> Tensor:
+def _padded(lines: Tensor, radius: int, padding_mode: str) -> Tensor:
     """torch's own padding cannot reflect more than once."""
+    if padding_mode == "constant":
+        return functional.pad(lines, (radius, radius))
     last = lines.shape[-1] - 1
     positions = torch.arange(-radius, last + 1 + radius, device=lines.device)
     if padding_mode == "replicate" or last == 0:
-        return positions.clamp(0, last)
-    in_period = positions % (2 * last)
-    return torch.minimum(in_period, 2 * last - in_period)
+        return lines[..., positions.clamp(0, last)]
+    repeats = int(padding_mode == "symmetric")
+    period = 2 * (last + repeats)
+    in_period = positions % period
+    return lines[..., torch.minimum(in_period, period - repeats - in_period)]
 
 
-def _along(axis: int, kernel_size: int | Sequence[int]) -> list[int]:
-    """The `kernel_size` that blurs along one axis alone."""
-    sizes = kernel_size if isinstance(kernel_size, Sequence) else [kernel_size]
-    return [sizes[0], 1] if axis == _ACROSS else [1, sizes[-1]]
+def _sizes_by_axis(kernel_size: _Sizes) -> dict[int, int]:
+    """The sizes are given from the last dimension backwards."""
+    sizes = list(kernel_size) if isinstance(kernel_size, Sequence) else [kernel_size]
+    return {-1 - index: size for index, size in enumerate(sizes * 2 if len(sizes) == 1 else sizes)}

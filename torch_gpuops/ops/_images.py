@@ -8,6 +8,11 @@ from .._dispatch.dimensions import Last
 IMAGE = Last(3)
 
 
+def is_matrix(image: Tensor) -> bool:
+    """Anything that is no dense tensor goes to the operator as it is, which names the fault."""
+    return isinstance(image, Tensor) and image.dim() == 2 and image.layout == torch.strided
+
+
 def is_channels_last(image: Tensor) -> bool:
     """`ImageBatch` in `csrc/image/op.h` must agree with this."""
     return image.dim() >= 3 and image.shape[-3] > 1 and 0 < image.stride(-3) < image.stride(-1)

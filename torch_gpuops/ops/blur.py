@@ -12,7 +12,7 @@ from .._dispatch.declaration import Backward, Operator
 from .._dispatch.dimensions import PerRow
 from .._dispatch.registry import register
 from . import _blur_backward
-from ._images import IMAGE, empty_like, is_channels_last
+from ._images import IMAGE, empty_like, is_channels_last, is_matrix
 
 __all__ = ["gaussian_blur", "rgb_to_grayscale"]
 
@@ -41,15 +41,19 @@ def gaussian_blur(
     sigma: float | Sequence[float] | Tensor | None = None,
     padding_mode: str = "reflect",
 ) -> Tensor:
-    """Blurs each channel. The kernel may be larger than the image.
+    """Blurs each channel, or each volume. The kernel may be larger than the image.
 
     Args:
-        image: `[..., C, H, W]`.
-        kernel_size: One odd size, or `(x, y)` as in torchvision.
-        sigma: One standard deviation, or `(x, y)`. By default `0.15 * kernel_size + 0.35`. A tensor
-            broadcasts to `[..., 2]`, so `[N, 1]` gives each of N images its own. A 0 there means no blur.
-        padding_mode: `"reflect"` mirrors about the border pixel; `"replicate"` repeats it.
+        image: `[..., C, H, W]` or `[H, W]`. For a kernel of three sizes, `[..., D, H, W]`.
+        kernel_size: One odd size, or `(x, y)` as in torchvision, or `(x, y, z)` for volumes.
+        sigma: One standard deviation, or one for each size. By default `0.15 * kernel_size + 0.35`. A tensor
+            broadcasts to `[..., 2]`, or to `[..., 3]` for volumes, so `[N, 1]` gives each of N images its
+            own. A 0 there means no blur.
+        padding_mode: What lies before `a b c`: `"reflect"` is `c b`, `"symmetric"` is `b a`, `"replicate"` is
+            `a a`, and `"constant"` is zeros.
     """
+    if is_matrix(image) and not (isinstance(kernel_size, Sequence) and len(kernel_size) == 3):
+        return gaussian_blur(image[None], kernel_size, sigma, padding_mode)[0]
     if sigma is None or isinstance(sigma, (list, tuple)):
         return _gaussian_blur(image, kernel_size, sigma, padding_mode)
     if isinstance(sigma, Tensor) or (isinstance(sigma, np.ndarray) and sigma.ndim > 0):

@@ -12,7 +12,7 @@ from torch import Tensor
 from .._dispatch.declaration import Operator, Undefined
 from .._dispatch.dimensions import Broadcast, Shared
 from .._dispatch.registry import register
-from ._images import IMAGE, empty_like
+from ._images import IMAGE, empty_like, is_matrix
 
 __all__ = ["clahe", "equalize", "match_template", "remove_red_eye", "tone_map"]
 
@@ -31,7 +31,7 @@ def equalize(
         max: White, likewise. By default the dtype's greatest, or 1 for floats, or the image's greatest for
             floats that leave [0, 1].
     """
-    if _is_matrix(image):
+    if is_matrix(image):
         return _equalize(image[None], mask, min, max)[0]
     return _equalize(image, mask, min, max)
 
@@ -58,7 +58,7 @@ def clahe(
         bins: Of a tile's histogram: 256 by default, and for integers never more than the levels from black to
             white. More suit large tiles of an image with many levels.
     """
-    if _is_matrix(image):
+    if is_matrix(image):
         return _clahe(image[None], clip_limit, grid, min, max, bins)[0]
     return _clahe(image, clip_limit, grid, min, max, bins)
 
@@ -101,11 +101,6 @@ def remove_red_eye(
         min_score: The least score of a centre: the product of the channels' matches, each at least 0.
     """
     return _remove_red_eye(image, template, candidates, radius, min_score)
-
-
-def _is_matrix(image: Tensor) -> bool:
-    """Anything that is no dense tensor goes to the operator as it is, which names the fault."""
-    return isinstance(image, Tensor) and image.dim() == 2 and image.layout == torch.strided
 
 
 _BLACK_AND_WHITE = "float? min=None, float? max=None"

@@ -28,7 +28,8 @@ def median_filter(
         input: `[..., H, W]`, or `[..., D, H, W]` for a 3-D window. Leading dimensions are batches.
         kernel_size: The box: one size, `(height, width)`, or `(depth, height, width)`.
         footprint: A 2-D or 3-D window in place of the box; nonzero is inside. On the CPU or `input`'s device.
-        padding_mode: `"reflect"` mirrors about the border element; `"replicate"` repeats it.
+        padding_mode: What lies before `a b c`: `"reflect"` is `c b`, `"symmetric"` is `b a`, `"replicate"` is
+            `a a`, and `"constant"` is zeros.
 
     Returns:
         Contiguous, in `input`'s shape and dtype.

@@ -40,8 +40,10 @@ template <class T>
 __device__ __forceinline__ auto extended_volume(const HaloTiling& tiling, const HaloTile& tile,
                                                 const T* volumes, BorderRule border) {
   return [&tiling, &tile, volumes, border](Position at) {
-    return volumes[tiling.is_inside(at) ? tiling.index_of(tile, at)
-                                        : detail::index_outside(tiling, tile.volume_start, at, border)];
+    const bool is_inside = tiling.is_inside(at);
+    if (!is_inside && border.is_constant()) return T{};
+    return volumes[is_inside ? tiling.index_of(tile, at)
+                             : detail::index_outside(tiling, tile.volume_start, at, border)];
   };
 }
 
@@ -53,8 +55,11 @@ struct InterleavedImage {
 };
 
 // A tile in shared memory whose rows have kColumns elements, halo included. All kThreads threads of the block
-// call `load` and `store` together, and the caller provides the barriers around them.
-template <class T, int kThreads, int kColumns>
+// call its functions together, and the caller provides the barriers around them.
+//
+// Each group of kGroupRows rows is shifted by one more vector, so that threads which work on different groups
+// read different banks. A kGroupRows of 0 shifts nothing.
+template <class T, int kThreads, int kColumns, unsigned kGroupRows = 4>
 class VectorTile {
   static constexpr int kVector = FullVec<T>::kSize;
   // The block copies kRowStep whole rows at a time.
@@ -62,15 +67,17 @@ class VectorTile {
   using Words = WordsOf<T, kVector>;
 
  public:
-  // Every fourth row is shifted by one more vector, so that rows four or eight apart lie in different banks.
-  GPUOPS_HD static constexpr int row_start(int row) { return row * kColumns + (row >> 2) * kVector; }
+  GPUOPS_HD static constexpr int row_start(int row) {
+    if constexpr (kGroupRows > 0) return row * kColumns + int(row / kGroupRows) * kVector;
+    return row * kColumns;
+  }
 
   // Loads `rows` rows from row `top` on, and at least the elements [begin, end) of each. Any of those may lie
   // outside the image. Element `origin` of a row goes to column 0 of the tile. It is a multiple of a vector,
-  // and does not lie past the last whole vector of the row.
+  // and does not lie past the last whole vector of the row. A constant border also needs `fill_outside`.
   __device__ __forceinline__ static void load(InterleavedImage<T> image, BorderRule border, int top, int rows,
                                               int origin, int begin, int end, T* tile) {
-    static_assert(kRowStep % 4 == 0, "or row_start would not grow evenly");
+    static_assert(kRowStep % max(kGroupRows, 1) == 0, "or row_start would not grow evenly");
     const int length = image.width * image.channels, vectors_end = length / kVector * kVector;
     const auto row_at = [&](int row) {
       return image.data + int64_t(border(top + row, image.height)) * length;
@@ -114,6 +121,22 @@ class VectorTile {
           [&](int row, T value) { tile[row_start(row) + own - origin] = value; });
     }
     await_copies<0>();
+  }
+
+  // Overwrites what `load` has put outside the image, given the same arguments. It starts with a barrier, but
+  // only in a tile that has such elements.
+  __device__ __forceinline__ static void fill_outside(InterleavedImage<T> image, T value, int top, int rows,
+                                                      int origin, int begin, int end, T* tile) {
+    static_assert(kThreads % kColumns == 0);
+    const int length = image.width * image.channels, column = threadIdx.x % kColumns;
+    if (top >= 0 && top + rows <= image.height && begin >= 0 && end <= length) return;
+    __syncthreads();
+    if (origin + column >= end) return;
+    const bool is_beside = uint32_t(origin + column) >= uint32_t(length);
+#pragma unroll 1
+    for (int row = threadIdx.x / kColumns; row < rows; row += kThreads / kColumns) {
+      if (is_beside || uint32_t(top + row) >= uint32_t(image.height)) tile[row_start(row) + column] = value;
+    }
   }
 
   // Writes the first `height` rows and `width` columns of a tile to rows that are `pitch` elements apart.

@@ -52,6 +52,7 @@ class StripBlur {
         ring_(slots_ * pitch_),
         bordered_(pitch_ + 2 * round_up(blur.max_radius(kAcross) * channels_, kLine) + kBlock),
         result_(pitch_),
+        zeros_(blur.border.is_constant() ? pitch_ : 0),
         held_(slots_) {}
 
   // Blurs the rows [top, bottom) of a raster.
@@ -91,7 +92,8 @@ class StripBlur {
     const int first = max(left - across, 0), last = min(right + across, images_.width) - 1;
     const int read = (last - first + 1) * channels_, written = (right - left) * channels_;
     std::ranges::fill(held_, -1);
-    const auto converted = [&](int position) {
+    const auto converted = [&](int position) -> const R* {
+      if (blur_.border.is_constant_at(position, images_.height)) return zeros_.data();
       const int y = blur_.border(position, images_.height);
       R* __restrict slot = ring_.data() + y % slots_ * pitch_;
       if (std::exchange(held_[y % slots_], y) != y) {
@@ -108,7 +110,8 @@ class StripBlur {
     R* inside = bordered_.data() + round_up(across * channels_, kLine);
     const auto pixel = [&](int x) { return inside + (x - first) * channels_; };
     const auto extend = [&](int x) {
-      std::copy_n(pixel(blur_.border(x, images_.width)), channels_, pixel(x));
+      std::copy_n(blur_.border.is_constant() ? zeros_.data() : pixel(blur_.border(x, images_.width)),
+                  channels_, pixel(x));
     };
     for (int y = top; y < bottom; ++y) {
       std::shift_left(sources_.begin(), sources_.end(), 1);
@@ -170,7 +173,7 @@ class StripBlur {
   const int64_t channels_;
   const int slots_, strip_width_;
   const int64_t pitch_;
-  AlignedArray<R> ring_, bordered_, result_;
+  AlignedArray<R> ring_, bordered_, result_, zeros_;
   std::vector<int> held_;  // The row in each slot of the ring.
   std::vector<const R*> sources_;
   std::vector<R> taps_[2];

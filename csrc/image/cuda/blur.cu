@@ -38,10 +38,19 @@ __global__ void taps_kernel(const __grid_constant__ Blur blur, TapTable<R> table
 template <class R, class T, class Index>
 __device__ __forceinline__ R filter_at(const T* own, Index stride, int position, int length, Taps<R> taps,
                                        BorderRule border) {
+  const int radius = taps.count / 2, begin = max(radius - position, 0),
+            end = min(radius + length - position, taps.count);
   R sum = -R(0);  // It changes nothing, even a -0.
+  const auto add_outside = [&](int from, int to) {
+    if (border.is_constant()) return;
+#pragma unroll 1
+    for (int i = from; i < to; ++i)
+      sum += taps.values[i] * R(own[(border(position + i - radius, length) - position) * stride]);
+  };
+  add_outside(0, begin);
 #pragma unroll 4
-  for (int i = 0; i < taps.count; ++i)
-    sum += taps.values[i] * R(own[(border(position + i - taps.count / 2, length) - position) * stride]);
+  for (int i = begin; i < end; ++i) sum += taps.values[i] * R(own[(i - radius) * stride]);
+  add_outside(end, taps.count);
   return sum;
 }
 
@@ -87,6 +96,13 @@ __global__ __launch_bounds__(kThreads) void whole_rasters_kernel(Images images, 
   }
 }
 
+// `fill_rows` would repeat these loops for each element of its batch, and then run out of registers.
+template <class R, class T>
+__device__ __noinline__ R filter_in_memory(const T* own, int64_t stride, int position, int length,
+                                           Taps<R> taps, BorderRule border) {
+  return filter_at(own, stride, position, length, taps, border);
+}
+
 // The rule for `fill_rows` that makes one of the two passes. `source` starts at `first_raster`.
 template <class From, class To, Axis kAxis>
 struct FilterRows {
@@ -103,9 +119,9 @@ struct FilterRows {
         table.along(kAxis, table.pitch == 0 || images.is_interleaved ? raster : raster / images.channels);
     return [=, this](int i) {
       const From* own = source + row * length + i;
-      return to_sample_clamped<To>(kAxis == kDown
-                                       ? filter_at(own, int64_t(length), y, images.height, taps, border)
-                                       : filter_at(own, channels, i / channels, images.width, taps, border));
+      return to_sample_clamped<To>(
+          kAxis == kDown ? filter_in_memory(own, length, y, images.height, taps, border)
+                         : filter_in_memory(own, channels, i / channels, images.width, taps, border));
     };
   }
 };

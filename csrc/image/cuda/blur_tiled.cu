@@ -183,9 +183,13 @@ __global__ __launch_bounds__(kThreads,
   const int width = min(length - left, plan.width), height = min(images.height - top, kTileRows);
   const int overlap = kMayOverlap<T> ? plan.overlap : 0;
 
-  Staged<T>::load({images.as<T>() + start, images.height, images.width, images.pixel_stride()}, border,
-                  top - down.count / 2, height + down.count - 1, left - plan.halo, left - reach,
-                  left + width + reach, tile - overlap);
+  const InterleavedImage<T> source{images.as<T>() + start, images.height, images.width,
+                                   images.pixel_stride()};
+  const int first_row = top - down.count / 2, rows = height + down.count - 1, origin = left - plan.halo;
+  const int begin = left - reach, end = left + width + reach;
+  Staged<T>::load(source, border, first_row, rows, origin, begin, end, tile - overlap);
+  if (border.is_constant())
+    Staged<T>::fill_outside(source, T{}, first_row, rows, origin, begin, end, tile - overlap);
   __syncthreads();
   filter_down(down, tile - overlap, plan.halo + width + reach, overlap > 0, sets);
   __syncthreads();

@@ -60,18 +60,19 @@ void median_by_networks(Context&, const Filter& filter) {
     const Extent image = tiling.image, outputs = tiling.outputs;
     const int pitch = tiling.row_pitch();
     parallel_ranges(tiling.count, tiling.size * kSide * kSide / kLanes<Key>, [&](int64_t begin, int64_t end) {
+      const ReversibleOrder<Key> key_order(filter.dtype);
       // The last patches reach past the tile.
       std::vector<Key> keys(tiling.size + kPatchRows * pitch + kLanes<Key>);
       for (int64_t index = begin; index < end; ++index) {
         const HaloTile tile = tiling.tile(index);
         const auto [front, top, left] = tile.origin;
-        load_halo_tile(tiling, tile, static_cast<const Key*>(filter.input), filter.border,
-                       ReversibleOrder<Key>(filter.dtype), keys.data());
+        load_halo_tile(tiling, tile, static_cast<const Key*>(filter.input), filter.border, key_order,
+                       key_order(0), keys.data());
         for (int plane = 0; plane < min(outputs.depth, image.depth - front); ++plane) {
           Key* output = static_cast<Key*>(filter.output) + tiling.index_of(tile, {front + plane, top, left});
-          filter_plane<Key, kSide>(
-              ReversibleOrder<Key>(filter.dtype), keys.data() + plane * tiling.plane_pitch(), pitch, output,
-              image.width, min(outputs.height, image.height - top), min(outputs.width, image.width - left));
+          filter_plane<Key, kSide>(key_order, keys.data() + plane * tiling.plane_pitch(), pitch, output,
+                                   image.width, min(outputs.height, image.height - top),
+                                   min(outputs.width, image.width - left));
         }
       }
     });

@@ -66,8 +66,9 @@ void gather_keys(Context&, const Batch& batch) {
   visit_width(width_of(batch.filter.dtype), [&]<class Key>(Key) {
     parallel_each(batch.count, tiling.size / 8, [&](int64_t tile) {
       Key* keys = static_cast<Key*>(batch.keys) + tile * tiling.size;
+      const ReversibleOrder<Key> key_order(batch.filter.dtype);
       load_halo_tile(tiling, tiling.tile(batch.first + tile), static_cast<const Key*>(batch.filter.input),
-                     batch.filter.border, ReversibleOrder<Key>(batch.filter.dtype), keys);
+                     batch.filter.border, key_order, key_order(0), keys);
       std::fill(keys + tiling.padded.size(), keys + tiling.size, 0);
     });
   });

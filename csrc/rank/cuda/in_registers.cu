@@ -31,7 +31,7 @@ __global__ __launch_bounds__(kThreads) void median_of_nine_kernel(const __grid_c
   const int64_t corner = (plane * height + top) * width + x;
 
   // These are the offsets of the columns and rows that surround the strip, with the border rule applied.
-  const int step_back = filter.border.replicates ? 0 : 1, rows = min(height - top, kRows);
+  const int step_back = filter.border.padding == Padding::kReflect, rows = min(height - top, kRows);
   const int left = x > 0 ? -1 : step_back, right = x + kLength < width ? kLength : kLength - 1 - step_back;
   const int above = top > 0 ? -1 : step_back, below = top + rows < height ? rows : rows - 1 - step_back;
   Vec<uint32_t, 4> vectors[kRows + 2];
@@ -89,7 +89,7 @@ __global__ __launch_bounds__(kThreads) void median_of_nine_kernel(const __grid_c
 }  // namespace
 
 bool fits_in_registers(const Filter& filter) {
-  return filter.window.extent.width == kSide && filter.extent.height >= 2 &&
+  return filter.window.extent.width == kSide && !filter.border.is_constant() && filter.extent.height >= 2 &&
          filter.extent.width * width_of(filter.dtype) % kVectorBytes == 0 &&
          is_aligned(filter.input, kVectorBytes);
 }

@@ -77,6 +77,15 @@ class Tile {
     return {row[columns[0]], row[columns[1]], row[columns[2]], row[columns[3]]};
   }
 
+  // The same with zeros outside the image.
+  __device__ Quad load_or_zeros(int quad, int y) const {
+    Quad elements;
+#pragma unroll
+    for (int i = 0, x = quad * kQuad; i < kQuad; ++i, ++x)
+      elements[i] = y >= -above_ && y < below_ && x >= -before_ && x < after_ ? input_[y * pitch_ + x] : 0;
+    return elements;
+  }
+
   __device__ void find(Sources& sources, const Tiles& tiles, BorderRule border) const {
     for (int i = threadIdx.x; i < tiles.pitch() * kQuad; i += kThreads)
       sources.columns[i / kQuad][i % kQuad] = border(i - kQuad + before_, before_ + after_) - before_;
@@ -106,7 +115,7 @@ class Tile {
 };
 
 // `load(tile, quad, y)` reads the image.
-template <int kReach, class Key, class Load>
+template <int kReach, int kLoads = kBatch, class Key, class Load>
 __device__ __forceinline__ void stage(Vec<Word<Key>, kQuad>* staged, const Tiles& tiles,
                                       ReversibleOrder<Key> key_order, Load load) {
   constexpr int kTiles = kKeysPerWord<Key>;
@@ -118,7 +127,7 @@ __device__ __forceinline__ void stage(Vec<Word<Key>, kQuad>* staged, const Tiles
     for (int t = 0; t < kTiles; ++t) quads[t] = load(t, i - row * tiles.pitch() - 1, row - kReach);
     return quads;
   };
-  for_each_batched<kBatch>(threadIdx.x, kThreads, count, load_quads, [&](int i, const auto& quads) {
+  for_each_batched<kLoads>(threadIdx.x, kThreads, count, load_quads, [&](int i, const auto& quads) {
     staged[i] = Packing<Key>{key_order}.pack(quads);
   });
 }
@@ -137,6 +146,9 @@ __global__ __launch_bounds__(kThreads) void network_kernel(const __grid_constant
 
   if (pair[0].is_plain() && pair[kTiles - 1].is_plain()) {
     stage<kReach>(staged, tiles, key_order, [&](int t, int quad, int y) { return pair[t].load(quad, y); });
+  } else if (filter.border.is_constant()) {
+    stage<kReach, 1>(staged, tiles, key_order,
+                     [&](int t, int quad, int y) { return pair[t].load_or_zeros(quad, y); });
   } else {
     __shared__ typename Tile<Key>::Sources sources[kTiles];
 #pragma unroll
