@@ -1,7 +1,8 @@
 """The image operators as torchvision v2 transforms. Needs torchvision: `pip install 'torch_gpuops[vision]'`.
 
 Each takes tensors, `tv_tensors` images and videos, and PIL images, and returns the type that it was given.
-Masks, boxes and labels pass through. Gradients flow wherever the function behind a transform has them.
+Boxes and labels pass through, and so do masks, except in the transforms of morphology. Gradients flow
+wherever the function behind a transform has them.
 """
 
 import contextlib
@@ -24,25 +25,26 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
+from ._image_dtypes import in_any_dtype, on_visible_pixels, rescaled
 from ._pil_images import as_bytes, from_pil, to_pil
-from .ops import blur, entropy, rank
+from .ops import blur, entropy, morphology, rank
 from .ops import image as image_ops
 
 __all__ = [
     "CLAHE",
+    "Closing",
+    "Dilation",
     "Equalize",
+    "Erosion",
     "GaussianBlur",
     "Grayscale",
     "LocalEntropy",
     "MedianBlur",
+    "Opening",
     "RandomEqualize",
     "RemoveRedEye",
     "ToneMap",
 ]
-
-
-# torchvision takes these too, and the operators that average samples do not.
-_OTHER_INTEGERS = (torch.bool, torch.int8, torch.int32, torch.int64, torch.uint32, torch.uint64)
 
 
 def _is_image(value: Any) -> bool:
@@ -82,6 +84,14 @@ class _ImageTransform(v2.Transform):
 
         return super()._apply(keeping_values, recurse)
 
+    def _set_window(self, kernel_size: int | Sequence[int], footprint: Tensor | np.ndarray | None) -> None:
+        with _with_values():
+            inside = None if footprint is None else torch.as_tensor(footprint) != 0
+        self.kernel_size = _planar_window(
+            type(self).__name__, kernel_size if inside is None else inside.shape
+        )
+        self.register_buffer("footprint", inside, persistent=False)
+
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
         raise NotImplementedError
 
@@ -99,7 +109,7 @@ class Grayscale(_ImageTransform, v2.Grayscale):
         super().__init__(num_output_channels)
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
-        return _in_any_dtype(blur.rgb_to_grayscale, image, self.num_output_channels)
+        return in_any_dtype(blur.rgb_to_grayscale, image, self.num_output_channels)
 
     def _on_pil(self, colors: Tensor, alpha: Tensor | None, **params: Any) -> tuple[Tensor, Tensor | None]:
         is_deep = colors.dtype != torch.uint8
@@ -118,7 +128,7 @@ class GaussianBlur(_ImageTransform, v2.GaussianBlur):
         return {"sigma": torch.empty(1, device="cpu").uniform_(*self.sigma)}
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
-        return _in_any_dtype(blur.gaussian_blur, image, self.kernel_size, params["sigma"])
+        return in_any_dtype(blur.gaussian_blur, image, self.kernel_size, params["sigma"])
 
     def _on_pil(self, colors: Tensor, alpha: Tensor | None, **params: Any) -> tuple[Tensor, Tensor | None]:
         return self._on_tensor(colors, **params), None if alpha is None else self._on_tensor(alpha, **params)
@@ -136,8 +146,69 @@ class MedianBlur(_ImageTransform):
         self.kernel_size = _planar_window("MedianBlur", kernel_size)
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
-        medians = rank.median_filter(image, self.kernel_size)
-        return medians if image.is_contiguous() else torch.empty_like(image).copy_(medians)
+        return _in_layout_of(image, rank.median_filter(image, self.kernel_size))
+
+
+class _Morphology(_ImageTransform):
+    footprint: Tensor | None
+    _function: Callable[..., Tensor]
+
+    def __init__(
+        self,
+        kernel_size: int | Sequence[int] = 3,
+        *,
+        footprint: Tensor | np.ndarray | None = None,
+        apply_to: str = "both",
+    ) -> None:
+        super().__init__()
+        if apply_to not in ("images", "masks", "both"):
+            raise ValueError(
+                f"{type(self).__name__}: apply_to must be 'images', 'masks' or 'both', got {apply_to!r}"
+            )
+        self._set_window(kernel_size, footprint)
+        self.apply_to = apply_to
+
+    def _needs_transform_list(self, flat_inputs: list[Any]) -> list[bool]:
+        are_images = super()._needs_transform_list(flat_inputs)
+        return [
+            self.apply_to != "images"
+            if isinstance(value, tv_tensors.Mask)
+            else is_image and self.apply_to != "masks"
+            for value, is_image in zip(flat_inputs, are_images, strict=True)
+        ]
+
+    def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
+        return _in_layout_of(image, self._function(image, self.kernel_size, footprint=self.footprint))
+
+
+class Erosion(_Morphology):
+    """The least sample around each pixel of each channel, by `erosion`. Bright shapes get thinner.
+
+    Args:
+        kernel_size: One size, or `(height, width)`.
+        footprint: A 2-D window in place of the box; nonzero is inside.
+        apply_to: `"images"`, `"masks"` or `"both"`. A mask is a `tv_tensors.Mask`.
+    """
+
+    _function = staticmethod(morphology.erosion)
+
+
+class Dilation(_Morphology):
+    """The greatest sample around each pixel, by `dilation`. The arguments are `Erosion`'s."""
+
+    _function = staticmethod(morphology.dilation)
+
+
+class Opening(_Morphology):
+    """Removes small bright details, by `opening`. The arguments are `Erosion`'s."""
+
+    _function = staticmethod(morphology.opening)
+
+
+class Closing(_Morphology):
+    """Fills small dark details, by `closing`. The arguments are `Erosion`'s."""
+
+    _function = staticmethod(morphology.closing)
 
 
 class Equalize(_ImageTransform):
@@ -209,7 +280,7 @@ class CLAHE(_ImageTransform):
         clahe = partial(
             image_ops.clahe, clip_limit=self.clip_limit, grid=self.grid, min=black, max=white, bins=self.bins
         )
-        return _on_visible_pixels(clahe, colors, alpha), alpha
+        return on_visible_pixels(clahe, colors, alpha), alpha
 
 
 class LocalEntropy(_ImageTransform):
@@ -234,20 +305,16 @@ class LocalEntropy(_ImageTransform):
         normalize: bool = False,
     ) -> None:
         super().__init__()
-        with _with_values():
-            inside = None if footprint is None else torch.as_tensor(footprint) != 0
-        window = _planar_window("LocalEntropy", kernel_size if inside is None else inside.shape)
-        self.register_buffer("footprint", inside, persistent=False)
-        self.kernel_size = window
+        self._set_window(kernel_size, footprint)
         self.bins, self.min, self.max = bins, min, max
         self.normalize = normalize
-        self._area = math.prod(window) if inside is None else int(inside.sum())
+        self._area = math.prod(self.kernel_size) if self.footprint is None else int(self.footprint.sum())
 
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
         return self._fraction(image) if self.normalize else self._bits(image)
 
     def _on_pil(self, colors: Tensor, alpha: Tensor | None, **params: Any) -> tuple[Tensor, Tensor | None]:
-        return _rescaled(self._fraction(colors), colors.dtype), alpha
+        return rescaled(self._fraction(colors), colors.dtype), alpha
 
     def _bits(self, image: Tensor) -> Tensor:
         return entropy.local_entropy(
@@ -271,12 +338,12 @@ class ToneMap(_ImageTransform):
     def _on_tensor(self, image: Tensor, **params: Any) -> Tensor:
         if image.is_floating_point() or image.is_complex() or image.dtype == torch.bool:
             return image_ops.tone_map(image, self.bins)
-        return _rescaled(image_ops.tone_map(_rescaled(image, torch.float32), self.bins), image.dtype)
+        return rescaled(image_ops.tone_map(rescaled(image, torch.float32), self.bins), image.dtype)
 
     def _on_pil(self, colors: Tensor, alpha: Tensor | None, **params: Any) -> tuple[Tensor, Tensor | None]:
         if alpha is None:
             return self._on_tensor(colors), None
-        return _on_visible_pixels(self._on_tensor, colors, alpha), alpha
+        return on_visible_pixels(self._on_tensor, colors, alpha), alpha
 
 
 class RemoveRedEye(_ImageTransform):
@@ -330,6 +397,10 @@ def _planar_window(transform: str, sizes: int | Sequence[int]) -> list[int]:
     return window
 
 
+def _in_layout_of(image: Tensor, result: Tensor) -> Tensor:
+    return result if image.is_contiguous() else torch.empty_like(image).copy_(result)
+
+
 def _drawn_red_eye(pupil_radius: int) -> Tensor:
     """A red pupil in a dark iris, with light corners."""
     if not 1 <= pupil_radius <= 256:
@@ -341,33 +412,3 @@ def _drawn_red_eye(pupil_radius: int) -> Tensor:
     for color, radius in ((iris, iris_radius), (pupil, pupil_radius)):
         eye = eye.lerp(color, (radius + 0.5 - distance).clamp(0, 1))
     return eye
-
-
-def _in_any_dtype(average: Callable[..., Tensor], image: Tensor, *arguments: Any) -> Tensor:
-    """Calls an operator that averages samples, in float64 if it does not take their dtype."""
-    if image.dtype not in _OTHER_INTEGERS:
-        return average(image, *arguments)
-    return _rounded(average(image.double(), *arguments), image.dtype)
-
-
-def _rounded(values: Tensor, dtype: torch.dtype) -> Tensor:
-    if dtype.itemsize == 8:  # As a float64, the greatest of these integers is out of their range.
-        values = values.clamp(max=float(torch.iinfo(dtype).max) * (1 - 2**-53))
-    return values.round().to(dtype)
-
-
-def _rescaled(image: Tensor, dtype: torch.dtype) -> Tensor:
-    """White stays white, and integers are rounded to nearest. Floats must be in [0, 1]."""
-    if image.dtype == dtype:
-        return image
-    fractions = image if image.is_floating_point() else image.float() / torch.iinfo(image.dtype).max
-    if dtype.is_floating_point:
-        return fractions.to(dtype)
-    return _rounded((fractions.double() if dtype.itemsize > 2 else fractions) * torch.iinfo(dtype).max, dtype)
-
-
-def _on_visible_pixels(function: Callable[[Tensor], Tensor], colors: Tensor, alpha: Tensor) -> Tensor:
-    """Calls a function of floats with NaN for the transparent pixels, which it then does not count."""
-    is_visible = alpha > 0
-    result = function(_rescaled(colors, torch.float32).where(is_visible, torch.nan))
-    return _rescaled(result.nan_to_num(), colors.dtype).where(is_visible, colors)

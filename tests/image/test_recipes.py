@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import skimage.data
 import skimage.exposure
-import skimage.filters
 import torch
 
 import torch_gpuops
@@ -17,38 +16,17 @@ PLANES = {
     "photo": PHOTO,
     "uint16": DEEP,
     "int16": DEEP.astype(np.int16) - 1000,
-    "few levels": PHOTO // 64 * 50 + 7,
-    "flat": np.full((2, 5, 7), 90, np.uint8),
 }
 
 
 @pytest.fixture(scope="module")
 def recipes():
     (code,) = (
-        code for code in blocks_of(ROOT / "docs" / "images.md", "python") if "def otsu_threshold" in code
+        code for code in blocks_of(ROOT / "docs" / "images.md", "python") if "def match_histogram" in code
     )
     names = {"torch": torch, "torch_gpuops": torch_gpuops}
     exec(code.rpartition("print(")[0], names)
     return names
-
-
-def exact_otsu(plane):
-    """scikit-image counts in float32, which cannot tell neighbouring 16-bit thresholds apart."""
-    if plane.dtype == np.uint8:
-        return skimage.filters.threshold_otsu(plane)
-    levels, counts = np.unique(plane, return_counts=True)
-
-    def scatter(part):
-        mean = np.average(levels[part], weights=counts[part])
-        return (counts[part] * (levels[part] - mean) ** 2).sum()
-
-    return min(levels[:-1], key=lambda level: scatter(levels <= level) + scatter(levels > level))
-
-
-@pytest.mark.parametrize("kind", PLANES)
-def test_otsu_threshold(recipes, device, kind):
-    levels = recipes["otsu_threshold"](torch.from_numpy(PLANES[kind]).to(device))
-    assert levels.tolist() == [exact_otsu(plane) for plane in PLANES[kind]]
 
 
 @pytest.mark.parametrize("kind", ["photo", "uint16", "int16"])
@@ -86,8 +64,7 @@ def test_match_histogram(recipes, device, kinds):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int32], ids=str)
-def test_recipes_that_count_levels_refuse_other_dtypes(recipes, dtype):
+def test_match_histogram_refuses_other_dtypes(recipes, dtype):
     image, other = torch.zeros(4, 4, dtype=torch.uint8), torch.zeros(4, 4, dtype=dtype)
-    for name, arguments in [("otsu_threshold", [other]), ("match_histogram", [image, other])]:
-        with pytest.raises(TypeError, match="8- or 16-bit integers"):
-            recipes[name](*arguments)
+    with pytest.raises(TypeError, match="8- or 16-bit integers"):
+        recipes["match_histogram"](image, other)

@@ -190,6 +190,7 @@ def test_random_equalize_takes_every_shape_that_torchvision_does(device, shape, 
         transforms.Grayscale(3),
         transforms.GaussianBlur(3, 0.8),
         transforms.MedianBlur(3),
+        transforms.Opening(2),
     ],
     ids=str,
 )
@@ -202,7 +203,7 @@ def test_gradients_flow_through(device, layout, transform):
     )
 
 
-@pytest.mark.parametrize("transform", [*EXAMPLES[3:], transforms.LocalEntropy(normalize=True)], ids=str)
+@pytest.mark.parametrize("transform", [*EXAMPLES[3:-4], transforms.LocalEntropy(normalize=True)], ids=str)
 def test_a_gradient_is_never_lost_silently(device, transform):
     result = transform((photo(32, 48) / 255).to(device).requires_grad_())
     with pytest.raises(RuntimeError, match="detach"):

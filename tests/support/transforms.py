@@ -19,5 +19,9 @@ EXAMPLES = [
     transforms.LocalEntropy(footprint=skimage.morphology.disk(2), bins=16),
     transforms.ToneMap(64),
     transforms.RemoveRedEye(EYE),
+    transforms.Erosion(apply_to="images"),
+    transforms.Dilation((2, 5), apply_to="images"),
+    transforms.Opening(footprint=skimage.morphology.disk(2), apply_to="images"),
+    transforms.Closing(5, apply_to="images"),
 ]
 every_transform = pytest.mark.parametrize("transform", EXAMPLES, ids=lambda each: type(each).__name__)
