@@ -22,6 +22,7 @@ from .ops.compact import compact, compact_if, compact_indices, expand_counts, no
 from .ops.entropy import local_entropy
 from .ops.histogram import bincount, bincount2d, histogram, histogram_edges
 from .ops.image import clahe, equalize, match_template, remove_red_eye, tone_map
+from .ops.morphology import closing, dilation, erosion, opening
 from .ops.nms import nms
 from .ops.rank import median_filter, rank_filter
 from .ops.reduce import (
@@ -37,6 +38,7 @@ from .ops.running import update_histogram
 from .ops.scan import prefix_sum, ragged_prefix_sum
 from .ops.select import kthvalue, quantile, top_k_top_p, topk
 from .ops.sort import group_by, lexsort, radix_sort, radix_sort_keys, radix_sort_pairs, ragged_sort
+from .ops.threshold import threshold_otsu
 from .ops.unique import Unique, unique, unique_consecutive
 
 # DTensor takes a second to import, and most programs never do.
@@ -81,10 +83,13 @@ __all__ = [
     "bincount",
     "bincount2d",
     "clahe",
+    "closing",
     "compact",
     "compact_if",
     "compact_indices",
+    "dilation",
     "equalize",
+    "erosion",
     "expand_counts",
     "gather_rows",
     "gaussian_blur",
@@ -100,6 +105,7 @@ __all__ = [
     "nms",
     "nn",
     "nonzero",
+    "opening",
     "prefix_sum",
     "quantile",
     "radix_sort",
@@ -116,6 +122,7 @@ __all__ = [
     "rgb_to_grayscale",
     "scatter",
     "softmax_by_key",
+    "threshold_otsu",
     "tone_map",
     "top_k_top_p",
     "topk",
