@@ -2,6 +2,6 @@
 
 - `baselines/` has the toolkit's CUB, the kernel that measures the read ceiling, and two published kernels.
 - `classic/` has the textbook designs for a histogram, local entropy, a filter and a sort.
-- `selection/` has FlashInfer's top-k and top-p, and the top-k of a newer CUB.
+- `selection/` has the top-k of SGLang, DeepSelect, FlashInfer and a newer CUB, and FlashInfer's sampling.
 - `tracks/` has other designs for one step of the track finder.
 """

@@ -1,4 +1,4 @@
-"""Selection, beside torch, FlashInfer and CUB."""
+"""Selection, beside torch, SGLang, DeepSelect, FlashInfer and CUB."""
 
 import functools
 import math
@@ -156,6 +156,44 @@ def _on_awkward_rows(jobs: list[_Job]) -> Iterator[Case]:
 for _name, _jobs in _JOBS.items():
     row(f"select/{_name}")(partial(_on_noise, _jobs))
     row(f"select/awkward/{_name}")(partial(_on_awkward_rows, _jobs))
+
+
+def _unsorted_and_sorted(rows: Tensor, k: int) -> Iterator[Case]:
+    """With int32 indices in any order, ours does the work that the other libraries do."""
+    values, indices = oracles.top_k(rows, k)
+    ours = partial(topk, rows, k, index_dtype=torch.int32)
+    is_any_top_k = partial(oracles.is_any_top_k, rows, values)
+
+    def is_right(result: tuple[Tensor, Tensor]) -> bool:
+        return is_any_top_k(result) and result[1].sort().values.equal(indices.sort().values.int())
+
+    yield replace(
+        _case(f"unsorted top {k:,}", rows, partial(ours, sorted=False), is_right),
+        peers={"torch": partial(torch.topk, rows, k, sorted=False)},
+        find_peers=partial(selection.top_k, rows, k, is_any_top_k),
+    )
+    yield replace(
+        _case(f"sorted top {k:,}", rows, ours, equal_to(lambda: [values, indices.int()])),
+        peers={"torch": partial(torch.topk, rows, k)},
+    )
+
+
+def _of_a_server(dtype: torch.dtype, jobs: list[tuple[int, int, int]]) -> Iterator[Case]:
+    for rows, length, k in jobs:
+        yield from _unsorted_and_sorted(torch.randn(rows, length, dtype=dtype, device="cuda"), k)
+
+
+# Each job is the number of rows, their length, and k.
+_SERVING = {
+    "256-rows": (torch.float32, [(*_BATCH, 64), (*_BATCH, 2048)]),
+    "256-rows-bfloat16": (torch.bfloat16, [(*_BATCH, 64), (*_BATCH, 512)]),
+    "64-rows": (torch.float32, [(64, _VOCABULARY, 64), (64, _VOCABULARY, 2048)]),
+    "one-row": (torch.float32, [(1, _VOCABULARY, 64), (1, _VOCABULARY, 2048)]),
+    "four-rows": (torch.float32, [(4, 65536, 512), (4, 8192, 512)]),
+    "4096-rows": (torch.float32, [(4096, 4096, 64), (4096, 32768, 2048)]),
+}
+for _name, _arguments in _SERVING.items():
+    row(f"select/serving/{_name}")(partial(_of_a_server, *_arguments))
 
 
 @row("select/top-5-many-rows")

@@ -11,7 +11,8 @@ struct Job {
   void* input;  // [rows, length], float32 or bfloat16.
   void* values;
   int* indices;
-  void* scratch;  // If it is null, the peer only says whether it applies, and sets scratch_bytes.
+  int* tables;    // 4 * (rows + 1) zeros that last from call to call. The first call may fill them in.
+  void* scratch;  // The first call has none. It only says whether the peer applies, and sets scratch_bytes.
   size_t scratch_bytes;
   cudaStream_t stream;
   int rows, length, k, is_bfloat16, variant;
