@@ -1,7 +1,7 @@
 """The harness refuses wrong results and loses no stored ones, and the report hides nothing."""
 
 import re
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import PIL.Image
@@ -15,7 +15,7 @@ from benchmarks import catalog, compare, join, logits, oracles, runner
 from benchmarks.case import Case, Peer, Row
 from benchmarks.inputs import awkward_rows
 from benchmarks.peers import baselines, build, selection
-from benchmarks.peers.selection import flashinfer
+from benchmarks.peers.selection import sources
 from benchmarks.report.__main__ import main as report
 from benchmarks.runs import PUBLISHED, Run
 from torch_gpuops import BuildError
@@ -88,9 +88,10 @@ def test_a_peer_may_be_found_late_or_have_its_own_clock(monkeypatch):
 
 
 def test_selection_goes_on_without_its_downloads(tmp_path, monkeypatch):
-    monkeypatch.setenv("GPUOPS_BENCHMARK_FLASHINFER", str(tmp_path))
-    monkeypatch.setattr(selection, "libraries", flashinfer.libraries.__wrapped__)
-    with pytest.warns(UserWarning, match="without FlashInfer and CUB"):
+    for variable in ("TORCH_GPUOPS_CACHE", *(w.variable for one in sources.SOURCES for w in one.wheels)):
+        monkeypatch.setenv(variable, str(tmp_path))
+    monkeypatch.setattr(selection, "libraries", cache(sources.libraries.__wrapped__))
+    with pytest.warns(UserWarning, match=r"selection is timed without .*: their headers are not in"):
         assert selection.top_k(torch.ones(2, 8), 3, bool) == {}
     monkeypatch.setenv("GPUOPS_BENCHMARK_LOGITS", str(tmp_path / "logits.pt"))
     with pytest.warns(UserWarning, match="real logits are not timed"):
