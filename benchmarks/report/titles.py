@@ -14,7 +14,7 @@ FAMILIES = {
     "search": "Searches",
     "nms": "Non-maximum suppression",
     "regions": "Regions",
-    "morphology": "Morphology",
+    "morphology": "Morphology and thresholds",
     "rank": "Median and rank filters",
     "entropy": "Local entropy",
     "image": "Images",
