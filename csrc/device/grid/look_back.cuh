@@ -86,8 +86,9 @@ class TilePrefix {
   using Halves = Vec<uint32_t, kWordsPerTile>;
   using Words = uint64_t[kWordsPerTile];
   static constexpr uint64_t kPresent = uint64_t(1) << 32, kRestarts = kPresent << 1;
-  static constexpr int kWindow =
-      12;  // Rows of 32 tiles. They hold somewhat more tiles than there are blocks.
+  // Twelve rows of 32 tiles hold somewhat more tiles than there are blocks. Of a total with over two words,
+  // so many would not fit in registers.
+  static constexpr int kWindow = kWordsPerTile <= 2 ? 12 : 4;
 
   __device__ static Carry nothing() { return Op::template identity<Carry>(); }
 
