@@ -18,6 +18,8 @@ SUITES += ["examples/test_track_finder.py"]
 # These start processes or compilers, measure memory, or are too many for racecheck.
 IGNORED = [
     "image/test_transforms.py",
+    "nms/test_accelerated.py",
+    "nms/test_nms.py",
     "reduce/test_memory.py",
     "select/test_awkward.py",
     "select/test_tracing.py",

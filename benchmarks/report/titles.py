@@ -25,7 +25,8 @@ FAMILIES = {
 HEADLINE = (
     "sort/uint32-keys",
     "sort/rows",
-    "select/top-50",
+    "select/serving/256-rows",
+    "select/serving/one-row",
     "select/top-p",
     "reduce/sum/wide-float32",
     "unique/few-distinct",
