@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .._torch_private import tree_map, tree_map_only
-from .arguments import Arguments, first_tensor
+from .arguments import Arguments
 from .declaration import Operator
 from .dimensions import Shared, kept_dims
 
@@ -24,7 +24,7 @@ def rule(operator: Operator, info: Any, in_dims: tuple[Arguments], arguments: Ar
         name: arguments[name] for name, lineup in operator.all_lineups.items() if isinstance(lineup, Shared)
     }
     if all(in_dims[0][name] is None for name in shared):
-        sample_rank = first_tensor(batched).dim() - 1
+        sample_rank = operator.leader_in(batched).dim() - 1
         changes = operator.dims.for_batch(operator.name, batched | shared, sample_rank)
         if changes is not None:
             is_scalar_row = sample_rank == 0 and bool(operator.dims.along(operator.name, batched | shared, 0))
@@ -34,7 +34,7 @@ def rule(operator: Operator, info: Any, in_dims: tuple[Arguments], arguments: Ar
 
 def _in_one_call(operator: Operator, arguments: Arguments, is_scalar_row: bool) -> tuple[Any, int]:
     """With `is_scalar_row`, each sample is 0-dim, and needs a dimension to work along during the call."""
-    rank = first_tensor(arguments).dim() + is_scalar_row
+    rank = operator.leader_in(arguments).dim() + is_scalar_row
     along = operator.dims.along(operator.name, arguments, rank)
 
     def lined_up(name: str) -> Any:

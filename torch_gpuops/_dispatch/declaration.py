@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .._torch_private import schema_arguments
-from .arguments import Arguments
+from .arguments import Arguments, first_tensor
 from .dimensions import Dims, Lineup, SameShape
 
 TRACED_NAMESPACE = "gpuops_autograd"
@@ -27,6 +27,8 @@ class Backward:
             stands for the operator's last result.
         needs_first: Takes the arguments by position, and says whether this call needs the first of `saves`.
             If it does not, the functions get None, and the tensor's memory can be freed.
+        shared_step: Is called as the functions are, but once and without `shape` and `dtype`. They all get
+            its result in place of the gradient.
     """
 
     def __init__(
@@ -34,10 +36,11 @@ class Backward:
         *,
         saves: tuple[str, ...] = (),
         needs_first: Callable[..., bool] | None = None,
+        shared_step: Callable[..., Tensor] | None = None,
         **functions: Callable[..., Tensor],
     ) -> None:
         self.of, self.saves, self.functions = tuple(functions), saves, functions
-        self.needs_first = needs_first
+        self.needs_first, self.shared_step = needs_first, shared_step
 
 
 class Composite:
@@ -53,7 +56,7 @@ class Composite:
 class Undefined:
     """The float result depends on the arguments in `of`, but has no gradient. A backward pass raises."""
 
-    saves, needs_first = (), None
+    saves, needs_first, shared_step = (), None, None
 
     def __init__(self, *of: str) -> None:
         self.of = of
@@ -70,6 +73,7 @@ class Operator:
         fake: Takes all arguments by keyword, and returns empty results of the right shapes, strides and
             dtypes. It checks only what it needs for that: the binding checks the arguments.
         gradient: None if all results are integers. A tensor that it does not name counts as a constant.
+        leader: The tensor that counts as the first for `dims` and `lineups`, if the schema's first does not.
         lineups: How each further tensor lines up with the first.
         may_be_on_host: The tensors that may stay on the CPU, wherever the others are.
         checks_before_upload: For a list or an array that is about to be copied to a GPU, the check that the
@@ -82,6 +86,7 @@ class Operator:
     _: KW_ONLY
     fake: Callable[..., Any]
     gradient: Backward | Composite | Undefined | None
+    leader: str | None = None
     lineups: Mapping[str, Lineup] = field(default_factory=dict)
     may_be_on_host: tuple[str, ...] = ()
     checks_before_upload: Mapping[str, Callable[[str, Tensor, Arguments], None]] = field(default_factory=dict)
@@ -122,7 +127,10 @@ class Operator:
 
     @functools.cached_property
     def all_lineups(self) -> dict[str, Lineup]:
-        return {next(iter(self.defaults)): SameShape(), **self.lineups}
+        return {self.leader or next(iter(self.defaults)): SameShape(), **self.lineups}
+
+    def leader_in(self, arguments: Arguments) -> Tensor:
+        return arguments[self.leader] if self.leader else first_tensor(arguments)
 
     def overload_in(self, namespace: str) -> Any:
         overload_name = self.schema.partition("(")[0].partition(".")[2]

@@ -83,6 +83,8 @@ def _gradients(
     operator, gradients = kept[-1], [None] * len(wanted)
     rule, keywords = operator.gradient, dict(zip(operator.defaults, kept))  # noqa: B905
     keywords.update(zip(rule.saves, saved))  # noqa: B905
+    if rule.shared_step:
+        gradient = rule.shared_step(gradient, **keywords)
     for name, position in operator.gradient_positions:
         if wanted[position]:
             keywords["shape"], keywords["dtype"], device = kept[position]

@@ -29,7 +29,7 @@ class _Plan:
     """Where the tensors of one call must be."""
 
     def __init__(self, operator: Operator, arguments: Arguments, mesh: DeviceMesh) -> None:
-        first = first_tensor(arguments)
+        first = operator.leader_in(arguments)
         self._operator, self._shape, self._mesh = operator, first.shape, mesh
         along = operator.dims.along(operator.name, arguments, first.dim())
         self._kept = kept_dims(along, first.dim())
@@ -39,7 +39,7 @@ class _Plan:
         self.axes_that_cut_rows = [axis for axis, dim in enumerate(self.sharded) if dim in along]
 
     def _stays_sharded(self, arguments: Arguments, axis: int) -> int | None:
-        dim = _sharded_dim(first_tensor(arguments), axis)
+        dim = _sharded_dim(self._operator.leader_in(arguments), axis)
         return dim if dim in self._kept or self._operator.dims.parts else None
 
     def of_input(self, name: str, tensor: Tensor, dim: int | None) -> Placement:
