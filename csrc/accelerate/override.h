@@ -94,7 +94,9 @@ std::optional<Function> function_of(const auto&... arguments) {
   } else if constexpr (kFunction == kIndexPut) {
     if (!std::get<3>(std::tie(arguments...))) return {};  // It is `accumulate`.
   }
-  if (moves_rows(function) && InsideCall::is_inside()) return {};
+  // torch makes these out of their own `out=` or in-place forms, which must not count as further calls.
+  constexpr bool kCallsItself = kFunction == kCummax || kFunction == kCummin || kFunction == kMaskedScatter;
+  if ((moves_rows(function) || kCallsItself) && InsideCall::is_inside()) return {};
   return function;
 }
 
