@@ -46,6 +46,8 @@ def a_running_histograms_sketch(device):
 def weights_of_a_long_row(device):
     for bins in (1, 9, 70_001):
         histograms.check_skewed(device, "zipf", 60_001, bins, layout="offset")
+    # Only one of these ids repeats, so the probe chooses the windows and not the single pass.
+    histograms.check_skewed(device, "late", 60_001, 700_001, torch.int32)
 
 
 @forced(CUDA, "histogram.sums.interleaved", "histogram.sums.by_row", beside=["histogram.tables.global"])

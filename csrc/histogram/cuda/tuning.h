@@ -58,6 +58,10 @@ constexpr int kInterleavedCacheBytes = 96 * 1024;
 constexpr int kPercentOfL2ForSums = 56;
 constexpr int kMostWindows = 3;
 
+// One pass is quicker if this share of a probe's ids are repeats, of so many different ids. Zipf ids have
+// twice the share, and evenly spread ones have none.
+constexpr int kPercentOfRepeats = 12, kLeastRepeatedIds = 32;
+
 // A thread of the tiled kernel has this many scalar loads in flight.
 constexpr int kTileBatch = 8;
 
