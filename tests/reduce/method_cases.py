@@ -7,7 +7,7 @@ from tests.support.methods import BOTH, CPU, CUDA, forced
 
 
 @forced(BOTH, "reduce.sorted")
-@forced(CPU, "reduce.direct")
+@forced(CPU, "reduce.direct", "reduce.sparse")
 @forced(CUDA, "reduce.atomic")
 @forced(CUDA, "reduce.totals.narrow", "reduce.totals.wide", beside=["reduce.atomic"])
 @forced(BOTH, "reduce.rows.carried", "reduce.rows.gathered", beside=["reduce.sorted"])

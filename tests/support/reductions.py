@@ -27,6 +27,7 @@ METHODS = {
     "cpu": [
         (),
         ("reduce.direct",),
+        ("reduce.sparse",),
         ("reduce.sorted", "reduce.rows.carried"),
         ("reduce.sorted", "reduce.rows.gathered"),
     ],

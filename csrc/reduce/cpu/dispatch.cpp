@@ -16,6 +16,11 @@ bool suits_tables(const Reduction& job) {
          (job.input.width <= tuning::kWidestDirectRow && bytes <= job.entries * tuning::kTableBytesPerEntry);
 }
 
+bool suits_sparse_sums(const Reduction& job) {
+  return job.input.width <= tuning::kWidestDirectRow &&
+         job.groups.count <= job.entries * tuning::kMostGroupsForEntry;
+}
+
 Arrangement arrange(Context& context, const Reduction& job) {
   if (job.groups.are_ragged()) return {.rows = job.input.data};
   uint32_t* keys = context.scratch<uint32_t>(job.entries);
@@ -33,8 +38,10 @@ void dispatch(Context& context, const Reduction& job) {
   if (job.input.count == 0 || job.entries == 0) return fill_groups(job);
   if (!job.groups.are_ragged() && prefers("reduce.direct", suits_tables(job)))
     return reduce_in_tables(context, job);
-  settle_for("reduce.sorted");
   fill_groups(job);
+  if (!job.groups.are_ragged() && can_sum_sparsely(job) && prefers("reduce.sparse", suits_sparse_sums(job)))
+    return sum_sparsely(context, job);
+  settle_for("reduce.sorted");
   reduce_runs(context, job, arrange(context, job));
 }
 

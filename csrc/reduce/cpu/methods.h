@@ -15,6 +15,10 @@ void visit_cpu_reducer(const Reduction& job, F&& f) {
 // The groups have ids.
 void reduce_in_tables(Context&, const Reduction&);
 
+// The groups have ids. The second function adds to what the output holds.
+bool can_sum_sparsely(const Reduction&);
+void sum_sparsely(Context&, const Reduction&);
+
 // Gives every group the fill, if the job has one.
 void fill_groups(const Reduction&);
 

@@ -31,4 +31,9 @@ constexpr int64_t kMostTables = 16;
 constexpr int64_t kTableBytesPerEntry = 24;
 constexpr int64_t kSmallTableBytes = 32 << 10;
 
+// A sparse sum does little for each entry, so it prefetches further ahead. It clears a byte for each group,
+// and this many of those take half as long as sorting an entry.
+constexpr int kSparseRowsAhead = 32;
+constexpr int64_t kMostGroupsForEntry = 256;
+
 }  // namespace gpuops::reduce::tuning
