@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 
 import torch_gpuops as gpuops
 
+from ..distributions import zipf_ranks
 from .job import Job, Recipe, Scale, within
 
 _SCRAMBLE = -0x61C8864680B583EB  # Odd, so distinct ids stay so, and they spread over all 64 bits.
@@ -17,7 +18,7 @@ _CLASSES, _IGNORED = 19, 255
 
 
 def _deduplicate(scale: Scale, exponent: int) -> Job:
-    ids = (1e8 ** torch.rand(scale(2**exponent), dtype=torch.float64)).long() * _SCRAMBLE
+    ids = zipf_ranks(scale(2**exponent), 1e8) * _SCRAMBLE
     return Job(
         f"deduplicate 2^{exponent} hashed Zipf ids: ids, inverse and counts",
         {"unique": lambda: ids.unique(return_inverse=True, return_counts=True)},

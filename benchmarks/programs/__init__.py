@@ -8,6 +8,7 @@ from . import (
     compiled,
     compression,
     evaluation,
+    further,
     graphs,
     language_models,
     perception,
@@ -19,7 +20,7 @@ from .program import Program
 _FIELDS = (graphs, recommenders, language_models, perception, evaluation, compression, reinforcement)
 PROGRAMS: list[Program] = [
     program
-    for field in (*_FIELDS, compiled)
+    for field in (*_FIELDS, compiled, further)
     for program in vars(field).values()
     if isinstance(program, Program)
 ]

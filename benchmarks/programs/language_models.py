@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from .parts import photos, zipf
 from .program import Size, Step, program, training
 
-_FUSED_ADAMW = partial(torch.optim.AdamW, fused=True)  # It is the default of transformers' Trainer.
+FUSED_ADAMW = partial(torch.optim.AdamW, fused=True)  # It is the default of transformers' Trainer.
 
 
 def _decoder(
@@ -42,7 +42,7 @@ def moe_training(size: Size) -> Step:
     )
     model = AutoModelForCausalLM.from_config(config, dtype=size(torch.bfloat16, torch.float32)).train()
     tokens = zipf(config.vocab_size, 2, size(2048, 32))
-    return training([model], lambda: model(tokens, labels=tokens, use_cache=False).loss, _FUSED_ADAMW)
+    return training([model], lambda: model(tokens, labels=tokens, use_cache=False).loss, FUSED_ADAMW)
 
 
 # Ties decide which tokens lie just inside top-p. After one other token, a prompt's later ones differ too.
@@ -103,4 +103,4 @@ def vlm_training(size: Size) -> Step:
     def loss() -> Tensor:
         return model(input_ids=tokens, pixel_values=images, labels=labels, use_cache=False).loss
 
-    return training([model], loss, _FUSED_ADAMW)
+    return training([model], loss, FUSED_ADAMW)

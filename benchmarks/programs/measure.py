@@ -22,8 +22,9 @@ from ..timing import mean_wall_ms
 from .checks import Replay, difference
 from .program import Program, Size, Step, real_size
 
-# Turns go on until the speed-up's standard error is this small, or until their time is used up.
-_QUIET, _TURNS_TO_JUDGE_NOISE = 0.005, 5
+# Turns go on until the speed-up's standard error is `_QUIET`, or until their time is used up. A program that
+# is still `_NOISY` by then, as those that wait for the host are, gets several times as long.
+_QUIET, _NOISY, _TURNS_TO_JUDGE_NOISE, _PATIENCE = 0.005, 0.012, 5, 4
 # Switching `accelerate` leaves the host's caches cold, so a step shorter than this is timed the second time.
 _SHORT_MS = 30
 _MOST_OPERATORS = 10
@@ -65,20 +66,27 @@ def _noise(ratios: list[float]) -> float:
     return 1.86 * statistics.median(abs(ratio / middle - 1) for ratio in ratios) / math.sqrt(len(ratios))
 
 
+def _time_both_ways(step: Step, device: str, is_plain_first: bool) -> tuple[float, float]:
+    """Returns the plain and the accelerated time."""
+    plain = _settled_ms(step, device) if is_plain_first else None
+    with accelerate(device):
+        accelerated = _settled_ms(step, device)
+    return plain or _settled_ms(step, device), accelerated
+
+
 def _take_turns(step: Step, device: str, fewest: int, seconds: float) -> Result:
-    plain: list[float] = []
-    accelerated: list[float] = []
-    deadline = time.monotonic() + seconds
+    """Reports the turn with the median speed-up. The host's speed drifts, but hardly within one turn."""
+    turns: list[tuple[float, float]] = []
+    start = time.monotonic()
     while True:
-        plain.append(_settled_ms(step, device))
-        with accelerate(device):
-            accelerated.append(_settled_ms(step, device))
-        noise = _noise([theirs / ours for theirs, ours in zip(plain, accelerated, strict=True)])
-        is_quiet = len(plain) >= _TURNS_TO_JUDGE_NOISE and noise < _QUIET
-        if is_quiet or (len(plain) >= fewest and time.monotonic() > deadline):
+        turns.append(_time_both_ways(step, device, is_plain_first=len(turns) % 2 == 0))
+        noise = _noise([plain / accelerated for plain, accelerated in turns])
+        allowed = seconds * (_PATIENCE if noise > _NOISY else 1)
+        is_quiet = len(turns) >= _TURNS_TO_JUDGE_NOISE and noise < _QUIET
+        if is_quiet or (len(turns) >= fewest and time.monotonic() - start > allowed):
             break
-    times = {"ours_ms": statistics.median(accelerated), "peers_ms": {"torch": statistics.median(plain)}}
-    return times | {"turns": len(plain), "noise": noise}
+    plain, accelerated = sorted(turns, key=lambda turn: turn[0] / turn[1])[(len(turns) - 1) // 2]
+    return {"ours_ms": accelerated, "peers_ms": {"torch": plain}, "turns": len(turns), "noise": noise}
 
 
 def _check(replay: Replay, device: str) -> Result:

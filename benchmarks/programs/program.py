@@ -74,12 +74,16 @@ class Program:
 
 
 def program(
-    work: str, library: str = "torch", tolerance: float = 0.05, not_deterministic: str = ""
+    work: str,
+    library: str = "torch",
+    tolerance: float = 0.05,
+    not_deterministic: str = "",
+    family: str = "programs",
 ) -> Callable[[Setup], Program]:
     """The default tolerance allows for TF32, which turns a sum's last bit into a ReLU that flips."""
 
     def make(setup: Setup) -> Program:
-        name = f"programs/{setup.__name__.replace('_', '-')}"
+        name = f"{family}/{setup.__name__.replace('_', '-')}"
         return Program(name, work, setup, library, tolerance, not_deterministic)
 
     return make
