@@ -28,6 +28,8 @@ IGNORED = [
 LEFT_OUT = [
     *("absurd", "past_int64"),  # These ask for petabytes on purpose, which the sanitizers report.
     *("graph_replays", "one_cuda_graph", "in_a_cuda_graph"),  # Capture needs the caching allocator.
+    "asserts_on_cuda",  # These start a process that ends in a device assert.
+    "around_nodes_tables_and_levels",  # It is too long for racecheck.
     # These only run nvcc, which crashes under ASan.
     *("rounds_differently", "compile_and_link", "under_fast_math"),
 ]
