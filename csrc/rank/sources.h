@@ -7,67 +7,68 @@
 
 namespace gpuops::rank {
 
-template <class Key>
+// Only a search with kHasZeros looks out for a constant border.
+template <class Key, bool kHasZeros>
 class SourceSearch {
  public:
   // The filter has run, and its footprint is in the memory of the device that searches.
   explicit SourceSearch(const Filter& filter) : filter_(filter), key_order_(filter.dtype) {}
 
-  // Returns the index, within its volume, of the source of the result at (z, y, x), or kConstant.
+  // Returns the index, within its volume, of the source of the result at (z, y, x), or kZero.
   GPUOPS_HD int operator()(int64_t volume, int z, int y, int x) const {
     const int64_t start = volume * filter_.extent.size();
     const Key* input = static_cast<const Key*>(filter_.input) + start;
     const int own = position_of(z, y, x);
     const Key result = key_order_(static_cast<const Key*>(filter_.output)[start + own]);
+    const auto key_at = [&](int position) {
+      return key_order_(kHasZeros && position == kZero ? 0 : input[position]);
+    };
 
     int area = 0, below = 0, equal = 0, source = own;
-    for_each_in_window(input, z, y, x, [&](int position, Key key) {
+    for_each_in_window(z, y, x, [&](int position) {
+      const Key key = key_at(position);
       area += 1, below += key < result, equal += key == result;
       source = key == result ? position : source;
     });
     if (equal <= 1) return source;
 
     int to_pass = filter_.wanted.among(area) - below;
-    for_each_in_window(input, z, y, x, [&](int position, Key key) {
-      if (key == result && to_pass-- == 0) source = position;
+    for_each_in_window(z, y, x, [&](int position) {
+      if (key_at(position) == result && to_pass-- == 0) source = position;
     });
     return source;
   }
 
  private:
-  static constexpr int kConstant = -1;  // It stands for any position in a constant border.
+  static constexpr int kZero = -1;  // It stands for any position in a constant border.
 
   GPUOPS_HD int position_of(int z, int y, int x) const {
     return (z * int(filter_.extent.height) + y) * int(filter_.extent.width) + x;
   }
 
-  // Calls `visit(position, key)`.
+  GPUOPS_HD bool is_inside(int z, int y, int x) const {
+    const Extent image = filter_.extent;
+    return min(min(z, y), x) >= 0 && z < image.depth && y < image.height && x < image.width;
+  }
+
   template <class Visit>
-  GPUOPS_HD void for_each_in_window(const Key* input, int z, int y, int x, Visit visit) const {
+  GPUOPS_HD void for_each_in_window(int z, int y, int x, Visit visit) const {
     const Extent image = filter_.extent;
     const int depth = filter_.window.extent.depth, height = filter_.window.extent.height,
               width = filter_.window.extent.width, left = x - width / 2;
-    const BorderRule border = filter_.border;
+    const bool needs_border = left < 0 || left + width > image.width;
     const uint8_t* footprint = filter_.window.footprint;
     for (int dz = 0; dz < depth; ++dz) {
-      const int plane = z + dz - depth / 2, plane_inside = border(plane, image.depth);
+      const int plane = filter_.border(z + dz - depth / 2, image.depth);
       for (int dy = 0; dy < height; ++dy) {
-        const int row = y + dy - height / 2, start = position_of(plane_inside, border(row, image.height), 0);
-        const auto is_inside = [&](int dx) {
-          return !footprint || footprint[(dz * height + dy) * width + dx];
-        };
-        const bool is_constant =
-            border.is_constant_at(plane, image.depth) || border.is_constant_at(row, image.height);
-        if (!is_constant && left >= 0 && left + width <= image.width) {
-          for (int dx = 0; dx < width; ++dx) {
-            if (is_inside(dx)) visit(start + left + dx, key_order_(input[start + left + dx]));
-          }
-          continue;
-        }
+        const int row = position_of(plane, filter_.border(y + dy - height / 2, image.height), 0);
         for (int dx = 0; dx < width; ++dx) {
-          const int position = start + border(left + dx, image.width);
-          const bool is_zero = is_constant || border.is_constant_at(left + dx, image.width);
-          if (is_inside(dx)) visit(is_zero ? kConstant : position, key_order_(is_zero ? 0 : input[position]));
+          if (footprint && !footprint[(dz * height + dy) * width + dx]) continue;
+          if (kHasZeros && !is_inside(z + dz - depth / 2, y + dy - height / 2, left + dx)) {
+            visit(kZero);
+          } else {
+            visit(row + (needs_border ? filter_.border(left + dx, image.width) : left + dx));
+          }
         }
       }
     }
@@ -81,7 +82,9 @@ class SourceSearch {
 template <class F>
 void visit_source_search(const Filter& filter, F&& f) {
   visit_width(width_of(filter.dtype), [&]<class Key>(Key) {
-    if constexpr (sizeof(Key) > 1) f(SourceSearch<Key>(filter));
+    if constexpr (sizeof(Key) > 1)
+      visit_flag(filter.border.is_constant(),
+                 [&](auto has_zeros) { f(SourceSearch<Key, has_zeros>(filter)); });
   });
 }
 

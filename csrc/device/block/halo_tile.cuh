@@ -65,6 +65,7 @@ class VectorTile {
   // The block copies kRowStep whole rows at a time.
   static constexpr int kRowVectors = kColumns / kVector, kRowStep = kThreads / kRowVectors;
   using Words = WordsOf<T, kVector>;
+  static_assert(kThreads % kColumns == 0);
 
  public:
   GPUOPS_HD static constexpr int row_start(int row) {
@@ -127,7 +128,6 @@ class VectorTile {
   // only in a tile that has such elements.
   __device__ __forceinline__ static void fill_outside(InterleavedImage<T> image, T value, int top, int rows,
                                                       int origin, int begin, int end, T* tile) {
-    static_assert(kThreads % kColumns == 0);
     const int length = image.width * image.channels, column = threadIdx.x % kColumns;
     if (top >= 0 && top + rows <= image.height && begin >= 0 && end <= length) return;
     __syncthreads();
@@ -141,6 +141,7 @@ class VectorTile {
 
   // Writes the first `height` rows and `width` columns of a tile to rows that are `pitch` elements apart.
   __device__ __forceinline__ static void store(const T* tile, int height, int width, T* corner, int pitch) {
+    if (pitch % kVector != 0) return store_elements(tile, height, width, corner, pitch);
     const int column = threadIdx.x % kRowVectors * kVector, first = threadIdx.x / kRowVectors;
     if (column >= width) return;
     const T* source = tile + row_start(first) + column;
@@ -150,6 +151,18 @@ class VectorTile {
       store_words(target, *reinterpret_cast<const Words*>(source), width - column);
       source += row_start(kRowStep), target += int64_t(kRowStep) * pitch;
     }
+  }
+
+ private:
+  // Most such rows are misaligned. Neighbouring threads write neighbouring elements, which fill whole
+  // sectors.
+  __device__ __forceinline__ static void store_elements(const T* tile, int height, int width, T* corner,
+                                                        int pitch) {
+    const int column = threadIdx.x % kColumns;
+    if (column >= width) return;
+#pragma unroll 4
+    for (int row = threadIdx.x / kColumns; row < height; row += kThreads / kColumns)
+      corner[int64_t(row) * pitch + column] = tile[row_start(row) + column];
   }
 };
 

@@ -38,19 +38,22 @@ __global__ void taps_kernel(const __grid_constant__ Blur blur, TapTable<R> table
 template <class R, class T, class Index>
 __device__ __forceinline__ R filter_at(const T* own, Index stride, int position, int length, Taps<R> taps,
                                        BorderRule border) {
-  const int radius = taps.count / 2, begin = max(radius - position, 0),
-            end = min(radius + length - position, taps.count);
+  const int first = position - taps.count / 2;
   R sum = -R(0);  // It changes nothing, even a -0.
-  const auto add_outside = [&](int from, int to) {
-    if (border.is_constant()) return;
-#pragma unroll 1
-    for (int i = from; i < to; ++i)
-      sum += taps.values[i] * R(own[(border(position + i - radius, length) - position) * stride]);
+  const auto add = [&](int begin, int end, auto inside) {
+#pragma unroll(16 / sizeof(R))
+    for (int i = begin; i < end; ++i) sum += taps.values[i] * R(own[(inside(first + i) - position) * stride]);
   };
-  add_outside(0, begin);
-#pragma unroll 4
-  for (int i = begin; i < end; ++i) sum += taps.values[i] * R(own[(i - radius) * stride]);
-  add_outside(end, taps.count);
+  // Each kind of border has a loop of its own, since a branch would cost as much as a tap.
+  if (border.is_constant()) {
+    add(max(-first, 0), min(length - first, taps.count), [](int at) { return at; });
+  } else if (border.padding == Padding::kReplicate) {
+    add(0, taps.count, [&](int at) { return clamp(at, 0, length - 1); });
+  } else if (border.padding == Padding::kSymmetric) {
+    add(0, taps.count, [&](int at) { return mirrored(at, length, 1); });
+  } else {
+    add(0, taps.count, [&](int at) { return mirrored(at, length); });
+  }
   return sum;
 }
 
@@ -100,7 +103,9 @@ __global__ __launch_bounds__(kThreads) void whole_rasters_kernel(Images images, 
 template <class R, class T>
 __device__ __noinline__ R filter_in_memory(const T* own, int64_t stride, int position, int length,
                                            Taps<R> taps, BorderRule border) {
-  return filter_at(own, stride, position, length, taps, border);
+  // Away from the ends any border will do, and a constant one has the shortest loop.
+  const bool is_inside = position >= taps.count / 2 && position + taps.count / 2 < length;
+  return filter_at(own, stride, position, length, taps, is_inside ? BorderRule{Padding::kConstant} : border);
 }
 
 // The rule for `fill_rows` that makes one of the two passes. `source` starts at `first_raster`.
