@@ -40,4 +40,10 @@ constexpr int64_t kMostSources = 1 << 30;
 // kMostSources of them.
 inline Entry<void(Context&, const Filter&)> find_sources{"morphology", "find_sources"};
 
+// The filter's input is the gradient of the results, in a float dtype. For each element, this writes the sum
+// of the gradients of the results whose source it is. It searches the window's whole box, so it suits small
+// ones.
+inline Entry<void(Context&, const Filter&, const int32_t* sources)> sum_to_sources{"morphology",
+                                                                                   "sum_to_sources"};
+
 }  // namespace gpuops::morphology

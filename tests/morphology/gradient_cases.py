@@ -17,6 +17,8 @@ def dilation(x, footprint):
 # fmt: off
 CASES = [
     Case("dilation", g.dilation, lambda x: functional.max_pool2d(x, 3, 1, 1), [(2, 3, 4)]),
+    Case("dilation-large", lambda x: g.dilation(x, (3, 17)),
+         lambda x: functional.max_pool2d(x, (3, 17), 1, (1, 8)), [(1, 3, 11)]),
     Case("erosion-volume", lambda x: g.erosion(x, (3, 1, 5)),
          lambda x: -functional.max_pool3d(-x[None], (3, 1, 5), 1, (1, 0, 2))[0], [(3, 2, 5)]),
     Case("opening", lambda x: g.opening(x, footprint=CROSS),

@@ -174,11 +174,35 @@ def test_tied_elements_get_the_gradients_of_max_pool2d(device, dtype, side):
         assert result.equal(expected) and ours.equal(torchs)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
-def test_a_gradient_of_too_large_an_image_is_refused(device, dtype):
-    image = torch.zeros((), dtype=dtype, device=device, requires_grad=True).expand(1 << 20, 1 << 20)
-    with pytest.raises(ValueError, match=r"at most 2\^30 elements"):
-        dilation(image)
+@pytest.mark.parametrize(
+    "window", [{"kernel_size": (2, 4, 3)}, {"kernel_size": (3, 4, 6)}, {"footprint": np.tri(2, 4)}]
+)
+@pytest.mark.parametrize("mirror", [False, True])
+def test_each_gradient_goes_to_the_element_that_was_copied(device, window, mirror):
+    places = torch.randperm(2 * 5 * 6 * 7)
+    volumes = places.view(2, 5, 6, 7).to(device, torch.float32).requires_grad_()
+    for function in (erosion, dilation):
+        result = function(volumes, **window, mirror=mirror)
+        copies = torch.bincount(result[result.isfinite()].long().cpu(), minlength=len(places))
+        assert torch.autograd.grad(result.sum(), volumes)[0].flatten().cpu().equal(copies[places].float())
+
+
+def test_searching_for_copies_equals_counting_them(device):
+    volumes, weights = (
+        torch.rand(2, 4, 5, 6, device=device),
+        torch.randint(9, [2, 4, 5, 6], device=device).half(),
+    )
+    sources = torch.ops.gpuops._morphology_sources(volumes, False, (2, 3, 4))
+    expected = (
+        torch.zeros_like(weights).flatten(1).scatter_add(1, sources.flatten(1).long(), weights.flatten(1))
+    )
+    assert torch.ops.gpuops._sum_to_sources(weights, sources, (2, 3, 4), False).flatten(1).equal(expected)
+
+
+def test_the_sources_of_too_large_an_image_are_refused(device):
+    image = torch.zeros((), device=device).expand(1 << 20, 1 << 20)
+    with pytest.raises(ValueError, match=r"gpuops\.dilation: .* at most 2\^30 elements"):
+        torch.ops.gpuops._morphology_sources(image, True)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ._windows import sizes_of
+
 _Blur = Callable[..., Tensor]
 _Sizes = int | Sequence[int]
 
@@ -116,5 +118,4 @@ def _padded(lines: Tensor, radius: int, padding_mode: str) -> Tensor:
 
 def _sizes_by_axis(kernel_size: _Sizes) -> dict[int, int]:
     """The sizes are given from the last dimension backwards."""
-    sizes = list(kernel_size) if isinstance(kernel_size, Sequence) else [kernel_size]
-    return {-1 - index: size for index, size in enumerate(sizes * 2 if len(sizes) == 1 else sizes)}
+    return {-1 - index: size for index, size in enumerate(sizes_of(kernel_size))}

@@ -8,14 +8,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._dispatch.declaration import Composite, Operator
-from .._dispatch.dimensions import Last, Shared
+from .._dispatch.declaration import Backward, Operator
+from .._dispatch.dimensions import Last, SameShape, Shared
 from .._dispatch.registry import register
 from ._indexing import gather, scatter
-from ._windows import window_dimensions
+from ._windows import sizes_of, window_dimensions
+from .histogram import bincount
 from .sort import radix_sort
 
 __all__ = ["closing", "dilation", "erosion", "opening"]
+
+# On a GPU, each element searches a small window for the results that are its copies. In a larger window, and
+# on the CPU, a weighted histogram adds the gradients up sooner.
+_LARGEST_SEARCHED_BOX = 27
 
 
 def erosion(
@@ -70,19 +75,33 @@ def closing(
     return _erosion(_dilation(input, kernel_size, footprint, False), kernel_size, footprint, True)
 
 
-def _from_sources(is_dilation: bool, input: Tensor, **window: Any) -> Tensor:
-    """Each result is a copy of one element of its image, so a gather from there has the true gradient."""
-    first = input.dim() - window_dimensions(window)
+def _backward(
+    is_dilation: bool,
+    gradient: Tensor,
+    input: Tensor,
+    kernel_size: int | Sequence[int],
+    footprint: Tensor | None,
+    mirror: bool,
+    **_: Any,
+) -> Tensor:
+    """Each result is a copy of one element of its image, its *source*, which gets the result's gradient."""
+    if gradient.numel() == 0:
+        return gradient
+    box = sizes_of(kernel_size) if footprint is None else list(footprint.shape)
+    first = input.dim() - len(box)
     keys = input.detach()
-    # The binding refuses the shapes that these conditions leave out, before anything is sorted.
-    if input.dtype == torch.float64 and first >= 0 and not _is_too_large(input.shape[first:]):
+    if input.dtype == torch.float64 and not _is_too_large(input.shape[first:]):  # The binding refuses that.
         keys = _ranks(keys.flatten(first), is_dilation).view(input.shape)
-    sources = _sources(keys, is_dilation, window["kernel_size"], window["footprint"], window["mirror"])
-    elements, sources = input.flatten(first), sources.flatten(first)
-    results = gather(elements, sources, first, False)
-    if window["footprint"] is not None:  # It may cover nothing of the image.
-        results = results.where(sources < elements.shape[-1], -torch.inf if is_dilation else torch.inf)
-    return results.view(input.shape)
+    sources = _sources(keys, is_dilation, kernel_size, footprint, mirror)
+    if gradient.is_cuda and math.prod(box) <= _LARGEST_SEARCHED_BOX:
+        return _sum_to_sources(gradient, sources, box, mirror)
+    ids = sources.flatten(first)
+    return bincount(ids, ids.shape[-1], dim=-1, weight=gradient.flatten(first)).view(input.shape)
+
+
+def _gather_from_sources(gradient: Tensor, sources: Tensor, kernel_size: Sequence[int], **_: Any) -> Tensor:
+    first = gradient.dim() - len(kernel_size)
+    return gather(gradient.flatten(first), sources.flatten(first), first, False).view(gradient.shape)
 
 
 def _is_too_large(image: torch.Size) -> bool:
@@ -97,24 +116,30 @@ def _ranks(rows: Tensor, is_dilation: bool) -> Tensor:
     return scatter(-ranks if is_dilation else ranks, order, rows.dim() - 1, rows.shape[-1], True)
 
 
-def _register(head: str, gradient: Composite | None) -> Callable[..., Any]:
+def _register(head: str, backward: Callable[..., Tensor] | None) -> Callable[..., Any]:
     return register(
         Operator(
             "morphology",
             f"{head}, int[2] kernel_size=3, *, Tensor? footprint=None, bool mirror=False) -> Tensor",
             Last(window_dimensions),
-            fake=lambda input, **_: input.new_empty(input.shape, dtype=None if gradient else torch.int32),
-            gradient=gradient,
+            fake=lambda input, **_: input.new_empty(input.shape, dtype=None if backward else torch.int32),
+            gradient=Backward(input=backward, saves=("input", "footprint")) if backward else None,
             lineups={"footprint": Shared()},
             may_be_on_host=("footprint",),
         )
     )
 
 
-_erosion = _register(
-    "erosion(Tensor input", Composite(functools.partial(_from_sources, False), of=("input",))
-)
-_dilation = _register(
-    "dilation(Tensor input", Composite(functools.partial(_from_sources, True), of=("input",))
-)
+_erosion = _register("erosion(Tensor input", functools.partial(_backward, False))
+_dilation = _register("dilation(Tensor input", functools.partial(_backward, True))
 _sources = _register("_morphology_sources(Tensor input, bool is_dilation", None)
+_sum_to_sources = register(
+    Operator(
+        "morphology",
+        "_sum_to_sources(Tensor input, Tensor sources, int[] kernel_size, bool mirror) -> Tensor",
+        Last(lambda arguments: len(arguments["kernel_size"])),
+        fake=lambda input, **_: input.new_empty(input.shape),
+        gradient=Backward(input=_gather_from_sources, saves=("sources",)),
+        lineups={"sources": SameShape()},
+    )
+)

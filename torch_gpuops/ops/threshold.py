@@ -72,7 +72,7 @@ def _by_sorting(pixels: Tensor) -> Tensor:
     heights = (levels - levels[..., :1]).double()
     heights = heights.where(heights >= 0, heights + 2.0**64)
     dark = torch.ones_like(levels).cumsum(-1)
-    best = _best_split(dark, prefix_sum(heights), levels != levels.roll(-1, -1))
+    best = _best_split(dark, prefix_sum(heights), levels != torch.cat([levels[..., 1:], levels[..., :1]], -1))
     return levels.gather(-1, best).squeeze(-1)
 
 
@@ -89,7 +89,7 @@ def _of_floats(pixels: Tensor) -> Tensor:
 
 def _best_bin(counts: Tensor) -> Tensor:
     """The bins are even, so their numbers can stand for their levels."""
-    sums = prefix_sum(counts * torch.arange(counts.shape[-1], device=counts.device))
+    sums = prefix_sum(counts * (torch.ones_like(counts).cumsum(-1) - 1))
     return _best_split(prefix_sum(counts), sums.double(), counts > 0)
 
 

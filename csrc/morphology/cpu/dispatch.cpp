@@ -16,16 +16,22 @@ void filter_by_best_method(Context& context, const Filter& filter) {
   if (takes_slices) filter_in_bands(chain.next(), flat);
 }
 
+constexpr auto kTabulate = [](auto* target, int64_t count, auto function) {
+  parallel_each(count, 1, [&](int64_t i) { target[i] = function(i); });
+};
+
 void find_sources_on_cpu(Context& context, const Filter& filter) {
-  const auto tabulate = [](auto* target, int64_t count, auto function) {
-    parallel_each(count, 1, [&](int64_t i) { target[i] = function(i); });
-  };
-  find_sources_by_records(context, filter, tabulate, filter_by_best_method);
+  find_sources_by_records(context, filter, kTabulate, filter_by_best_method);
+}
+
+void sum_on_cpu(Context&, const Filter& filter, const int32_t* sources) {
+  sum_by_searching(filter, sources, kTabulate);
 }
 
 }  // namespace
 
 GPUOPS_EXPORT(apply_filter, filter_by_best_method);
 GPUOPS_EXPORT(find_sources, find_sources_on_cpu);
+GPUOPS_EXPORT(sum_to_sources, sum_on_cpu);
 
 }  // namespace gpuops::morphology

@@ -1,12 +1,14 @@
 // Chooses how the GPU erodes and dilates. morphology/cuda/methods.cuh lists the methods.
 #include "core/method.h"
+#include "device/batched.cuh"
 #include "device/launch.cuh"
-#include "device/warp/lanes.cuh"
 #include "morphology/cuda/methods.cuh"
 #include "morphology/sources.h"
 
 namespace gpuops::morphology {
 namespace {
+
+constexpr int kThreads = 256;
 
 // A tile has about 32 x 256 elements. Planes that would fill less than a sixteenth of it are quicker as
 // lines.
@@ -37,30 +39,38 @@ void filter_by_best_method(Context& context, const Filter& filter) {
   is_box(filter.window) ? filter_by_box(context, filter) : filter_by_footprint(context, filter);
 }
 
-template <class T, class Function>
-__global__ void tabulate_kernel(T* target, int64_t count, Function function) {
-  constexpr int kBatch = 4;  // A thread has this many loads in flight.
-  for (int64_t first = grid_thread_index(); first < count; first += kBatch * grid_thread_count()) {
-    T values[kBatch];
-#pragma unroll
-    for (int k = 0; k < kBatch; ++k) values[k] = function(min(first + k * grid_thread_count(), count - 1));
-#pragma unroll
-    for (int k = 0; k < kBatch; ++k) {
-      if (const int64_t i = first + k * grid_thread_count(); i < count) target[i] = values[k];
-    }
-  }
+// A thread has kBatch elements in flight. That helps only a function that has no loop of its own.
+template <int kBatch, class T, class Function>
+__global__ void __launch_bounds__(kThreads, 4) tabulate_kernel(T* target, int64_t count, Function function) {
+  const int64_t start = int64_t(blockIdx.x) * kBatch * kThreads;
+  for_each_batched<kBatch>(
+      threadIdx.x, kThreads, min(count - start, kBatch * kThreads),
+      [&](int i) { return function(start + i); }, [&](int i, T value) { target[start + i] = value; });
 }
 
+template <int kBatch>
+struct Tabulate {
+  Context& context;
+
+  template <class T, class Function>
+  void operator()(T* target, int64_t count, Function function) const {
+    launch<tabulate_kernel<kBatch, T, Function>>(context, {ceil_div(count, kBatch * kThreads), kThreads},
+                                                 target, count, function);
+  }
+};
+
 void find_sources_on_gpu(Context& context, const Filter& filter) {
-  const auto tabulate = [&]<class T, class Function>(T* target, int64_t count, Function function) {
-    launch<tabulate_kernel<T, Function>>(context, grid_stride_shape(count), target, count, function);
-  };
-  find_sources_by_records(context, filter, tabulate, filter_by_best_method);
+  find_sources_by_records(context, filter, Tabulate<4>{context}, filter_by_best_method);
+}
+
+void sum_on_gpu(Context& context, const Filter& filter, const int32_t* sources) {
+  sum_by_searching(filter, sources, Tabulate<1>{context});
 }
 
 }  // namespace
 
 GPUOPS_EXPORT(apply_filter, filter_by_best_method);
 GPUOPS_EXPORT(find_sources, find_sources_on_gpu);
+GPUOPS_EXPORT(sum_to_sources, sum_on_gpu);
 
 }  // namespace gpuops::morphology

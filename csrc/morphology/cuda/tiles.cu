@@ -16,10 +16,14 @@ namespace gpuops::morphology {
 namespace {
 
 constexpr int kThreads = 256, kTileColumns = 256;  // The columns include the halo.
-constexpr int kBlocks =
-    4;  // They overlap one block's loads with the others' work, and leave a thread 64 registers.
-constexpr int kMostHalo = 64;                // This on each side leaves half of a tile for outputs.
-constexpr int kMostSharedBytes = 112 << 10;  // A tile any taller would be alone on a multiprocessor.
+
+// Four blocks overlap one block's loads with the others' work, and leave each thread 64 registers.
+constexpr int kBlocks = 4;
+
+// Past these limits, a pass of its own costs less than the halo.
+constexpr int kMostHalo = 64;  // This on each side leaves half of a tile for outputs.
+constexpr int kTallestBox = 81, kTallestBoxOfBytes = 255;
+constexpr int kMostSharedBytes = 112 << 10;  // A larger tile would be alone on a multiprocessor.
 
 // The odd pitch puts the sets in different banks.
 constexpr int kSets = 8, kSetPitch = kTileColumns + 1;
@@ -128,7 +132,7 @@ int shared_bytes_for(DType dtype, Reach down) {
 }  // namespace
 
 bool fits_down_a_tile(DType dtype, Reach reach) {
-  return reach.size() < kMostSharedBytes / kTileColumns &&
+  return reach.size() <= (width_of(dtype) == 1 ? kTallestBoxOfBytes : kTallestBox) &&
          shared_bytes_for(dtype, reach) <= min(kMostSharedBytes, current_device().shared_per_block);
 }
 
