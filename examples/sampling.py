@@ -1,4 +1,4 @@
-"""Samples from a Hugging Face model with `top_k_top_p`, and checks and times it beside transformers' filters.
+"""Samples from a Hugging Face model with `sample`, and checks and times it beside transformers' filters.
 
     python examples/sampling.py --prompt "The ferry left the harbour" --top-k 50 --top-p 0.9
 
@@ -16,6 +16,7 @@ from transformers import (
     AutoTokenizer,
     LogitsProcessor,
     LogitsProcessorList,
+    PreTrainedModel,
     TopKLogitsWarper,
     TopPLogitsWarper,
 )
@@ -29,7 +30,7 @@ Processor = Callable[..., Tensor]
 
 
 class TopKTopP(LogitsProcessor):
-    """All that `generate` needs. Turn its own filters off, with `top_k=0` and `top_p=1.0`."""
+    """The filter for `model.generate`, which draws by itself. Pass it `top_k=0` and `top_p=1.0` too."""
 
     def __init__(self, k: int, p: float) -> None:
         self.k, self.p = k, p
@@ -38,13 +39,19 @@ class TopKTopP(LogitsProcessor):
         return torch_gpuops.top_k_top_p(scores, self.k, self.p)
 
 
-class Recorder(LogitsProcessor):
-    def __init__(self) -> None:
-        self.steps: list[Tensor] = []
-
-    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
-        self.steps.append(scores.clone())
-        return scores
+@torch.no_grad()
+def generate(
+    model: PreTrainedModel, tokens: Tensor, count: int, k: int, p: float
+) -> tuple[Tensor, list[Tensor]]:
+    """Returns the rows with `count` more tokens, and the logits of each step. No draw waits for the GPU."""
+    newest, cache, steps = tokens, None, []
+    for _ in range(count):
+        output = model(newest, past_key_values=cache, use_cache=True)
+        logits, cache = output.logits[:, -1], output.past_key_values
+        newest = torch_gpuops.sample(logits, k, p)[:, None]
+        tokens = torch.cat([tokens, newest], 1)
+        steps.append(logits)
+    return tokens, steps
 
 
 def transformers_filters(k: int, p: float) -> Processor:
@@ -69,9 +76,8 @@ def compare(logits: Tensor, ours: Tensor, k: int, p: float) -> tuple[Tensor, Ten
     return is_same, ((ours == theirs) | is_doubtful).all(-1)
 
 
-def seconds_a_step(processor: Processor, logits: Tensor) -> float:
-    scope = {"processor": processor, "logits": logits}
-    timer = Timer("processor(None, logits)", globals=scope, num_threads=torch.get_num_threads())
+def seconds_of(call: Callable[[], Tensor]) -> float:
+    timer = Timer("call()", globals={"call": call}, num_threads=torch.get_num_threads())
     return timer.blocked_autorange(min_run_time=0.1).median
 
 
@@ -82,7 +88,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--top-k", type=int, default=50, help="0 keeps all")
     parser.add_argument("--top-p", type=float, default=0.9, help="1 keeps all")
     parser.add_argument("--samples", type=int, default=4)
-    parser.add_argument("--tokens", type=int, default=32, help="the most that a sample adds")
+    parser.add_argument("--tokens", type=int, default=32, help="how many each sample adds")
     parser.add_argument("--device", choices=["cuda", "cpu"], help="by default cuda if there is a GPU")
     options = parser.parse_args(arguments)
     device = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
@@ -100,22 +106,14 @@ def main(arguments: list[str] | None = None) -> None:
 
     torch.manual_seed(0)
     k, p = options.top_k, options.top_p
-    before, ours, after = Recorder(), TopKTopP(k, p), Recorder()
-    samples = model.generate(
-        **tokenizer(options.prompt, return_tensors="pt").to(device),
-        logits_processor=LogitsProcessorList([before, ours, after]),
-        do_sample=True,
-        top_k=0,
-        top_p=1.0,
-        max_new_tokens=options.tokens,
-        num_return_sequences=options.samples,
-        pad_token_id=tokenizer.eos_token_id,
-    )
+    prompt = tokenizer(options.prompt, return_tensors="pt").input_ids.to(device)
+    samples, steps = generate(model, prompt.expand(options.samples, -1), options.tokens, k, p)
     for text in tokenizer.batch_decode(samples, skip_special_tokens=True):
         print(repr(text))
 
-    steps = [compare(logits, kept, k, p) for logits, kept in zip(before.steps, after.steps, strict=True)]
-    is_same, is_explained = (torch.cat(flags) for flags in zip(*steps, strict=True))
+    # `sample` draws from just the tokens that `top_k_top_p` keeps.
+    verdicts = [compare(logits, TopKTopP(k, p)(samples, logits), k, p) for logits in steps]
+    is_same, is_explained = (torch.cat(flags) for flags in zip(*verdicts, strict=True))
     if not is_explained.all():
         parser.exit(
             1, f"transformers keeps other tokens in {(~is_explained).sum()} of {len(is_same)} draws\n"
@@ -124,11 +122,14 @@ def main(arguments: list[str] | None = None) -> None:
     if not is_same.all():
         print("The others differ only by ties, or by tokens whose running mass is next to p.")
 
-    logits = before.steps[-1]
-    print(f"Filtering one step's {list(logits.shape)} logits on {device} takes:")
-    processors: dict[str, Processor] = {"gpuops": ours, "transformers": transformers_filters(k, p)}
-    for name, processor in processors.items():
-        print(f"{name:14}{1000 * seconds_a_step(processor, logits):8.3f} ms")
+    logits, theirs = steps[-1], transformers_filters(k, p)
+    print(f"Drawing from one step's {list(logits.shape)} logits on {device} takes:")
+    draws = {
+        "gpuops": lambda: torch_gpuops.sample(logits, k, p),
+        "transformers": lambda: theirs(samples, logits).softmax(-1).multinomial(1),
+    }
+    for name, draw in draws.items():
+        print(f"{name:14}{1000 * seconds_of(draw):8.3f} ms")
 
 
 if __name__ == "__main__":

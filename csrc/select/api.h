@@ -15,31 +15,10 @@
 
 #include "core/entry.h"
 #include "core/indices.h"
+#include "core/numbers.h"
 #include "core/strided_rows.h"
 
 namespace gpuops::select {
-
-// A contiguous array of parameters, of any real dtype. An array of one number serves for every index.
-struct Numbers {
-  const void* data = nullptr;  // It is null if an optional parameter is not given.
-  DType dtype{};
-  int64_t count = 0;
-  bool is_on_host = false;  // The numbers may be in host memory even if the rows are on a GPU.
-
-  // The CUDA code copies a few numbers from the host to here, so that they travel in a kernel's arguments.
-  bool is_inline = false;
-  uint64_t copy[4] = {};
-
-  template <class Value>
-  GPUOPS_HD Value at(int64_t index) const {
-    return read_as<Value>(dtype, is_inline ? copy : data, count == 1 ? 0 : index);
-  }
-
-  // Reads an integer of any size as a number of elements, clamped to [0, most].
-  GPUOPS_HD int64_t size_at(int64_t index, int64_t most) const {
-    return dtype == DType::kUInt64 ? min(at<uint64_t>(index), most) : clamp(at<int64_t>(index), 0, most);
-  }
-};
 
 // Receives the selected elements and their positions. Both arrays are contiguous, with the shape
 // [rows / inner, per_row, inner]. With an `inner` of 1, each row's results are neighbours.
@@ -105,14 +84,5 @@ struct Neighbours {
 };
 
 inline Entry<void(Context&, const Neighbours&)> find_neighbours{"select", "find_neighbours"};
-
-// The rows are floats. Each keeps its k greatest logits, and of those the fewest whose softmax mass reaches
-// p.
-struct TopKTopP {
-  Numbers k, p;  // Each is optional, and has one number, or one for each row. A k below 1 keeps all.
-  void* output;  // It is [rows, length] and contiguous, and gets -inf for the logits that are dropped.
-};
-
-inline Entry<void(Context&, const StridedRows&, const TopKTopP&)> top_k_top_p{"select", "top_k_top_p"};
 
 }  // namespace gpuops::select

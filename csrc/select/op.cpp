@@ -1,43 +1,15 @@
-// topk, kthvalue, quantile and top_k_top_p: checks the arguments, allocates the results, and calls api.h.
+// topk, kthvalue and quantile: checks the arguments, allocates the results, and calls api.h.
 #include <ATen/Context.h>
 
 #include <limits>
 
+#include "binding/numbers.h"
 #include "binding/row_view.h"
 #include "select/api.h"
 #include "select/quantile.h"
 
 namespace gpuops::select {
 namespace {
-
-// Numbers, with the tensor that keeps their memory alive.
-struct HeldNumbers {
-  Tensor tensor;
-  Numbers numbers;
-
-  HeldNumbers() = default;
-
-  // The numbers may be on the host, wherever the input is.
-  HeldNumbers(const Call& call, const char* argument, const Tensor& given) : tensor(given.contiguous()) {
-    if (!given.is_cpu()) call.require_same_device(argument, given);
-    numbers = {tensor.const_data_ptr(), call.real_dtype(argument, given.scalar_type()), given.numel(),
-               given.is_cpu()};
-  }
-
-  // Only numbers on the host are checked. Reading those on a GPU would wait for it.
-  template <class IsValid>
-  void require_each(const Call& call, const char* argument, const char* accepted, IsValid is_valid) const {
-    for (int64_t i = 0; numbers.is_on_host && i < numbers.count; ++i) {
-      const double number = numbers.at<double>(i);
-      call.require(is_valid(number), argument, " must be ", accepted, ", got ", number);
-    }
-  }
-};
-
-void require_integers(const Call& call, const char* argument, const OptionalTensor& tensor) {
-  if (!is_given(tensor)) return;
-  call.require_dtype(at::isIntegralType(tensor->scalar_type(), false), argument, "an integer type", *tensor);
-}
 
 // Allocates the values and indices for `count` elements from each row along `dim`.
 struct Selection {
@@ -207,34 +179,6 @@ std::tuple<Tensor, Tensor, Tensor> quantile_neighbours(const Tensor& sorted, con
   return {std::move(positions), std::move(weights), std::move(slopes)};
 }
 
-// Accepts one number, or one for each row. A tensor with as many dimensions as the logits must end in a size
-// of 1, as `keepdim` leaves it.
-HeldNumbers for_each_row(const Call& call, const char* argument, const OptionalTensor& given,
-                         const Shape& rows) {
-  if (!is_given(given)) return {};
-  const bool ends_in_one = given->dim() == int64_t(rows.size()) + 1 && given->size(-1) == 1;
-  if (given->numel() == 1 && (ends_in_one || given->dim() <= int64_t(rows.size())))
-    return {call, argument, *given};
-  return {call, argument, call.broadcast(argument, ends_in_one ? given->squeeze(-1) : *given, rows)};
-}
-
-Tensor filter_logits(const Tensor& logits, const OptionalTensor& k, const OptionalTensor& p) {
-  Call call("top_k_top_p", "logits", logits);
-  const DType dtype = call.real_dtype("logits", logits);
-  call.require_dtype(is_float(dtype), "logits", "float16, bfloat16, float32 or float64", logits);
-  require_integers(call, "k", k);
-  RowView view(logits, dtype);
-  view.work_along(call, -1);
-  const Shape rows = view.shape_with({});
-  const HeldNumbers counts = for_each_row(call, "k", k, rows), masses = for_each_row(call, "p", p, rows);
-  masses.require_each(call, "p", "at least 0", [](double mass) { return mass >= 0; });
-
-  Tensor result = call.empty(logits.sizes(), logits.scalar_type());
-  if (result.numel() > 0)
-    top_k_top_p(call, view.rows(), {counts.numbers, masses.numbers, result.mutable_data_ptr()});
-  return result;
-}
-
 }  // namespace
 
 GPUOPS_KERNELS(library) {
@@ -243,7 +187,6 @@ GPUOPS_KERNELS(library) {
   library.impl("quantile", TORCH_FN(quantile));
   library.impl("_quantile_elements", TORCH_FN(quantile_elements));
   library.impl("_quantile_neighbours", TORCH_FN(quantile_neighbours));
-  library.impl("top_k_top_p", TORCH_FN(filter_logits));
 }
 
 }  // namespace gpuops::select

@@ -4,7 +4,7 @@ import re
 
 import pytest
 import torch
-from transformers import GPT2Config, GPT2LMHeadModel, GPT2Tokenizer
+from transformers import GPT2Config, GPT2LMHeadModel, GPT2Tokenizer, LogitsProcessorList
 
 import torch_gpuops
 from examples import sampling
@@ -33,6 +33,15 @@ def test_it_samples_checks_and_times(model, device, k, p, capsys):
     assert len(re.findall(r"^'abc[a-z]{0,6}'$", output, re.MULTILINE)) == 4
     assert re.search(r"the same tokens in ([1-9]\d*) of \1 draws", output)
     assert re.findall(r"^(\w+) +[\d.]+ ms$", output, re.MULTILINE) == ["gpuops", "transformers"]
+
+
+def test_the_loop_and_the_processor_decode_greedily_with_a_k_of_1(model):
+    network, prompt = GPT2LMHeadModel.from_pretrained(model), torch.tensor([[1, 2, 3]])
+    options = {"max_new_tokens": 6, "eos_token_id": None, "pad_token_id": 0}
+    greedy = network.generate(prompt, do_sample=False, **options)
+    assert sampling.generate(network, prompt, 6, 1, 1.0)[0].equal(greedy)
+    ours = LogitsProcessorList([sampling.TopKTopP(1, 1.0)])
+    assert network.generate(prompt, do_sample=True, top_k=0, logits_processor=ours, **options).equal(greedy)
 
 
 def test_a_wrong_filter_is_caught(model, monkeypatch, capsys):

@@ -4,12 +4,6 @@ import torch
 
 from tests.operators.entry import ABSURD, Entry, coin_flips, ids, quarters, values, zeros
 
-
-def steep_logits(side):
-    """Masses 1/2, 1/4 and so on, in any order: no running mass is near a p that the samples use."""
-    return torch.rand(3, side, side + 2).argsort(-1) * -0.6931472
-
-
 # fmt: off
 ENTRIES = [
     Entry(
@@ -55,24 +49,6 @@ ENTRIES = [
             ("mask", [zeros(5, dtype=torch.bool)], "broadcast to"),
         ],
         on_host={"q on the host": ("q",)},
-    ),
-    Entry(
-        "top_k_top_p",
-        samples={
-            "on the host": lambda n: {
-                "logits": steep_logits(n).bfloat16(), "k": torch.tensor(5), "p": torch.tensor([0.6])},
-            "by row": lambda n: {
-                "logits": steep_logits(n), "k": torch.randint(0, 6, (3, n)),
-                "p": quarters(3, n, 1) / 2 - 0.02},
-        },
-        bad_arguments=[
-            ("logits", [zeros(3, dtype=torch.int32)], "float16, bfloat16, float32 or float64"),
-            ("k", [zeros(), zeros(dtype=torch.bool), 0.5], "an integer type"),
-            ("k", [zeros(3, dtype=torch.int64)], "broadcast to"),
-            ("p", [[0.5, 0.5], zeros(3, 10, 12), zeros(1, 1, 1, 1)], "broadcast to"),
-        ],
-        without_gradient=("p",),
-        on_host={"on the host": ("k", "p")},
     ),
 ]
 # fmt: on

@@ -1,19 +1,9 @@
 """The differentiable functions of the family `select`, beside the same computation in plain torch."""
 
-import math
-
 import torch
-from torch.nn import functional
 
 import torch_gpuops as g
 from tests.support.gradients import Case, pattern
-
-
-def top_p(logits, k, p):
-    ordered, order = logits.sort(descending=True)
-    masses = ordered[..., :k].softmax(-1)
-    is_dropped = functional.pad(masses.cumsum(-1) - masses >= p, (0, logits.shape[-1] - k), value=True)
-    return logits.masked_fill(is_dropped.scatter(-1, order, is_dropped), -math.inf)
 
 
 def quantiles(interpolation):
@@ -43,7 +33,5 @@ CASES = [
          lambda x, q: x.movedim(1, 0).flatten(1).quantile(q, 1).view(2, 1, 2, 1), [(3, 2, 3), (2,)]),
     Case("quantile-mask", lambda x: g.quantile(x, 0.4, -1, mask=pattern(x, 7) > 0),
          lambda x: x[:, pattern(x, 7) > 0].quantile(0.4, -1), [(2, 7)]),
-    Case("top_k_top_p", lambda x: g.top_k_top_p(3 * x, 5, 0.7).softmax(-1),
-         lambda x: top_p(3 * x, 5, 0.7).softmax(-1), [(2, 8)]),
 ]
 # fmt: on

@@ -5,7 +5,6 @@ import torch
 
 from tests.support import random_values
 from tests.support.selection import KINDS
-from tests.support.selection_cases import top_k_top_p
 from tests.support.selection_methods import METHODS, every_method
 from torch_gpuops import kthvalue, topk
 
@@ -21,8 +20,7 @@ DTYPES = {
 def test_every_method_on_every_kind_of_row(device, method, is_varied):
     for case in METHODS[device, method]:
         for dtype in DTYPES[is_varied]:
-            if dtype.is_floating_point or case.operator is not top_k_top_p:
-                case.run(device, method, dtype, KINDS, is_varied)
+            case.run(device, method, dtype, KINDS, is_varied)
 
 
 @pytest.mark.parametrize("dtype", [torch.int16, torch.float64], ids=str)

@@ -1,7 +1,5 @@
 """The family `select` at sizes where 32-bit offsets and counters fail."""
 
-from math import inf
-
 import pytest
 import torch
 
@@ -42,18 +40,6 @@ def test_quantile(length):
     assert ops.quantile(values, 0, mask=values > 0).item() == 1
 
 
-@pytest.mark.parametrize("length", LENGTHS[2::2])
-def test_top_k_top_p(length):
-    logits = torch.zeros(length, dtype=torch.float16, device="cuda")
-    logits[-1] = 1
-    for k, p, zeros, slack in [
-        (length - 2, None, length - 3, 0),
-        (None, 0.75, length * 3 // 4, length // 10**5),
-    ]:
-        result, low, high = ops.top_k_top_p(logits, k, p), zeros - slack, zeros + slack
-        assert [result[:low].min().item(), result[high:-1].max().item(), result[-1].item()] == [0, -inf, 1]
-
-
 def test_selection_from_a_million_rows():
     rows, length = 2**20 + 1, 4100
     values = torch.zeros(rows, length, dtype=torch.float16, device="cuda")
@@ -63,7 +49,3 @@ def test_selection_from_a_million_rows():
     assert ops.topk(values, 2).indices.equal(torch.stack([peaks, torch.zeros_like(peaks)], 1))
     assert ops.kthvalue(values, length).indices.equal(peaks)
     assert ops.quantile(values, 1, 1).equal(heights)
-    result = ops.top_k_top_p(values, p=0.9)
-    assert result[each, peaks].equal(heights)
-    result[each, peaks] = -inf
-    assert result.max().item() == -inf

@@ -14,7 +14,6 @@ from tests.support import as_numpy, bits_of, laid_out, random_bits, random_value
 from torch_gpuops._methods import forcing
 
 INTERPOLATIONS = ["linear", "lower", "higher", "nearest", "midpoint"]
-MASS_TOLERANCE = 1e-5
 
 
 def worst_value(dtype, largest):
@@ -24,7 +23,7 @@ def worst_value(dtype, largest):
     return low if largest else high
 
 
-def _where(condition, tensor, value):
+def filled_unless(condition, tensor, value):
     fill = bits_of(torch.tensor(value, dtype=tensor.dtype))
     return torch.where(condition, bits_of(tensor), fill).view(tensor.dtype)
 
@@ -55,7 +54,7 @@ def _within_ulps(length, dtype):
 
 def _periodic(length, dtype):
     """A sample at a power of two sees only the greatest, or none of them."""
-    return _where(torch.arange(length) % 32 != 0, _normal(length, dtype), 100)
+    return filled_unless(torch.arange(length) % 32 != 0, _normal(length, dtype), 100)
 
 
 KINDS = {
@@ -64,7 +63,7 @@ KINDS = {
     "constant": lambda length, dtype: torch.ones(length, dtype=dtype),
     "rising": _rising,
     "falling": lambda length, dtype: bits_of(_rising(length, dtype)).flip(0).view(dtype),
-    "mostly least": lambda length, dtype: _where(
+    "mostly least": lambda length, dtype: filled_unless(
         torch.rand(length) < 0.1, _normal(length, dtype), worst_value(dtype, True)
     ),
     "within 100 ulps": _within_ulps,
@@ -79,7 +78,7 @@ def rows_of(kinds, length, dtype, count=None):
     return torch.stack([KINDS[kinds[row % len(kinds)]](length, dtype) for row in range(count or len(kinds))])
 
 
-class _Trial:
+class Trial:
     """Calls an operator on one input, and says in a failure what was called."""
 
     def __init__(self, operator, input, device, layout, methods):
@@ -124,7 +123,7 @@ def _taken(rows, order):
 
 
 def check_topk(input, device, ks, dim=-1, largest=True, *, layout="contiguous", methods=(), **options):
-    trial = _Trial("topk", input, device, layout, methods)
+    trial = Trial("topk", input, device, layout, methods)
     rows = input.movedim(dim, -1)
     order = _order(rows, descending=largest)
     if (lengths := options.get("lengths")) is not None:
@@ -137,13 +136,13 @@ def check_topk(input, device, ks, dim=-1, largest=True, *, layout="contiguous", 
             best, (indices, moves) = best.sort().values, indices.sort()
             values = _taken(values, moves)
         trial.expect("indices, with dim last", indices, best.to(options.get("index_dtype") or torch.int64))
-        padded = _where(best >= 0, _taken(rows, best.clamp(min=0)), worst_value(input.dtype, largest))
+        padded = filled_unless(best >= 0, _taken(rows, best.clamp(min=0)), worst_value(input.dtype, largest))
         trial.expect("values, with dim last", values, padded)
     return trial.taken
 
 
 def check_kthvalue(input, device, ks, dim=-1, keepdim=False, *, layout="contiguous", methods=()):
-    trial = _Trial("kthvalue", input, device, layout, methods)
+    trial = Trial("kthvalue", input, device, layout, methods)
     order = _order(input, dim)
     for k in ks:
         values, indices = trial(k, dim, keepdim)
@@ -177,7 +176,7 @@ def _rounded_once(values, dtype):
 
 
 def check_quantile(input, device, q, dim=-1, keepdim=False, *, layout="contiguous", methods=(), **options):
-    trial = _Trial("quantile", input, device, layout, methods)
+    trial = Trial("quantile", input, device, layout, methods)
     actual = trial(q=q, dim=dim, keepdim=keepdim, **options)
 
     along = range(input.dim()) if dim is None else [d % input.dim() for d in np.atleast_1d(dim).tolist()]
@@ -219,32 +218,6 @@ def check_quantile_elements(rows, device, q, *, ignore_nan, methods=()):
     is_nan = counts == 0 if ignore_nan else counts < rows.shape[-1]
     actual = actual.cpu().T
     assert torch.equal(actual.isnan(), is_nan.expand_as(actual))
-    assert torch.equal(bits_of(_where(~is_nan, actual, 0)), bits_of(_where(~is_nan, expected, 0)))
-
-
-def check_top_k_top_p(logits, device, settings, *, layout="contiguous", methods=()):
-    """`settings` are pairs of k and p."""
-    trial = _Trial("top_k_top_p", logits, device, layout, methods)
-    falling, order = logits.double().sort(descending=True, stable=True)
-    length, greatest = logits.shape[-1], falling[..., :1]
-    ranks = torch.empty_like(order).scatter_(-1, order, torch.arange(length).expand(order.shape))
-    is_greatest = (falling == greatest) | falling.isnan()
-    sums = (falling - greatest).exp().where(greatest.isfinite(), is_greatest).cumsum(-1)
-
-    def by_row(numbers):
-        numbers = torch.as_tensor(numbers, dtype=torch.float64)
-        return (numbers if numbers.dim() == logits.dim() else numbers[..., None]).expand(greatest.shape)
-
-    for k, p in settings:
-        actual = trial(k=k, p=p)
-        most, mass = by_row(0 if k is None else k), by_row(1 if p is None else p)
-        most = most.where(most >= 1, length).clamp(max=length).long()
-        running = sums / sums.gather(-1, most - 1)
-        low, high = (
-            ((running < mass + slack).sum(-1, keepdim=True) + 1).minimum(most).where(mass < 1, most)
-            for slack in (-MASS_TOLERANCE, MASS_TOLERANCE)
-        )
-        count = (actual != -inf).sum(-1, keepdim=True)
-        name = f"rows kept {count.flatten()[:9].tolist()}, for {low.flatten()[:9].tolist()} or a few more"
-        trial.expect(name, actual, _where(ranks < count.clamp(low, high), logits, -inf))
-    return trial.taken
+    assert torch.equal(
+        bits_of(filled_unless(~is_nan, actual, 0)), bits_of(filled_unless(~is_nan, expected, 0))
+    )

@@ -11,7 +11,6 @@ from tests.support.selection import (
     check_kthvalue,
     check_quantile,
     check_quantile_elements,
-    check_top_k_top_p,
     check_topk,
     rows_of,
 )
@@ -43,18 +42,12 @@ def quantile(input, device, count, methods, is_varied):
     return check_quantile(input.T, device, torch.tensor(q), 0, methods=methods, **options)
 
 
-def top_k_top_p(input, device, setting, methods, is_varied):
-    k, p = (torch.full([len(input)], one) if is_varied and one else one for one in setting)
-    layout = "reversed dims" if is_varied else "offset"
-    return check_top_k_top_p(input, device, [(k, p)], layout=layout, methods=methods)
-
-
 @dataclass(frozen=True)
 class Case:
     """Calls of an operator on rows of one length.
 
     Args:
-        settings: For each call its k, its number of quantiles, or its k and p.
+        settings: For each call its k, or its number of quantiles.
         rows: By default one of each kind.
         beside: Further methods to force.
         wide_kib: The shared memory that the method needs for 64-bit elements. With less, another one serves.

@@ -3,36 +3,21 @@
 import pytest
 
 from tests.support import selection_topk_methods
-from tests.support.selection_cases import Case, beside, quantile, ranks, top_k_top_p, topk
+from tests.support.selection_cases import Case, beside, quantile, ranks, topk
 
-SAMPLED = [
-    *selection_topk_methods.SAMPLED,
-    *beside("top_p.block_per_row", Case(top_k_top_p, 20_001, [(None, 0.9), (50, 0.9)])),
-    *beside("top_p.in_parts", Case(top_k_top_p, 30_001, [(None, 0.9), (50, 0.9)])),
-]
-NUCLEI = [
-    Case(top_k_top_p, 100, [(7, 0.8)]),
-    Case(top_k_top_p, 20_003, [(9000, None), (12_000, 0.9999)]),
-]
 CPU_ROWS = [
     *beside("topk.running_bound", Case(topk, 1, [1]), Case(topk, 20_001, [8, 2048])),
     *beside("topk.by_cutoff", Case(topk, 20_001, [8, 9000])),
     *beside("kth.by_cutoff", *ranks(1, [1], [1]), *ranks(20_001, [7000], [3])),
     *beside("kth.by_sorting", Case(quantile, 5000, [3])),
-    *NUCLEI,
 ]
 
 
 METHODS = {
     **selection_topk_methods.METHODS,
-    ("cuda", "top_p.block_per_row"): NUCLEI,
-    ("cuda", "top_p.in_parts"): [
-        Case(top_k_top_p, 30_003, [(40, 0.8), (9000, None), (None, 0.9), (12_000, 0.9999)])
-    ],
-    ("cuda", "top_p.whole_grid"): NUCLEI,
-    ("cuda", "select.margin.safe"): SAMPLED,
-    ("cuda", "select.margin.too_narrow"): SAMPLED,
-    ("cuda", "select.margin.too_wide"): SAMPLED,
+    ("cuda", "select.margin.safe"): selection_topk_methods.SAMPLED,
+    ("cuda", "select.margin.too_narrow"): selection_topk_methods.SAMPLED,
+    ("cuda", "select.margin.too_wide"): selection_topk_methods.SAMPLED,
     ("cpu", "topk.rows_in_lanes"): [Case(topk, 8, [1, 8], 35), Case(topk, 1000, [5, 64])],
     ("cpu", "topk.running_bound"): [Case(topk, 9, [2, 9]), Case(topk, 9001, [1, 100, 2048])],
     ("cpu", "topk.by_cutoff"): [Case(topk, 9, [2, 9]), Case(topk, 9001, [1, 5000, 9001])],

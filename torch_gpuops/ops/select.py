@@ -1,9 +1,8 @@
 """Selection: the best few of each row, or its values at some ranks, without sorting it.
 
-All four follow `radix_sort`'s order: ties keep their order, -0 ties with +0, and NaNs tie and are greatest.
+All three follow `radix_sort`'s order: ties keep their order, -0 ties with +0, and NaNs tie and are greatest.
 """
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal
@@ -13,13 +12,14 @@ from torch import Tensor
 from torch.compiler import is_compiling
 
 from .._dispatch.checks import wrap_dim, wrap_dims
-from .._dispatch.declaration import Backward, Composite, Operator, Undefined
-from .._dispatch.dimensions import Along, Broadcast, Last, Over, PerRow, Shared
+from .._dispatch.declaration import Backward, Operator, Undefined
+from .._dispatch.dimensions import Along, Broadcast, Over, PerRow, Shared
 from .._dispatch.registry import register
 from . import _quantile_backward
 from ._indexing import put_back
+from .sampling import top_k_top_p  # noqa: F401
 
-__all__ = ["kthvalue", "quantile", "top_k_top_p", "topk"]
+__all__ = ["kthvalue", "quantile", "topk"]
 
 
 def topk(
@@ -84,23 +84,6 @@ def quantile(
     return _quantile(input, q, dim, keepdim, interpolation, mask, ignore_nan)
 
 
-def top_k_top_p(logits: Tensor, k: int | Tensor | None = None, p: float | Tensor | None = None) -> Tensor:
-    """The logits, with all that top-k and then top-p sampling drop along the last dimension set to -inf.
-
-    The same row always keeps the same tokens, in any batch. They differ from those that float64 would keep
-    only by tokens whose running mass is within 1e-5 of `p`.
-
-    Args:
-        logits: Any float dtype.
-        k: Keep the `k` greatest, or all for `k < 1`.
-        p: Of those, keep the fewest whose softmax mass reaches `p`, and at least one. Keep all for `p >= 1`.
-            A greatest logit that is not finite shares all the mass with its equals. Like `k`, `p` may be a
-            tensor, on the logits' device or the CPU, that broadcasts to their shape without the last
-            dimension, or with a 1 in its place.
-    """
-    return _top_k_top_p(logits, k, p)
-
-
 def _fake_topk(
     input: Tensor, k: int, dim: int, index_dtype: torch.dtype | None, **_: Any
 ) -> tuple[Tensor, ...]:
@@ -130,11 +113,6 @@ def _backward(
     if not keepdim:
         gradient, indices = gradient.unsqueeze(dim), indices.unsqueeze(dim)
     return put_back(gradient, indices, dim, shape, is_permutation=False)
-
-
-def _masked_logits(logits: Tensor, k: Tensor | None, p: Tensor | None) -> Tensor:
-    is_dropped = torch.ops.gpuops.top_k_top_p.default(logits, k, p).isneginf()
-    return torch.where(is_dropped, -math.inf, logits).contiguous()
 
 
 _topk = register(
@@ -182,16 +160,5 @@ register(
         gradient=Undefined("input"),
         lineups={"q": Shared()},
         may_be_on_host=("q",),
-    )
-)
-_top_k_top_p = register(
-    Operator(
-        "select",
-        "top_k_top_p(Tensor logits, Tensor? k=None, Tensor? p=None) -> Tensor",
-        Last(1),
-        fake=lambda logits, **_: logits.new_empty(logits.shape),
-        gradient=Composite(_masked_logits, of=("logits",)),
-        lineups={"k": PerRow(or_keepdim=True), "p": PerRow(or_keepdim=True)},
-        may_be_on_host=("k", "p"),
     )
 )

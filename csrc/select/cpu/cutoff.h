@@ -42,24 +42,19 @@ struct Bins {
   KeyCensus<Word> seen;  // This describes the keys in all the bins.
   // Neighbours often share a bin. They take turns at its two counters, so as not to wait for each other.
   int64_t counters[kCount][2]{};
-  uint64_t weights[kCount]{};  // These are not used if every key weighs 1.
 
   int64_t count(int bin) const { return counters[bin][0] + counters[bin][1]; }
 
   void operator+=(const Bins& other) {
     seen += other.seen;
-    for (int bin = 0; bin < kCount; ++bin) {
-      counters[bin][0] += other.count(bin);
-      weights[bin] += other.weights[bin];
-    }
+    for (int bin = 0; bin < kCount; ++bin) counters[bin][0] += other.count(bin);
   }
 };
 
-// Narrows `census` to the bin in which the running weight reaches `target`, and subtracts the weight of the
-// earlier bins from `target`.
-template <class Word, class Weigh>
-void narrow(const Row<Word>& row, KeyCensus<Word>& census, uint64_t& target, const Weigh& weigh) {
-  constexpr bool kCounts = std::is_same_v<Weigh, Unweighted>;
+// Narrows `census` to the bin that holds the last of its `kept` least keys, and subtracts the keys of the
+// earlier bins from `kept`.
+template <class Word>
+void narrow(const Row<Word>& row, KeyCensus<Word>& census, int64_t& kept) {
   const KeyRange<Word> range = census.range;
   const int shift = max(int(std::bit_width(range.high - range.low)) - kBinBits, 0);
   const auto bins = row.template reduce<Bins<Word>>([&](Bins<Word>& own, Word* keys, int count) {
@@ -68,42 +63,35 @@ void narrow(const Row<Word>& row, KeyCensus<Word>& census, uint64_t& target, con
     const auto bin_of = [low = range.low, shift](Word key) { return (key - low) >> shift; };
     const KeyRange<Word> seen = range_of(keys, count);
     own.seen += {seen, count};
-    if (kCounts && bin_of(seen.low) == bin_of(seen.high))
-      return void(own.counters[bin_of(seen.low)][0] += count);
-    vectorised([=, &own, &weigh] {
+    if (bin_of(seen.low) == bin_of(seen.high)) return void(own.counters[bin_of(seen.low)][0] += count);
+    vectorised([=, &own] {
 #pragma GCC unroll 2
-      for (int i = 0; i < count; ++i) {
-        const Word bin = bin_of(keys[i]);
-        ++own.counters[bin][i & 1];
-        if constexpr (!kCounts) own.weights[bin] += weigh(keys[i]);
-      }
+      for (int i = 0; i < count; ++i) ++own.counters[bin_of(keys[i])][i & 1];
     });
   });
-  const auto weight_of = [&](int bin) { return kCounts ? uint64_t(bins.count(bin)) : bins.weights[bin]; };
   int bin = 0;
-  for (; target > weight_of(bin); ++bin) target -= weight_of(bin);
+  for (; kept > bins.count(bin); ++bin) kept -= bins.count(bin);
   const Word low = range.low + (Word(bin) << shift);
   const Word high = low + min((Word(1) << shift) - 1, bins.seen.range.high - low);
   census = {{max(low, bins.seen.range.low), high}, bins.count(bin)};
 }
 
 // Does what `quickselect` does, among those keys of a row that `census` describes.
-template <class Word, class Weigh = Unweighted>
-Cutoff<Word> find_cutoff(const Row<Word>& row, KeyCensus<Word> census, uint64_t target,
-                         const Weigh& weigh = {}) {
+template <class Word>
+Cutoff<Word> find_cutoff(const Row<Word>& row, KeyCensus<Word> census, int64_t kept) {
   const KeyRange<Word>& range = census.range;
-  while (census.count > kMostGathered && range.low < range.high) narrow(row, census, target, weigh);
-  if (range.low == range.high) return {range.low, int64_t(ceil_div(target, weigh(range.low))), census.count};
+  while (census.count > kMostGathered && range.low < range.high) narrow(row, census, kept);
+  if (range.low == range.high) return {range.low, kept, census.count};
 
   Word gathered[kMostGathered];
   if (row.length <= kMostGathered && census.count == row.length)
-    return quickselect(gathered, row.read(0, row.length, gathered), target, weigh);
+    return quickselect(gathered, row.read(0, row.length, gathered), kept);
   std::atomic<int> end = 0;
   row.for_each_batch([&](int, int64_t, Word* keys, int count) {
     count = keep_within(keys, count, range);
     if (count > 0) std::copy_n(keys, count, gathered + end.fetch_add(count));
   });
-  return quickselect(gathered, end, target, weigh);
+  return quickselect(gathered, end, kept);
 }
 
 // How many keys lie below a given one, and how many equal it.
@@ -135,7 +123,7 @@ std::optional<Cutoff<Word>> cutoff_if_sorted(const Row<Word>& row, int64_t count
   const int64_t skipped = clamp(count - size / 2, 0, row.length - size);
   Word nearby[kMostGathered];
   row.read(trend == Trend::kInOrder ? skipped : row.length - skipped - size, size, nearby);
-  const Word key = quickselect(nearby, size, count - skipped, Unweighted{}).key;
+  const Word key = quickselect(nearby, size, count - skipped).key;
   const auto [before, ties] = row.template reduce<KeyRank>([key](KeyRank& own, Word* keys, int size) {
     const int from_here = count_within<Word>(keys, size, {.low = key});
     own += {size - from_here, from_here ? count_within<Word>(keys, size, {key, key}) : 0};

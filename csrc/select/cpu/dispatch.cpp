@@ -78,10 +78,6 @@ void dispatch_quantiles(Context& context, const StridedRows& rows, const Quantil
   quantiles_by_cutoffs(rows, task, parts);
 }
 
-void dispatch_top_k_top_p(Context&, const StridedRows& rows, const TopKTopP& task) {
-  top_k_top_p_by_cutoffs(rows, task, choose_parts(rows));
-}
-
 void find_all_neighbours(Context&, const Neighbours& task) {
   constexpr int64_t kStepsPerQuantile = 16;
   parallel_each(task.rows, kStepsPerQuantile * task.q.count, [task](int64_t row) {
@@ -95,6 +91,5 @@ GPUOPS_EXPORT(top_k, dispatch_top_k);
 GPUOPS_EXPORT(kth_value, dispatch_kth_value);
 GPUOPS_EXPORT(quantiles, dispatch_quantiles);
 GPUOPS_EXPORT(find_neighbours, find_all_neighbours);
-GPUOPS_EXPORT(top_k_top_p, dispatch_top_k_top_p);
 
 }  // namespace gpuops::select

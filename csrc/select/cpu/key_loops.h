@@ -39,11 +39,6 @@ struct Cutoff {
   int64_t kept_ties, ties;
 };
 
-// With this weight, a cutoff keeps a given number of elements. Top-p weighs each by its mass instead.
-struct Unweighted {
-  uint32_t operator()(uint64_t) const { return 1; }
-};
-
 template <class Word>
 GPUOPS_COLD int count_within(const Word* keys, int count, KeyRange<Word> range) {
   Word within = 0;
@@ -141,29 +136,21 @@ Word pivot_for(const Word* keys, int count, int rank) {
   return samples[order[nearest + (2 * rank < count ? 1 : -1)]];
 }
 
-// Returns the cutoff that keeps the fewest least keys whose weight reaches `target`, which is from 1 to the
-// weight of all. Each round weighs the keys below a pivot, and then moves only the side that it needs. The
-// array is overwritten.
-template <class Word, class Weigh>
-Cutoff<Word> quickselect(Word* keys, int count, uint64_t target, const Weigh& weigh) {
-  constexpr bool kCounts = std::is_same_v<Weigh, Unweighted>;
+// Returns the cutoff that keeps the `kept` least keys, from 1 to all. Each round counts the keys below a
+// pivot, and then moves only the side that it needs. The array is overwritten.
+template <class Word>
+Cutoff<Word> quickselect(Word* keys, int count, int64_t kept) {
   for (;;) {
-    const Word pivot = pivot_for(keys, count, kCounts ? target - 1 : count / 2);
-    uint64_t before = 0;
-    if constexpr (kCounts) {
-      before = count - count_within<Word>(keys, count, {.low = pivot});
-    } else {
-      for (int i = 0; i < count; ++i) before += keys[i] < pivot ? weigh(keys[i]) : 0;
-    }
-    if (target <= before) {
+    const Word pivot = pivot_for(keys, count, kept - 1);
+    const int before = count - count_within<Word>(keys, count, {.low = pivot});
+    if (kept <= before) {
       count = keep_within<Word>(keys, count, {.high = pivot - 1});
       continue;
     }
-    target -= before;
-    const int64_t ties = count_within<Word>(keys, count, {pivot, pivot});
-    const uint64_t each = weigh(pivot);
-    if (target <= ties * each) return {pivot, int64_t(ceil_div(target, each)), ties};
-    target -= ties * each;
+    kept -= before;
+    const int ties = count_within<Word>(keys, count, {pivot, pivot});
+    if (kept <= ties) return {pivot, kept, ties};
+    kept -= ties;
     count = keep_within<Word>(keys, count, {.low = pivot + 1});
   }
 }

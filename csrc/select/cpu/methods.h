@@ -21,7 +21,4 @@ void kth_value_by_cutoff(const StridedRows&, const KthValue&, int parts);
 void quantiles_by_cutoffs(const StridedRows&, const Quantiles&, int parts);
 void quantiles_by_sorting(Context&, const StridedRows&, const Quantiles&, int parts);
 
-// top_p.cpp
-void top_k_top_p_by_cutoffs(const StridedRows&, const TopKTopP&, int parts);
-
 }  // namespace gpuops::select

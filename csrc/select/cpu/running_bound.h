@@ -70,13 +70,13 @@ class RunningBest {
           least[i] = min(least[i], keys[first + i]);
       }
     });
-    open_.high = min(open_.high, quickselect(spare_, lanes, k_, Unweighted{}).key);
+    open_.high = min(open_.high, quickselect(spare_, lanes, k_).key);
   }
 
   void trim() {
     if (count_ <= k_) return;
     std::copy_n(keys_, count_, spare_);
-    auto [last, ties, _] = quickselect(spare_, count_, k_, Unweighted{});
+    auto [last, ties, _] = quickselect(spare_, count_, k_);
     for (int i = 0, slot = 0, k = k_; slot < k; ++i) {
       const Word key = keys_[i];
       keys_[slot] = key;

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import FLOATS, INTEGERS, LAYOUTS, around, assert_same_bits, layouts, seeds, shapes
-from tests.support.selection import KINDS, check_top_k_top_p, rows_of
+from tests.support.sampling import check_top_k_top_p
+from tests.support.selection import KINDS, rows_of
 from torch_gpuops import top_k_top_p
 
 every_float = pytest.mark.parametrize("dtype", FLOATS, ids=str)
@@ -125,18 +126,6 @@ def test_a_greatest_that_is_not_finite_shares_all_the_mass_with_its_equals(devic
     assert kept(logits(-inf, -inf), p=0.9) == []
 
 
-@every_float
-@pytest.mark.parametrize("length", [5, 3000, 40_000])
-def test_rows_with_few_and_with_many_logits_that_are_not_finite(device, dtype, length):
-    logits = torch.randn(7, length).to(dtype)
-    logits[0], logits[1], logits[2, 3], logits[3, 1:3] = nan, -inf, -nan, inf
-    logits[4, ::2], logits[5, ::3], logits[5, 1] = inf, nan, inf
-    settings = [(None, 0.6), (3, 0.5), (length // 2, 0.99), (None, 0.0)]
-    on_gpu = ["top_p.block_per_row", "top_p.in_parts", "top_p.whole_grid"]
-    for method in on_gpu if device == "cuda" else ["select.threads.share_rows", "select.threads.own_rows"]:
-        check_top_k_top_p(logits, device, settings, methods=[method])
-
-
 def test_zeros_of_both_signs_tie_and_keep_their_bits(device):
     check_top_k_top_p(torch.tensor([-0.0, 0.0]).repeat(2, 10_000), device, [(3, None), (None, 0.3)])
 
@@ -157,3 +146,33 @@ def test_0_dim_and_empty_inputs(device):
     for shape in [(0, 5), (5, 0)]:
         k = torch.ones(shape[0], dtype=torch.int32, device=device)
         assert top_k_top_p(torch.empty(shape, device=device), k, 0.5).shape == shape
+
+
+@pytest.mark.parametrize("mask", [-1e9, torch.finfo(torch.float32).min])
+def test_finite_masks_and_outliers_stretch_the_range(device, mask):
+    logits = torch.randn(3, 20_000) * torch.tensor([[1], [1e-4], [1e3]])
+    logits[:, 5000:], logits[1, 77] = mask, 3
+    check_top_k_top_p(logits, device, [*USUAL, (4000, 0.999), (12_000, None)])
+
+
+def test_p_at_each_edge_between_sparse_tokens(device):
+    """The estimated masses err by up to a percent, so here a guess often falls on the wrong token."""
+    logits = torch.rand(5000) - 25
+    logits[torch.randperm(5000)[:6]] = falling = torch.tensor([0, -1.003, -2.011, -3.5, -5.007, -6.6])
+    edges = falling.double().softmax(-1).cumsum(-1)[:5]
+    p = torch.cat([edges - 3e-5, edges + 3e-5])
+    counts = top_k_top_p(logits.to(device).expand(10, -1), p=p).isfinite().sum(-1)
+    assert counts.tolist() == [1, 2, 3, 4, 5, 2, 3, 4, 5, 6]
+
+
+def test_subnormals_stay_apart_when_torch_flushes_them():
+    logits = torch.arange(-3000, 3000).mul(2.0**-149).where(torch.arange(6000) % 3 != 0, 0)
+    expected = [top_k_top_p(logits, k) for k in (10, 2500)]
+    torch.set_flush_denormal(True)
+    try:
+        actual = [top_k_top_p(logits, k) for k in (10, 2500)]
+    finally:
+        torch.set_flush_denormal(False)
+    for one, other, k in zip(actual, expected, (10, 2500), strict=True):
+        assert_same_bits(one, other)
+        assert one.isfinite().sum() == k

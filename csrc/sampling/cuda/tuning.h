@@ -1,0 +1,26 @@
+// The sizes by which sampling works on the GPU. They were measured on an H100.
+#pragma once
+
+namespace gpuops::sampling::tuning {
+
+// While one block waits for memory or for its team, the others on its multiprocessor search.
+constexpr int kBlocksPerMultiprocessor = 3;
+
+// The blocks of a multiprocessor have at most this many threads together. More would only repeat the search's
+// bookkeeping more often, and would lack registers.
+constexpr int kMostThreads = 512;
+
+// Within that limit, a block has a thread for about this many vectors.
+constexpr int kVectorsPerThread = 16;
+
+// A row is spread over idle multiprocessors only while each part keeps this many vectors.
+constexpr int kLeastVectorsOfPart = 1024;
+
+// Larger clusters exchange more slowly, and few fit on the GPU at once.
+constexpr int kMostSpreadInCluster = 8;
+
+// A guess has about a bin for this many logits, up to the limit of layout.cuh. A bin of a vocabulary then
+// holds a few hundred, and three bins or more fit among the candidates.
+constexpr int kLogitsPerBin = 32, kLeastBins = 256;
+
+}  // namespace gpuops::sampling::tuning
