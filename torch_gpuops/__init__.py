@@ -35,8 +35,9 @@ from .ops.reduce import (
     softmax_by_key,
 )
 from .ops.running import update_histogram
+from .ops.sampling import sample, top_k_top_p
 from .ops.scan import prefix_sum, ragged_prefix_sum
-from .ops.select import kthvalue, quantile, top_k_top_p, topk
+from .ops.select import kthvalue, quantile, topk
 from .ops.sort import group_by, lexsort, radix_sort, radix_sort_keys, radix_sort_pairs, ragged_sort
 from .ops.threshold import threshold_otsu
 from .ops.unique import Unique, unique, unique_consecutive
@@ -120,6 +121,7 @@ __all__ = [
     "reduce_by_key",
     "remove_red_eye",
     "rgb_to_grayscale",
+    "sample",
     "scatter",
     "softmax_by_key",
     "threshold_otsu",
