@@ -9,7 +9,7 @@ from . import charts, jobs, programs, readme, surveys, tables
 from .tables import rows, rows_except
 
 _HERE = Path(__file__).parent
-_EVERY_SIZE, _KEY_KINDS, _AWKWARD = ".*/every-size", "sort/key-kinds", "select/awkward"
+_EVERY_SIZE, _KEY_KINDS, _AWKWARD = ".*/every-size", "sort/key-kinds", "(select|sampling)/awkward"
 _Surveys = dict[str, list[Result]]
 
 
@@ -40,7 +40,7 @@ def _write_overview(cuda: Run, cpu: Run, surveyed: _Surveys, docs: Path) -> None
         ),
         omissions=tables.omissions(cuda.results + cpu.results),
         headline=charts.headline(on_gpu, hardware, docs / "images/headline.png"),
-        selection=tables.contested(rows(on_gpu, "select")),
+        selection=tables.contested(rows(on_gpu, "select", "sampling")),
         surveys=surveys.summary(**surveyed),
     )
 
