@@ -19,7 +19,6 @@ SUITES += ["examples/test_track_finder.py"]
 IGNORED = [
     "image/test_transforms.py",
     "nms/test_accelerated.py",
-    "nms/test_nms.py",
     "reduce/test_memory.py",
     "select/test_awkward.py",
     "select/test_tracing.py",
@@ -29,16 +28,17 @@ LEFT_OUT = [
     *("absurd", "past_int64"),  # These ask for petabytes on purpose, which the sanitizers report.
     *("graph_replays", "one_cuda_graph", "in_a_cuda_graph"),  # Capture needs the caching allocator.
     "asserts_on_cuda",  # These start a process that ends in a device assert.
-    "around_nodes_tables_and_levels",  # It is too long for racecheck.
     # These only run nvcc, which crashes under ASan.
     *("rounds_differently", "compile_and_link", "under_fast_math"),
 ]
+# The other tools run these. The forced methods reach the same kernels with fewer calls.
+TOO_LONG_FOR_RACECHECK = ["around_nodes_tables_and_levels", "test_nms.py", "test_sample.py", "test_top_p.py"]
 
 
-def pytest_command(marks, arguments):
+def pytest_command(marks, arguments, left_out=()):
     files = [] if any(".py" in argument for argument in arguments) else SUITES
     paths = [f"tests/{name}" for name in files] + [f"--ignore=tests/{name}" for name in IGNORED]
-    kept = " and ".join(f"not {name}" for name in LEFT_OUT)
+    kept = " and ".join(f"not {name}" for name in (*LEFT_OUT, *left_out))
     # A sanitizer that ends the process would take captured output with it.
     options = ["-q", "--capture=sys", "-p", "no:cacheprovider", "-m", marks, "-k", kept]
     return [sys.executable, "-m", "pytest", *options, *paths, *arguments]
@@ -68,7 +68,7 @@ def sanitize_cuda(tool, arguments):
     # Inside one of the caching allocator's blocks, an access out of bounds would go unseen.
     environment = os.environ | {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
     print(f"--- {tool}", flush=True)
-    command += pytest_command("cuda and not huge", arguments)
+    command += pytest_command("cuda and not huge", arguments, TOO_LONG_FOR_RACECHECK * (tool == "racecheck"))
     return subprocess.run(command, cwd=ROOT, env=environment).returncode == 0
 
 
