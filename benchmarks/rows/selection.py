@@ -1,7 +1,6 @@
-"""Selection, beside torch, SGLang, DeepSelect, FlashInfer and CUB."""
+"""Top-k and quantiles, beside torch, SGLang, DeepSelect, FlashInfer and CUB."""
 
 import functools
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,7 +8,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from torch_gpuops import kthvalue, quantile, top_k_top_p, topk
+from torch_gpuops import kthvalue, quantile, topk
 
 from .. import oracles
 from ..case import Call, Case, Peer, row
@@ -20,7 +19,6 @@ from ..peers import selection
 
 _CACHED_BYTES = 40 << 20  # A smaller input stays in the L2 cache, so the memory's ceiling does not apply.
 _VOCABULARY = 131072
-_P = 0.9
 
 
 def _case(work: str, values: Tensor, ours: Call, is_right: Callable[..., bool]) -> Case:
@@ -74,30 +72,6 @@ def _quantiles(values: Tensor, shares: tuple[float, ...]) -> Case:
     return case
 
 
-def _top_p_in_torch(logits: Tensor, k: int | None) -> Tensor:
-    falling, order = logits.topk(k) if k else logits.sort(descending=True)
-    mass = falling.softmax(-1)
-    kept = falling.masked_fill_(mass.cumsum(-1) - mass >= _P, -math.inf)
-    return (torch.full_like(logits, -math.inf) if k else torch.empty_like(logits)).scatter_(-1, order, kept)
-
-
-def _top_p(logits: Tensor, k: int | None = None) -> Case:
-    on_device = partial(torch.tensor, device=logits.device)
-    case = _case(
-        f"top {k} and top-p {_P}" if k else f"top-p {_P}",
-        logits,
-        partial(top_k_top_p, logits, on_device(k) if k else None, on_device(_P)),
-        partial(oracles.is_top_k_top_p, logits, k, _P),
-    )
-    case.peers["torch"] = partial(_top_p_in_torch, logits, k)
-
-    def find_peers() -> dict[str, Call]:
-        mass = logits.softmax(-1)
-        return selection.top_p(mass, _P, partial(oracles.is_about_top_p, mass, _P))
-
-    return replace(case, written=case.read, find_peers=dict if k else find_peers)
-
-
 @dataclass(frozen=True)
 class _Job:
     """A selection, and the normal noise that it is made from."""
@@ -105,10 +79,9 @@ class _Job:
     shape: tuple[int, ...]
     select: Callable[[Tensor], Case]
     dtype: torch.dtype = torch.float32
-    deviation: float = 1
 
     def noise(self) -> Tensor:
-        return torch.empty(self.shape, dtype=self.dtype, device="cuda").normal_(0, self.deviation)
+        return torch.randn(self.shape, dtype=self.dtype, device="cuda")
 
 
 _BATCH = (256, _VOCABULARY)
@@ -125,7 +98,6 @@ _JOBS = {
         _Job((2**28,), partial(_quantiles, shares=(0.01, 0.5, 0.99))),
     ],
     "row-medians": [_Job((4096, 16384), partial(_quantiles, shares=(0.5,)))],
-    "top-p": [_Job(_BATCH, _top_p, deviation=3), _Job(_BATCH, partial(_top_p, k=50), deviation=3)],
 }
 
 
@@ -201,21 +173,15 @@ def _of_a_classifier() -> Iterator[Case]:
     yield _top_k(torch.randn(16384, 1000, device="cuda"), 5)
 
 
-@row("select/top-p-one-row")
-def _of_a_batch_of_one() -> Iterator[Case]:
-    for length in (_VOCABULARY, 2**22):
-        yield _top_p(3 * torch.randn(1, length, device="cuda"), k=50)
-
-
 @row("select/real-logits")
 def _of_a_language_model() -> Iterator[Case]:
     logits = real_logits()
     if logits is None:
         return
     real = logits.cuda().float()
-    for select in (partial(_top_k, k=50), partial(_top_k, k=2048), partial(_top_p), partial(_top_p, k=50)):
+    for k in (50, 2048):
         for kind, values in {MODEL.split("/")[1]: real, "normal": 3 * torch.randn_like(real)}.items():
-            case = select(values)
+            case = _top_k(values, k)
             yield replace(case, work=f"{case.work}, {kind}")
 
 
