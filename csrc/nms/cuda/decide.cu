@@ -25,7 +25,7 @@
 namespace gpuops::nms {
 namespace {
 
-constexpr int kWarps = tuning::kDecidingWarps;
+constexpr int kWarps = tuning::kDecidingWarps, kThreads = kWarps * kWarpSize;
 constexpr int kNearTiles = kWarpSize - 1;  // With the block's own tile, a word has a bit for each.
 
 __device__ __forceinline__ uint32_t ballot(bool holds) { return __ballot_sync(kAllLanes, holds); }
@@ -47,6 +47,7 @@ template <class T>
 struct Contest {
   Candidate<T> candidate;
   int group_start, position;
+  bool has_lost;  // A box that is known to be suppressed needs no more rivals.
 
   // All lanes call this together. Each gets a bit for each of its rivals in `tile` that is not `suppressed`.
   __device__ __forceinline__ uint32_t rivals_in(const Workspace& work, int tile, uint32_t suppressed,
@@ -68,7 +69,7 @@ struct Contest {
     }
 
     uint32_t rivals = 0;
-    for (; suspects; suspects &= suspects - 1) {
+    for (; suspects && !has_lost; suspects &= suspects - 1) {
       const int i = lowest_bit(suspects), bit = stage.lanes[i], other = tile * kTile + bit;
       if (other >= group_start && other < position && candidate.yields_to(stage.boxes[i]))
         rivals |= 1u << bit;
@@ -76,9 +77,10 @@ struct Contest {
     return rivals & ~suppressed;
   }
 
-  // Says whether a kept box suppresses this one, in this warp's share of the tiles in [begin, end).
-  __device__ __forceinline__ bool loses_in(const Workspace& work, int begin, int end, Stage<T>& stage) const {
-    bool has_lost = false;
+  // Tests this warp's share of the tiles in [begin, end). The block's warps pool the boxes that have lost in
+  // `lost`, and stop once all have. Where objects are found many times, that takes only the first few tiles.
+  __device__ __forceinline__ void test_far_tiles(const Workspace& work, int begin, int end, Stage<T>& stage,
+                                                 uint32_t& lost) {
     for (int first = begin + warp_index(); first < end; first += kWarps * kWarpSize) {
       // Each lane reads the verdicts of one of the warp's next tiles, and those with no box left drop out.
       const int of_lane = first + kWarps * lane_index();
@@ -87,12 +89,14 @@ struct Contest {
         const int tile = first + kWarps * lowest_bit(open);
         Verdicts known = shuffle(read, lowest_bit(open));
         const uint32_t rivals = rivals_in(work, tile, known.suppressed, stage);
-        while (!has_lost && !(rivals & known.kept) && rivals & ~known.suppressed)
-          known = verdicts_of(work, tile);
-        has_lost |= (rivals & known.kept) != 0;
+        while (!(rivals & known.kept) && rivals & ~known.suppressed) known = verdicts_of(work, tile);
+        uint32_t pooled = ballot(rivals & known.kept);
+        if (lane_index() == 0) pooled |= atomicOr(&lost, pooled);
+        pooled = shuffle(pooled, 0);
+        if (pooled == kAllLanes) return;
+        has_lost = pooled >> lane_index() & 1;
       }
     }
-    return has_lost;
   }
 };
 
@@ -100,7 +104,7 @@ struct Contest {
 struct Findings {
   uint32_t rivals[1 + kNearTiles][kTile];
   uint32_t rows_with_rivals[kTile];  // For each box, a bit for each near row.
-  uint32_t lost;                     // A bit for each box that a far tile suppresses.
+  uint32_t lost;                     // A bit for each box that is known to be suppressed.
   Verdicts verdicts[1 + kNearTiles];
 };
 
@@ -136,32 +140,34 @@ __device__ __forceinline__ uint32_t settle(const Workspace& work, int tile, int 
 }
 
 template <class T>
-__global__ void __launch_bounds__(kWarps* kWarpSize) decide_tiles(const Workspace work, double threshold) {
+__global__ void __launch_bounds__(kThreads) decide_tiles(const Workspace work, double threshold) {
   __shared__ Stage<T> stages[kWarps];
   __shared__ Findings found;
   __shared__ int ticket;
   await_turn_in_chain();
   const int lane = lane_index(), warp = warp_index();
-  if (threadIdx.x == 0) ticket = atomicAdd(work.next_tile, 1), found.lost = 0;
+  if (threadIdx.x == 0) {
+    ticket = atomicAdd(work.next_tile, 1);
+    const int boxes_left = work.count - ticket * kTile;
+    found.lost = boxes_left < kTile ? kAllLanes << boxes_left : 0;
+  }
   if (warp == 0) found.rows_with_rivals[lane] = 0;
   __syncthreads();
 
   // A lane past the end repeats the last box, and counts as suppressed.
   const int tile = ticket, position = min(tile * kTile + lane, work.count - 1);
-  const bool is_past_end = position != tile * kTile + lane;
-  const Contest<T> contest{{static_cast<const Box<T>*>(work.boxes)[position], threshold},
-                           work.group_starts ? work.group_starts[position] : 0,
-                           position};
-  const int first_tile = shuffle(contest.group_start, 0) / kTile,
-            rows = 1 + min(tile - first_tile, kNearTiles);
+  Contest<T> contest{{static_cast<const Box<T>*>(work.boxes)[position], threshold},
+                     work.group_starts ? work.group_starts[position] : 0,
+                     position,
+                     /*has_lost=*/false};
+  const int first_tile = shuffle(contest.group_start, 0) / kTile;
+  const int rows = 1 + min(tile - first_tile, kNearTiles);
 
   for (int row = warp; row < rows; row += kWarps) {
     const uint32_t rivals = found.rivals[row][lane] = contest.rivals_in(work, tile - row, 0, stages[warp]);
     if (rivals && row > 0) atomicOr(&found.rows_with_rivals[lane], 1u << row);
   }
-  const uint32_t lost =
-      ballot(contest.loses_in(work, first_tile, tile - kNearTiles, stages[warp]) | is_past_end);
-  if (lane == 0 && lost) atomicOr(&found.lost, lost);
+  contest.test_far_tiles(work, first_tile, tile - kNearTiles, stages[warp], found.lost);
   __syncthreads();
   if (warp > 0) return;
 
@@ -178,7 +184,7 @@ __global__ void __launch_bounds__(kWarps* kWarpSize) decide_tiles(const Workspac
 
 void decide(Context& context, const Detections& detections, const Workspace& work) {
   visit_precision(detections.boxes, [&]<class T>(T) {
-    launch<decide_tiles<T>>(context, dependent({work.tiles, kWarps * kWarpSize}), work, detections.threshold);
+    launch<decide_tiles<T>>(context, dependent({work.tiles, kThreads}), work, detections.threshold);
   });
 }
 
