@@ -1,9 +1,5 @@
 // The probe of the GPU's scans with other operators.
-#include "scan/cuda/columns.cuh"
-#include "scan/cuda/long_rows.cuh"
-#include "scan/cuda/short_columns.cuh"
-#include "scan/cuda/short_rows.cuh"
-#include "scan/cuda/tiny_rows.cuh"
+#include "scan/cuda/kernels.cuh"
 #include "scan_operators.h"
 
 namespace probes {

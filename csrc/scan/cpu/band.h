@@ -26,6 +26,7 @@ struct Band {
   const In* input;
   Out* output;
   int64_t input_step, output_step, column_stride, columns;
+  [[no_unique_address]] Types types;
 
   Band from(int64_t row, int64_t column = 0) const {
     return {input + row * input_step + column * column_stride,
@@ -33,7 +34,8 @@ struct Band {
             input_step,
             output_step,
             column_stride,
-            columns};
+            columns,
+            types};
   }
 
   // Scans the first column, and returns the result after its last row.
@@ -42,10 +44,36 @@ struct Band {
     if constexpr (kIsHalfFloat<In>) {
       if (rows >= tuning::kLeastConvertedTogether) return write_column_of_halves<kIsExclusive>(rows, start);
     }
+    if constexpr (Types::kLiftsInBatches) {
+      if (rows >= tuning::kLeastConvertedTogether && input_step == output_step) {
+        if (input_step == 1) return write_in_batches<kIsExclusive, 1>(rows, start);
+        if (input_step == -1) return write_in_batches<kIsExclusive, -1>(rows, start);
+      }
+    }
     Carry running = identity<Op, Carry>();
 #pragma GCC unroll 4
     for (int64_t row = 0; row < rows; ++row)
       output[row * output_step] = advance<kIsExclusive>(start, running, input[row * input_step]);
+    return combine(start, running);
+  }
+
+  // The loops that lift and lower are vectorised, and leave the scan itself only the operator.
+  template <bool kIsExclusive, int kStep, class Start>
+  Carry write_in_batches(int64_t rows, Start start) const {
+    const Band self = *this;  // No store can change this copy.
+    Carry running = identity<Op, Carry>();
+    for (int64_t row = 0; row < rows; row += tuning::kLiftedAtOnce) {
+      const int size = min(rows - row, tuning::kLiftedAtOnce);
+      Carry lifted[tuning::kLiftedAtOnce];
+      for (int i = 0; i < size; ++i) lifted[i] = self.types.lift(self.input[(row + i) * kStep]);
+#pragma GCC unroll 4
+      for (int i = 0; i < size; ++i) {
+        const Carry before = std::exchange(running, combine(running, lifted[i]));
+        lifted[i] = kIsExclusive ? before : running;
+      }
+      for (int i = 0; i < size; ++i)
+        self.output[(row + i) * kStep] = self.types.lower(combine(start, lifted[i]));
+    }
     return combine(start, running);
   }
 
@@ -107,7 +135,7 @@ struct Band {
   void reduce_into(Carry* totals, int64_t rows) const {
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t column = 0; column < columns; ++column)
-        totals[column] = combine(totals[column], Carry(*from(row, column).input));
+        totals[column] = combine(totals[column], Carry(types.lift(*from(row, column).input)));
     }
   }
 
@@ -116,15 +144,15 @@ struct Band {
 
   // Takes one element into `running`, and returns the result for that element.
   template <bool kIsExclusive, class Result = Out, class Start, class Element>
-  static Result advance(Start start, Carry& running, Element element) {
-    const Carry before = std::exchange(running, combine(running, Carry(element)));
-    return Result(typename Types::Base(combine(start, kIsExclusive ? before : running)));
+  Result advance(Start start, Carry& running, Element element) const {
+    const Carry before = std::exchange(running, combine(running, Carry(types.lift(element))));
+    return Result(types.lower(typename Types::Base(combine(start, kIsExclusive ? before : running))));
   }
 };
 
 // Combines each of several columns into its total. In one column each step would wait for the step before.
-template <class Op, int kAbreast, class In, class Carry>
-void reduce_abreast(const In* const* columns, int64_t step, int64_t rows, Carry* totals) {
+template <int kAbreast, class Types, class In, class Carry>
+void reduce_abreast(Types types, const In* const* columns, int64_t step, int64_t rows, Carry* totals) {
   if constexpr (kIsHalfFloat<In>) {
     float wide[kAbreast][kHalvesInBatch];
     const float* widened[kAbreast];
@@ -132,11 +160,12 @@ void reduce_abreast(const In* const* columns, int64_t step, int64_t rows, Carry*
       const int size = min(rows - row, kHalvesInBatch);
       for (int k = 0; k < kAbreast; ++k)
         widen(columns[k] + row * step, step, size, wide[k]), widened[k] = wide[k];
-      reduce_abreast<Op, kAbreast>(widened, 1, size, totals);
+      reduce_abreast<kAbreast>(types, widened, 1, size, totals);
     }
   } else {
     for (int64_t row = 0; row < rows; ++row) {
-      for (int k = 0; k < kAbreast; ++k) totals[k] = Op{}(totals[k], Carry(columns[k][row * step]));
+      for (int k = 0; k < kAbreast; ++k)
+        totals[k] = typename Types::Op{}(totals[k], Carry(types.lift(columns[k][row * step])));
     }
   }
 }

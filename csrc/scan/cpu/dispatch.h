@@ -18,7 +18,7 @@ inline int64_t choose_piece_length(const Scan& scan) {
 // It is not inlined, or it would be compiled again for each type of 16-bit float.
 template <class Types>
 [[gnu::noinline]] void scan_whole_lines(const Scan& scan) {
-  PieceScanner<Types>(scan, Lines(scan.outer, scan.length), scan.length).run();
+  PieceScanner<Types>(scan, Lines(scan.outer, scan.length), scan.length, {}).run();
 }
 
 // Converts short contiguous lines of 16-bit floats many at a time, and scans them as floats.
@@ -38,25 +38,25 @@ void scan_as_floats(const Scan& scan) {
 
 // Scans `lines`, which start at index `first` of the scanned dimension.
 template <class Types>
-void scan_lines(Scan scan, int64_t first, const Lines& lines) {
+void scan_lines(Scan scan, int64_t first, const Lines& lines, Types types) {
   if (lines.positions() == 0) return;
   const Strides strides = scan.input_strides;
   scan.input = static_cast<const typename Types::In*>(scan.input) + first * strides.length;
   scan.output = static_cast<typename Types::Out*>(scan.output) + first * scan.inner;
-  const int64_t piece_length = choose_piece_length(scan);
+  const int64_t piece_length = Types::kMayRegroup ? choose_piece_length(scan) : scan.length;
   if constexpr (kIsHalfFloat<typename Types::In>) {
     const int64_t size = scan.length * scan.inner;
     const bool is_contiguous = strides.outer == size && strides.length == scan.inner && strides.inner == 1;
     if (!lines.are_ragged() && is_contiguous && size <= tuning::kLongestConvertedLine)
       return scan_as_floats<Types>(scan);
   }
-  PieceScanner<Types>(scan, lines, piece_length).run();
+  PieceScanner<Types>(scan, lines, piece_length, types).run();
 }
 
 template <class Kind>
-void scan_by_best_method(Context& context, const Scan& scan) {
-  const auto run = [](const Scan& part, int64_t first, const Lines& lines) {
-    Kind::visit(part, [&]<class Types>(Types) { scan_lines<Types>(part, first, lines); });
+void scan_by_best_method(Context& context, const Scan& scan, const Kind& kind) {
+  const auto run = [&](const Scan& part, int64_t first, const Lines& lines) {
+    kind.visit(part, [&](auto types) { scan_lines(part, first, lines, types); });
   };
   if (!scan.segments && scan.length == 1 && scan.inner == 1) {  // As columns, single elements are vectorised.
     Scan columns = scan;

@@ -17,8 +17,8 @@ namespace gpuops::scan {
 template <class Types>
 class PieceScanner {
  public:
-  PieceScanner(const Scan& scan, const Lines& lines, int64_t piece_length)
-      : scan_(scan), lines_(lines), piece_length_(piece_length) {}
+  PieceScanner(const Scan& scan, const Lines& lines, int64_t piece_length, Types types)
+      : scan_(scan), lines_(lines), piece_length_(piece_length), types_(types) {}
 
   void run() {
     const int64_t elements = lines_.positions() * scan_.inner;
@@ -30,7 +30,7 @@ class PieceScanner {
                            : clamp(scan_.inner / tuning::kLeastColumnsOfThread, 1, threads);
     if (threads == 1) return write({0, 0}, {lines_.count(), 0}, 0, scan_.inner);
     const std::vector<PieceIndex> bounds = even_parts(lines_, piece_length_, threads / groups);
-    find_totals(bounds);
+    if constexpr (Types::kMayRegroup) find_totals(bounds);
     parallel_for(threads / groups * groups, 1, [&](int64_t task, int64_t end) {
       for (; task < end; ++task) {
         const int64_t part = task / groups, group = task % groups;
@@ -55,7 +55,8 @@ class PieceScanner {
             sign * strides.length,
             sign * scan_.inner,
             strides.inner,
-            scan_.inner};
+            scan_.inner,
+            types_};
   }
 
   int64_t length_of(int64_t line) const { return lines_.start(line + 1) - lines_.start(line); }
@@ -94,7 +95,7 @@ class PieceScanner {
       for (int k = 0; k < kAbreast; ++k) inputs[k] = band(pieces[nth(k).quot]).from(0, nth(k).rem).input;
       Carry totals[kAbreast];
       std::ranges::fill(totals, identity<Op, Carry>());
-      reduce_abreast<Op, kAbreast>(inputs, band(pieces[0]).input_step, piece_length_, totals);
+      reduce_abreast<kAbreast>(types_, inputs, band(pieces[0]).input_step, piece_length_, totals);
       for (int k = 0; k < kAbreast; ++k) totals_of(pieces[nth(k).quot])[nth(k).rem] = totals[k];
     });
   }
@@ -122,7 +123,7 @@ class PieceScanner {
   // Scans lines that are one piece each, with little to do between them. Returns the first line that is left.
   template <bool kIsExclusive>
   int64_t write_short_lines(int64_t line, int64_t end) const {
-    const PieceScanner self(scan_, lines_, piece_length_);  // No store can change this copy.
+    const PieceScanner self(scan_, lines_, piece_length_, types_);  // No store can change this copy.
     if (!lines_.are_ragged() && scan_.inner == 1 && scan_.length <= piece_length_ && line < end) {
       Band<Types> band = self.band_of(line, self.scan_.length);
       const auto write_all = [&](auto length) {
@@ -161,6 +162,7 @@ class PieceScanner {
   const Scan scan_;
   const Lines lines_;
   const int64_t piece_length_;
+  [[no_unique_address]] const Types types_;
   std::vector<Carry> totals_;
 };
 

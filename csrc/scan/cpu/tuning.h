@@ -24,8 +24,11 @@ constexpr int64_t kLeastColumnsOfThread = 256;
 // On a shorter line, threads gain too little to repay the pass that finds the totals of its pieces.
 constexpr int64_t kLeastSharedLine = 6 * kPieceElements;
 
-// Fewer 16-bit floats than this are quicker to convert one by one.
+// Fewer elements than this are quicker to convert one by one.
 constexpr int64_t kLeastConvertedTogether = 16;
+
+// A batch of lifted elements stays in L1.
+constexpr int64_t kLiftedAtOnce = 256;
 
 // Short lines of 16-bit floats are converted into a buffer of this many floats, at least 8 lines at a time.
 constexpr int kConvertedAtOnce = 2048, kLongestConvertedLine = kConvertedAtOnce / 8;

@@ -31,21 +31,25 @@ struct Piece {
   using Op = typename Types::Op;
   using Total = typename Types::Total;
   using Carry = typename Types::Carry;
+  using Element = typename LineOf<Types>::Element;
 
+  LineOf<Types> line;
   const typename Types::In* input;
   typename Types::Out* output;
   const uint8_t* heads;
-  int64_t index, left, stride;
+  int64_t index, position, left, stride;
 
   // Piece `index` of the column [outer, :, inner]. It is empty if there is no such column.
   __device__ Piece(const Lines<Types>& lines, const uint32_t* all_heads, int64_t length, int64_t outer,
                    int64_t index, int64_t inner)
-      : index(index), stride(lines.inner * lines.direction) {
-    const int64_t begin = index * length;
-    const int64_t start = (outer * lines.length + begin) * stride + inner * lines.direction;
+      : line(line_of(lines.types, min(outer, lines.outer - 1), inner)),
+        index(index),
+        position(index * length),
+        stride(lines.inner * lines.direction) {
+    const int64_t start = (outer * lines.length + position) * stride + inner * lines.direction;
     input = lines.input + start, output = lines.output + start;
-    heads = reinterpret_cast<const uint8_t*>(all_heads) + begin / kBatch;
-    left = outer < lines.outer ? min(length, lines.length - begin) : 0;
+    heads = reinterpret_cast<const uint8_t*>(all_heads) + position / kBatch;
+    left = outer < lines.outer ? min(length, lines.length - position) : 0;
   }
 
   // The grid's threads are [outer, pieces, inner].
@@ -64,14 +68,15 @@ struct Piece {
   // Zeros pad the end of a column. They follow every result that is written, so they need not be the
   // identity.
   __device__ ThreadScan<Types, kBatch> read_batch() {
-    typename Types::In elements[kBatch];
+    Element elements[kBatch];
     const int count = min(left, kBatch);
 #pragma unroll
-    for (int k = 0; k < kBatch; ++k, input += stride) elements[k] = k < count ? *input : typename Types::In{};
+    for (int k = 0; k < kBatch; ++k, input += stride)
+      elements[k] = k < count ? line.read(*input, position + k) : Element{};
     Vec<Total, kBatch> batch;
 #pragma unroll
-    for (int k = 0; k < kBatch; ++k) batch[k] = Total(elements[k]);
-    left -= kBatch;
+    for (int k = 0; k < kBatch; ++k) batch[k] = line.lift(elements[k]);
+    position += kBatch, left -= kBatch;
     return {batch, kIsRagged ? *heads++ : 0u};
   }
 
@@ -80,7 +85,7 @@ struct Piece {
     int64_t batch = ceil_div(left, kBatch) - 1;
     while (batch >= 0 && heads[batch] == 0) --batch;
     if (batch < 0) return false;
-    heads += batch, input += batch * kBatch * stride, left -= batch * kBatch;
+    heads += batch, input += batch * kBatch * stride, position += batch * kBatch, left -= batch * kBatch;
     return true;
   }
 
@@ -102,7 +107,8 @@ struct Piece {
       if (tail.has_head) running = identity<Op, Carry>(), whole = whole.open();
       running = Op{}(running, Carry(tail.total));
       const Base after = Base(whole.at(running));
-      const auto results = batch.results(Stretch<Op, Base, Total>::of(tail, before, after), is_exclusive);
+      const auto results = batch.results(Stretch<Op, Base, Total>::of(tail, before, after), is_exclusive,
+                                         line, position - kBatch);
 #pragma unroll
       for (int k = 0; k < kBatch; ++k, output += stride) {
         if (k < count) *output = results[k];
@@ -113,7 +119,7 @@ struct Piece {
 };
 
 template <class Types, bool kIsRagged>
-__global__ __launch_bounds__(tuning::kColumnThreads) void piece_totals_kernel(
+__global__ __launch_bounds__(tuning::kColumnThreads, tuning::kLeastBlocks<Types>) void piece_totals_kernel(
     Lines<Types> lines, const uint32_t* heads, Pieces<typename Types::Carry> pieces) {
   auto piece = Piece<Types, kIsRagged>::of_grid_thread(lines, heads, pieces);
   if (piece.left == 0) return;
@@ -123,7 +129,7 @@ __global__ __launch_bounds__(tuning::kColumnThreads) void piece_totals_kernel(
 }
 
 template <class Types, bool kIsRagged>
-__global__ __launch_bounds__(tuning::kColumnThreads) void columns_kernel(
+__global__ __launch_bounds__(tuning::kColumnThreads, tuning::kLeastBlocks<Types>) void columns_kernel(
     Lines<Types> lines, const uint32_t* heads, Pieces<typename Types::Carry> pieces) {
   using Op = typename Types::Op;
   using Carry = typename Types::Carry;
@@ -139,16 +145,13 @@ __global__ __launch_bounds__(tuning::kColumnThreads) void columns_kernel(
   piece.scan(whole, lines.is_exclusive);
 }
 
-template <class Types>
-constexpr int kMostPieces = tuning::kMostPiecesOfBlock<typename Types::Out>;
-
 // A block takes 32 columns. Each lane has one column, and each warp has one piece of them all.
 template <class Types>
-__global__ __launch_bounds__(kMostPieces<Types>* kWarpSize, 1) void pieces_by_block_kernel(Lines<Types> lines,
-                                                                                           int64_t length) {
+__global__ __launch_bounds__(tuning::kMostPiecesOfBlock<Types>* kWarpSize,
+                             1) void pieces_by_block_kernel(Lines<Types> lines, int64_t length) {
   using Op = typename Types::Op;
   using Carry = typename Types::Carry;
-  __shared__ Carry totals[kMostPieces<Types>][kWarpSize];
+  __shared__ Carry totals[tuning::kMostPiecesOfBlock<Types>][kWarpSize];
   const int64_t column = int64_t(blockIdx.x) * kWarpSize + lane_index(), outer = column / lines.inner;
   Piece<Types, false> piece(lines, nullptr, length, outer, warp_index(), column - outer * lines.inner);
   const Carry total = totals[warp_index()][lane_index()] = Piece<Types, false>(piece).reduce();
@@ -182,10 +185,11 @@ void scan_in_pieces(Context& context, const Lines<Types>& lines, const uint32_t*
 }
 
 template <class Kind>
-void scan_columns(Context& context, const Scan& scan) {
-  Kind::visit(scan, [&]<class Types>(Types) {
-    if (!scan.segments) return scan_in_pieces<false>(context, lines_of<Types>(scan), nullptr);
-    scan_in_pieces<true>(context, lines_of<Types>(scan), head_flags_of(context, scan, 0, tuning::kBatch));
+void scan_columns(Context& context, const Scan& scan, const Kind& kind) {
+  kind.visit(scan, [&]<class Types>(Types types) {
+    if (!scan.segments) return scan_in_pieces<false>(context, lines_of(scan, types), nullptr);
+    if constexpr (Types::kMayBeRagged)
+      scan_in_pieces<true>(context, lines_of(scan, types), head_flags_of(context, scan, 0, tuning::kBatch));
   });
 }
 

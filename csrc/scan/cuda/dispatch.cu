@@ -6,6 +6,8 @@
 
 namespace gpuops::scan {
 
-GPUOPS_EXPORT(prefix_sums, scan_by_best_method<Sums>);
+static void sum(Context& context, const Scan& scan) { scan_by_best_method(context, scan, Sums{}); }
+
+GPUOPS_EXPORT(prefix_sums, sum);
 
 }  // namespace gpuops::scan

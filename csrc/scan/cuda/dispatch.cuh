@@ -10,39 +10,49 @@ inline bool fill_the_gpu(int64_t rows) {
   return rows >= current_device().multiprocessors * tuning::kRowsToFillMultiprocessor;
 }
 
-template <class Kind>
+template <class Types>
+bool suits_a_lane_per_element(const Scan& scan) {
+  return !Types::kIsCostly || scan.length <= tuning::kLongestCostlyTinyRow;
+}
+
+template <class Types>
 bool suits_a_warp_per_row(const Scan& scan) {
-  const int64_t size = scan.length * scan.inner;
-  int64_t shuffled_bytes = 0;
-  Kind::visit(scan, [&]<class Types>(Types) { shuffled_bytes = size * sizeof(typename Types::Total); });
+  const int64_t size = scan.length * scan.inner, shuffled_bytes = size * sizeof(typename Types::Total);
   if (scan.inner > 1) {
     return size >= tuning::kLeastNarrowElements &&
            scan.inner * width_of(scan.output_dtype) < tuning::kLeastWideBytes &&
            (shuffled_bytes <= 2 * tuning::kMostShortRowBytes || fill_the_gpu(4 * scan.outer));
   }
+  // The pipeline calls the operator more often, above all if it must keep the order. So enough rows with a
+  // costly operator get a warp each at any length.
+  if (Types::kIsCostly && fill_the_gpu(Types::Op::kCommutes ? scan.outer / 2 : scan.outer * 2)) return true;
   return shuffled_bytes <= tuning::kMostShortRowBytes ||
          (fill_the_gpu(scan.outer) && size * width_of(scan.input_dtype) < tuning::kLeastPipelineRowBytes);
 }
 
 template <class Kind>
-void scan_by_best_method(Context& context, const Scan& scan) {
+void scan_by_best_method(Context& context, const Scan& scan, const Kind& kind) {
   const Context::ScratchScope scope(context);
   const bool are_rows = scan.inner == 1;
   if (scan.segments)
-    return are_rows ? scan_long_rows<Kind, true>(context, scan) : scan_columns<Kind>(context, scan);
-  if (are_rows && scan.length <= kWarpSize && prefers("scan.tiny_rows", true))
-    return scan_tiny_rows<Kind>(context, scan);
-  if (scan.inner <= kWarpSize / 2 && scan.length * scan.inner <= INT32_MAX &&
-      prefers("scan.short_rows", suits_a_warp_per_row<Kind>(scan)))
-    return scan_short_rows<Kind>(context, scan);
+    return are_rows ? scan_long_rows<Kind, true>(context, scan, kind) : scan_columns(context, scan, kind);
+  bool suits_lanes = false, suits_warps = false;
+  kind.visit(scan, [&]<class Types>(Types) {
+    suits_lanes = suits_a_lane_per_element<Types>(scan), suits_warps = suits_a_warp_per_row<Types>(scan);
+  });
+  if (are_rows && scan.length <= kWarpSize && prefers("scan.tiny_rows", suits_lanes))
+    return scan_tiny_rows(context, scan, kind);
+  if (scan.inner <= kWarpSize / 2 && scan.length * scan.inner <= INT32_MAX / 2 &&
+      prefers("scan.short_rows", suits_warps))
+    return scan_short_rows(context, scan, kind);
   if (are_rows) {
     settle_for("scan.long_rows");
-    return scan_long_rows<Kind, false>(context, scan);
+    return scan_long_rows<Kind, false>(context, scan, kind);
   }
   if (scan.length <= kWarpSize && prefers("scan.short_columns", scan.length <= tuning::kLongestShortColumn))
-    return scan_short_columns<Kind>(context, scan);
+    return scan_short_columns(context, scan, kind);
   settle_for("scan.long_columns");
-  scan_columns<Kind>(context, scan);
+  scan_columns(context, scan, kind);
 }
 
 // How scan_columns cuts columns into pieces. The totals of the pieces are columns too, so it then chooses
@@ -57,7 +67,7 @@ ColumnPieces choose_pieces(const Lines<Types>& lines, bool is_ragged) {
   using namespace tuning;
   const Device& device = current_device();
   const int64_t columns = lines.outer * lines.inner;
-  constexpr int kMostPieces = kMostPiecesOfBlock<typename Types::Out>;
+  constexpr int kMostPieces = kMostPiecesOfBlock<Types>;
   const bool suits_a_block = lines.length > kLongestColumnOfThread &&
                              lines.length <= kMostPieces * kLongestPieceOfWarp &&
                              columns <= int64_t(device.multiprocessors) * kColumnsToFillMultiprocessor;

@@ -46,14 +46,6 @@ struct EvenChunk : Chunk<T> {
     for (int v = 0; v < kVectors; ++v) vectors[v][lane_index()] = reversed(mirrored[v]);
   }
 
-  template <class Vector>
-  __device__ static Vector reversed(const Vector& vector) {
-    Vector result;
-#pragma unroll
-    for (int i = 0; i < Vector::kSize; ++i) result[i] = vector[Vector::kSize - 1 - i];
-    return result;
-  }
-
   __device__ uint32_t heads_among(int, int) const { return 0; }
   __device__ int last_head() const { return -1; }
 };
@@ -126,9 +118,44 @@ struct ScanJob {
     }
   };
 
+  // Where a span lies. `position` is that of its element 0, and is negative if that is before the row.
+  struct Place {
+    LineOf<Types> line;
+    int64_t position;
+  };
+
   Source<Element> input;
   Out* output;
   bool is_exclusive;
+  int64_t length;
+  Types types;
+
+  __device__ Place place_of(Span span) const {
+    const int64_t row = input.count == length ? 0 : (span.origin + span.begin) / length;
+    return {line_of(types, row, 0), span.origin - row * length};
+  }
+
+  // Returns N of the chunk's elements, from number `first` on.
+  template <int N>
+  __device__ Vec<Partial, N> lift(Staged& chunk, Span span, const Place& place, int first) const {
+    using Read = typename LineOf<Types>::Element;
+    const auto values = *reinterpret_cast<const Vec<Element, N>*>(chunk.elements() + first);
+    // The chunk has zeros outside the span, which a PlainLine can read like any other element.
+    const uint32_t readable = std::is_same_v<Read, Element> ? ~0u : span.bits_inside(first, N);
+    Read elements[N];
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+      elements[i] = readable >> i & 1 ? place.line.read(values[i], place.position + first + i) : Read{};
+    Vec<Partial, N> lifted;
+#pragma unroll
+    for (int i = 0; i < N; ++i) lifted[i] = place.line.lift(elements[i]);
+    // Only a sum may take in the zeros before the start of a row. They are all in the chunk's first vector.
+    if (!std::is_same_v<Op, Add> && first < min(span.begin, Staged::kVectorSize)) {
+#pragma unroll
+      for (int i = 0; i < N; ++i) lifted[i] = first + i < span.begin ? identity<Op, Partial>() : lifted[i];
+    }
+    return lifted;
+  }
 
   __device__ Total reduce(Staged& chunk, Span span) const {
     // A float sum must be grouped exactly as in `emit`. Any other operator that commutes may leave the
@@ -136,35 +163,36 @@ struct ScanJob {
     constexpr bool kKeepsOrder = kIsFloatSum<Op, Partial> || !Op::kCommutes;
     const Partial nothing = identity<Op, Partial>();
     if (input.is_reverse) chunk.turn_round();
-    if constexpr (!std::is_same_v<Op, Add>) {
-      // The chunk has zeros before the start of a row. They are all in the first lane's first vector.
-      for (int i = 0; i < span.begin && lane_index() == 0; ++i) chunk.elements()[i] = Element(nothing);
-    }
+    const Place place = place_of(span);
     const int last_head = chunk.last_head();
     Partial total = nothing;
 #pragma unroll
     for (int v = 0; v < Staged::kVectors; ++v) {
-      const FullVec<Element> vector = chunk.vectors[v][lane_index()];
-      const int skipped = kIsRagged ? last_head - (v * kWarpSize + lane_index()) * vector.kSize : 0;
-      Partial own = skipped > 0 ? nothing : Partial(vector[0]);
+      const int first = (v * kWarpSize + lane_index()) * Staged::kVectorSize;
+      const auto vector = lift<Staged::kVectorSize>(chunk, span, place, first);
+      const int skipped = kIsRagged ? last_head - first : 0;
+      Partial own = skipped > 0 ? nothing : vector[0];
 #pragma unroll
-      for (int i = 1; i < vector.kSize; ++i) own = Op{}(own, skipped > i ? nothing : Partial(vector[i]));
+      for (int i = 1; i < vector.kSize; ++i) own = Op{}(own, skipped > i ? nothing : vector[i]);
       total = Op{}(total, kKeepsOrder ? warp_reduce(own, Op{}) : own);
     }
-    return {kKeepsOrder ? total : warp_reduce(total, Op{}), last_head >= 0};
+    return {settled<Op>(kKeepsOrder ? total : warp_reduce(settled<Op>(total), Op{})), last_head >= 0};
   }
 
   // In each step a lane takes as many elements as make 16 bytes of output.
   __device__ void emit(Staged& chunk, Span span, Carry whole, Total) const {
     constexpr int N = FullVec<Out>::kSize;
     const bool is_plain = !input.is_reverse && span.covers(0, Staged::kSize);
+    const Place place = place_of(span);
     Walk walk(whole);
-#pragma unroll 4
+    // Four steps of a costly operator fit in registers only for 4-byte elements.
+    constexpr int kUnrolled = Types::kIsCostly && sizeof(Out) != 4 ? 2 : 4;
+#pragma unroll kUnrolled
     for (int step = 0; step < Staged::kSize; step += kWarpSize * N) {
       const int first = step + lane_index() * N;
-      const auto elements = *reinterpret_cast<const Vec<Element, N>*>(chunk.elements() + first);
-      const ThreadScan<Types, N> own(elements, chunk.heads_among(first, N));
-      const FullVec<Out> results = own.results(walk.step(own.template tail<kIsRagged>()), is_exclusive);
+      const ThreadScan<Types, N> own(lift<N>(chunk, span, place, first), chunk.heads_among(first, N));
+      const FullVec<Out> results = own.results(walk.step(own.template tail<kIsRagged>()), is_exclusive,
+                                               place.line, place.position + first);
       is_plain ? store_whole(output + span.origin + first, results) : store(span, first, results);
     }
   }
@@ -177,7 +205,7 @@ struct ScanJob {
         if (span.contains(first + i)) output[input.is_reverse ? mirrored - i : index + i] = results[i];
       }
     } else if (input.is_reverse) {
-      store_whole(output + mirrored - (results.kSize - 1), Staged::reversed(results));
+      store_whole(output + mirrored - (results.kSize - 1), reversed(results));
     } else {
       store_whole(output + index, results);
     }
@@ -185,18 +213,23 @@ struct ScanJob {
 };
 
 template <class Kind, bool kIsRagged>
-void scan_long_rows(Context& context, const Scan& scan) {
-  Kind::visit(scan, [&]<class Types>(Types) {
-    using In = typename Types::In;
-    // Chunks follow the output, which is aligned. So the bits of floats do not depend on the input's address.
-    const int64_t count = scan.outer * scan.length;
-    const int phase = scan.is_reverse ? round_up(count, FullVec<In>::kSize) - count : 0;
-    const uint32_t* heads = kIsRagged ? head_flags_of(context, scan, phase, Chunk<In>::kSize) : nullptr;
-    const ScanJob<Types, kIsRagged> job{
-        {static_cast<const In*>(scan.input), count, heads, phase, scan.is_reverse},
-        static_cast<typename Types::Out*>(scan.output),
-        scan.is_exclusive};
-    run_pipeline(context, job, scan.outer, scan.length, phase);
+void scan_long_rows(Context& context, const Scan& scan, const Kind& kind) {
+  kind.visit(scan, [&]<class Types>(Types types) {
+    if constexpr (!kIsRagged || Types::kMayBeRagged) {
+      using In = typename Types::In;
+      // Chunks follow the output, which is aligned. So the bits of floats do not depend on the input's
+      // address.
+      const int64_t count = scan.outer * scan.length;
+      const int phase = phase_of_scan(scan, FullVec<In>::kSize);
+      const uint32_t* heads = kIsRagged ? head_flags_of(context, scan, phase, Chunk<In>::kSize) : nullptr;
+      const ScanJob<Types, kIsRagged> job{
+          {static_cast<const In*>(scan.input), count, heads, phase, scan.is_reverse},
+          static_cast<typename Types::Out*>(scan.output),
+          scan.is_exclusive,
+          scan.length,
+          types};
+      run_pipeline(context, job, scan.outer, scan.length, phase);
+    }
   });
 }
 

@@ -3,6 +3,6 @@
 
 namespace gpuops::scan {
 
-template void scan_long_rows<Sums, true>(Context&, const Scan&);
+template void scan_long_rows<Sums, true>(Context&, const Scan&, const Sums&);
 
 }  // namespace gpuops::scan

@@ -5,18 +5,19 @@
 // addresses, and each lane combines its element with those of its own column.
 #pragma once
 
-#include "scan/cuda/methods.cuh"
+#include "scan/cuda/vector_rows.cuh"
 
 namespace gpuops::scan {
 
 // The lanes of a warp as rows of `columns`. Lanes after the last whole row are spare.
 template <class Op, bool kHasColumns>
 struct LaneGrid {
-  int columns, lanes, row, column;
+  int columns, rows, lanes, row, column;
 
   __device__ explicit LaneGrid(int inner)
       : columns(kHasColumns ? inner : 1),
-        lanes(kWarpSize / columns * columns),
+        rows(kWarpSize / columns),
+        lanes(rows * columns),
         row(lane_index() / columns),
         column(lane_index() % columns) {}
 
@@ -53,6 +54,7 @@ __global__ __launch_bounds__(tuning::kShortRowThreads) void short_rows_kernel(Li
   using Total = typename Types::Total;
   using Carry = typename Types::Carry;
   using Base = typename Types::Base;
+  using Element = typename LineOf<Types>::Element;
   constexpr int kBatch = tuning::kBatch;
   const int64_t row = int64_t(blockIdx.x) * (tuning::kShortRowThreads / kWarpSize) + uniform_warp_index();
   if (row >= lines.outer) return;
@@ -62,29 +64,34 @@ __global__ __launch_bounds__(tuning::kShortRowThreads) void short_rows_kernel(Li
   const int64_t start = (row * size + lane) * lines.direction;
   const auto* input = lines.input + start;
   auto* output = lines.output + start;
+  const auto line = line_of(lines.types, row, grid.column);
 
+  int position = grid.row;
   Carry carry = identity<Op, Carry>();
   const auto scan_batch = [&](int count) {
     const auto is_inside = [&](int k) { return lane < grid.lanes && k * grid.lanes + lane < count; };
-    Total running[kBatch], total = identity<Op, Total>();
+    // Zeros pad the end of a row. They follow every result that is written, so they need not be the identity.
+    Element elements[kBatch];
 #pragma unroll
     for (int k = 0; k < kBatch; ++k)
-      running[k] = is_inside(k) ? Total(input[k * stride]) : identity<Op, Total>();
+      elements[k] = is_inside(k) ? line.read(input[k * stride], position + k * grid.rows) : Element{};
+    Total running[kBatch], total = identity<Op, Total>();
 #pragma unroll
     for (int k = 0; k < kBatch; ++k) {
       if (k * grid.lanes >= count) break;
-      const Total after = grid.scan_down(running[k]), before = grid.of_row_before(after);
+      const Total after = grid.scan_down(line.lift(elements[k])), before = grid.of_row_before(after);
       running[k] = Op{}(total, lines.is_exclusive ? before : after);
-      total = Op{}(total, grid.of_last_row(after));
+      total = settled<Op>(Op{}(total, grid.of_last_row(after)));
     }
     const Stretch<Op, Base, Total> batch{Base(carry), Base(Op{}(carry, Carry(total))), total};
 #pragma unroll
     for (int k = 0; k < kBatch; ++k) {
       if (k * grid.lanes >= count) break;
-      const auto result = rounded_to<typename Types::Out>(batch.at(running[k]));
-      if (is_inside(k)) output[k * stride] = result;
+      const Base result = batch.at(running[k]);
+      if (is_inside(k)) output[k * stride] = line.lower(result, position + k * grid.rows);
     }
-    carry = Op{}(carry, Carry(total)), input += kBatch * stride, output += kBatch * stride;
+    carry = Op{}(carry, Carry(total));
+    input += kBatch * stride, output += kBatch * stride, position += kBatch * grid.rows;
   };
 
   // A batch of constant size has no branches, so the shuffles of its steps overlap.
@@ -94,12 +101,16 @@ __global__ __launch_bounds__(tuning::kShortRowThreads) void short_rows_kernel(Li
 }
 
 template <class Kind>
-void scan_short_rows(Context& context, const Scan& scan) {
+void scan_short_rows(Context& context, const Scan& scan, const Kind& kind) {
   const LaunchShape shape{ceil_div(scan.outer * kWarpSize, tuning::kShortRowThreads),
                           tuning::kShortRowThreads};
-  Kind::visit(scan, [&]<class Types>(Types) {
-    scan.inner == 1 ? launch<short_rows_kernel<Types, false>>(context, shape, lines_of<Types>(scan))
-                    : launch<short_rows_kernel<Types, true>>(context, shape, lines_of<Types>(scan));
+  kind.visit(scan, [&]<class Types>(Types types) {
+    if (scan.inner > 1) return launch<short_rows_kernel<Types, true>>(context, shape, lines_of(scan, types));
+    if constexpr (Types::kIsCostly) {
+      scan_vector_rows(context, scan, types);
+    } else {
+      launch<short_rows_kernel<Types, false>>(context, shape, lines_of(scan, types));
+    }
   });
 }
 

@@ -15,7 +15,6 @@
 
 #include <limits>
 
-#include "device/rounding.cuh"
 #include "device/warp/reduce.cuh"
 #include "device/warp/scan.cuh"
 #include "scan/types.h"
@@ -27,6 +26,14 @@ constexpr bool kIsFloatSum = std::is_same_v<Op, Add> && std::is_floating_point_v
 
 template <class Op, class Total>
 constexpr bool kIsIntegerSum = std::is_same_v<Op, Add> && std::is_integral_v<Total>;
+
+// An operator may leave a part of its work to a function `settled`, such as keeping a product in range.
+// Between two calls of that, no kernel combines more than about 64 elements or settled totals.
+template <class Op, class Total>
+__device__ __forceinline__ Total settled(Total total) {
+  if constexpr (requires { Op::settled(total); }) return Total(Op::settled(total));
+  return total;
+}
 
 // The total of some elements, or if there is a head among them, of those from the last head on.
 template <class Total, bool kIsRagged = true>
@@ -99,7 +106,7 @@ class WarpWalk {
     const Total running = heads_so_far ? in_step : Op{}(running_, in_step);
     const Result after = heads_so_far ? Result(running) : whole_.at(running);
     const Result before = result_before(after, running, own.total);
-    running_ = shuffle(running, kWarpSize - 1);
+    running_ = settled<Op>(shuffle(running, kWarpSize - 1));
     if (heads) whole_ = Part::open();
     return Part::of(own, before, after);
   }
@@ -127,28 +134,30 @@ class ThreadScan {
   using Base = typename Types::Base;
   using Out = typename Types::Out;
 
-  template <class Element>
-  __device__ ThreadScan(const Vec<Element, N>& elements, uint32_t heads) : heads_(heads) {
+  __device__ ThreadScan(const Vec<Total, N>& elements, uint32_t heads) : heads_(heads) {
     // A segment starts from the identity, so that no sum is -0.
-    running_[0] = is_head(0) ? Op{}(identity<Op, Total>(), Total(elements[0])) : Total(elements[0]);
+    running_[0] = is_head(0) ? Op{}(identity<Op, Total>(), elements[0]) : elements[0];
 #pragma unroll
     for (int i = 1; i < N; ++i)
-      running_[i] = Op{}(is_head(i) ? identity<Op, Total>() : running_[i - 1], Total(elements[i]));
+      running_[i] = Op{}(is_head(i) ? identity<Op, Total>() : running_[i - 1], elements[i]);
   }
 
   template <bool kIsRagged>
   __device__ Tail<Total, kIsRagged> tail() const {
-    return {running_[N - 1], heads_ != 0};
+    return {settled<Op>(running_[N - 1]), heads_ != 0};
   }
 
-  __device__ Vec<Out, N> results(Stretch<Op, Base, Total> own, bool is_exclusive) const {
+  // `position` is that of the first element in `line`.
+  template <class Line>
+  __device__ Vec<Out, N> results(Stretch<Op, Base, Total> own, bool is_exclusive, const Line& line,
+                                 int64_t position) const {
     Vec<Out, N> results;
     Base before = own.before;
 #pragma unroll
     for (int i = 0; i < N; ++i) {
       if (is_head(i)) before = own.before = identity<Op, Base>();
       const Base after = i == N - 1 ? own.after : own.at(running_[i]);
-      results[i] = rounded_to<Out>(is_exclusive ? before : after);
+      results[i] = line.lower(is_exclusive ? before : after, position + i);
       before = after;
     }
     return results;

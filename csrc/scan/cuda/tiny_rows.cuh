@@ -14,6 +14,7 @@ __global__ __launch_bounds__(tuning::kTinyRowThreads) void tiny_rows_kernel(Line
   using Op = typename Types::Op;
   using Total = typename Types::Total;
   using Base = typename Types::Base;
+  using Element = typename LineOf<Types>::Element;
   constexpr int kRows = tuning::kTinyRowsPerLane;
   const int lanes = 1 << lane_bits, length = lines.length, position = threadIdx.x & (lanes - 1);
   const int side_by_side = tuning::kTinyRowThreads >> lane_bits,
@@ -25,27 +26,31 @@ __global__ __launch_bounds__(tuning::kTinyRowThreads) void tiny_rows_kernel(Line
   // Spare lanes still take part in shuffles.
   const auto is_inside = [&](int k) { return position < length && k * side_by_side < lines.outer - row; };
 
-  Total elements[kRows];
-#pragma unroll
-  for (int k = 0; k < kRows; ++k)
-    elements[k] = is_inside(k) ? Total(input[k * stride]) : identity<Op, Total>();
+  // What spare lanes hold comes after every result that is written, so it need not be the identity.
+  LineOf<Types> own[kRows];
+  Element elements[kRows];
 #pragma unroll
   for (int k = 0; k < kRows; ++k) {
-    const Total after = warp_tree_scan<Op>(elements[k], lanes), before = shuffle_up(after, 1);
-    const Total result = !lines.is_exclusive ? after : position == 0 ? identity<Op, Total>() : before;
-    // Every row starts from the identity, so that no sum is -0.
-    if (is_inside(k))
-      output[k * stride] = rounded_to<typename Types::Out>(Op{}(identity<Op, Base>(), Base(result)));
+    own[k] = line_of(lines.types, min(row + k * side_by_side, lines.outer - 1), 0);
+    elements[k] = is_inside(k) ? own[k].read(input[k * stride], position) : Element{};
+  }
+#pragma unroll
+  for (int k = 0; k < kRows; ++k) {
+    const Total after = warp_tree_scan<Op>(own[k].lift(elements[k]), lanes), before = shuffle_up(after, 1);
+    Base result = Base(!lines.is_exclusive ? after : position == 0 ? identity<Op, Total>() : before);
+    // A sum starts from 0, so that it is never -0.
+    if constexpr (kIsFloatSum<Op, Total>) result = Op{}(identity<Op, Base>(), result);
+    if (is_inside(k)) output[k * stride] = own[k].lower(result, position);
   }
 }
 
 template <class Kind>
-void scan_tiny_rows(Context& context, const Scan& scan) {
+void scan_tiny_rows(Context& context, const Scan& scan, const Kind& kind) {
   const int lane_bits = std::bit_width(uint64_t(scan.length - 1));
   const int64_t blocks =
       ceil_div(scan.outer << lane_bits, tuning::kTinyRowThreads * tuning::kTinyRowsPerLane);
-  Kind::visit(scan, [&]<class Types>(Types) {
-    launch<tiny_rows_kernel<Types>>(context, {blocks, tuning::kTinyRowThreads}, lines_of<Types>(scan),
+  kind.visit(scan, [&]<class Types>(Types types) {
+    launch<tiny_rows_kernel<Types>>(context, {blocks, tuning::kTinyRowThreads}, lines_of(scan, types),
                                     lane_bits);
   });
 }

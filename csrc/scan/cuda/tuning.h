@@ -13,6 +13,17 @@ constexpr int kBatch = 8;
 constexpr int kTinyRowsPerLane = 4;
 constexpr int kShortColumnsPerThread = 4;
 
+// With a costly operator, a lane takes whole vectors of a row, and has this many in flight.
+constexpr int kVectorsInBatch = 2;
+
+// Rows this short would leave half of those vectors empty, so they keep a lane for each element.
+constexpr int kLongestCostlyTinyRow = 4;
+
+// Unless it is told that fewer will do, ptxas spills the widest totals to fit more blocks on a
+// multiprocessor. 0 tells it nothing.
+template <class Types>
+constexpr int kLeastBlocks = sizeof(typename Types::Carry) > 8 && sizeof(typename Types::In) >= 8 ? 3 : 0;
+
 // A warp shuffles this many bytes of totals in about the time that the pipeline takes to fill.
 constexpr int kMostShortRowBytes = 8192;
 
@@ -33,9 +44,11 @@ constexpr int kLongestShortColumn = 5;
 constexpr int kLongestColumnOfThread = 16, kLongestPieceOfWarp = 64;
 constexpr int kColumnsToFillMultiprocessor = 128;
 
-// 64-bit results take more registers than a block of 32 warps has for a thread.
-template <class Out>
-constexpr int kMostPiecesOfBlock = sizeof(Out) >= 8 ? 16 : 32;
+// 64-bit results, and wider carries, take more registers than a block of 32 warps has for a thread.
+template <class Types>
+constexpr int kMostPiecesOfBlock = sizeof(typename Types::Out) >= 8    ? 16
+                                   : sizeof(typename Types::Carry) > 8 ? 28
+                                                                       : 32;
 
 // A thread walks down a column this short in about the time of the three launches that pieces take.
 constexpr int kLongestUncutColumn = 256;
