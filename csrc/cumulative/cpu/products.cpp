@@ -1,0 +1,33 @@
+// The CPU's running products.
+#include "cumulative/kinds.h"
+#include "scan/cpu/dispatch.h"
+
+namespace gpuops::cumulative {
+namespace {
+
+// The product of a piece from the middle of a line could overflow where no result does, so a line of floats
+// is never cut.
+template <class Float>
+struct ProductTypes : scan::BasicTypes<Multiply, Float, Float, double> {
+  static constexpr bool kMayRegroup = false;
+  template <class Element>
+  using Of = ProductTypes<Element>;
+};
+
+struct Products {
+  template <class F>
+  static void visit(const Scan& scan, F&& f) {
+    visit_dtype(scan.input_dtype, [&]<class T>(T) {
+      if constexpr (kIsFloat<T>) f(ProductTypes<T>{});
+      if constexpr (std::is_same_v<T, int64_t>) f(scan::PlainTypes<Multiply, uint64_t>{});
+    });
+  }
+};
+
+}  // namespace
+
+void scan_products(Context& context, const Scan& scan) {
+  scan::scan_by_best_method(context, scan, Products{});
+}
+
+}  // namespace gpuops::cumulative
