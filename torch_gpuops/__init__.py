@@ -19,6 +19,7 @@ from ._accelerate.notebook import load_ipython_extension, unload_ipython_extensi
 from ._lazy import import_after as _import_after
 from .ops.blur import gaussian_blur, rgb_to_grayscale
 from .ops.compact import compact, compact_if, compact_indices, expand_counts, nonzero
+from .ops.cumulative import linear_recurrence, prefix_scan, ragged_prefix_scan
 from .ops.entropy import local_entropy
 from .ops.histogram import bincount, bincount2d, histogram, histogram_edges
 from .ops.image import clahe, equalize, match_template, remove_red_eye, tone_map
@@ -99,6 +100,7 @@ __all__ = [
     "histogram_edges",
     "kthvalue",
     "lexsort",
+    "linear_recurrence",
     "load_extension",
     "local_entropy",
     "match_template",
@@ -107,12 +109,14 @@ __all__ = [
     "nn",
     "nonzero",
     "opening",
+    "prefix_scan",
     "prefix_sum",
     "quantile",
     "radix_sort",
     "radix_sort_keys",
     "radix_sort_pairs",
     "ragged_arg_reduce",
+    "ragged_prefix_scan",
     "ragged_prefix_sum",
     "ragged_reduce",
     "ragged_softmax",
