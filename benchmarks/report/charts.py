@@ -83,7 +83,7 @@ def whole_programs(results: list[Result], hardware: str, path: Path) -> str:
 
 
 def headline(results: list[Result], hardware: str, path: Path) -> str:
-    chosen = [result for result in headline_cases(results) if best_peers(result)]
+    chosen = headline_cases(results)
     if not chosen:
         return NOT_MEASURED
     figure = Figure((9, 1.2 + 0.36 * len(chosen)), layout="constrained")

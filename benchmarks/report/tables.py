@@ -109,7 +109,8 @@ def by_family(results: list[Result]) -> str:
 
 
 def headline_cases(results: list[Result]) -> list[Result]:
-    return [case for pattern in titles.HEADLINE for case in rows(results, pattern)[:1]]
+    compared = [result for result in results if best_peers(result)]
+    return [case for pattern in titles.HEADLINE for case in rows(compared, pattern)[:1]]
 
 
 def beside_the_best(results: list[Result]) -> str:

@@ -22,7 +22,7 @@ FAMILIES = {
     "tracks": "Track finder",
     "growth": "Ten times the data",
 }
-# The README shows the first case that each of these patterns finds, whether or not it is the best.
+# The README shows the first case with a peer in each of these rows, whether or not it is the best.
 HEADLINE = (
     "sort/uint32-keys",
     "sort/rows",
@@ -35,7 +35,7 @@ HEADLINE = (
     "histogram/uint8",
     "compact/stable",
     "scan/one-long-row",
-    "cumulative",
+    "cumulative/scans",
     "search/searchsorted",
     "search/isin",
     "nms",
