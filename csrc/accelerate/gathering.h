@@ -3,7 +3,7 @@
 // torch makes embedding out of index_select, so that needs no stand-in of its own.
 #pragma once
 
-#include "accelerate/rows.h"
+#include "accelerate/elements.h"
 
 namespace gpuops::accelerate {
 
@@ -36,11 +36,25 @@ inline Answer index_select(Outs outs, const Tensor& table, int64_t dim, const Te
   return outcome == kServed ? take_rows(table, dim, ids) : outcome;
 }
 
+inline Answer take_elements(Outs outs, const Tensor& table, const Tensor& index) {
+  static const Operator take_elements("gpuops::_take_elements");
+  if (!is_number_or_bool(table.scalar_type()) || !is_index(index.scalar_type())) return kDtype;
+  LineWork work = work_on_lines(table, index);
+  if (is_oversized(work)) return kShape;
+  work.is_copied = std::any_of(outs.begin(), outs.end(), has_memory);
+  if (!pays(gains::take_elements(work))) return kSlower;
+  const Tensor ids = distinct_lines_of(index);
+  if (!table.is_contiguous() || !ids.is_contiguous()) return kLayout;
+  if (has_bad_id(ids, work.length)) return kValues;
+  return take_elements(table, ids);
+}
+
 inline Answer gather(Outs outs, const Tensor& table, int64_t dim, const Tensor& index, bool /*sparse_grad*/) {
   if (!has_usual_shape(table) || !has_usual_shape(index)) return kShape;
   if (!has_dim(table, dim)) return kArguments;
   dim = at::maybe_wrap_dim(dim, table.dim());
-  if (!names_rows_of(table, dim, index)) return kNotRows;
+  if (!names_rows_of(table, dim, index))
+    return names_elements_of(table, dim, index) ? take_elements(outs, table, index) : kNotRows;
   const Outcome outcome = screen_taking(TorchKernel::kScatter, outs, table, dim, index, index.size(dim));
   return outcome == kServed ? take_rows(table, dim, column_of(index, dim)) : outcome;
 }

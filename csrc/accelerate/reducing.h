@@ -7,7 +7,7 @@
 #include <ATen/ExpandUtils.h>
 #include <ATen/ops/empty.h>
 
-#include "accelerate/rows.h"
+#include "accelerate/elements.h"
 #include "accelerate/special_values.h"
 #include "accelerate/streams.h"
 
@@ -111,8 +111,33 @@ inline Answer index_reduce(Outs outs, const Tensor& table, int64_t dim, const Te
                          reduction_named(reduce, include_self));
 }
 
+inline Answer add_elements(Outs outs, const Tensor& table, const Tensor& index, const Tensor& source) {
+  static const Operator add_elements("gpuops::_add_elements_into");
+  const at::ScalarType type = table.scalar_type();
+  if (type != at::kFloat && type != at::kBFloat16 && type != at::kHalf) return kDtype;
+  if (source.scalar_type() != type || !is_index(index.scalar_type())) return kDtype;
+  if (!has_usual_shape(table) || !has_usual_shape(index)) return kShape;
+  if (is_flushed(table)) return kFlushing;
+  LineWork work = work_on_lines(table, index);
+  if (is_oversized(work) || work.length > reduce::kLongestSummedLine) return kShape;
+  if (!outs.empty() && outs[0]->scalar_type() != type) return kOut;
+  work.is_copied = !source.is_contiguous() && !source.mT().is_contiguous();
+  if (!pays(gains::add_elements(work))) return kSlower;
+  const Tensor ids = distinct_lines_of(index);
+  if (!ids.is_contiguous() || (is_in_place(outs, table) && !table.is_contiguous())) return kLayout;
+  if (has_bad_id(ids, work.length)) return kValues;
+  const Tensor result = destination_for(outs, table);
+  add_elements(result, source, ids);
+  return result;
+}
+
 inline Answer scatter_add(Outs outs, const Tensor& table, int64_t dim, const Tensor& index,
                           const Tensor& source) {
+  // A table of one line is a table of rows too, and that method is the one for it.
+  if (table.dim() > 1 && names_elements_of(table, dim < 0 ? dim + table.dim() : dim, index) &&
+      source.sizes() == index.sizes() && slabs_of(table, table.dim() - 1) > 1) {
+    return add_elements(outs, table, index, source);
+  }
   return reduce_by_index(TorchKernel::kScatter, outs, table, dim, index, source, {});
 }
 

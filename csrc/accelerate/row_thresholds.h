@@ -22,6 +22,15 @@ struct RowWork {
   int64_t bytes() const { return elements() * width; }
 };
 
+// In each of `lines` lines, `entries` single elements are taken from a table of `length`, or are added to
+// one.
+struct LineWork {
+  bool is_cuda;
+  int width;
+  int64_t lines, entries, length;
+  bool is_copied = false;
+};
+
 // torch has one kind of kernel for the index_ functions, another for gather and scatter, and a third for
 // x[ids].
 enum class TorchKernel { kIndex, kScatter, kBrackets };
@@ -119,6 +128,25 @@ inline bool segment_reduce(RowWork work) {
   const int64_t mean_length = work.entries / work.size;
   if (work.columns == 1) return work.size >= 64 * kKi && mean_length <= 32;
   return mean_length >= 512 || (work.columns >= 32 && work.bytes() >= (work.width == 2 ? 64 : 256) * kMi);
+}
+
+// A warp takes a line, so we need many lines, each with a whole batch of entries for its lanes.
+inline bool fills_warps(LineWork work) {
+  return work.is_cuda && !work.is_copied && work.lines >= 4 * kKi && work.entries >= 256;
+}
+
+// torch's kernel is bound by its instructions, and ours by memory, so we gain only on narrow elements.
+inline bool take_elements(LineWork work) {
+  return fills_warps(work) && work.width <= 4 && work.length <= 2 * kKi;
+}
+
+// We pass over the whole table. In a short line our lanes wait for each other, and long lines leave room for
+// few warps. In deterministic mode, torch sorts all the entries.
+inline bool add_elements(LineWork work) {
+  if (work.is_cuda && at::globalContext().deterministicAlgorithms())
+    return work.length <= 64 * work.entries && work.entries <= 256 * work.lines &&
+           work.lines * work.entries >= 32 * kKi;
+  return fills_warps(work) && within(work.length, 63, std::min(kKi, 2 * work.entries));
 }
 
 }  // namespace gains

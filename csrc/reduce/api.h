@@ -132,6 +132,30 @@ struct Gather {
 // write.
 inline Entry<void(Context&, const Gather&)> take_rows{"reduce", "take_rows"};
 
+// Pairs each element of the contiguous [count, entries] matrix of entries with the one that its id names in
+// the same line of a contiguous [count, length] table. All the sizes are from 1 to kMostLines.
+struct Lines {
+  DType dtype;
+  int count, entries, length;
+  Ids ids;       // They are a contiguous [id_lines, entries] matrix.
+  int id_lines;  // It divides `count`, and line i has the ids of line i % id_lines.
+};
+
+constexpr int kMostLines = 1 << 30;
+
+// An entry whose id is out of range gets 0.
+inline Entry<void(Context&, const Lines&, const void* table, void* entries)> take_elements{"reduce",
+                                                                                           "take_elements"};
+
+// The sums of a line must fit in shared memory.
+constexpr int kLongestSummedLine = 4096;
+
+// Adds the entries to the table. They are floats of up to 32 bits, and each sum is rounded to their dtype
+// once. It has the same bits on every run. The entries may be transposed, as [count / interleaved, entries,
+// interleaved].
+inline Entry<void(Context&, const Lines&, const void* entries, int interleaved, void* table)> add_elements{
+    "reduce", "add_elements"};
+
 // Each entry pairs a row of `a` with a row of `b`. The two hold floats of one dtype and have one width.
 struct Dots {
   Rows a, b;

@@ -297,6 +297,52 @@ void reduce_into(const Tensor& output, const Tensor& given, const Tensor& ids, N
       is_reproducible);
 }
 
+// The ids have the table's last few dimensions but for the very last, and are shared along the others.
+Lines lines_of(const Call& call, const Tensor& table, HeldIds& ids) {
+  const at::IntArrayRef sizes = ids.tensor.sizes();
+  const int64_t rank = sizes.size();
+  call.require(rank >= 1 && rank <= table.dim() &&
+                   sizes.slice(0, rank - 1) == table.sizes().slice(table.dim() - rank, rank - 1),
+               "ids must have the last sizes of ", table.sizes(), " but for the very last, got ", sizes);
+  call.require(table.is_contiguous() && table.numel() > 0, "the table must be contiguous and not empty");
+  const int64_t length = table.size(-1), count = table.numel() / length, entries = sizes.back();
+  for (const int64_t size : {count, entries, length}) call.require_between("a size", size, 1, kMostLines);
+  ids.treat_as_torch_does(false);
+  return {call.real_dtype("the table", table), int(count), int(entries), int(length), ids,
+          int(ids.tensor.numel() / entries)};
+}
+
+Shape shape_of_entries(const Tensor& table, const Lines& lines) {
+  Shape shape(table.sizes());
+  shape.back() = lines.entries;
+  return shape;
+}
+
+Tensor gather_elements(const Tensor& table, const Tensor& given_ids) {
+  Call call("_take_elements", "table", table);
+  HeldIds ids(call, "ids", given_ids, true);
+  const Lines lines = lines_of(call, table, ids);
+  Tensor entries = call.empty(shape_of_entries(table, lines), table.scalar_type());
+  take_elements(call, lines, table.const_data_ptr(), entries.mutable_data_ptr());
+  return entries;
+}
+
+void add_elements_into(const Tensor& table, const Tensor& entries, const Tensor& given_ids) {
+  Call call("_add_elements_into", "table", table);
+  HeldIds ids(call, "ids", given_ids, true);
+  const Lines lines = lines_of(call, table, ids);
+  call.require_between("the length of a line", lines.length, 1, kLongestSummedLine);
+  call.require_dtype(
+      accumulator_for(lines.dtype) == DType::kFloat32 && call.real_dtype("entries", entries) == lines.dtype,
+      "entries", "of the table's dtype, a float of up to 32 bits", entries);
+  call.require(entries.sizes() == shape_of_entries(table, lines),
+               "entries must have one element for each id, got ", entries.sizes());
+  const bool is_transposed = entries.dim() > 1 && !entries.is_contiguous() && entries.mT().is_contiguous();
+  const Tensor dense = is_transposed ? entries : entries.contiguous();
+  add_elements(call, lines, dense.const_data_ptr(), is_transposed ? entries.size(-2) : 1,
+               table.mutable_data_ptr());
+}
+
 Tensor segment_ids(const Tensor& given, int64_t entries) {
   Call call("_segment_ids", "offsets", given);
   const Offsets offsets(call, given);
@@ -336,6 +382,8 @@ GPUOPS_KERNELS(library) {
   library.impl("gather_rows", TORCH_FN(gather_rows));
   library.impl("_take_rows", TORCH_FN(gather_as_torch));
   library.impl("_reduce_into", TORCH_FN(reduce_into));
+  library.impl("_take_elements", TORCH_FN(gather_elements));
+  library.impl("_add_elements_into", TORCH_FN(add_elements_into));
   library.impl("_segment_ids", TORCH_FN(segment_ids));
   library.impl("_row_dots", TORCH_FN(row_dots));
 }

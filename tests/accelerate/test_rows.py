@@ -156,6 +156,7 @@ def test_what_is_not_whole_rows_is_left(device):
     for call in (
         lambda: table.index_add(1, ids[:9], table),
         lambda: table.gather(0, ids.view(2, 9)),
+        lambda: table.gather(1, ids.view(2, 9)),
         lambda: table.gather(0, expanded(ids, table)[:, :5]),
         lambda: table.scatter_add(0, ids.view(2, 9), table),
         lambda: table[ids, ids],

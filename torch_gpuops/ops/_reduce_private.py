@@ -1,6 +1,7 @@
-"""The private operators of the family `reduce`: two for backward passes, and two for `accelerate`.
+"""The private operators of the family `reduce`: two for backward passes, and four for `accelerate`.
 
-`csrc/reduce/api.h` describes their work, as `number_segments`, `dot_rows`, `take_rows` and `reduce_rows`.
+`csrc/reduce/api.h` describes their work, as `number_segments`, `dot_rows`, `take_rows`, `reduce_rows`,
+`take_elements` and `add_elements`.
 """
 
 from typing import Any
@@ -70,7 +71,7 @@ row_dots = register(
     )
 )
 
-# The stand-ins of torch's functions call these two, from below autograd, vmap and DTensor.
+# The stand-ins of torch's functions call these four, from below autograd, vmap and DTensor.
 register(
     Operator(
         "reduce",
@@ -87,6 +88,24 @@ register(
         "reduce",
         "_reduce_into(Tensor(a!) output, Tensor input, Tensor ids, str op, str start, Tensor? gather, "
         "Tensor? weight, float scale, bool wraps, bool reproducible) -> ()",
+        Flattened(),
+        fake=lambda **_: None,
+        gradient=None,
+    )
+)
+register(
+    Operator(
+        "reduce",
+        "_take_elements(Tensor table, Tensor ids) -> Tensor",
+        Flattened(),
+        fake=lambda table, ids: table.new_empty([*table.shape[:-1], ids.shape[-1]]),
+        gradient=None,
+    )
+)
+register(
+    Operator(
+        "reduce",
+        "_add_elements_into(Tensor(a!) table, Tensor entries, Tensor ids) -> ()",
         Flattened(),
         fake=lambda **_: None,
         gradient=None,
