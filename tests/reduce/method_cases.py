@@ -1,8 +1,9 @@
 """A small check for each method of the family `reduce`. See `tests/support/methods.py`."""
 
-from tests.support import (
-    reductions,
-)
+import torch
+
+import torch_gpuops
+from tests.support import reductions
 from tests.support.methods import BOTH, CPU, CUDA, forced
 
 
@@ -15,3 +16,16 @@ from tests.support.methods import BOTH, CPU, CUDA, forced
 @forced(CUDA, "reduce.fill.empty_groups", "reduce.fill.all_groups", beside=["reduce.sorted"])
 def sums_by_key(device):
     reductions.check_sums(device)
+
+
+@forced(CUDA, "reduce.segments.by_warps", "reduce.segments.by_threads")
+def ragged_numbers(device):
+    """Long, short and empty segments lie side by side, and numbers at both ends are in none."""
+    lengths = torch.tensor([0] * 70 + [4096 - 5, 4096, 9000, 1, 33, 32] + [0] * 999 + [2] * 99 + [700] * 9)
+    for first, spare in [(0, 0), (5, 3), (9000, 9000)]:
+        offsets = torch.cat([torch.tensor([first]), lengths]).cumsum(0)
+        numbers = torch.randint(-9, 9, [offsets[-1] + spare]).float()
+        ids = torch.bucketize(torch.arange(len(numbers)), offsets, right=True) - 1
+        for op in ("sum", "mean", "min", "max"):
+            found = torch_gpuops.ragged_reduce(numbers.to(device), offsets.to(device), op)
+            reductions.assert_close(found, reductions.reduced(numbers, ids, len(lengths), op), op)

@@ -13,7 +13,7 @@
 namespace gpuops::reduce {
 namespace {
 
-constexpr int kThreads = 512, kResidentBlocks = 2, kInFlight = 6;
+constexpr int kThreads = 512, kResidentBlocks = 2, kInFlight = 6, kRoundedByThread = 4;
 
 // Sum is the type of the array in global memory. A block's own sums of floats are always float64.
 template <class Sum>
@@ -92,10 +92,15 @@ template <class Value>
 __global__ void round_kernel(const __grid_constant__ Reduction job, const Vec<Value, 1>* totals,
                              int64_t cells) {
   await_earlier_kernels();
-  for (int64_t cell = grid_thread_index(); cell < cells; cell += grid_thread_count()) {
+  const int64_t first = int64_t(blockIdx.x) * kThreads * kRoundedByThread + threadIdx.x;
+  Vec<Value, 1> own[kRoundedByThread];
+#pragma unroll
+  for (int i = 0; i < kRoundedByThread; ++i) own[i] = totals[min(first + i * kThreads, cells - 1)];
+#pragma unroll
+  for (int i = 0; i < kRoundedByThread; ++i) {
     // Adding a total of 0 would change nothing, and no row may be touched unless an id names it.
-    const Vec<Value, 1> total = totals[cell];
-    write_results<Sum<Value>>(job, cell, &total, 1, total[0] != 0);
+    if (first + i * kThreads < cells)
+      write_results<Sum<Value>>(job, first + i * kThreads, own + i, 1, own[i][0] != 0);
   }
 }
 
@@ -107,8 +112,8 @@ void add_and_round(Context& context, const Reduction& job) {
   add_to<Value>(context, job, totals);
   Reduction unscaled = job;
   unscaled.output.scale = 1;
-  launch<round_kernel<Total>>(context, dependent(grid_stride_shape(cells)), unscaled,
-                              reinterpret_cast<Vec<Total, 1>*>(totals), cells);
+  launch<round_kernel<Total>>(context, dependent({ceil_div(cells, kThreads * kRoundedByThread), kThreads}),
+                              unscaled, reinterpret_cast<Vec<Total, 1>*>(totals), cells);
 }
 
 }  // namespace

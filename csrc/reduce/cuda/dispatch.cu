@@ -61,6 +61,19 @@ bool* prepare_fill(Context& context, const Reduction& job) {
   return nullptr;
 }
 
+// Returns no partials unless it has done the first level.
+Partials try_long_segments(Context& context, const Reduction& job, bool* are_written) {
+  const bool are_numbers = job.input.dtype == DType::kFloat32 && can_carry_rows(job);
+  const bool has_float_state =
+      accumulator_for(job.output.dtype) == DType::kFloat32 && job.op != Op::kLogSumExp;
+  if (!job.groups.are_ragged() || !are_numbers || !has_float_state) return {};
+  const bool is_quicker =
+      job.entries >= max(job.groups.count * tuning::kShortestLongSegment, tuning::kFewestNumbersForWarps);
+  if (prefers("reduce.segments.by_warps", is_quicker)) return reduce_long_segments(context, job, are_written);
+  settle_for("reduce.segments.by_threads");
+  return {};
+}
+
 void dispatch(Context& context, const Reduction& job) {
   const bool fills = job.output.start == Start::kFill;
   if (job.entries == 0 || job.input.count == 0) return fills ? fill_all_groups(context, job) : void();
@@ -69,7 +82,10 @@ void dispatch(Context& context, const Reduction& job) {
   settle_for("reduce.sorted");
   bool* are_written = fills ? prepare_fill(context, job) : nullptr;
   const Arrangements orders = arrange(context, job);
-  const auto reduce = [&]<class Reducer>() { reduce_runs<Reducer>(context, job, orders, are_written); };
+  const Partials partials = try_long_segments(context, job, are_written);
+  const auto reduce = [&]<class Reducer>() {
+    reduce_runs<Reducer>(context, job, orders, partials, are_written);
+  };
   const DType accumulator = accumulator_for(job.output.dtype);
   accumulator == DType::kFloat32   ? visit_reducer<float>(job, reduce)
   : accumulator == DType::kFloat64 ? visit_reducer<double>(job, reduce)

@@ -18,10 +18,27 @@ struct Arrangements {
 // The groups have ids, and there is at least one entry. With `checks_order`, sorted ids skip the sort.
 Arrangements arrange_by_key(Context&, const Reduction&, bool carries_rows, bool checks_order);
 
+// The entries that one level of the segmented reduction leaves for the next: two for each tile.
+struct Partials {
+  int64_t entries = 0;
+  uint32_t* keys = nullptr;
+  int64_t* counts = nullptr;  // The number of the job's entries that each stands for.
+  void* states = nullptr;     // A row of States for each.
+
+  template <class State>
+  static Partials make(Context& context, int64_t entries, int64_t width) {
+    return {entries, context.scratch<uint32_t>(entries), context.scratch<int64_t>(entries),
+            context.scratch<State>(entries * width)};
+  }
+};
+
 // Writes each group that has entries, of which there is at least one. It sets that group's flag in
-// `are_written`, unless that is null.
+// `are_written`, unless that is null. If there are partials, the first level has been done already.
 template <class Reducer>
-void reduce_runs(Context&, const Reduction&, const Arrangements&, bool* are_written);
+void reduce_runs(Context&, const Reduction&, const Arrangements&, Partials, bool* are_written);
+
+// Does that first level for ragged groups of contiguous float32 numbers, whose State is one float.
+Partials reduce_long_segments(Context&, const Reduction&, bool* are_written);
 
 // These write the output's fill, and -1 for positions.
 void fill_all_groups(Context&, const Reduction&);

@@ -23,13 +23,6 @@
 
 namespace gpuops::reduce {
 
-// The entries that one level leaves for the next: two for each tile.
-struct Partials {
-  uint32_t* keys = nullptr;
-  int64_t* counts = nullptr;  // The number of the job's entries that each stands for.
-  void* states = nullptr;     // A row of States for each.
-};
-
 struct Level {
   int64_t entries, tiles, slices;
   int lanes, teams, chunk;
@@ -273,7 +266,8 @@ inline bool are_plain_numbers(const Reduction& job, const Arrangements& orders) 
 }
 
 template <class Reducer, int N>
-void reduce_levels(Context& context, const Reduction& job, const Arrangements& orders, bool* are_written) {
+void reduce_levels(Context& context, const Reduction& job, const Arrangements& orders, Partials partials,
+                   bool* are_written) {
   const int64_t width = job.input.width;
   const int64_t slice_bytes =
       job.input.count * min(width, tuning::kMostLanes * N) * width_of(job.input.dtype);
@@ -281,16 +275,13 @@ void reduce_levels(Context& context, const Reduction& job, const Arrangements& o
                              ceil_div(slice_bytes, tuning::kCachedSliceBytes) == 2;
   const int most_lanes = tuning::kMostLanes >> halves_slices;
   const bool reads_numbers = TileReducer<Reducer, N>::kMayReadNumbers && are_plain_numbers(job, orders);
-  Partials partials;
-  for (int64_t entries = job.entries;;) {
+  while (true) {
     const bool is_first = !partials.keys;
-    Level level = shape_level(entries, width / N, most_lanes, is_first, is_first && !reads_numbers);
+    Level level = shape_level(is_first ? job.entries : partials.entries, width / N, most_lanes, is_first,
+                              is_first && !reads_numbers);
     level.from = partials, level.are_written = are_written;
-    entries = 2 * level.tiles;
-    if (level.tiles > 1) {
-      partials = level.to = {context.scratch<uint32_t>(entries), context.scratch<int64_t>(entries),
-                             context.scratch<typename Reducer::State>(entries * width)};
-    }
+    if (level.tiles > 1)
+      partials = level.to = Partials::make<typename Reducer::State>(context, 2 * level.tiles, width);
     const LaunchShape shape{level.tiles * level.slices, tuning::kThreads,
                             TileReducer<Reducer, N>::shared_bytes(job, level)};
     launch<runs_kernel<Reducer, N>>(context, dependent(shape), job, orders, level);
@@ -299,15 +290,16 @@ void reduce_levels(Context& context, const Reduction& job, const Arrangements& o
 }
 
 template <class Reducer>
-void reduce_runs(Context& context, const Reduction& job, const Arrangements& orders, bool* are_written) {
+void reduce_runs(Context& context, const Reduction& job, const Arrangements& orders, Partials partials,
+                 bool* are_written) {
   if constexpr (std::is_same_v<typename Reducer::Value, float>) {
     const bool has_even_weights = job.input.width / job.weights.per_entry % kVectorSize == 0;
     const bool has_aligned_output =
         is_aligned(job.output.data, kVectorBytes) && is_aligned(job.output.positions, kVectorBytes);
     if (has_vectors(job.input) && has_even_weights && has_aligned_output)
-      return reduce_levels<Reducer, kVectorSize>(context, job, orders, are_written);
+      return reduce_levels<Reducer, kVectorSize>(context, job, orders, partials, are_written);
   }
-  reduce_levels<Reducer, 1>(context, job, orders, are_written);
+  reduce_levels<Reducer, 1>(context, job, orders, partials, are_written);
 }
 
 }  // namespace gpuops::reduce

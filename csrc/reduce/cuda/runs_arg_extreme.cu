@@ -4,8 +4,11 @@
 
 namespace gpuops::reduce {
 
-template void reduce_runs<ArgExtreme<float>>(Context&, const Reduction&, const Arrangements&, bool*);
-template void reduce_runs<ArgExtreme<double>>(Context&, const Reduction&, const Arrangements&, bool*);
-template void reduce_runs<ArgExtreme<int64_t>>(Context&, const Reduction&, const Arrangements&, bool*);
+template void reduce_runs<ArgExtreme<float>>(Context&, const Reduction&, const Arrangements&, Partials,
+                                             bool*);
+template void reduce_runs<ArgExtreme<double>>(Context&, const Reduction&, const Arrangements&, Partials,
+                                              bool*);
+template void reduce_runs<ArgExtreme<int64_t>>(Context&, const Reduction&, const Arrangements&, Partials,
+                                               bool*);
 
 }  // namespace gpuops::reduce

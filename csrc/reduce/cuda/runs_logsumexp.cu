@@ -4,7 +4,8 @@
 
 namespace gpuops::reduce {
 
-template void reduce_runs<LogSumExp<float>>(Context&, const Reduction&, const Arrangements&, bool*);
-template void reduce_runs<LogSumExp<double>>(Context&, const Reduction&, const Arrangements&, bool*);
+template void reduce_runs<LogSumExp<float>>(Context&, const Reduction&, const Arrangements&, Partials, bool*);
+template void reduce_runs<LogSumExp<double>>(Context&, const Reduction&, const Arrangements&, Partials,
+                                             bool*);
 
 }  // namespace gpuops::reduce

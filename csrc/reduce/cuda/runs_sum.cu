@@ -3,8 +3,8 @@
 
 namespace gpuops::reduce {
 
-template void reduce_runs<Sum<float>>(Context&, const Reduction&, const Arrangements&, bool*);
-template void reduce_runs<Sum<double>>(Context&, const Reduction&, const Arrangements&, bool*);
-template void reduce_runs<Sum<int64_t>>(Context&, const Reduction&, const Arrangements&, bool*);
+template void reduce_runs<Sum<float>>(Context&, const Reduction&, const Arrangements&, Partials, bool*);
+template void reduce_runs<Sum<double>>(Context&, const Reduction&, const Arrangements&, Partials, bool*);
+template void reduce_runs<Sum<int64_t>>(Context&, const Reduction&, const Arrangements&, Partials, bool*);
 
 }  // namespace gpuops::reduce

@@ -24,6 +24,12 @@ constexpr int kLongestChunk = 256, kLargestTile = 2048;
 // A tile of single numbers stages only its keys, and needs more entries to repay its searches and its scan.
 constexpr int kLargestTileOfKeys = 8192;
 
+// A warp takes this many numbers of long segments, and a lane reads a piece of up to this many by itself.
+constexpr int kTileOfWarp = 4096, kLongestPieceOfLane = 32;
+
+// That wins from this mean length on, if there are enough numbers to give each multiprocessor several warps.
+constexpr int64_t kShortestLongSegment = 128, kFewestNumbersForWarps = 1 << 22;
+
 // Chunks shrink to make this many blocks. It does not follow the GPU's size, or the bits of a sum would.
 constexpr int kWantedBlocks = 2048;
 
