@@ -70,8 +70,8 @@ def _compress_rows(scale: Scale, by_groups: bool) -> Job:
         return torch._convert_indices_from_coo_to_csr(rising, nodes), moved
 
     def by_grouping() -> tuple[Tensor, Tensor]:
-        order, _, offsets = gpuops.group_by(rows, nodes)
-        return offsets, columns[order]
+        order, _, offsets = gpuops.group_by(rows, nodes, index_dtype=torch.int32)
+        return offsets, gpuops.gather_rows(columns, order)
 
     work = f"COO to CSR of 2^25 edges among 2.4M nodes, by {'group_by' if by_groups else 'radix_sort_pairs'}"
     return Job(work, {"sort": plain}, by_grouping if by_groups else by_sorting_pairs)
@@ -134,9 +134,10 @@ def _bin_splats(scale: Scale) -> Job:
 
     def ours() -> tuple[Tensor, Tensor]:
         _, nearest = gpuops.radix_sort(depths)
-        places, ranks, _ = gpuops.expand_counts(covered[nearest])
-        owners = nearest[places]
-        rising, (moved,) = gpuops.radix_sort_pairs((first_tiles[owners] + ranks).short(), [owners])
+        places, ranks, _ = gpuops.expand_counts(gpuops.gather_rows(covered, nearest))
+        owners = gpuops.gather_rows(nearest, places)
+        tiles = (gpuops.gather_rows(first_tiles, owners) + ranks).short()
+        rising, (moved,) = gpuops.radix_sort_pairs(tiles, [owners])
         return moved, torch.searchsorted(rising, narrow_bounds)
 
     plain = {"one sort": by_one_sort, "depth first": by_depth_first}

@@ -3,11 +3,13 @@
 import contextlib
 import gc
 import math
+import os
 import statistics
 import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from torch.autograd import DeviceType
@@ -55,6 +57,26 @@ def _as_programs_run() -> Iterator[None]:
         torch.backends.cuda.matmul.allow_tf32 = was_allowed
 
 
+def _confine_threads(cores: set[int]) -> None:
+    for thread in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(ProcessLookupError):  # It has just ended.
+            os.sched_setaffinity(int(thread.name), cores)
+
+
+@contextlib.contextmanager
+def _on_one_core(device: str) -> Iterator[None]:
+    """On a GPU, the main thread and autograd's take turns. Waking one on another core takes a varying time.
+
+    With both on one core, the programs that wait for the host are faster either way, and far less noisy.
+    """
+    cores = sorted(os.sched_getaffinity(0))
+    _confine_threads({cores[os.getpid() % len(cores)]} if device == "cuda" else set(cores))
+    try:
+        yield
+    finally:
+        _confine_threads(set(cores))
+
+
 def _settled_ms(step: Step, device: str) -> float:
     first = mean_wall_ms(step.run, device, 1)
     return first if first > _SHORT_MS else mean_wall_ms(step.run, device, 1)
@@ -79,7 +101,8 @@ def _take_turns(step: Step, device: str, fewest: int, seconds: float) -> Result:
     turns: list[tuple[float, float]] = []
     start = time.monotonic()
     while True:
-        turns.append(_time_both_ways(step, device, is_plain_first=len(turns) % 2 == 0))
+        with _on_one_core(device):
+            turns.append(_time_both_ways(step, device, is_plain_first=len(turns) % 2 == 0))
         noise = _noise([plain / accelerated for plain, accelerated in turns])
         allowed = seconds * (_PATIENCE if noise > _NOISY else 1)
         is_quiet = len(turns) >= _TURNS_TO_JUDGE_NOISE and noise < _QUIET
