@@ -17,7 +17,6 @@ from .._dispatch.dimensions import Along, Broadcast, Over, PerRow, Shared
 from .._dispatch.registry import register
 from . import _quantile_backward
 from ._indexing import put_back
-from .sampling import top_k_top_p  # noqa: F401
 
 __all__ = ["kthvalue", "quantile", "topk"]
 
