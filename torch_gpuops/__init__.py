@@ -23,6 +23,7 @@ from .ops.cumulative import linear_recurrence, prefix_scan, ragged_prefix_scan
 from .ops.entropy import local_entropy
 from .ops.histogram import bincount, bincount2d, histogram, histogram_edges
 from .ops.image import clahe, equalize, match_template, remove_red_eye, tone_map
+from .ops.labelled import RegionStats, fill_holes, largest_region, region_stats, remove_small_regions
 from .ops.morphology import closing, dilation, erosion, opening
 from .ops.nms import nms
 from .ops.rank import median_filter, rank_filter
@@ -35,6 +36,7 @@ from .ops.reduce import (
     reduce_by_key,
     softmax_by_key,
 )
+from .ops.regions import distance_transform, label
 from .ops.running import update_histogram
 from .ops.sampling import sample, top_k_top_p
 from .ops.scan import prefix_sum, ragged_prefix_sum
@@ -79,6 +81,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Acceleration",
     "BuildError",
+    "RegionStats",
     "Unique",
     "accelerate",
     "arg_reduce_by_key",
@@ -90,15 +93,19 @@ __all__ = [
     "compact_if",
     "compact_indices",
     "dilation",
+    "distance_transform",
     "equalize",
     "erosion",
     "expand_counts",
+    "fill_holes",
     "gather_rows",
     "gaussian_blur",
     "group_by",
     "histogram",
     "histogram_edges",
     "kthvalue",
+    "label",
+    "largest_region",
     "lexsort",
     "linear_recurrence",
     "load_extension",
@@ -123,7 +130,9 @@ __all__ = [
     "ragged_sort",
     "rank_filter",
     "reduce_by_key",
+    "region_stats",
     "remove_red_eye",
+    "remove_small_regions",
     "rgb_to_grayscale",
     "sample",
     "scatter",

@@ -1,0 +1,35 @@
+// The constants that tune the CUDA kernels of this family.
+#pragma once
+
+#include <cstdint>
+
+namespace gpuops::regions {
+
+constexpr int kThreads = 256;
+
+// A batch of this many pixels keeps the GPU busy for far longer than its launches take.
+constexpr int64_t kBatchPixels = 1 << 27;
+
+// A block flattens this many nodes of the forest. Smaller tiles leave more of a long path to global memory,
+// and larger ones leave fewer blocks on a multiprocessor.
+constexpr int kFlatteningThreads = 512, kNodesPerThread = 8,
+              kTileNodes = kFlatteningThreads * kNodesPerThread;
+
+// Most paths to a root are this short, and the L1 cache serves them. A longer path is read from L2, where the
+// other threads' shortcuts can be seen.
+constexpr int kCachedSteps = 4;
+
+// A warp collects this many joins before it makes them, which evens out their lengths among its lanes.
+constexpr int kQueuedJoins = 256;
+
+// With this many vectors of labels, a thread has enough loads in flight to write at the memory's speed.
+constexpr int kVectorsPerThread = 4;
+
+// The columns of bands get about this many threads on each multiprocessor. More threads would shorten their
+// scans, but scatter their loads.
+constexpr int kScanningThreads = 128;
+
+// Six blocks with tiles of this size fit on a multiprocessor of an H100.
+constexpr int kTileBytes = 36 * 1024;
+
+}  // namespace gpuops::regions
