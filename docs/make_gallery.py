@@ -1,11 +1,14 @@
-"""Draws the pictures of docs/images.md. Run `python -m docs.make_gallery` in the repository's root."""
+"""Draws the pictures of docs/images.md and docs/regions.md.
+
+Run `python -m docs.make_gallery` in the repository's root.
+"""
 
 from pathlib import Path
 
 import PIL.Image
 from torchvision.transforms.v2.functional import to_pil_image
 
-from examples import photo_lab
+from examples import measure_regions, photo_lab
 from examples.photo_files import Photo
 
 FOLDER = Path(__file__).parent / "images"
@@ -22,7 +25,15 @@ def draw(name: str) -> PIL.Image.Image:
     return picture.resize((WIDTH, WIDTH * picture.height // picture.width), PIL.Image.Resampling.LANCZOS)
 
 
+def draw_regions() -> None:
+    image = measure_regions.load(None, None, is_dark=False)
+    labels, count, table = measure_regions.find_regions(image)
+    figure = measure_regions.draw(image, labels, table[:count])
+    figure.savefig(FOLDER / "regions.jpg", dpi=2 * WIDTH / figure.get_figwidth(), pil_kwargs={"quality": 85})
+
+
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
+    draw_regions()
     for name in photo_lab.TRANSFORMS:
         draw(name).save(FOLDER / f"{name}.jpg", quality=85, subsampling=0, optimize=True)

@@ -11,19 +11,10 @@ from torch import Tensor
 import torch_gpuops
 
 
-def otsu_threshold(values: Tensor, bins: int = 256) -> Tensor:
-    """The edge that parts the histogram into the two most distinct classes. It stays on the device."""
-    counts, edges = torch_gpuops.histogram(values, bins), torch_gpuops.histogram_edges(values, bins)
-    shares = counts / counts.sum()
-    weight, moment = shares.cumsum(0), (shares * (edges[:-1] + edges[1:]) / 2).cumsum(0)
-    between_classes = (moment[-1] * weight - moment) ** 2 / (weight * (1 - weight))
-    return edges[1:].take(between_classes[:-1].nan_to_num(0, 0).argmax())
-
-
 def texture_mask(image: Tensor, radius: int = 15) -> tuple[Tensor, Tensor]:
     """The entropy of a grey uint8 image, and where it is high. Few levels make it blind to sensor noise."""
     entropy = torch_gpuops.local_entropy(image, footprint=torch.from_numpy(disk(radius)), bins=32)
-    return entropy, entropy >= otsu_threshold(entropy)
+    return entropy, entropy > torch_gpuops.threshold_otsu(entropy)
 
 
 def main(device: str, out: Path = Path("out/texture_mask.png")) -> None:

@@ -122,7 +122,7 @@ def test_texture_mask_finds_the_glands(device, tmp_path):
     slide = torch.from_numpy(skimage.data.immunohistochemistry())[..., 2].to(device)
     entropy, mask = texture_mask.texture_mask(slide)
     threshold = skimage.filters.threshold_otsu(entropy.cpu().numpy())
-    assert texture_mask.otsu_threshold(entropy).item() == pytest.approx(threshold, abs=0.03)
+    assert entropy[mask].min().item() == pytest.approx(threshold, abs=0.03)
     gland, glass = mask[340:440, 280:350], mask[320:360, :15]
     assert gland.all() and not glass.any()
     texture_mask.main(device, tmp_path / "mask.png")
