@@ -120,6 +120,36 @@ def _nonzero() -> Iterator[Case]:
         yield case
 
 
+def _put_back(work: str, values: Tensor, mask: Tensor) -> Case:
+    """Ours is the operator that `accelerate` calls for torch's function."""
+    expanded = mask.view(*mask.shape, *[1] * (values.dim() - mask.dim())).expand_as(values)
+    source = torch.randn(int(expanded.count_nonzero()), dtype=values.dtype, device=values.device)
+
+    def ours() -> Tensor:
+        output = torch.empty_like(values)
+        torch.ops.gpuops._masked_scatter(output, values, mask, source)
+        return output
+
+    twin = partial(values.masked_scatter, expanded, source)
+    read = mask.nbytes + values.nbytes
+    return Case(f"masked_scatter {work}", ours, equal_to(twin), {"torch": twin}, read, values.nbytes)
+
+
+@row("compact/masked-scatter")
+def _inverse() -> Iterator[Case]:
+    embeddings = torch.randn(16, 4096, 4096, dtype=torch.bfloat16, device="cuda")
+    is_image = (torch.arange(4096, device="cuda") % 2048 < 576).repeat(16, 1)
+    yield _put_back("of image tokens into bfloat16 [16, 4096, 4096]", embeddings, is_image)
+    values = torch.randn(2**26, device="cuda")
+    yield _put_back("into half of float32 2^26", values, values > 0)
+
+
+@row("compact/masked-scatter", "cpu")
+def _inverse_on_the_cpu() -> Iterator[Case]:
+    values = torch.randn(2**23)
+    yield _put_back("into half of float32 2^23", values, values > 0)
+
+
 @row("compact/by-mask", "cpu")
 def _on_the_cpu() -> Iterator[Case]:
     values, mask = torch.randn(2**24), torch.rand(2**24) < 0.5

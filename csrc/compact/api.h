@@ -1,4 +1,5 @@
-// Compaction on pointers: keeping the items that a mask or a test selects, and expanding counts into items.
+// Compaction on pointers: keeping the items that a mask or a test selects, putting them back, and expanding
+// counts into items.
 //
 // The number of outputs depends on the data, so most of these come in two steps. The first counts. The caller
 // may then read the count and allocate exactly that, or use an output of a fixed size and never wait for the
@@ -57,10 +58,37 @@ struct Rows {
 inline Entry<void(Context&, CountedMask&, const Rows&, const PaddedOutput&)> gather_rows{"compact",
                                                                                          "gather_rows"};
 
+// The inverse of gather_rows. All three arrays are contiguous, and aligned only to their elements.
+struct Scatter {
+  const void* source;  // Its rows go to the kept items, in order.
+  int64_t source_rows;
+  const void* others;  // A row for each item, from which the other items get theirs. Null stands for zeros.
+  void* output;        // A row for each item. If this is `others`, only the kept rows are written.
+  int64_t row_bytes;
+
+  // If the source runs out, the remaining items count as not kept. With this flag, a GPU asserts instead, as
+  // torch's kernel does, and the CPU writes nothing.
+  bool needs_enough;
+
+  // The widest unit in which the rows can move divides this.
+  int64_t alignment() const {
+    return reinterpret_cast<intptr_t>(source) | reinterpret_cast<intptr_t>(others) |
+           reinterpret_cast<intptr_t>(output) | row_bytes;
+  }
+};
+
+inline Entry<void(Context&, const CountedMask&, const Scatter&)> scatter_rows{"compact", "scatter_rows"};
+
 // Writes a row of int64 for each kept item: its index along each dimension of `shape`. The shape has as many
 // elements as the mask, and up to kMostCoordinates dimensions. One dimension gives flat positions.
 inline Entry<void(Context&, const CountedMask&, std::span<const int64_t> shape, const PaddedOutput&)>
     list_coordinates{"compact", "list_coordinates"};
+
+// The same, transposed, as torch.nonzero stores it. The output has a row for each dimension, and `count` is
+// the number of kept items.
+inline Entry<void(Context&, const CountedMask&, std::span<const int64_t> shape, int64_t* output,
+                  int64_t count)>
+    list_by_dimension{"compact", "list_by_dimension"};
 
 constexpr int kMostCoordinates = 64;
 

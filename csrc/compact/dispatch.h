@@ -42,10 +42,13 @@ inline void list_by_best_method(Context& context, const CountedMask& mask, std::
                                 const PaddedOutput& output) {
   if (output.size == 0 || shape.empty()) return;
   if (shape.size() == 1) return write_positions(context, mask, output);
-  Axes axes{std::ssize(shape)};
-  for (int64_t dim = axes.count - 1, stride = 1; dim >= 0; stride *= shape[dim--])
-    axes.axes[dim] = Axis(stride, shape[dim], mask.bytes.length);
-  write_coordinates(context, mask, axes, output);
+  write_coordinates(context, mask, Axes::of(shape, mask.bytes.length), output);
+}
+
+inline void list_transposed(Context& context, const CountedMask& mask, std::span<const int64_t> shape,
+                            int64_t* output, int64_t count) {
+  if (count == 0 || shape.size() < 2) return list_by_best_method(context, mask, shape, {output, count});
+  write_by_dimension(context, mask, Axes::of(shape, mask.bytes.length), output, count);
 }
 
 }  // namespace gpuops::compact

@@ -31,6 +31,13 @@ class Axis {
 struct Axes {
   int64_t count;
   Axis axes[kMostCoordinates];
+
+  static Axes of(std::span<const int64_t> shape, int64_t elements) {
+    Axes result{std::ssize(shape)};
+    for (int64_t dim = result.count - 1, stride = 1; dim >= 0; stride *= shape[dim--])
+      result.axes[dim] = Axis(stride, shape[dim], elements);
+    return result;
+  }
 };
 
 // Sets keep[i] to whether element i has any of `bits` set.
@@ -42,6 +49,7 @@ void gather_by_group(Context&, const CountedMask&, const void* rows, int64_t row
 void gather_by_position(Context&, const RowSource&, const int64_t* positions, const PaddedOutput&);
 void write_positions(Context&, const CountedMask&, const PaddedOutput&);
 void write_coordinates(Context&, const CountedMask&, const Axes&, const PaddedOutput&);
+void write_by_dimension(Context&, const CountedMask&, const Axes&, int64_t* output, int64_t count);
 
 GroupOffsets find_count_offsets(Context&, const Items& counts, CountTarget total);
 void write_expansion(Context&, const Items& counts, GroupOffsets, const Expansion&);

@@ -1,4 +1,4 @@
-// compact, compact_if, compact_indices, nonzero and expand_counts.
+// compact and its inverse, compact_if, compact_indices, nonzero and expand_counts.
 #include <ATen/Context.h>
 
 #include "binding/counted_result.h"
@@ -49,6 +49,49 @@ std::tuple<Tensor, Tensor> compact(const Tensor& input, const Tensor& mask, Size
 std::tuple<std::vector<Tensor>, Tensor> compact_list(at::TensorList inputs, const Tensor& mask, Size size,
                                                      const at::Scalar& fill) {
   return compact_all("inputs", inputs, mask, size, fill);
+}
+
+// The gradient of compact: zeros, but for `rows` in the places that the mask keeps.
+Tensor uncompact(const Tensor& rows, const Tensor& mask) {
+  Call call("_uncompact", "mask", mask);
+  call.require_mask(mask);
+  call.require_same_device("rows", rows);
+  call.require(rows.dim() > 0, "rows must have at least one dimension, got none");
+  Shape shape(mask.sizes());
+  shape.append(rows.sizes().begin() + 1, rows.sizes().end());
+  Tensor output = call.empty(shape, rows.scalar_type());
+  if (output.numel() == 0) return output;
+  const Flattened bytes(call, "mask", mask, DType::kBool);
+  const Tensor source = rows.contiguous();
+  scatter_rows(call, count_nonzero(call, bytes.items(), call.scratch<int64_t>(1)),
+               {source.const_data_ptr(), source.size(0), nullptr, output.mutable_data_ptr(),
+                int64_t(output.nbytes()) / mask.numel(), false});
+  return output;
+}
+
+// Serves torch's masked_scatter, whose stand-in has checked the arguments. `mask` has the leading dimensions
+// of `output`, and without an `input` the call is in place. It returns the number of rows that the mask
+// keeps.
+Tensor masked_scatter(const Tensor& output, const OptionalTensor& input, const Tensor& mask,
+                      const Tensor& source) {
+  Call call("_masked_scatter", "output", output);
+  call.require_mask(mask);
+  const Tensor others = is_given(input) ? input->contiguous() : output, rows = source.contiguous();
+  const auto is_like_output = [&](const Tensor& tensor) {
+    return tensor.options().type_equal(output.options());
+  };
+  call.require(output.is_contiguous() && output.numel() > 0 && others.sizes() == output.sizes() &&
+                   is_like_output(others) && is_like_output(rows) && mask.dim() <= output.dim() &&
+                   mask.sizes() == output.sizes().slice(0, mask.dim()),
+               "output must be contiguous and not empty, and the other tensors must match it");
+  const Flattened bytes(call, "mask", mask, DType::kBool);
+  const int64_t row_bytes = output.nbytes() / mask.numel();
+  Tensor count = call.empty({}, at::kLong);
+  void* target = output.mutable_data_ptr();
+  scatter_rows(call, count_nonzero(call, bytes.items(), count.mutable_data_ptr<int64_t>()),
+               {rows.const_data_ptr(), int64_t(rows.nbytes()) / row_bytes, others.const_data_ptr(), target,
+                row_bytes, true});
+  return count;
 }
 
 Relation relation_named(const Call& call, std::string_view op) {
@@ -116,18 +159,34 @@ std::tuple<Tensor, Tensor> compact_indices(const Tensor& mask, Size size, int64_
   return {std::move(positions), count.tensor};
 }
 
-std::tuple<Tensor, Tensor> nonzero(const Tensor& input, Size size, int64_t fill) {
-  Call call("nonzero", "input", input);
+Flattened elements_to_list(const Call& call, const Tensor& input) {
   const DType dtype = call.real_dtype("input", input);
   call.require(input.dim() <= kMostCoordinates, "input must have at most ", kMostCoordinates,
                " dimensions, got ", input.dim());
+  return {call, "input", input, dtype};
+}
+
+std::tuple<Tensor, Tensor> nonzero(const Tensor& input, Size size, int64_t fill) {
+  Call call("nonzero", "input", input);
+  const Flattened elements = elements_to_list(call, input);
   ResultCount count(call, size);
-  const Flattened elements(call, "input", input, dtype);
   const CountedMask kept = count_nonzero(call, elements.items(), count.target());
   Tensor indices = call.empty({count.rows(), input.dim()}, at::kLong);
   list_coordinates(call, kept, {input.sizes().data(), input.sizes().size()},
                    {indices.mutable_data_ptr(), indices.size(0), repeated(fill)});
   return {std::move(indices), count.tensor};
+}
+
+// Serves torch's nonzero, whose result is column-major.
+Tensor nonzero_transposed(const Tensor& input) {
+  Call call("_nonzero_transposed", "input", input);
+  const Flattened elements = elements_to_list(call, input);
+  ResultCount count(call, {});
+  const CountedMask kept = count_nonzero(call, elements.items(), count.target());
+  Tensor indices = call.empty({input.dim(), count.rows()}, at::kLong);
+  list_by_dimension(call, kept, {input.sizes().data(), input.sizes().size()},
+                    indices.mutable_data_ptr<int64_t>(), indices.size(1));
+  return indices;
 }
 
 std::tuple<Tensor, Tensor, Tensor> expand_counts(const Tensor& counts, Size size) {
@@ -148,9 +207,12 @@ std::tuple<Tensor, Tensor, Tensor> expand_counts(const Tensor& counts, Size size
 GPUOPS_KERNELS(library) {
   library.impl("compact", TORCH_FN(compact));
   library.impl("compact.list", TORCH_FN(compact_list));
+  library.impl("_uncompact", TORCH_FN(uncompact));
+  library.impl("_masked_scatter", TORCH_FN(masked_scatter));
   library.impl("compact_if", TORCH_FN(compact_if));
   library.impl("compact_if.tensor", TORCH_FN(compact_if_tensor));
   library.impl("nonzero", TORCH_FN(nonzero));
+  library.impl("_nonzero_transposed", TORCH_FN(nonzero_transposed));
   library.impl("compact_indices", TORCH_FN(compact_indices));
   library.impl("expand_counts", TORCH_FN(expand_counts));
 }

@@ -34,3 +34,12 @@ def test_expansion():
     owners, ranks, count = ops.expand_counts(torch.tensor([3, 2**31 + 5], device="cuda"))
     assert count.item() == 2**31 + 8
     assert is_arange(ranks[3:]) and is_arange(owners[3:], 1, 0)
+
+
+def test_the_inverse():
+    source = pattern(2**32 + 4)
+    mask = torch.ones(2**32 + 5, dtype=torch.bool, device="cuda")
+    mask[0] = False
+    assert torch.ops.gpuops._uncompact(source, mask)[1:].equal(source)
+    rows = source[: 2**32].view(-1, 2**11)
+    assert torch.ops.gpuops._uncompact(rows, mask[: len(rows) + 1])[1:].equal(rows)

@@ -40,6 +40,7 @@ def check_nonzero(input, on_device, size=None):
     check_result(
         *nonzero(on_device, size=size, fill=-7), torch.from_numpy(np.argwhere(as_numpy(input))), size, -7
     )
+    assert torch.ops.gpuops._nonzero_transposed(on_device).T.equal(nonzero(on_device)[0])
 
 
 def check_expansion(counts, on_device, size=None):

@@ -17,7 +17,6 @@ from .._dispatch.dimensions import Flattened
 from .._dispatch.registry import register
 from ._bounds import need_tensors
 from ._counted import fake_count, fake_rows
-from ._indexing import scatter
 
 __all__ = ["compact", "compact_if", "compact_indices", "expand_counts", "nonzero"]
 
@@ -122,11 +121,6 @@ def _fake_expanded(counts: Tensor, size: int | None) -> tuple[Tensor, Tensor, Te
     return owners, torch.empty_like(owners), fake_count(counts)
 
 
-def _backward(gradient: Tensor, mask: Tensor, shape: torch.Size, **_: Any) -> Tensor:
-    positions, _count = compact_indices(mask, size=gradient.shape[0])  # Those of the padding are -1.
-    return scatter(gradient, positions, 0, mask.numel(), False).view(shape)
-
-
 def _one_by_one(
     inputs: Sequence[Tensor], mask: Tensor, size: int | None, fill: float
 ) -> tuple[list[Tensor], Tensor]:
@@ -162,7 +156,19 @@ _compact = register(
         f"compact(Tensor input, Tensor mask, *, {_PADDING}) -> (Tensor, Tensor)",
         _FLAT,
         fake=_fake_one_kept,
-        gradient=Backward(input=_backward, saves=("mask",)),
+        gradient=Backward(input=lambda gradient, mask, **_: _uncompact(gradient, mask), saves=("mask",)),
+    )
+)
+# This puts rows back where the mask keeps them, among zeros. It and `compact` are each other's backward pass.
+_uncompact = register(
+    Operator(
+        "compact",
+        "_uncompact(Tensor rows, Tensor mask) -> Tensor",
+        Flattened(),
+        fake=lambda rows, mask: rows.new_empty([*mask.shape, *rows.shape[1:]]),
+        gradient=Backward(
+            rows=lambda gradient, mask, shape, **_: _compact(gradient, mask, shape[0], 0)[0], saves=("mask",)
+        ),
     )
 )
 _compact_list = register(
@@ -219,6 +225,26 @@ _expand_counts = register(
         "expand_counts(Tensor counts, *, SymInt? size=None) -> (Tensor, Tensor, Tensor)",
         _FLAT,
         fake=_fake_expanded,
+        gradient=None,
+    )
+)
+
+# The stand-ins of torch's masked_scatter and nonzero call these two, from below autograd, vmap and DTensor.
+register(
+    Operator(
+        "compact",
+        "_masked_scatter(Tensor(a!) output, Tensor? input, Tensor mask, Tensor source) -> Tensor",
+        Flattened(),
+        fake=lambda mask, **_: fake_count(mask),
+        gradient=None,
+    )
+)
+register(
+    Operator(
+        "compact",
+        "_nonzero_transposed(Tensor input) -> Tensor",
+        Flattened(),
+        fake=lambda input: input.new_empty([input.dim(), fake_rows("nonzero", None)], dtype=torch.int64),
         gradient=None,
     )
 )

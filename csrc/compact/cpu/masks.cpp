@@ -48,16 +48,26 @@ void write_positions(Context&, const CountedMask& mask, const PaddedOutput& outp
   fill_output<int64_t>(mask.bytes, mask.offsets, output, 1, write);
 }
 
+// Writes the coordinates of up to `capacity` of a group's kept items. The two strides are those of `target`.
+static void write_group(const Axes& axes, int64_t first, const uint8_t* keep, int size, int64_t* target,
+                        int64_t capacity, int64_t item_stride, int64_t dim_stride) {
+  uint32_t positions[kGroup];
+  const int kept = min(capacity, list_kept(keep, size, positions));
+  for (int64_t dim = 0, dims = axes.count; dim < dims; ++dim) {
+    const Axis axis = axes.axes[dim];
+    for (int i = 0; i < kept; ++i)
+      target[i * item_stride + dim * dim_stride] = axis.index_of(first + positions[i]);
+  }
+}
+
 void write_coordinates(Context&, const CountedMask& mask, const Axes& axes, const PaddedOutput& output) {
-  const auto write = [&](int64_t first, const uint8_t* keep, int size, int64_t* target, int64_t capacity) {
-    uint32_t positions[kGroup];
-    const int kept = min(capacity, list_kept(keep, size, positions));
-    for (int64_t dim = 0, dims = axes.count; dim < dims; ++dim) {
-      const Axis axis = axes.axes[dim];
-      for (int i = 0; i < kept; ++i) target[i * dims + dim] = axis.index_of(first + positions[i]);
-    }
-  };
-  fill_output<int64_t>(mask.bytes, mask.offsets, output, axes.count, write);
+  fill_output<int64_t>(mask.bytes, mask.offsets, output, axes.count,
+                       [&](auto... group) { write_group(axes, group..., axes.count, 1); });
+}
+
+void write_by_dimension(Context&, const CountedMask& mask, const Axes& axes, int64_t* output, int64_t count) {
+  fill_output<int64_t>(mask.bytes, mask.offsets, {output, count}, 1,
+                       [&](auto... group) { write_group(axes, group..., 1, count); });
 }
 
 }  // namespace gpuops::compact

@@ -29,6 +29,7 @@ void keep_by_best_method(Context& context, const Items& items, const Test& test,
 GPUOPS_EXPORT(count_nonzero, count_as_mask);
 GPUOPS_EXPORT(gather_rows, gather_by_best_method);
 GPUOPS_EXPORT(list_coordinates, list_by_best_method);
+GPUOPS_EXPORT(list_by_dimension, list_transposed);
 GPUOPS_EXPORT(keep_if, keep_by_best_method);
 GPUOPS_EXPORT(sum_counts, find_count_offsets);
 GPUOPS_EXPORT(expand, write_expansion);

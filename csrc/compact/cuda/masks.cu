@@ -17,11 +17,6 @@ constexpr int kThreads = 128;
 constexpr int kBatch = 8;            // Loads that a lane has in flight.
 constexpr int kUnitsPerWarp = 1024;  // Groups of wide rows are shared among several warps.
 
-// The top bit of each byte says whether that byte is nonzero.
-__device__ __forceinline__ uint32_t nonzero_bytes(uint32_t word) {
-  return (((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word) & 0x80808080;
-}
-
 struct CountNonzero {
   __device__ uint32_t operator()(const FullVec<uint8_t>& bytes) const {
     const auto words = reinterpret_cast<const Vec<uint32_t, 4>&>(bytes);
@@ -186,6 +181,28 @@ __global__ __launch_bounds__(kThreads) void coordinates_kernel(const __grid_cons
   pad<int64_t>(output, *offsets.total, dims);
 }
 
+// With a row of the output for each dimension, neighbouring lanes write neighbours, and nothing is staged.
+template <class Groups>
+__global__ __launch_bounds__(kThreads) void by_dimension_kernel(const __grid_constant__ Groups groups,
+                                                                GroupOffsets offsets,
+                                                                const __grid_constant__ Axes axes,
+                                                                int64_t* output, int64_t count) {
+  __shared__ uint16_t positions_of_warp[kThreads / kWarpSize][kItemsPerWarp];
+  uint16_t* positions = positions_of_warp[warp_index()];
+  const int64_t group = grid_thread_index() / kWarpSize * (kItemsPerWarp / MaskGroups::kSize);
+  if (group >= offsets.groups) return;
+  int64_t* target = output + offsets.starts[group];
+  const int64_t first_item = groups.first_item(group);
+  const int kept = list_kept(groups, first_item, positions);
+  for (int i = lane_index(); i < kept; i += kWarpSize) {
+    int64_t position = first_item + positions[i];
+#pragma unroll 1
+    for (int dim = axes.count - 1; dim > 0; --dim)
+      __stcs(target + dim * count + i, axes.axes[dim].take_index(position));
+    __stcs(target + i, position);
+  }
+}
+
 // A thread writes one word of the mask at a time.
 template <class Bits>
 __global__ void mask_kernel(const Bits* input, int64_t length, Bits tested, uint8_t* keep) {
@@ -245,6 +262,15 @@ void write_coordinates(Context& context, const CountedMask& mask, const Axes& ax
     visit_groups<uint8_t>(mask.bytes, [&]<class Groups>(const Groups& groups) {
       launch<coordinates_kernel<Groups, Position>>(context, shape, groups, mask.offsets, axes, output);
     });
+  });
+}
+
+void write_by_dimension(Context& context, const CountedMask& mask, const Axes& axes, int64_t* output,
+                        int64_t count) {
+  const int64_t blocks = ceil_div(mask.offsets.groups * MaskGroups::kSize, kThreads * kItemsPerLane);
+  visit_groups<uint8_t>(mask.bytes, [&]<class Groups>(const Groups& groups) {
+    launch<by_dimension_kernel<Groups>>(context, {blocks, kThreads}, groups, mask.offsets, axes, output,
+                                        count);
   });
 }
 
