@@ -40,6 +40,7 @@ from .ops.regions import distance_transform, label
 from .ops.running import update_histogram
 from .ops.sampling import sample, top_k_top_p
 from .ops.scan import prefix_sum, ragged_prefix_sum
+from .ops.search import isin, searchsorted
 from .ops.select import kthvalue, quantile, topk
 from .ops.sort import group_by, lexsort, radix_sort, radix_sort_keys, radix_sort_pairs, ragged_sort
 from .ops.threshold import threshold_otsu
@@ -103,6 +104,7 @@ __all__ = [
     "group_by",
     "histogram",
     "histogram_edges",
+    "isin",
     "kthvalue",
     "label",
     "largest_region",
@@ -136,6 +138,7 @@ __all__ = [
     "rgb_to_grayscale",
     "sample",
     "scatter",
+    "searchsorted",
     "softmax_by_key",
     "threshold_otsu",
     "tone_map",

@@ -12,18 +12,17 @@ namespace gpuops::accelerate {
 
 // torch's result is column-major.
 inline Answer nonzero(Outs outs, const Tensor& input) {
-  static const Operator nonzero("gpuops::nonzero");
+  static const Operator nonzero("gpuops::_nonzero_transposed");
   if (!is_number_or_bool(input.scalar_type())) return kDtype;
   if (!has_usual_shape(input)) return kShape;
   if (is_flushed(input)) return kFlushing;
   if (input.is_cuda() && !outs.empty() && outs[0]->numel() > 0)
     return kOut;  // torch resizes it with no warning.
   if (!pays(gains::nonzero(work_on(outs, input), input.dim()))) return kSlower;
-  const Tensor by_row = nonzero(input)[0];
-  const int64_t count = by_row.size(0);
-  const Tensor by_column = input.dim() == 1 ? by_row : by_row.t().contiguous();
-  restride(by_column, {count, input.dim()}, {1, count});
-  return by_column;
+  const Tensor indices = nonzero(input)[0];
+  const int64_t count = indices.size(1);
+  restride(indices, {count, input.dim()}, {1, count});
+  return indices;
 }
 
 inline Tensor compact(const Tensor& input, const Tensor& mask) {

@@ -149,9 +149,9 @@ inline bool cumsum_on_cpu(Work work, int64_t stride, bool is_contiguous, bool wi
   return work.elements() >= 64 * kKi && stride >= 16 && work.length >= (is_contiguous ? 64 : 8 * kKi);
 }
 
-// With several dimensions, our result has to be transposed.
+// On the CPU, we divide to find each coordinate, and torch only counts up.
 inline bool nonzero(Work work, int64_t dims) {
-  if (dims > 1 || work.is_copied) return false;
+  if ((dims > 1 && !work.is_cuda) || work.is_copied) return false;
   return work.is_cuda || (!work.is_strided && work.length >= (work.width == 8 ? 64 * kKi : kKi));
 }
 

@@ -6,5 +6,6 @@ SERVED = [
     Served("nonzero", has_gradient=False),
     Served("masked_select"),
     Served("x[mask]", "__getitem__", more_samples=with_indices_on_the_device),
+    Served("masked_scatter"),
     Served("repeat_interleave"),
 ]

@@ -67,6 +67,14 @@ def _masked_select_call(function: Any, draw: Draw) -> TorchCall:
     return TorchCall(perhaps_with_out(draw, partial(function, values, mask)))
 
 
+@calls("masked_scatter")
+def _masked_scatter_call(function: Any, draw: Draw) -> TorchCall:
+    values = draw.values(draw.shape())
+    masked = draw.choice("masked dims", [*range(1, values.dim() + 1), values.dim()])
+    mask = draw.mask([*values.shape[:masked], *[1] * (values.dim() - masked)])
+    return TorchCall(partial(function, values, mask, values.masked_select(mask).flip(0)))
+
+
 def _index_call(draw: Draw) -> TorchCall:
     values = draw.values(draw.shape())
     mask = draw.mask(values.shape[: draw.choice("masked dims", range(1, values.dim() + 1))])
