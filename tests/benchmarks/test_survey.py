@@ -27,7 +27,7 @@ def test_each_check_passes_our_result_and_fails_a_spoilt_one(device, operator):
         first = tree_leaves(ours)[0]
         if first.numel():
             first.copy_(first == 0)
-            first[(0,) * first.dim()] += 77
+            first[(0,) * first.dim()] += True if first.dtype == torch.bool else 77
             assert not twins.is_right(ours, theirs), str(draw)
 
 
@@ -42,7 +42,7 @@ def test_each_check_of_torchs_calls_passes_our_result_and_fails_a_spoilt_one(dev
         assert drawn.is_same(ours, theirs), str(draw)
         if ours[0].numel():
             ours[0].copy_(ours[0] == 0)
-            ours[0][(0,) * ours[0].dim()] += 77
+            ours[0][(0,) * ours[0].dim()] += True if ours[0].dtype == torch.bool else 77
             assert not drawn.is_same(ours, theirs), str(draw)
 
 
