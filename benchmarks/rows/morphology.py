@@ -55,8 +55,9 @@ def _is_dilation_by_footprint(image: Tensor, footprint: np.ndarray, result: Tens
     return expected.equal(result)
 
 
-def _by_box(work: str, image: Tensor, *sizes: int) -> Case:
-    peers = _cupy(image, np.ones(sizes, bool))
+def _by_box(work: str, image: Tensor, *sizes: int, with_cupy: bool = False) -> Case:
+    """CuPy compiles kernels for each window and dtype, which takes longer than all the timing."""
+    peers = _cupy(image, np.ones(sizes, bool)) if with_cupy else {}
     if image.is_floating_point() and np.prod(sizes) <= _LARGEST_POOLED:
         peers["torch"] = Peer(partial(_pooled, image, sizes), clock="brief")
     return Case(
@@ -69,12 +70,12 @@ def _by_box(work: str, image: Tensor, *sizes: int) -> Case:
     )
 
 
-def _by_footprint(work: str, image: Tensor, footprint: np.ndarray) -> Case:
+def _by_footprint(work: str, image: Tensor, footprint: np.ndarray, with_cupy: bool = False) -> Case:
     return Case(
         f"dilation by {work}",
         partial(dilation, image, footprint=torch.from_numpy(footprint).cuda()),
         partial(_is_dilation_by_footprint, image, footprint),
-        _cupy(image, footprint != 0),
+        _cupy(image, footprint != 0) if with_cupy else {},
         read=image.nbytes,
         written=image.nbytes,
     )
@@ -84,8 +85,8 @@ def _by_footprint(work: str, image: Tensor, footprint: np.ndarray) -> Case:
 def _boxes() -> Iterator[Case]:
     gray = photo(_SIDE, _SIDE)[1].contiguous()
     for side in (3, 15, 51, 201):
-        yield _by_box("4096² float32 photo", gray / 255, side, side)
-    yield _by_box("4096² float32 noise", torch.rand(_SIDE, _SIDE, device="cuda"), 15, 15)
+        yield _by_box("4096² float32 photo", gray / 255, side, side, with_cupy=side < 100)
+    yield _by_box("4096² float32 noise", torch.rand(_SIDE, _SIDE, device="cuda"), 15, 15, with_cupy=True)
     yield _by_box("4096² uint8 photo", gray, 15, 15)
     yield _by_box("float32 [256, 256, 256]", torch.rand(256, 256, 256, device="cuda"), 5, 5, 5)
 
@@ -94,7 +95,7 @@ def _boxes() -> Iterator[Case]:
 def _footprints() -> Iterator[Case]:
     gray = photo(_SIDE, _SIDE)[1].contiguous()
     yield _by_footprint("disk(1), 4096² uint8 photo", gray, disk(1))
-    yield _by_footprint("disk(7), 4096² float32 photo", gray / 255, disk(7))
+    yield _by_footprint("disk(7), 4096² float32 photo", gray / 255, disk(7), with_cupy=True)
     yield _by_footprint("ball(2), uint8 [64, 512, 512]", gray.view(64, 512, 512), ball(2))
 
 

@@ -5,6 +5,7 @@
 //   two passes      filters down into scratch, and then across. It takes float64, and kernels of any size.
 #include <vector>
 
+#include "core/halo_tiling.h"
 #include "device/upload.cuh"
 #include "image/cuda/blur.cuh"
 #include "image/cuda/fill.cuh"
@@ -60,14 +61,15 @@ __device__ __forceinline__ R filter_at(const T* own, Index stride, int position,
 // Rasters that would leave most of a tile empty, such as feature maps. A block takes as many as it holds.
 struct RasterGroups {
   int rasters, length;  // A group has this many rasters, each of this length.
-  Divisor by_length, by_row_length, by_pixel_stride, by_rasters_per_image;
+  Unravel samples;      // It gives a sample's raster, its row, and its position in the row.
+  Unravel pixels;       // Its y is the pixel at a position in a row.
+  Divisor by_rasters_per_image;
 
   explicit RasterGroups(const Images& images)
       : rasters(kGroupSamples / images.raster_length()),
         length(images.raster_length()),
-        by_length(length, kGroupSamples),
-        by_row_length(images.row_length(), kGroupSamples),
-        by_pixel_stride(images.pixel_stride(), kGroupSamples),
+        samples({rasters, images.height, images.row_length()}),
+        pixels({1, images.width, images.pixel_stride()}),
         by_rasters_per_image(images.rasters() / images.count, images.rasters()) {}
 };
 
@@ -79,23 +81,24 @@ __global__ __launch_bounds__(kThreads) void whole_rasters_kernel(Images images, 
   __shared__ R samples[kGroupSamples], halfway[kGroupSamples];
   const int64_t first = int64_t(blockIdx.x) * groups.rasters, start = first * groups.length;
   const uint32_t count = min(images.rasters() - first, groups.rasters) * groups.length;
-  const auto taps_at = [&](Axis axis, uint32_t i) {
-    return table.along(
-        axis, table.pitch ? groups.by_rasters_per_image.quotient(first + groups.by_length.quotient(i)) : 0);
+  const auto taps_of = [&](Axis axis, int raster) {
+    return table.along(axis, table.pitch ? groups.by_rasters_per_image.quotient(first + raster) : 0);
   };
 #pragma unroll
   for (uint32_t i = threadIdx.x, k = 0; k < kGroupSamples / kThreads; i += kThreads, ++k)
     samples[i] = R(images.as<T>()[start + min(i, count - 1)]);
   __syncthreads();
   for (uint32_t i = threadIdx.x; i < count; i += kThreads) {
-    const int y = groups.by_row_length.quotient(uint32_t(groups.by_length.remainder(i)));
-    halfway[i] = filter_at(samples + i, images.row_length(), y, images.height, taps_at(kDown, i), border);
+    const auto at = groups.samples(i);
+    halfway[i] =
+        filter_at(samples + i, images.row_length(), at.y, images.height, taps_of(kDown, at.z), border);
   }
   __syncthreads();
   for (uint32_t i = threadIdx.x; i < count; i += kThreads) {
-    const int x = groups.by_pixel_stride.quotient(uint32_t(groups.by_row_length.remainder(i)));
-    blurred[start + i] = to_sample_clamped<T>(
-        filter_at(halfway + i, images.pixel_stride(), x, images.width, taps_at(kAcross, i), border));
+    const auto at = groups.samples(i);
+    blurred[start + i] =
+        to_sample_clamped<T>(filter_at(halfway + i, images.pixel_stride(), groups.pixels(at.x).y,
+                                       images.width, taps_of(kAcross, at.z), border));
   }
 }
 
