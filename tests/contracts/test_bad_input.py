@@ -26,7 +26,7 @@ from tests.support import random_bits
 from tests.support.contracts import refusal, with_each_tensor
 
 BAD_ARGUMENTS = [(entry.operator, *row) for entry in ENTRIES for row in entry.bad_arguments]
-CHECKED_ON_THE_HOST = {"edges", "max", "min", "offsets", "p", "q", "sigma"}
+CHECKED_ON_THE_HOST = {"edges", "max", "min", "offsets", "p", "q", "sigma", "temperature", "uniform"}
 
 
 @contextlib.contextmanager
