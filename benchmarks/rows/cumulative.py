@@ -8,13 +8,14 @@ import torch
 from torch import Tensor
 
 from torch_gpuops import linear_recurrence, prefix_scan, prefix_sum, ragged_prefix_scan
+from torch_gpuops.ops.cumulative import ScanOp
 
 from ..case import Case, Clock, Peer, row
 from ..inputs import power_law_offsets
 from ..oracles import is_prefix_sum
 from ..scan_oracles import is_recurrence, is_scan, recurrence_by_doubling, scan_by_doubling, torch_scan
 
-_OPS = ("max", "prod", "logsumexp")
+_OPS: tuple[ScanOp, ...] = ("max", "prod", "logsumexp")
 
 
 def _values(op: str, shape: list[int], device: str) -> Tensor:
@@ -23,7 +24,7 @@ def _values(op: str, shape: list[int], device: str) -> Tensor:
     return (values / 4096).exp() if op == "prod" else values
 
 
-def _scan_case(op: str, work: str, values: Tensor, dim: int) -> Case:
+def _scan_case(op: ScanOp, work: str, values: Tensor, dim: int) -> Case:
     return Case(
         f"prefix_scan {op}, float32 {work}",
         partial(prefix_scan, values, op, dim),

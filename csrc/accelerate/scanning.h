@@ -6,25 +6,24 @@
 
 namespace gpuops::accelerate {
 
-// Both sides scan a contiguous tensor, so what matters is how many columns lie side by side in one.
 struct ScanWork : Work {
-  int64_t columns;
-  bool is_contiguous;
+  int64_t columns;  // How many lines lie side by side in the result.
+  bool is_last_dim, is_contiguous;
 };
 
 inline ScanWork scan_work(Outs outs, const Tensor& input, int64_t dim) {
-  return {work_on(outs, input, dim),
-          c10::size_from_dim_(c10::maybe_wrap_dim(dim, input.dim()) + 1, input.sizes()),
+  const int next = c10::maybe_wrap_dim(dim, input.dim()) + 1;
+  return {work_on(outs, input, dim), c10::size_from_dim_(next, input.sizes()), next == input.dim(),
           input.is_contiguous()};
 }
 
 namespace gains {
 
-// On CUDA, torch gives each column to one thread, and each row to one block or to a part of one. On these
-// shapes it is about three times slower than we are, or more, so we can spare a copy.
+// On CUDA, torch gives each line of the last dimension to one block or to a part of one, and any other line
+// to one thread. On these shapes it is about three times slower than we are, or more, so we can spare a copy.
 inline bool starves_torch(ScanWork work) {
-  if (work.columns > 1) return work.length >= 256 && work.rows <= std::min(32 * work.length, 32 * kKi);
-  return work.length <= 32 ? work.rows >= 16 * kKi : work.rows <= 128 && work.length >= 64 * kKi;
+  if (!work.is_last_dim) return work.length >= 256 && work.rows <= std::min(32 * work.length, 32 * kKi);
+  return work.length <= 32 ? work.rows >= 16 * kKi : work.rows <= 128 && work.length >= 32 * kKi;
 }
 
 // With this many columns, torch is as near the memory's speed as we are.
@@ -42,16 +41,23 @@ inline bool scan_on_cpu(ScanWork work) {
          work.elements() >= 64 * kKi;
 }
 
-inline bool cumprod(ScanWork work) { return work.is_cuda ? scan_on_cuda(work) : scan_on_cpu(work); }
-
-// Elements of under 4 bytes are widened first, and narrowed afterwards.
-inline bool running_extreme(ScanWork work) {
+// In a long row of float64, CUB keeps up with us.
+inline bool cumprod(ScanWork work) {
   if (!work.is_cuda) return scan_on_cpu(work);
+  return scan_on_cuda(work) && !(work.rows == 1 && work.is_float && work.width == 8 && work.length >= kMi);
+}
+
+// We widen elements of under 4 bytes first, and narrow them afterwards. torch's CPU kernel converts float16
+// for each comparison.
+inline bool running_extreme(ScanWork work, at::ScalarType type) {
+  if (!work.is_cuda) return scan_on_cpu(work) || (type == at::kHalf && work.elements() >= 16 * kKi);
   return work.is_copied || work.width < 4 ? starves_torch(work) : !fills_torch(work);
 }
 
+// We cut columns into pieces, and in float64 the further exponentials cost more than short ones gain.
 inline bool logcumsumexp(ScanWork work) {
-  return work.is_cuda ? scan_on_cuda(work) : work.elements() >= kKi && work.length >= 4;
+  if (!work.is_cuda) return work.elements() >= 512 && work.length >= 4;
+  return scan_on_cuda(work) && !(work.width == 8 && work.columns > 1 && work.length < 64);
 }
 
 }  // namespace gains
@@ -87,7 +93,7 @@ Answer running_extreme(Outs outs, const Tensor& input, int64_t dim) {
   if (!is_number_or_bool(input.scalar_type())) return kDtype;
   if (const Outcome reason = screen_scan(input, dim); reason != kServed) return reason;
   if (input.size(dim) > INT32_MAX) return kShape;
-  if (!pays(gains::running_extreme(scan_work(outs, input, dim)))) return kSlower;
+  if (!pays(gains::running_extreme(scan_work(outs, input, dim), input.scalar_type()))) return kSlower;
   return arg_scan(input, kIsMax ? "max" : "min", dim);
 }
 
