@@ -29,7 +29,7 @@ class Regions(NamedTuple):
     """The first `count` rows of `table` are the regions' measurements, as in `COLUMNS`."""
 
     labels: Tensor
-    count: Tensor
+    count: Tensor  # type: ignore[assignment]
     table: Tensor
 
 
