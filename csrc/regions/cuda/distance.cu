@@ -78,14 +78,14 @@ __device__ __forceinline__ void load_line(const Pass<Metric>& pass, TileShape<Sq
 }
 
 // All lanes call this together. It returns a winner of `x`, which is known to lie from `low` to `high`.
-template <class Metric, class Square>
+template <int kLoads, class Metric, class Square>
 __device__ __forceinline__ int find_winner(Metric metric, const Square* squares, int x, int low, int high) {
   if (squares[x] == 0) return x;
   // Offers are not negative, so their bits have their order.
   using Offer = Unsigned<sizeof(Square)>;
   Offer best = Offer(-1);
   uint32_t winner = 0;
-#pragma unroll 1
+#pragma unroll kLoads
   for (int j = low + lane_index(); j <= high; j += kWarpSize) {
     const Offer offer = bit_cast<Offer>(squares[j] + metric.square(x - j));
     if (offer < best) best = offer, winner = j;
@@ -114,8 +114,9 @@ __device__ __forceinline__ int32_t lowest_offer(UnitMetric, Vec<int32_t, kCandid
   return lowest + steps * steps;
 }
 
-// All threads of the block call this, for the tile that starts at `first_line`.
-template <class Metric, class Square>
+// All threads of the block call this, for the tile that starts at `first_line`. A search keeps `kLoads` loads
+// in flight.
+template <int kLoads, class Metric, class Square>
 __device__ __forceinline__ void transform_tile(const Pass<Metric>& pass, TileShape<Square> shape,
                                                int64_t first_line, Square* tile) {
   const int lines = min(pass.lines - first_line, shape.lines()), segments = shape.segments;
@@ -136,7 +137,7 @@ __device__ __forceinline__ void transform_tile(const Pass<Metric>& pass, TileSha
       int* winners = all_winners + line * (segments + 1);
       for (int at = (2 * turn + 1) * step; at < segments; at += 2 * sharers * step) {
         const int low = winners[at - step], high = winners[min(at + step, segments)];
-        const int winner = find_winner(pass.metric, squares, at * kSegment, low, high);
+        const int winner = find_winner<kLoads>(pass.metric, squares, at * kSegment, low, high);
         if (lane_index() == 0) winners[at] = clamp(winner, low, high);
       }
     }
@@ -152,7 +153,7 @@ __device__ __forceinline__ void transform_tile(const Pass<Metric>& pass, TileSha
       Square lowest = squares[x];
       if (__any_sync(kAllLanes, lowest != 0)) {
         const int high = winners[segment + 1];
-#pragma unroll 1
+#pragma unroll kLoads
         for (int j = winners[segment] & -kCandidates; j <= high; j += kCandidates) {
           const auto candidates = *reinterpret_cast<const Vec<Square, kCandidates>*>(squares + j);
           lowest = min(lowest, lowest_offer(pass.metric, candidates, x - j));
@@ -174,15 +175,16 @@ template <class Metric, class Square = typename Metric::Square>
 __global__ void __launch_bounds__(kMostThreads)
     transform_in_shared(Pass<Metric> pass, TileShape<Square> shape) {
   await_earlier_kernels();
-  transform_tile(pass, shape, int64_t(blockIdx.x) << shape.log_lines, dynamic_shared<Square>());
+  transform_tile<1>(pass, shape, int64_t(blockIdx.x) << shape.log_lines, dynamic_shared<Square>());
 }
 
 // A line that is too long for shared memory lies in the block's part of `tiles`.
 template <class Metric, class Square = typename Metric::Square>
-__global__ void __launch_bounds__(kMostThreads)
+__global__ void __launch_bounds__(kThreads, kGlobalBlocks)
     transform_in_global(Pass<Metric> pass, TileShape<Square> shape, char* tiles) {
   for (int64_t line = blockIdx.x; line < pass.lines; line += gridDim.x) {
-    transform_tile(pass, shape, line, reinterpret_cast<Square*>(tiles + blockIdx.x * shape.bytes()));
+    transform_tile<kGlobalLoads>(pass, shape, line,
+                                 reinterpret_cast<Square*>(tiles + blockIdx.x * shape.bytes()));
     __syncthreads();
   }
 }
@@ -200,9 +202,9 @@ void run_pass(Context& context, const Pass<Metric>& pass) {
   }
   settle_for("distance.in_global");
   const Context::ScratchScope scope(context);
-  const int64_t blocks = min(pass.lines, device.multiprocessors);
+  const int64_t blocks = min(pass.lines, kGlobalBlocks * device.multiprocessors);
   char* tiles = context.scratch<char>(blocks * shape.bytes());
-  launch<transform_in_global<Metric>>(context, {blocks, kMostThreads}, pass, shape, tiles);
+  launch<transform_in_global<Metric>>(context, {blocks, kThreads}, pass, shape, tiles);
 }
 
 template <class Metric>

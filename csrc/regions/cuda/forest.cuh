@@ -82,7 +82,7 @@ class Joins {
 // Nothing may be joined meanwhile. All lanes call `visit(node, is_root)` together, with consecutive nodes.
 //
 // A path is first followed in shared memory to its top, which is its last node in the tile. Only the tops go
-// on in global memory. On a long path they store every step, so that later tiles skip ever farther.
+// on in global memory. They store every step, so that later tiles skip ever farther.
 template <class Visit>
 __device__ __forceinline__ void flatten_tile(uint32_t* parents, uint32_t first, uint32_t count, Visit visit) {
   __shared__ uint32_t tile[kTileNodes];
@@ -108,7 +108,7 @@ __device__ __forceinline__ void flatten_tile(uint32_t* parents, uint32_t first, 
     for (int k = 0; k < kNodesPerThread; ++k) tile[slot(k)] = tops[k];
   }
 
-  uint32_t climbing = 0, climbed = 0;  // These have a bit for each of the thread's nodes.
+  uint32_t climbing = 0;  // It has a bit for each of the thread's nodes.
 #pragma unroll
   for (int k = 0; k < kNodesPerThread; ++k) {
     if (ancestors[k] < first) {
@@ -131,8 +131,7 @@ __device__ __forceinline__ void flatten_tile(uint32_t* parents, uint32_t first, 
       if (next[k] == ancestors[k]) {
         climbing &= ~(1 << k);
       } else {
-        ancestors[k] = next[k], climbed |= 1 << k;
-        if (step + 1 >= kCachedSteps) store_relaxed(own + slot(k), next[k]);
+        store_relaxed(own + slot(k), ancestors[k] = next[k]);
       }
     }
   }
@@ -144,7 +143,7 @@ __device__ __forceinline__ void flatten_tile(uint32_t* parents, uint32_t first, 
 #pragma unroll
   for (int k = 0; k < kNodesPerThread; ++k) {
     const uint32_t root = ancestors[k] >= first ? tile[ancestors[k] - first] : ancestors[k];
-    if (root != ancestors[k] || climbed >> k & 1) store_relaxed(own + slot(k), root);
+    if (root != ancestors[k]) store_relaxed(own + slot(k), root);
   }
 }
 

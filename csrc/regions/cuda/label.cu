@@ -33,14 +33,23 @@ __global__ void __launch_bounds__(kThreads) find_runs(Pixels<Bits> pixels, Runs 
   runs.set_word(word, classify(pixels, bit_cast<Vec<Bits, kWordBits>>(vectors), previous));
 }
 
+// Calls `visit(run)` from the last run to the first. The kernels before and after go the other way, so each
+// starts on the runs that are still in the L2 cache.
+template <class Visit>
+__device__ __forceinline__ void for_each_run_backward(const Runs& runs, Visit visit) {
+  const int count = runs.count();
+  for (int run = (count | (kWarpSize - 1)) - int(grid_thread_index()); run >= 0; run -= grid_thread_count()) {
+    if (run < count) visit(run);
+  }
+}
+
 // Makes each run a tree of its own. It also clears the counts of roots, since their prefix sum has the length
 // of the most runs that there could be.
 __global__ void __launch_bounds__(kThreads) plant_trees(Runs runs, uint32_t* parents, RankedBits roots) {
   await_earlier_kernels();
   for (int64_t word = grid_thread_index(); word < roots.word_count; word += grid_thread_count())
     roots.before[word] = 0;
-  const uint32_t count = runs.count();
-  for (uint32_t run = grid_thread_index(); run < count; run += grid_thread_count()) parents[run] = run;
+  for_each_run_backward(runs, [&](uint32_t run) { parents[run] = run; });
 }
 
 // Chooses one contact of each run that starts in a word, as that run's link.
@@ -108,7 +117,8 @@ __global__ void __launch_bounds__(kThreads) link_upward(Pixels<Bits> pixels, Run
 }
 
 template <class Bits>
-__global__ void __launch_bounds__(kThreads, 4) join_trees(Pixels<Bits> pixels, Runs runs, uint32_t* parents) {
+__global__ void __launch_bounds__(kThreads, kJoiningBlocks)
+    join_trees(Pixels<Bits> pixels, Runs runs, uint32_t* parents) {
   await_earlier_kernels();
   Joins joins(parents);
   for_each_contact<Subset::kRest>(pixels, runs,
@@ -117,7 +127,7 @@ __global__ void __launch_bounds__(kThreads, 4) join_trees(Pixels<Bits> pixels, R
 }
 
 // The grid has room for the most runs that there could be, since only the device knows their number.
-__global__ void __launch_bounds__(kFlatteningThreads)
+__global__ void __launch_bounds__(kFlatteningThreads, kFlatteningBlocks)
     flatten(Runs runs, uint32_t* parents, RankedBits roots, bool marks_roots) {
   await_earlier_kernels();
   const uint32_t count = runs.count(), first = blockIdx.x * kTileNodes;
@@ -141,9 +151,7 @@ __global__ void __launch_bounds__(kThreads)
     regions_before[image] = before(image);
     counts[image] = before(image + 1) - before(image);
   }
-  const uint32_t count = runs.count();
-  for (uint32_t run = grid_thread_index(); run < count; run += grid_thread_count())
-    parents[run] = roots.rank(parents[run]) + 1;
+  for_each_run_backward(runs, [&](uint32_t run) { parents[run] = roots.rank(parents[run]) + 1; });
 }
 
 using LabelVector = FullVec<int32_t>;

@@ -22,6 +22,16 @@ constexpr int kCachedSteps = 4;
 // A warp collects this many joins before it makes them, which evens out their lengths among its lanes.
 constexpr int kQueuedJoins = 256;
 
+// This many blocks share a multiprocessor. A fifth would fit, but it slows the joins of a noisy volume.
+constexpr int kJoiningBlocks = 4;
+
+// Three blocks fit with no spills, but a multiprocessor of Turing has room for only 1,024 threads.
+#if __CUDA_ARCH__ >= 800
+constexpr int kFlatteningBlocks = 3;
+#else
+constexpr int kFlatteningBlocks = 2;
+#endif
+
 // With this many vectors of labels, a thread has enough loads in flight to write at the memory's speed.
 constexpr int kVectorsPerThread = 4;
 
@@ -31,5 +41,9 @@ constexpr int kScanningThreads = 128;
 
 // Six blocks with tiles of this size fit on a multiprocessor of an H100.
 constexpr int kTileBytes = 36 * 1024;
+
+// A long search through a line in global memory is one warp that waits for its loads. So it keeps several in
+// flight, and each multiprocessor takes several lines.
+constexpr int kGlobalLoads = 4, kGlobalBlocks = 4;
 
 }  // namespace gpuops::regions
