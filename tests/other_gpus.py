@@ -61,6 +61,12 @@ def multiprocessors():
     return capped("TORCH_GPUOPS_SMS", torch.cuda.get_device_properties(0).multi_processor_count)
 
 
+def has_clusters():
+    """Code that is built for an older architecture has none, whatever GPU runs it."""
+    is_older = os.environ.get("TORCH_GPUOPS_ARCH", "").startswith(("compute_7", "compute_8"))
+    return torch.cuda.get_device_capability() >= (9, 0) and not is_older
+
+
 def passes_as(name, arguments):
     major, minor = torch.cuda.get_device_capability()
     variables = GPUS[name].variables(10 * major + minor)

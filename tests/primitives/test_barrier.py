@@ -1,4 +1,4 @@
-"""The barriers between the blocks of a cooperative launch."""
+"""The barrier between the blocks of a cooperative launch."""
 
 import numpy as np
 import pytest
@@ -12,10 +12,10 @@ THREADS, ROUNDS = 64, 202
 
 
 @on_a_gpu
-@pytest.mark.parametrize("groups", [0, 1, 3], ids=["builtin", "one group", "three groups"])
+@pytest.mark.parametrize("groups", [1, 3])
 def test_blocks_see_what_others_wrote_before_the_barrier(run, groups):
-    size = max(multiprocessors() // max(groups, 1), 1)
-    words = torch.randint(2**40, [max(groups, 1), size, THREADS])
+    size = max(multiprocessors() // groups, 1)
+    words = torch.randint(2**40, [groups, size, THREADS])
     (found,) = run("rotate_among_blocks", [words], [(2, *words.shape)], groups, size, ROUNDS)
     for group, start in enumerate(words.numpy()):
         rounds = ROUNDS + 2 * group

@@ -6,3 +6,4 @@ from tests.support import (
 from tests.support.methods import FORCED_ELSEWHERE
 
 FORCED_ELSEWHERE.update(selection_methods.METHODS)
+FORCED_ELSEWHERE.add(("cuda", "kth.thread_per_row"))  # In test_tiny_rows.py.

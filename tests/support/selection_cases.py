@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from tests.other_gpus import multiprocessors, shared_kib
+from tests.other_gpus import has_clusters, multiprocessors, shared_kib
 from tests.support.selection import (
     check_kthvalue,
     check_quantile,
@@ -72,6 +72,8 @@ class Case:
         for input, setting in itertools.product(inputs, self.settings):
             taken = self.operator(input, device, setting, methods, is_varied)
             if device == "cuda" and dtype.itemsize == 8 and shared_kib() < self.wide_kib:
+                continue
+            if "topk.cluster_per_row" in methods and not has_clusters():
                 continue
             assert set(methods) <= taken, f"{self}, {dtype}, {setting}: forced {methods}, took {taken}"
 

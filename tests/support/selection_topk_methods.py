@@ -5,6 +5,7 @@ from tests.support.selection_cases import Case, beside, kthvalue, quantile, rank
 # These choose their candidates by a sample.
 SAMPLED = [
     *beside("topk.block_per_row", Case(topk, 20_001, [500])),
+    *beside("topk.cluster_per_row", Case(topk, 40_000, [50, 1000])),
     *beside("topk.blocks_per_row", Case(topk, 40_000, [1000], wide_kib=163)),
     *beside("topk.whole_grid", Case(topk, 30_011, [700])),
     *beside("kth.block_per_row", *ranks(20_001, [7000], [2], wide_kib=99)),
@@ -28,6 +29,11 @@ METHODS = {
         Case(topk, 4000, [33]),
         Case(topk, 4000, [2048], wide_kib=163),
         Case(topk, 9001, [2048], wide_kib=163),
+    ],
+    ("cuda", "topk.cluster_per_row"): [
+        Case(topk, 9, [9]),
+        Case(topk, 9001, [1, 700]),
+        Case(topk, 131_075, [64, 1024], 2),
     ],
     ("cuda", "topk.blocks_per_row"): [Case(topk, 8192, [1, 256]), Case(topk, 20_001, [7], 1)],
     ("cuda", "topk.by_sorting"): [Case(topk, 9, [4]), Case(topk, 1000, [300, 1000])],

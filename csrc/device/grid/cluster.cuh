@@ -29,6 +29,9 @@ __device__ __forceinline__ T* in_block(T* shared, uint32_t rank) {
 __device__ __forceinline__ void arrive_in_cluster() { __cluster_barrier_arrive(); }
 __device__ __forceinline__ void await_cluster() { __cluster_barrier_wait(); }
 
+// This arrival publishes no writes, and so needs no fence. It suits a thread that has only read other blocks.
+__device__ __forceinline__ void arrive_after_reading() { __cluster_barrier_arrive_relaxed(); }
+
 #else
 
 __device__ __forceinline__ uint32_t cluster_size() { return 1; }
@@ -40,6 +43,7 @@ __device__ __forceinline__ T* in_block(T* shared, uint32_t) {
 }
 
 __device__ __forceinline__ void arrive_in_cluster() {}
+__device__ __forceinline__ void arrive_after_reading() {}
 __device__ __forceinline__ void await_cluster() { __syncthreads(); }
 
 #endif

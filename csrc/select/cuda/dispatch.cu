@@ -1,6 +1,6 @@
 // Chooses the method of each selection on the GPU. methods.cuh lists them, and tuning.h has the thresholds.
 #include "core/method.h"
-#include "device/upload.cuh"
+#include "device/numbers.cuh"
 #include "select/cuda/methods.cuh"
 #include "select/cuda/sort_candidates.cuh"
 
@@ -15,16 +15,6 @@ void visit_input(const StridedRows& rows, bool descending, Numbers lengths, F&& 
   if (width_of(rows.values.dtype) == 8 || rows.per_row() > INT32_MAX)
     return f(Input<uint64_t>(rows, descending, lengths));
   f(Input<uint32_t>(rows, descending, lengths));
-}
-
-Numbers on_device(Context& context, Numbers numbers) {
-  if (!numbers.data || !numbers.is_on_host) return numbers;
-  const size_t bytes = numbers.count * width_of(numbers.dtype);
-  if (bytes > sizeof(numbers.copy))
-    return {upload(context, numbers.data, bytes), numbers.dtype, numbers.count};
-  __builtin_memcpy(numbers.copy, numbers.data, bytes);
-  numbers.is_inline = true;
-  return numbers;
 }
 
 // Tests force the two bad margins, to reach the code that recovers from a misleading sample.
@@ -54,20 +44,82 @@ bool is_sorting_quicker_for_top(const StridedRows& rows, int64_t k) {
          (k > kLargestSortOnChip && rows.rows * rows.per_row() <= modest);
 }
 
-// Returns whether it has run the top k with `parts` blocks for each row.
+// Configures `blocks` blocks that find the first k of `length` elements, each by itself or in clusters.
 template <class Word>
-bool try_blocks(Context& context, const Input<Word>& input, const TopK& task, int64_t parts,
-                const char* method, bool is_quicker) {
-  const int64_t k = task.selected.per_row, blocks = input.rows.rows * parts,
-                length = input.part_length(parts);
-  const BlockConfig config = BlockConfig::make<Word>(blocks, length, spare_to_sort(k), [=](int64_t samples) {
-    return max(candidate_capacity(length, samples, min(double(k) / length, 1), true), parts * k);
+BlockConfig top_k_config(int64_t blocks, int64_t length, int k, int cluster_blocks = 1) {
+  const bool is_alone = blocks <= current_device().multiprocessors;
+  const int64_t most_samples =
+      k >= kLeastKOfLargeSample && length >= kLongestRowForHalfBlock ? kLargeSample : kUsualSamples;
+  const int64_t samples =
+      clamp(length / kElementsPerSampleOfTop, min(length, kFewestSamplesOfTop), most_samples);
+  BlockConfig config = BlockConfig::for_sample<Word>(samples, spare_to_sort(k), [=](int64_t samples) {
+    return max(candidate_capacity(length, samples, min(double(k) / length, 1), true), k);
   });
-  const bool keeps_gpu_busy =
-      4 * blocks >= 3 * current_device().multiprocessors || length <= kLongestRowForOneBlock;
-  if (!config.fits() || !prefers(method, is_quicker && keeps_gpu_busy)) return false;
-  top_k_by_blocks(context, input, task, with_margin(config, length), parts);
-  return true;
+  const int with_spare = config.capacity + config.capacity / kCapacityPerSpareForTies;
+  const int fitting = BlockConfig::most_records<Word>() - config.spare;
+  if (config.capacity < length) config.capacity = max(config.capacity, min(with_spare, fitting) / 2 * 2);
+  config.cluster_blocks = cluster_blocks;
+  config.finisher_bits =
+      bit_width(uint64_t(clamp(k / kResultsPerFinisher, 1, min(cluster_blocks, kMostFinishers)))) - 1;
+
+  const int64_t read = length / cluster_blocks;
+  const int64_t for_work = max(read / kMostElementsOfThread, k / kBinsPerThread);
+  const int64_t least =
+      max(min(for_work, kMostThreads / 2), ceil_div(config.samples, kGroupSize * kMostStrataOfThread));
+  const int64_t useful =
+      max(read / kFewestElementsOfThread, is_alone ? min(read / kGroupSize, kThreadsOfLoneBlock) : 1);
+  return config.with_threads<Word>(blocks, read, least, useful);
+}
+
+template <class Word>
+BlockConfig finishing_config(int64_t rows, int64_t records, int k) {
+  return BlockConfig::for_records(records, spare_to_sort(k))
+      .with_threads<Word>(rows, records, 1, records / kGroupSize);
+}
+
+// Returns the best size for the cluster of each row, which may be 1.
+int64_t cluster_for(int64_t rows, int64_t length) {
+  const int64_t for_each_row = current_device().multiprocessors / rows;
+  const int64_t by_gpu = max(min(for_each_row, kLargestClusterOfFullGpu), for_each_row / 2);
+  const int64_t by_length = max(min(length / kShortestPartOfCluster, kLargestClusterOfShortParts),
+                                length / (2 * kShortestPartOfCluster));
+  return length < kShortestRowOfCluster ? 1 : min(by_gpu, by_length);
+}
+
+bool keeps_gpu_busy(int64_t rows, int64_t length, int64_t parts) {
+  return 4 * rows * parts >= 3 * current_device().multiprocessors || length <= parts * kLongestRowForOneBlock;
+}
+
+// Returns whether blocks have run the top k on chip.
+template <class Word>
+bool try_blocks(Context& context, const Input<Word>& input, const TopK& task) {
+  const int64_t rows = input.rows.rows, length = input.length, k = task.selected.per_row;
+  const int64_t parts =
+      min(min(length / kShortestPart, kMostRecordsOfParts / k), current_device().multiprocessors / rows);
+  const bool repays_parts = parts >= 2 && length >= kShortestSharedRow &&
+                            length >= parts * k * kElementsPerRecordOfPart &&
+                            keeps_gpu_busy(rows, length, parts);
+  if (const int largest = largest_top_k_cluster<Word>(); largest >= 2) {
+    const int64_t best = cluster_for(rows, length),
+                  blocks = std::bit_floor(uint64_t(clamp(best, 2, largest)));
+    const bool are_parts_quicker =
+        repays_parts && parts > 2 * blocks && length / blocks > kLongestRowForHalfBlock;
+    const BlockConfig config = top_k_config<Word>(rows * blocks, length, k, blocks);
+    if (config.fits() && prefers("topk.cluster_per_row",
+                                 best >= 2 && keeps_gpu_busy(rows, length, blocks) && !are_parts_quicker))
+      return top_k_by_clusters(context, input, task, with_margin(config, length)), true;
+  }
+  if (const int64_t part = input.part_length(max(parts, 1)); parts >= 2 && part >= k) {
+    const BlockConfig config = top_k_config<Word>(rows * parts, part, k),
+                      last = finishing_config<Word>(rows, parts * k, k);
+    if (config.fits() && last.fits() && prefers("topk.blocks_per_row", repays_parts)) {
+      const auto firsts = first_records_of_parts(context, input, task, with_margin(config, part), parts);
+      return finish_on_chip(context, input, task, firsts, last), true;
+    }
+  }
+  const BlockConfig config = top_k_config<Word>(rows, length, k);
+  if (!config.fits() || !prefers("topk.block_per_row", keeps_gpu_busy(rows, length, 1))) return false;
+  return top_k_by_clusters(context, input, task, with_margin(config, length)), true;
 }
 
 template <class Word>
@@ -77,21 +129,14 @@ void choose_top_k(Context& context, const Input<Word>& input, const TopK& task) 
     return top_k_of_short_rows(context, input, task);
   if (k <= kWarpSize && prefers("topk.warp_per_row", is_warp_quicker(rows, length, k)))
     return top_k_by_warps(context, input, task);
-  if (k <= kLargestSortOnChip) {
-    // Parts wait for each other, so each must have a multiprocessor.
-    const int64_t parts =
-        min(min(length / kShortestPart, kMostRecordsOfParts / k), current_device().multiprocessors / rows);
-    const bool repays_parts = length >= kShortestSharedRow && length >= parts * k * kElementsPerRecordOfPart;
-    if (parts >= 2 && try_blocks(context, input, task, parts, "topk.blocks_per_row", repays_parts)) return;
-    if (try_blocks(context, input, task, 1, "topk.block_per_row", true)) return;
-  }
+  if (k <= kLargestSortOnChip && try_blocks(context, input, task)) return;
   if (prefers("topk.by_sorting", is_sorting_quicker_for_top(input.rows, k)))
     return top_k_by_sorting(context, input, task);
 
   settle_for("topk.whole_grid");
   const SplitRecords<Word> firsts = first_records_by_grid(context, input, k, choose_margin());
   if (k <= kLargestSortOnChip) {
-    const BlockConfig config = BlockConfig::make<Word>(rows, k, spare_to_sort(k), [=](int64_t) { return k; });
+    const BlockConfig config = finishing_config<Word>(rows, k, k);
     if (config.fits()) return finish_on_chip(context, input, task, firsts, config);
   }
   finish_by_sorting(context, input, task, firsts);
@@ -109,16 +154,31 @@ bool is_sorting_quicker_for_ranks(const StridedRows& rows, int64_t ranks) {
 }
 
 template <class Word>
+BlockConfig ranks_config(int64_t blocks, int64_t length, double share) {
+  BlockConfig config = BlockConfig::for_sample<Word>(
+      min(length / kElementsPerSample, kUsualSamples), 0,
+      [=](int64_t samples) { return candidate_capacity(length, samples, share, false); });
+  if (length <= min(max(config.capacity * 3 / 2, kLongestUnsampledRow), BlockConfig::most_records<Word>()))
+    config = BlockConfig::for_records(length, 0);
+  return config.with_threads<Word>(blocks, length, 1, length / kGroupSize);
+}
+
+template <class Word>
 void choose_ranks(Context& context, const Input<Word>& input, const Ranks& ranks) {
   const int64_t length = input.length, blocks = input.rows.rows * ranks.per_row();
   if (length == 0) return ranks_of_short_rows(context, input, ranks);  // No other method takes empty rows.
+  if constexpr (sizeof(Word) == 4) {
+    const bool suits_threads = !ranks.are_quantiles() && !input.rows.mask.data && input.rows.runs == 1 &&
+                               length <= longest_row_of_thread(input.width);
+    if (suits_threads &&
+        prefers("kth.thread_per_row", input.rows.rows >= kFewestRowsForThreads && length > kGroupSize))
+      return kth_by_threads(context, input, ranks.kth);
+  }
   if (prefers("kth.by_sorting", is_sorting_quicker_for_ranks(input.rows, ranks.per_row())))
     return ranks_by_sorting(context, input, ranks);
   if (length <= kLongestRowInRegisters && prefers("kth.short_rows", true))
     return ranks_of_short_rows(context, input, ranks);
-  const BlockConfig config = BlockConfig::make<Word>(blocks, length, 0, [&](int64_t samples) {
-    return candidate_capacity(length, samples, ranks.widest_share(length), false);
-  });
+  const BlockConfig config = ranks_config<Word>(blocks, length, ranks.widest_share(length));
   if (config.fits() && prefers("kth.block_per_row", length <= kLongestRowForOneBlock ||
                                                         blocks >= current_device().multiprocessors))
     return ranks_by_blocks(context, input, ranks, with_margin(config, length));
@@ -127,7 +187,7 @@ void choose_ranks(Context& context, const Input<Word>& input, const Ranks& ranks
 }
 
 void dispatch_top_k(Context& context, const StridedRows& rows, const TopK& task) {
-  visit_input(rows, task.largest, on_device(context, task.lengths),
+  visit_input(rows, task.largest, for_kernels(context, task.lengths),
               [&](const auto& input) { choose_top_k(context, input, task); });
 }
 
@@ -137,7 +197,7 @@ void dispatch_kth_value(Context& context, const StridedRows& rows, const KthValu
 
 void dispatch_quantiles(Context& context, const StridedRows& rows, const Quantiles& task) {
   Ranks ranks{.quantiles = task};
-  ranks.quantiles.q = on_device(context, task.q);
+  ranks.quantiles.q = for_kernels(context, task.q);
   visit_input(rows, false, {}, [&](const auto& input) { choose_ranks(context, input, ranks); });
 }
 
@@ -149,7 +209,7 @@ __global__ void neighbours_kernel(const __grid_constant__ Neighbours task) {
 void find_all_neighbours(Context& context, const Neighbours& task) {
   constexpr int kThreads = 128;
   Neighbours uploaded = task;
-  uploaded.q = on_device(context, task.q);
+  uploaded.q = for_kernels(context, task.q);
   launch<neighbours_kernel>(context, {ceil_div(task.rows * task.q.count, kThreads), kThreads}, uploaded);
 }
 

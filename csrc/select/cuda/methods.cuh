@@ -7,7 +7,10 @@
 //   row.cuh               reads a row of any dtype and strides as records
 //   radix_select.cuh      finds the record at a rank, exactly
 //   sampling.cuh          finds thresholds in a sample, which leave few candidates for that search
-//   on_chip.cuh           collects a block's candidates in shared memory; sort_candidates.cuh orders them
+//   on_chip.cuh           collects a block's candidates in shared memory, as block_config.cuh lays it out
+//   float_sample.cuh      with float_stream.cuh, does the last two steps more quickly for top-k of floats
+//   sort_candidates.cuh   orders the first k candidates
+//   first_records.cuh     collects the candidates of top-k, by a block or a cluster
 //   results.cuh           turns records into the operators' results
 //   grid_pass.cuh         collects the candidates of long rows in global memory, with the whole GPU
 #pragma once
@@ -28,14 +31,22 @@ void top_k_of_short_rows(Context&, const Input<Word>&, const TopK&);
 template <class Word>
 void ranks_of_short_rows(Context&, const Input<Word>&, const Ranks&);
 
+// thread_per_row.cu. A row is one run with no mask, of at most this length for elements of this many bytes.
+constexpr int longest_row_of_thread(int width) { return width == 4 ? 32 : 64; }
+void kth_by_threads(Context&, const Input<uint32_t>&, const KthValue&);
+
 // warp_per_row.cu. k is at most kWarpSize.
 template <class Word>
 void top_k_by_warps(Context&, const Input<Word>&, const TopK&);
 
-// top_k_by_blocks.cu and ranks_by_blocks.cu. Each config must fit. If a row has several parts, every part of
-// every row needs a multiprocessor.
+// top_k_by_blocks.cu and ranks_by_blocks.cu. Each config must fit. A cluster may be one block.
 template <class Word>
-void top_k_by_blocks(Context&, const Input<Word>&, const TopK&, const BlockConfig&, int64_t parts);
+int largest_top_k_cluster();
+template <class Word>
+void top_k_by_clusters(Context&, const Input<Word>&, const TopK&, const BlockConfig&);
+template <class Word>
+SplitRecords<Word> first_records_of_parts(Context&, const Input<Word>&, const TopK&, const BlockConfig&,
+                                          int parts);
 template <class Word>
 void ranks_by_blocks(Context&, const Input<Word>&, const Ranks&, const BlockConfig&);
 

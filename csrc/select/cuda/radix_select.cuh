@@ -6,8 +6,7 @@
 // take three rounds.
 //
 // The same rounds search a sample, the candidates that its thresholds let through, and the row itself if the
-// sample has misled. With a weight for each record, the rank is a running mass, as top-p needs. All threads
-// of the team call each function here together.
+// sample has misled. All threads of the team call each function here together.
 #pragma once
 
 #include "device/block/cumulative.cuh"
@@ -61,16 +60,50 @@ class Bins {
  public:
   GPUOPS_HD static int bytes_for(int threads) { return threads * tuning::kBinsPerThread * sizeof(Count); }
 
-  // Clears the counts, and waits for the block, whose size must be a power of two.
+  // The size of the block must be a power of two.
   __device__ __forceinline__ explicit Bins(Bracket<Word> bracket)
       : low_(bracket.low),
         width_(bracket.high - bracket.low),
-        shift_(max(bit_width(width_) - bit_width(uint64_t(blockDim.x * tuning::kBinsPerThread - 1)), 0)) {
-    dynamic_shared<Vec<Count, tuning::kBinsPerThread>>()[threadIdx.x] = {};
-    __syncthreads();
-  }
+        shift_(max(bit_width(width_) - bit_width(uint64_t(blockDim.x * tuning::kBinsPerThread - 1)), 0)) {}
+
+  // The block must pass a barrier before it counts.
+  __device__ static void clear() { own_counts() = {}; }
 
   __device__ static Count* counts() { return dynamic_shared<Count>(); }
+
+  __device__ static Vec<Count, tuning::kBinsPerThread>& own_counts() {
+    return dynamic_shared<Vec<Count, tuning::kBinsPerThread>>()[threadIdx.x];
+  }
+
+  // The running sums of this thread's bins. The block must pass a barrier before it scans again.
+  struct Scan {
+    Vec<Count, tuning::kBinsPerThread> counts, starts;
+
+    // Calls `visit(CumulativeBin)` in the one thread whose bin holds the record at this rank.
+    template <class Visit>
+    __device__ __forceinline__ void at_rank(Count rank, Visit visit) const {
+      constexpr int kLast = tuning::kBinsPerThread - 1;
+      if (rank < starts[0] || rank >= starts[kLast] + counts[kLast]) return;
+      CumulativeBin<Count> found{};
+#pragma unroll
+      for (int i = 0; i <= kLast; ++i) {
+        if (i == 0 || starts[i] <= rank) found = {int(threadIdx.x) * counts.kSize + i, starts[i], counts[i]};
+      }
+      visit(found);
+    }
+  };
+
+  __device__ __forceinline__ static Scan scan(Vec<Count, tuning::kBinsPerThread> counts = own_counts()) {
+    Scan scan{counts};
+    Count sum = 0;
+#pragma unroll
+    for (int i = 0; i < counts.kSize; ++i) scan.starts[i] = sum, sum += counts[i];
+    const Count before = block_scan_unguarded<kAnyThreads>(sum).before;
+#pragma unroll
+    for (int i = 0; i < counts.kSize; ++i) scan.starts[i] += before;
+    return scan;
+  }
+
   __device__ bool holds(Record<Word> record) const { return record - low_ <= width_; }
   __device__ int of(Record<Word> record) const { return (record - low_) >> shift_; }
 
@@ -79,14 +112,11 @@ class Bins {
     return {low_ + first, low_ + min(first + ((Record<Word>(1) << shift_) - 1), width_)};
   }
 
-  // Shared memory has no 64-bit atomic addition but a slow loop. So this adds the low words, and the thread
-  // that causes a carry adds it to the high word.
-  __device__ static void add(int bin, Count amount) {
+  // Shared memory has no 64-bit atomic addition but a slow loop. So this increments the low word, and the
+  // thread that causes a carry increments the high one.
+  __device__ static void increment(int bin) {
     uint32_t* words = reinterpret_cast<uint32_t*>(counts() + bin);
-    const uint32_t before = atomicAdd(words, uint32_t(amount));
-    if constexpr (sizeof(Count) == 8) {
-      if (const uint32_t high = (amount + before) >> 32) atomicAdd(words + 1, high);
-    }
+    if (atomicAdd(words, 1) == UINT32_MAX && sizeof(Count) == 8) atomicAdd(words + 1, 1);
   }
 
  private:
@@ -112,55 +142,41 @@ class RecordBounds {
 };
 
 template <class Word>
-struct CountEach {
-  __device__ Word operator()(Record<Word>) const { return 1; }
-};
-
-template <class Word, class Count>
 struct Narrowed {
   Bracket<Word> bracket;
-  Count rank;    // The weight that comes before the wanted record, within the bracket.
-  Count weight;  // The weight of all the records in the bracket.
+  Word rank;   // This many of the bracket's records come before the wanted one.
+  Word count;  // The bracket holds this many records.
 };
 
-// Narrows `bracket` around the record that has the weight `rank` before it there. It stops once the bracket's
-// records weigh at most `tolerance`, or only one is left. At the start they must weigh more than `rank`.
-// `weigh(record)` returns an unsigned Count.
+// Narrows `bracket` around the record that has `rank` others before it there, until it holds at most
+// `tolerance` records, or only one. At the start it must hold more than `rank`.
 //
 // `pool` is a Pool or a RecordArray. Pass an array where possible: a search that may have to read the row
 // needs so many registers that the caller's own are spilled.
-template <class Word, class Records, class Count, class Weigh = CountEach<Word>>
-__device__ __noinline__ Narrowed<Word, Count> narrow(Team team, const Records pool, Bracket<Word> bracket,
-                                                     Count rank, Count tolerance, const Weigh weigh = {}) {
-  static_assert(std::is_same_v<Count, decltype(weigh(0))>);
+template <class Word, class Records>
+__device__ __noinline__ Narrowed<Word> narrow(Team team, const Records pool, Bracket<Word> bracket, Word rank,
+                                              Word tolerance) {
   for (;;) {
-    const Bins<Word, Count> bins(bracket);
+    const Bins<Word, Word> bins(bracket);
+    bins.clear();
+    __syncthreads();
     RecordBounds<Word> bounds;
-    // Neighbours often share a bin. The hardware merges increments of one address, but other additions to it
-    // queue up. So 64-bit weights are summed in a register until the bin changes.
-    int last_bin = 0;
-    Count pending = 0;
     pool.for_each(team, [&](Record<Word> record) {
-      if (!bins.holds(record)) return;
-      bounds.add(record);
-      const int bin = bins.of(record);
-      if constexpr (sizeof(Count) == 4) return bins.add(bin, weigh(record));
-      if (bin != last_bin && pending) bins.add(last_bin, pending), pending = 0;
-      last_bin = bin, pending += weigh(record);
+      if (bins.holds(record)) bounds.add(record), bins.increment(bins.of(record));
     });
-    if (pending) bins.add(last_bin, pending);
 
     const uint64_t* of_team = team.is_one_block() ? nullptr : team.post(bins.counts());
     const Bracket<Word> seen = bounds.of(team);
-    if (seen.low == seen.high) return {seen, rank, rank + 1};
-    Vec<Count, tuning::kBinsPerThread> own = reinterpret_cast<decltype(own)*>(bins.counts())[threadIdx.x];
-    const int first_bin = threadIdx.x * own.kSize;
+    if (seen.low == seen.high) return {seen, 0, 1};
+    auto own = bins.own_counts();
     if (of_team) {
 #pragma unroll
-      for (int i = 0; i < own.kSize; ++i) own[i] = of_team[first_bin + i];
+      for (int i = 0; i < own.kSize; ++i) own[i] = of_team[threadIdx.x * own.kSize + i];
     }
-    const auto found =
-        cumulative_counts_by_share<own.kSize>([&](int bin) { return own[bin - first_bin]; }).locate(rank);
+    __shared__ CumulativeBin<Word> located;
+    bins.scan(own).at_rank(rank, [&](CumulativeBin<Word> at) { located = at; });
+    __syncthreads();
+    const CumulativeBin<Word> found = located;
     const Bracket<Word> of_bin = bins.bracket_of(found.bin);
     bracket = {max(of_bin.low, seen.low), min(of_bin.high, seen.high)};
     rank -= found.below;

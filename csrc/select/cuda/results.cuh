@@ -149,15 +149,14 @@ __device__ __forceinline__ Vec<Record<Word>, 2> neighbours_by_team(Team team, co
                                                                    Bracket<Word> bracket, Word rank,
                                                                    bool needs_next) {
   const auto few = narrow(team, pool, bracket, rank, Word(tuning::kMostGathered));
-  if (few.rank + needs_next >= few.weight)
-    return neighbours_at(team, pool, few.bracket, few.rank, needs_next);
+  if (few.rank + needs_next >= few.count) return neighbours_at(team, pool, few.bracket, few.rank, needs_next);
   auto* gathered = reinterpret_cast<Record<Word>*>(team.memory().gathered);
   pool.for_each(team, [&](Record<Word> record) {
     if (few.bracket.holds(record)) gathered[take_ticket(&team.memory().gathered_count)] = record;
   });
   team.sync();
   if (team.thread() >= blockDim.x) return {};
-  return neighbours_at<Word>(Team(), {pool.row, gathered, few.weight}, few.bracket, few.rank, needs_next);
+  return neighbours_at<Word>(Team(), {pool.row, gathered, few.count}, few.bracket, few.rank, needs_next);
 }
 
 // Finds rank `which` of a row from its candidates, and writes the result. All threads of the team call this.

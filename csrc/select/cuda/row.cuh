@@ -23,7 +23,10 @@ struct Input {
   TopAlignedOrder<Word> order;
   Word length;
   int width;
-  bool is_plain;  // Each row is contiguous, and has no mask.
+  bool is_descending;
+  bool is_matrix;  // One dimension numbers the rows.
+  bool is_plain;   // Each row is contiguous, and has no mask.
+  bool has_plain_floats;
 
   Input(const StridedRows& rows, bool descending, Numbers lengths = {})
       : rows(rows),
@@ -31,10 +34,15 @@ struct Input {
         order(rows.values.dtype, descending),
         length(rows.per_row()),
         width(width_of(rows.values.dtype)),
-        is_plain(rows.values.stride == 1 && rows.runs == 1 && !rows.mask.data) {}
+        is_descending(descending),
+        is_matrix(rows.row_sizes[0] == rows.rows),
+        is_plain(rows.values.stride == 1 && rows.runs == 1 && !rows.mask.data),
+        has_plain_floats(is_plain && is_float(rows.values.dtype)) {}
 
   // Returns the length of a part, if `parts` blocks share a row.
-  int64_t part_length(int64_t parts) const { return round_up(ceil_div<int64_t>(length, parts), kGroupSize); }
+  int64_t part_length(int64_t parts) const {
+    return round_up(ceil_div<int64_t>(length, parts), kVectorBytes);
+  }
 };
 
 __device__ __forceinline__ uint64_t load_element(const void* data, int64_t index, int width) {
@@ -57,7 +65,8 @@ class Row {
   using Group = Vec<Record<Word>, kGroupSize>;
 
   __device__ __forceinline__ Row(const Input<Word>& input, int64_t row) : input_(&input) {
-    const RowIndex where = input.rows.locate(row);
+    // The divisions of `locate` would show in the time of a short row, and most inputs are matrices.
+    const RowIndex where = input.is_matrix ? RowIndex{row} : input.rows.locate(row);
     values_ =
         static_cast<const char*>(input.rows.values.data) + input.rows.values.offset_of(where) * input.width;
     if (input.rows.mask.data)
@@ -76,6 +85,16 @@ class Row {
   __device__ Word size() const { return size_; }
   __device__ bool has_mask() const { return mask_; }
   __device__ const Input<Word>& input() const { return *input_; }
+
+  // These two are for a contiguous row. A position counts from the start of the whole row, even in a part.
+  __device__ const char* address_of(Word position) const {
+    return values_ + uint64_t(position) * input_->width;
+  }
+
+  __device__ uint32_t elements_before_boundary(uint32_t bytes) const {
+    const uint32_t gap = -reinterpret_cast<uintptr_t>(address_of(begin_)) & (bytes - 1);
+    return min<Word>(gap >> (__ffs(input_->width) - 1), size_);
+  }
 
   // Returns the bits of a record's element. They follow from the key, except for zeros, NaNs and true bytes,
   // which are read again. The row must be one run.
@@ -218,7 +237,7 @@ class Row {
   // Between them, the lanes of a warp ask L2 for its next batch, so that memory is busy while they work on
   // this one.
   __device__ __forceinline__ void prefetch(Word element, Word end) const {
-    if (element < end) prefetch_to_l2(values_ + uint64_t(element) * input_->width);
+    if (element < end) prefetch_to_l2(address_of(element));
   }
 
   // Loads four single elements. Those that are masked or past the end become hidden records.

@@ -22,11 +22,21 @@ struct SampleRanks {
 
   GPUOPS_HD SampleRanks(float share, float samples, float length, float margin) {
     // The constant covers the skew of a tail that holds only a few samples.
-    const float mean = share * samples, reach = margin * (sqrtf(mean * (1 - share)) + 0.7f);
+    const float mean = share * samples, reach = margin * (rough_root(mean * (1 - share)) + 0.7f);
     low = mean - reach, high = mean + reach;
-    slack = max(max(reach / 4, 1),
-                min(tuning::kSlackInTail - mean, tuning::kMostCandidatesOfSlack * samples / length));
+    slack = max(max(reach / 4, 1), min(tuning::kSlackInTail - mean,
+                                       tuning::kMostCandidatesOfSlack * samples * rough_inverse(length)));
   }
+
+ private:
+  // The exact operations take a GPU dozens of instructions, and these take it a few.
+#ifdef __CUDA_ARCH__
+  __device__ static float rough_inverse(float x) { return __fdividef(1, x); }
+  __device__ static float rough_root(float x) { return x * rsqrtf(x + 1e-30f); }
+#else
+  static float rough_inverse(float x) { return 1 / x; }
+  static float rough_root(float x) { return std::sqrt(x); }
+#endif
 };
 
 // Returns a number that the candidates almost never exceed. They lie around a share of the row, or if

@@ -27,8 +27,23 @@ constexpr int kElementsPerSample = 16;
 constexpr int kUsualSamples = 1024;
 constexpr int kLongestUnsampledRow = 4096;
 
-// A nucleus may be of any size, so top-p takes a large sample, which lets it aim close to the capacity.
-constexpr int kNucleusSamples = 4096;
+// Top-k samples a short row more densely, since most of its time goes to the candidates. A large k in a long
+// row repays a large sample.
+constexpr int kElementsPerSampleOfTop = 8, kFewestSamplesOfTop = 128;
+constexpr int kLeastKOfLargeSample = 512, kLargeSample = 2048;
+
+// A thread holds this many strata of a sample in its registers, which limits the sample of the largest block.
+constexpr int kMostStrataOfThread = 2, kMostSamples = 8192;
+
+// Where copies of a key pass together, the candidates often use up their slack. So top-k adds one slot for
+// each this many, if there is space.
+constexpr int kCapacityPerSpareForTies = 6;
+
+// Every warp of a top-k block pays for the same scans and barriers, so a thread should read at least one
+// batch. With over four batches, a row's time grows too long to hide behind the other blocks. A block that
+// has a multiprocessor to itself gets two warps for each scheduler, which hide each other's latency.
+constexpr int kFewestElementsOfThread = 16, kMostElementsOfThread = 64;
+constexpr int kThreadsOfLoneBlock = 256;
 
 // A threshold in a tail is mostly found in one round if it may let this many more samples through. That is
 // worth up to this many more candidates.
@@ -48,6 +63,9 @@ constexpr int kLargestSortOnChip = 4096;
 // A warp holds a row of this length in its registers, eight records to a lane.
 constexpr int kLongestRowInRegisters = 256;
 
+// With a thread for each of this many rows, every multiprocessor has several warps.
+constexpr int64_t kFewestRowsForThreads = 1 << 15;
+
 // Such a row takes a round of merging for each result. A block's search costs about as much as this many.
 constexpr int kMostMergeRounds = 32;
 
@@ -59,17 +77,20 @@ constexpr int kWorkForWarp = 4096, kWarpsToFillMultiprocessor = 16;
 
 // One block reads this many elements in the time that the launches of the whole grid take.
 constexpr int kLongestRowForOneBlock = 1 << 18;
-constexpr int kLongestNucleusRow = 1 << 19;
 
-// Every part of a row draws the whole sample, so more parts would gain little.
-constexpr int kMostPartsOfNucleus = 16;
+// A cluster's barrier and its reads of other blocks take as long as one block needs for half of this row. The
+// largest clusters need parts of twice the least length.
+constexpr int kShortestRowOfCluster = 16384;
+constexpr int kShortestPartOfCluster = 4096, kLargestClusterOfShortParts = 8;
 
-// Top-p writes a row in pieces, of which L2 must hold one for every running block. Each piece goes through
-// all the candidates again, so smaller ones would cost more than they save.
-constexpr int kPercentOfL2ForPieces = 70;
-constexpr int kLeastFilledBytes = 32 * 1024, kMostFilledBytes = 64 * 1024;
+// A cluster needs neighbouring multiprocessors, so larger ones than this are sure to fit only on half of the
+// GPU.
+constexpr int kLargestClusterOfFullGpu = 4;
 
-// Sharing a row among blocks costs a barrier across the grid, and k records for each part, which one block
+// Each block that finishes a share of the candidates must first read all of them.
+constexpr int kResultsPerFinisher = 128, kMostFinishers = 8;
+
+// Sharing a row among independent blocks costs a second launch, and k records for each part, which one block
 // must then sort.
 constexpr int kShortestSharedRow = 32768;
 constexpr int kShortestPart = 2048;
