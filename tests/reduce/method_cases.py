@@ -29,3 +29,14 @@ def ragged_numbers(device):
         for op in ("sum", "mean", "min", "max"):
             found = torch_gpuops.ragged_reduce(numbers.to(device), offsets.to(device), op)
             reductions.assert_close(found, reductions.reduced(numbers, ids, len(lengths), op), op)
+
+
+@forced(CUDA, "gather.slabs.together", "gather.slabs.in_turn")
+@forced(CUDA, "gather.table.interleaved", "gather.table.as_given", beside=["gather.slabs.together"])
+def columns_of_few_rows(device):
+    """The device interleaves the table for the random ids, and not for the sorted ones."""
+    for slabs, dtype in [(2, torch.int64), (3, torch.float32), (4, torch.int64)]:
+        table, ids = torch.randint(999, [slabs, 30_002]).to(dtype), torch.randint(-30_001, 30_001, [5_001])
+        for some in (ids, ids.sort().values.int(), ids[:1]):
+            found = torch.ops.gpuops._take_rows(table.to(device)[:, 1:], some.to(device), True, 1)
+            assert found.cpu().equal(table[:, 1:][:, some])

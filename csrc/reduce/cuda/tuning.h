@@ -42,6 +42,10 @@ constexpr int64_t kNarrowestFlaggedRow = 64;
 // Filling a smaller output takes less than the launch that would avoid it.
 constexpr int64_t kSmallestFlaggedOutput = 16 << 20;
 
+// A slab is large if it would fill L2 this many times. Neighbouring ids that are at most this far apart share
+// their accesses to it well enough.
+constexpr int kCachesInLargeSlab = 3, kNearRows = 256;
+
 // A larger table of hot bins gains on skewed ids, and loses as much on sorted ones.
 constexpr int kMostTableBytes = 24 << 10;
 
