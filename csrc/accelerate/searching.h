@@ -8,17 +8,30 @@ namespace gpuops::accelerate {
 
 namespace gains {
 
-// `values` has a row for each sorted row of `length`. On CUDA, torch's search is one launch and ours is two
-// or more, and a row with few values gets a plain binary search from both.
-inline bool searchsorted(Work values, int64_t length) {
-  if (!values.is_cuda) return values.elements() >= 2 * kKi * std::max(at::get_num_threads(), 2);
+// torch's search is one launch, and ours is two or more. A row that gets few values, or a long one of a
+// narrow dtype, has a plain binary search from both.
+inline bool searchsorted_on_cuda(Work values, int64_t length) {
+  if (values.is_copied || (values.width <= 2 && length > 32 * kKi)) return false;
   const int64_t least_of_row = std::max({int64_t(128), std::min(length / 2, 16 * kKi), length / 32});
-  return values.length >= least_of_row && values.elements() >= (length < kKi ? 4 * kMi : 2 * kMi);
+  const int64_t least = !within(length, 127, 32 * kKi) ? 4 * kMi : values.width == 8 ? 2 * kMi : kMi;
+  return values.length >= least_of_row && values.elements() >= least;
 }
 
-// torch compares every pair if the test is short, and sorts both tensors together if not.
+// torch's kernel is as quick as ours on a batch of tiny rows.
+inline bool searchsorted_on_cpu(Work values, int64_t length) {
+  return (length >= 8 || values.length >= 16) &&
+         values.elements() >= 2 * kKi * std::max(at::get_num_threads(), 2);
+}
+
+// `values` has a row for each sorted row of `length`.
+inline bool searchsorted(Work values, int64_t length) {
+  return values.is_cuda ? searchsorted_on_cuda(values, length) : searchsorted_on_cpu(values, length);
+}
+
+// torch compares every pair if the test is short. Otherwise it sorts both tensors, which is slow at any size.
 inline bool isin(Work elements, int64_t test_size) {
-  return elements.is_cuda || elements.length * test_size >= 4 * kKi * at::get_num_threads();
+  const bool torch_sorts = test_size >= 10 * std::pow(elements.length, 0.145);
+  return elements.is_cuda || torch_sorts || elements.length >= kKi * at::get_num_threads();
 }
 
 }  // namespace gains
@@ -45,7 +58,7 @@ inline Answer searchsorted(Outs outs, const Tensor& sorted, const Tensor& values
     return kArguments;
   if (out_int32 && length >= INT32_MAX) return kShape;
   const Work work = work_on(outs, values, row_dims > 0 ? std::optional(row_dims) : std::nullopt);
-  if (!pays(!work.is_copied && gains::searchsorted(work, length))) return kSlower;
+  if (!pays(gains::searchsorted(work, length))) return kSlower;
   return search(rounded_as_torch(sorted, values), rounded_as_torch(values, sorted), right || side == "right",
                 out_int32 ? at::kInt : at::kLong);
 }

@@ -183,10 +183,10 @@ __global__ __launch_bounds__(kThreads) void coordinates_kernel(const __grid_cons
 
 // With a row of the output for each dimension, neighbouring lanes write neighbours, and nothing is staged.
 template <class Groups>
-__global__ __launch_bounds__(kThreads) void by_dimension_kernel(const __grid_constant__ Groups groups,
-                                                                GroupOffsets offsets,
-                                                                const __grid_constant__ Axes axes,
-                                                                int64_t* output, int64_t count) {
+__global__ __launch_bounds__(kThreads, 4) void by_dimension_kernel(const __grid_constant__ Groups groups,
+                                                                   GroupOffsets offsets,
+                                                                   const __grid_constant__ Axes axes,
+                                                                   int64_t* output, int64_t count) {
   __shared__ uint16_t positions_of_warp[kThreads / kWarpSize][kItemsPerWarp];
   uint16_t* positions = positions_of_warp[warp_index()];
   const int64_t group = grid_thread_index() / kWarpSize * (kItemsPerWarp / MaskGroups::kSize);

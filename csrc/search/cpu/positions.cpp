@@ -4,12 +4,12 @@
 // values, and all their searches take each step together, in a loop with no branch.
 //
 // If the values share a row, the thread first searches for their least and greatest, and looks for the others
-// only in the *window* between those two, which is short if the values are sorted. A short window is
-// converted to ordered keys once, and not at each probe. A very short one is compared in full with every
-// value.
+// only in the *window* between those two, which is short if the values are sorted. A very short window is
+// compared in full with every value. Rows that get many values are converted to ordered keys once, and not at
+// each probe.
 #include <algorithm>
 #include <bit>
-#include <functional>
+#include <vector>
 
 #include "core/search.h"
 #include "host/threads.h"
@@ -21,8 +21,28 @@ namespace {
 constexpr int kChunk = 512;
 constexpr int64_t kLeastValuesOfRow = 16;   // With fewer, a chunk takes the values of many rows.
 constexpr int kLeastValuesForWindow = 256;  // These repay its two searches.
-constexpr int kConvertedPerValue = 8;
-constexpr int kComparedBytes = 128;  // Of keys, which vectors compare sooner than a search would.
+constexpr int kComparedBytes = 128;         // Of keys, which vectors compare sooner than a search would.
+
+// A thread converts up to this many keys for each of its values, and this many at a time.
+constexpr int64_t kConvertedPerValue = 8, kMostConverted = 1 << 20;
+
+// The two ways to read a row's keys. An Index as wide as a key lets a vector hold as many of each.
+template <class Bits>
+struct RawKeys {
+  using Index = int64_t;
+  const Bits* elements;
+  Keys<Bits> key_of;
+
+  Register<Bits> operator[](Index i) const { return key_of(elements[i]); }
+};
+
+template <class Word>
+struct ConvertedKeys {
+  using Index = std::make_signed_t<Word>;
+  const Word* keys;
+
+  Word operator[](Index i) const { return keys[i]; }
+};
 
 template <class Bits>
 class Chunk {
@@ -43,63 +63,53 @@ class Chunk {
     }
   }
 
-  void search_one_row(const Bits* row) const {
-    const auto [start, length] = window_in(row);
-    if (length > kConvertedPerValue * size_) {
-      int64_t cursors[kChunk];
-      std::fill_n(cursors, size_, start);
-      advance(cursors, row, length, job_.keys);
-      return store([&](int i) { return cursors[i]; });
+  template <class Row>
+  void search_one_row(const Row row) const {
+    using Index = typename Row::Index;
+    Index start = 0, length = job_.sorted.length;
+    if (size_ >= kLeastValuesForWindow) {
+      Word least = bounds_[0], greatest = least;
+      for (int i = 0; i < size_; ++i) least = min(least, bounds_[i]), greatest = max(greatest, bounds_[i]);
+      const auto position_of = [&](Word bound) {
+        return binary_search(length, [&](Index i) { return row[i] < bound; });
+      };
+      start = position_of(least);
+      length = max(position_of(greatest) - start, 0);  // The two may cross if the row is not sorted.
     }
-    Word keys[kConvertedPerValue * kChunk];
-    std::transform(row + start, row + start + length, keys, job_.keys);
-    std::make_signed_t<Word> counts[kChunk];
-    std::fill_n(counts, size_, 0);
+    Index cursors[kChunk];
+    std::fill_n(cursors, size_, start);
     if (length * sizeof(Word) > kComparedBytes) {
-      advance(counts, keys, length, std::identity{});
+      advance(cursors, row, length);
     } else {
-      for (int k = 0; k < length; ++k) {
-        for (int i = 0; i < size_; ++i) counts[i] += keys[k] < bounds_[i];
+      for (Index k = start; k < start + length; ++k) {
+        const Word key = row[k];
+        for (int i = 0; i < size_; ++i) cursors[i] += key < bounds_[i];
       }
     }
-    store([&, start = start](int i) { return start + counts[i]; });
+    store([&](int i) { return cursors[i]; });
   }
 
-  void search_many_rows() const {
-    const int64_t length = job_.sorted.length, values_per_row = job_.values.length;
-    int64_t starts[kChunk], cursors[kChunk];
-    int64_t start = first_ / values_per_row * length, column = first_ % values_per_row;
-    for (int i = 0; i < size_; ++i) {
-      cursors[i] = starts[i] = start;
-      if (++column == values_per_row) column = 0, start += length;
-    }
-    advance(cursors, job_.row(0), length, job_.keys);
+  // `rows` starts with the row of the first value.
+  template <class Rows>
+  void search_many_rows(const Rows rows) const {
+    using Index = typename Rows::Index;
+    // For so few values, a float's quotient is exact, and vectors can find it.
+    const int column = first_ % job_.values.length;
+    const float reciprocal = 1.0f / job_.values.length;
+    const Index length = job_.sorted.length;
+    Index starts[kChunk], cursors[kChunk];
+    for (int i = 0; i < size_; ++i) cursors[i] = starts[i] = int((column + i + 0.5f) * reciprocal) * length;
+    advance(cursors, rows, length);
     store([&](int i) { return cursors[i] - starts[i]; });
   }
 
  private:
-  struct Window {
-    int64_t start, length;
-  };
-
-  Window window_in(const Bits* row) const {
-    if (size_ < kLeastValuesForWindow) return {0, job_.sorted.length};
-    Word least = bounds_[0], greatest = least;
-    for (int i = 0; i < size_; ++i) least = min(least, bounds_[i]), greatest = max(greatest, bounds_[i]);
-    const auto position_of = [&](Word bound) {
-      return binary_search(job_.sorted.length, [&](int64_t i) { return job_.keys(row[i]) < bound; });
-    };
-    const int64_t start = position_of(least);
-    return {start, max(position_of(greatest) - start, 0)};  // The two may cross if the row is not sorted.
-  }
-
-  // Moves each cursor past those of its next `length` elements that are below its bound.
-  template <class Index, class Element, class KeyOf>
-  void advance(Index* __restrict cursors, const Element* elements, int64_t length, const KeyOf key_of) const {
+  // Moves each cursor past those of its next `length` keys that are below its bound.
+  template <class Index, class Rows>
+  void advance(Index* __restrict cursors, const Rows rows, Index length) const {
     for (Index outcomes = length + 1, half; outcomes > 1; outcomes -= half) {
       half = outcomes / 2;
-      const Element* probed = elements + half - 1;
-      for (int i = 0; i < size_; ++i) cursors[i] += half & -Index(key_of(probed[cursors[i]]) < bounds_[i]);
+      for (int i = 0; i < size_; ++i) cursors[i] += half & -Index(rows[cursors[i] + half - 1] < bounds_[i]);
     }
   }
 
@@ -118,15 +128,30 @@ class Chunk {
   Word bounds_[kChunk], passes_all_[kChunk];
 };
 
+// Takes the values [first, end) in stretches: the rest of one row, or a chunk of many rows.
 template <class Bits>
 void search_values(const Searcher<Bits>& job, int64_t first, int64_t end) {
+  using Word = Register<Bits>;
   const int64_t values_per_row = job.values.length;
   const bool is_by_row = values_per_row >= kLeastValuesOfRow;
-  for (int size; first < end; first += size) {
+  std::vector<Word> converted;
+  while (first < end) {
     const int64_t row = first / values_per_row;
-    size = min((is_by_row ? min((row + 1) * values_per_row, end) : end) - first, kChunk);
-    const Chunk<Bits> chunk(job, first, size);
-    is_by_row ? chunk.search_one_row(job.row(row)) : chunk.search_many_rows();
+    const int64_t stop = min(is_by_row ? (row + 1) * values_per_row : first + kChunk, end);
+    const auto search = [&](auto keys) {
+      for (; first < stop; first = min(first + kChunk, stop)) {
+        const Chunk<Bits> chunk(job, first, min(stop - first, kChunk));
+        is_by_row ? chunk.search_one_row(keys) : chunk.search_many_rows(keys);
+      }
+    };
+    const int64_t elements = (is_by_row ? 1 : ceil_div(stop, values_per_row) - row) * job.sorted.length;
+    if (elements <= min(kConvertedPerValue * (stop - first), kMostConverted)) {
+      converted.resize(elements);
+      std::transform(job.row(row), job.row(row) + elements, converted.begin(), job.keys);
+      search(ConvertedKeys<Word>{converted.data()});
+    } else {
+      search(RawKeys<Bits>{job.row(row), job.keys});
+    }
   }
 }
 

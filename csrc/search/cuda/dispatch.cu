@@ -14,10 +14,10 @@ bool repays_shared_rows(const Search& search) {
   return values >= max(length / 2, 128) && search.rows * values >= 32 * length;
 }
 
-// The tree takes two more launches, a pass over the row, and a copy of its top for each block.
+// The tree takes three more launches, a pass over the row, and a copy of its top for each block.
 bool repays_tree(const Search& search) {
   const int64_t values = search.values.length;
-  return values >= max(search.sorted.length / 32, 1 << 14) && search.rows * values >= 1 << 19;
+  return values >= max(search.sorted.length / 32, 1 << 14) && search.rows * values >= 1 << 20;
 }
 
 void search_by_best_method(Context& context, const Search& search) {
