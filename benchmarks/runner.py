@@ -55,6 +55,7 @@ def measure(row: Row, measure_case: Callable[[Case, str], Result] | None = None)
     By default a case is checked, and timed beside its peers.
     """
     torch.manual_seed(0)
+    _leave_memory_for_peers()
     try:
         for case in row.cases():
             try:
@@ -64,6 +65,14 @@ def measure(row: Row, measure_case: Callable[[Case, str], Result] | None = None)
             yield {"row": row.name, "work": case.work} | result
     except Exception as error:
         yield {"row": row.name, "work": "making the inputs", "error": describe_error(error)}
+
+
+def _leave_memory_for_peers() -> None:
+    """CuPy has an allocator of its own, and cannot use what torch's has cached for earlier rows."""
+    if torch.cuda.is_initialized():
+        free, total = torch.cuda.mem_get_info()
+        if free < total / 2:
+            torch.cuda.empty_cache()
 
 
 def is_gpu_broken() -> bool:

@@ -1,11 +1,7 @@
 """What can be asked of `accelerate`."""
 
 from collections.abc import Collection, Iterable, Sequence
-from pathlib import Path
 from typing import NamedTuple
-
-_PACKAGE = Path(__file__).parents[1]
-_CSRC = _PACKAGE / "csrc" if (_PACKAGE / "csrc").exists() else _PACKAGE.parent / "csrc"
 
 # This name stands for all that is rewritten in compiled code.
 COMPILED = "compiled"
@@ -53,8 +49,6 @@ FUNCTIONS = {
     "embedding_bag_backward": ["reduce", "sort"],
     COMPILED: ["reduce", "sort"],
 }
-# A function is offered once its family has sources.
-FUNCTIONS = {name: needed for name, needed in FUNCTIONS.items() if (_CSRC / needed[0] / "op.cpp").exists()}
 DEVICES = ("cpu", "cuda")
 
 
