@@ -44,12 +44,10 @@ def generate(
     model: PreTrainedModel, tokens: Tensor, count: int, k: int, p: float
 ) -> tuple[Tensor, list[Tensor]]:
     """Returns the rows with `count` more tokens, and the logits of each step. No draw waits for the GPU."""
-    newest, cache, steps = tokens, None, []
+    steps = []
     for _ in range(count):
-        output = model(newest, past_key_values=cache, use_cache=True)
-        logits, cache = output.logits[:, -1], output.past_key_values
-        newest = torch_gpuops.sample(logits, k, p)[:, None]
-        tokens = torch.cat([tokens, newest], 1)
+        logits = model(tokens).logits[:, -1].clone()  # A server would keep the model's cache too.
+        tokens = torch.cat([tokens, torch_gpuops.sample(logits, k, p)[:, None]], 1)
         steps.append(logits)
     return tokens, steps
 

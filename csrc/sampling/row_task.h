@@ -1,5 +1,4 @@
-// What both operators do with one row, on both backends: find what is kept, and then write it or draw from
-// it.
+// What both operators do with one row on either backend: find what is kept, then write it or draw from it.
 //
 // A `Row` provides the reads. On a GPU, all threads that share the row run this code together, and all take
 // the same branches, since each read gives all of them its result.

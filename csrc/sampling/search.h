@@ -4,8 +4,7 @@
 // A round of the search reads the row twice:
 //
 // 1. The *guess* counts the logits into bins. Counts are far cheaper to add than masses, and a count times
-// the
-//    mass at the middle of its bin is close to the truth. They point to a *window* of a few bins.
+//    the mass at the middle of its bin is close to the truth. They point to a *window* of a few bins.
 // 2. The *survey* sums the exact weights above the window and within it, and gathers the logits within it.
 //
 // Nearly always the target lies in the window, and an exact search among the gathered *candidates* finishes.

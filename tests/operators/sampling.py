@@ -35,7 +35,7 @@ ENTRIES = [
         samples={
             "on the host": lambda n: {
                 "logits": steep_logits(n).bfloat16(), "uniform": torch.tensor(0.3), "k": torch.tensor(5),
-                "temperature": torch.tensor([2.0])},
+                "p": torch.tensor(0.9), "temperature": torch.tensor([2.0])},
             "by row": lambda n: {
                 "logits": steep_logits(n), "uniform": quarters(3, n).double() / 2 - 0.11,
                 "k": torch.randint(0, 6, (3, n)), "p": quarters(3, n, 1) / 2 - 0.02,
@@ -50,7 +50,7 @@ ENTRIES = [
             ("temperature", [-1.0, float("nan")], "at least 0"),
             ("temperature", [zeros(3, 10, 12)], "broadcast to"),
         ],
-        on_host={"on the host": ("uniform", "k", "temperature")},
+        on_host={"on the host": ("uniform", "k", "p", "temperature")},
     ),
 ]
 # fmt: on

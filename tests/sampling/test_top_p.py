@@ -80,13 +80,13 @@ def test_long_rows_in_any_layout(device, layout):
     check_top_k_top_p(3 * torch.randn(2, 2, 20_001), device, USUAL, layout=layout)
 
 
-@pytest.mark.parametrize("length", [200, 50_257, 151_936])
+@pytest.mark.parametrize("length", [200, 50_257, 151_936, 262_144])
 def test_a_row_keeps_the_same_tokens_in_any_batch(device, length):
     """Flat logits put many tokens within the tolerance of p, where any change in a sum would show."""
     row = (torch.randn(length) / 10).to(device)
     for k, p in [(None, 0.9), (length // 3, 0.5), (40, 0.7)]:
         alone = top_k_top_p(row, k, p)
-        for rows in (1, 3, 300 if device == "cuda" else 9):
+        for rows in (3, 16, 40, 64, 300) if device == "cuda" else (3, 9):
             batch = torch.randn(rows, length, device=device)
             batch[-1] = row
             assert_same_bits(top_k_top_p(batch, k, p)[-1], alone)

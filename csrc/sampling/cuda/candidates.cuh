@@ -11,7 +11,7 @@
 
 namespace gpuops::sampling {
 
-// All threads of the team call the other functions than `add` and `note_lengths` together.
+// All threads of the team call the other functions than `reserve` and `note_lengths` together.
 template <class Logit>
 class Candidates {
  public:
@@ -25,16 +25,16 @@ class Candidates {
     count_ = 0;
   }
 
-  __device__ __forceinline__ void clear() {
+  // Empties this block's list, and returns it.
+  __device__ __forceinline__ Logit* start_list() {
     release();
     if (threadIdx.x == 0) listed() = 0;
     __syncthreads();
+    return team_.own<Logit>(Exchange::kCounts);
   }
 
-  __device__ __forceinline__ void add(Logit logit) const {
-    const uint32_t slot = atomicAdd(&listed(), 1);
-    if (slot < capacity()) team_.own<Logit>(Exchange::kCounts)[slot] = logit;
-  }
+  // Returns the first of `count` slots in the list, which may lie past its capacity.
+  __device__ __forceinline__ uint32_t reserve(uint32_t count) const { return atomicAdd(&listed(), count); }
 
   // One warp calls this before `join`. Its lane r has the number of block r's candidates.
   __device__ __forceinline__ void note_lengths(uint32_t of_block) const {
@@ -56,8 +56,7 @@ class Candidates {
     __syncthreads();
   }
 
-  // Searches those of the joined candidates that lie in `range`. `aim` makes the target of their total
-  // weight.
+  // Searches the joined candidates that lie in `range`. `aim` makes the target of their total weight.
   template <class Quota, class Aim>
   __device__ __forceinline__ Crossing<Logit> search(Interval<Logit> range, const Quota& quota, Aim aim) {
     using Weight = decltype(quota(0));

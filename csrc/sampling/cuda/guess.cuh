@@ -7,6 +7,7 @@
 #include "device/batched.cuh"
 #include "device/warp/scan.cuh"
 #include "sampling/cuda/team.cuh"
+#include "sampling/cuda/tuning.h"
 
 namespace gpuops::sampling {
 
@@ -114,12 +115,15 @@ class Guess {
     if constexpr (Quota::kCounts) return {shuffle(running, within) <= capacity ? 0 : bin, bin};
     if constexpr (!Bins::kAreEven) return {bin, bin};
 
-    // The bins on each side that fit among the candidates absorb the error of the estimates.
-    const uint32_t nearby = count_of(bin + lane) + (lane > 0 ? count_of(bin - lane) : 0);
-    const uint32_t candidates = warp_inclusive_scan(min(nearby, capacity + 1));
-    const int margin =
-        __popc(__ballot_sync(kAllLanes, lane > 0 && candidates <= (lane <= 2 ? capacity : capacity / 4)));
-    return {max(bin - margin, 0), min(bin + margin, layout_.bins - 1)};
+    // Neighbouring bins absorb the error of the estimates. The lanes take them from the two sides in turn,
+    // and start on the side to which the target is nearer. The first is taken whenever it fits.
+    const bool starts_below = shuffle(int(running - target < weight / 2), within);
+    const int distance = (lane + 1) / 2, neighbour = (lane % 2 == starts_below ? distance : -distance) + bin;
+    const uint32_t candidates = warp_inclusive_scan(min(count_of(neighbour), capacity + 1));
+    const bool is_taken =
+        lane == 0 || candidates <= (lane == 1 ? capacity : capacity / tuning::kSparingMargin);
+    const uint32_t taken = clamp(is_taken ? neighbour : bin, 0, layout_.bins - 1);
+    return {int(warp_min(taken)), int(warp_max(taken))};
   }
 
   Team team_;

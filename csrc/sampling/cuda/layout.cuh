@@ -7,12 +7,20 @@
 
 namespace gpuops::sampling {
 
+// A warp reads the totals of a team's blocks with a lane for each.
+constexpr int kMostBlocksInTeam = kWarpSize;
+
+// Positions within a block's part of a row have 32 bits, and a word has a bit for each step that is held.
+constexpr int64_t kLongestPart = 1 << 30;
+constexpr int kMostHeldSteps = 32;
+
 // A guess adds up its bins in groups, with a lane for each bin of a group, and then for each two groups.
 constexpr int kGroupBins = kWarpSize, kMostGroups = 2 * kWarpSize;
 
 // The search among the candidates has three tables of a bin for each lane.
 constexpr int kCandidateTables = 3, kCandidateBins = kWarpSize;
 
+// This is the size of the largest total that blocks exchange, a Survey.
 constexpr int kTotalBytes = 48;
 
 // The *exchange* is the start of a block's dynamic shared memory, which the rest of its team reads. These are
@@ -37,8 +45,9 @@ struct Layout {
   int blocks;  // This many share a row.
   int steps;   // Each thread has this many vectors, of which `held_steps` are in shared memory at once.
   int held_steps;
-  int bins;        // This is a power of two. Half as many candidates fit.
-  int share_bits;  // A block adds up 2^share_bits bins, which are whole groups.
+  int bins;            // This is a power of two. Half as many candidates fit.
+  int share_bits;      // A block adds up 2^share_bits bins, which are whole groups.
+  int rows_ahead = 0;  // Unless this is 0, a team prefetches the row that is this much later than its own.
   Exchange exchange;
   char* mirrors = nullptr;  // See team.cuh. They are null for clusters, and so are the teams' counters.
   uint32_t* arrivals = nullptr;

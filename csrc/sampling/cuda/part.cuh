@@ -12,10 +12,6 @@
 
 namespace gpuops::sampling {
 
-// Positions within a part have 32 bits, and a word has a bit for each step that is held.
-constexpr int64_t kLongestPart = 1 << 30;
-constexpr int kMostHeldSteps = 32;
-
 template <class T>
 class Part {
  public:
@@ -62,11 +58,10 @@ class Part {
     return bounds_.holds(position) ? logits_[position * values_.stride] : minus_infinity<T>();
   }
 
-  // Calls `visit(logit)` as `for_each` does, and then `pick(logit)` for those that lie in `window`. A warp
-  // takes that rare path a few times in all, and not whenever one of its lanes needs it.
+  // Calls `visit(logit)` as `for_each` does, and then `pick(vector)` for the vectors that have one in
+  // `window`. A warp takes that rare path a few times in all, and not whenever one of its lanes needs it.
   //
-  // A thread's share may be left out unless it `is_needed`. If few are, the warp reads each of those
-  // together.
+  // A thread's share may be left out unless it `is_needed`. If few are, the whole warp reads each.
   template <class Visit, class Pick>
   __device__ __forceinline__ void for_each_and_pick(Interval<Logit> window, bool is_needed, Visit visit,
                                                     Pick pick) const {
@@ -79,6 +74,13 @@ class Part {
                             ceil_div(layout_.steps - lane_index(), kWarpSize)};
       visit_and_pick(are_few ? shared_out : interleaved(), window, visit, pick);
     }
+  }
+
+  // Starts to bring the same part of a later row into the L2 cache. The rows must be evenly spaced.
+  __device__ __forceinline__ void prefetch(int rows_ahead) const {
+    if (threadIdx.x == 0)
+      prefetch_to_l2(logits_ + rows_ahead * values_.row_strides[0] + bounds_.begin,
+                     bounds_.end - bounds_.begin);
   }
 
   // Writes the part to its place in `row`, with -inf for the logits that the cutoff drops.
@@ -157,14 +159,8 @@ class Part {
         for (int i = 0; i < N; ++i) visit(Logit(vector[i])), is_marked |= window.holds(vector[i]);
         marked_steps |= uint32_t(is_marked) << step;
       }
-      for (; marked_steps; marked_steps &= marked_steps - 1) {
-        const Words* slot = slots() + in_shared.at(__ffs(marked_steps) - 1);
-        const auto vector = bit_cast<Vector>(*slot);
-        uint32_t marked = 0;
-#pragma unroll
-        for (int i = 0; i < N; ++i) marked |= uint32_t(window.holds(vector[i])) << i;
-        for (; marked; marked &= marked - 1) pick(Logit(reinterpret_cast<const T*>(slot)[__ffs(marked) - 1]));
-      }
+      for (; marked_steps; marked_steps &= marked_steps - 1)
+        pick(bit_cast<Vector>(slots()[in_shared.at(__ffs(marked_steps) - 1)]));
     });
   }
 

@@ -43,6 +43,8 @@ class Row {
     });
     if (has_nan) own.high = std::numeric_limits<Logit>::quiet_NaN();
     own_greatest_ = own.high;
+    if (layout_.rows_ahead > 0 && index() + layout_.rows_ahead < task_.rows.rows)
+      part_.prefetch(layout_.rows_ahead);
     return team_.total(own);
   }
 
@@ -67,7 +69,7 @@ class Row {
     };
     // At least k logits reach the k-th greatest of the threads' maxima, and for a small k few more do.
     const bool is_small_k =
-        Quota::kCounts && is_first && 4 * quota.target(0) <= min(blockDim.x * team_.size(), 2 * capacity());
+        Quota::kCounts && is_first && 2 * quota.target(0) <= min(blockDim.x * team_.size(), capacity());
     is_small_k ? count(own_greatest_, 0) : part_.for_each(count);
     const Vec<int, 2> window = Guess(team_, layout_, rule, quota).window(aim);
     return rule.interval(window[0], window[1]);
@@ -75,7 +77,7 @@ class Row {
 
   template <class Quota>
   __device__ __forceinline__ Survey<Logit> survey(Interval<Logit> window, const Quota& quota) {
-    candidates_.clear();
+    Logit* list = candidates_.start_list();
     Survey<Logit> own;
     decltype(quota(0)) above = 0, total = 0;
     part_.for_each_and_pick(
@@ -85,10 +87,22 @@ class Row {
           if constexpr (!Quota::kCounts) total += logit <= quota.floor() ? 0 : weight;
           above += logit <= window.high ? 0 : weight;
         },
-        [&](Logit logit) {
-          own.within += quota(logit), ++own.candidates;
-          own.extent = {fmin(own.extent.low, logit), fmax(own.extent.high, logit)};
-          candidates_.add(logit);
+        [&](const FullVec<T>& vector) {
+          uint32_t count = 0;
+#pragma unroll
+          for (int i = 0; i < vector.kSize; ++i) count += window.holds(vector[i]);
+          uint32_t slot = candidates_.reserve(count);
+          own.candidates += count;
+#pragma unroll
+          for (int i = 0; i < vector.kSize; ++i) {
+            const Logit logit = vector[i];
+            const auto weight = quota(logit);
+            if (!window.holds(logit)) continue;
+            own.within += weight;
+            own.extent = {fmin(own.extent.low, logit), fmax(own.extent.high, logit)};
+            if (slot < capacity()) list[slot] = logit;
+            ++slot;
+          }
         });
     own.above = above, own.total = total;
     return team_.combine(own, [&](const Survey<Logit>& of_block, const Survey<Logit>&) {
@@ -166,17 +180,28 @@ class Row {
   template <class Weigh>
   __device__ __forceinline__ Position locate_in_stretch(Weigh weigh, int warp, uint64_t target) const {
     const int length = part_.stretch_length(), run = ceil_div(length, blockDim.x);
-    const int first = warp * length + threadIdx.x * run, end = min(first + run, (warp + 1) * length);
-    const auto weight_at = [&](int position) { return weigh(part_.logit_at(position), position); };
+    const int first = warp * length + threadIdx.x * run, end = (warp + 1) * length;
+    const auto weight_at = [&](int position) {
+      const auto weight = weigh(part_.logit_at(min(position, end - 1)), position);
+      return position < end ? weight : 0;
+    };
+    // The lanes start at different places in their runs, and so in different banks of shared memory.
     uint64_t weight = 0;
-#pragma unroll 2
-    for (int position = first; position < end; ++position) weight += weight_at(position);
-    uint64_t running = block_scan_unguarded<kAnyThreads>(weight).before;
+#pragma unroll 4
+    for (int left = run, at = lane_index() % run; left > 0; --left, at = at + 1 == run ? 0 : at + 1)
+      weight += weight_at(first + at);
+    const uint64_t before = block_scan_unguarded<kAnyThreads>(weight).before;
+
+    // The warp that has the right run reads it once more.
     __shared__ Position found;
-    if (target > running && target - running <= weight) {
-      int position = first;
-      while ((running += weight_at(position)) < target) ++position;
-      found = position;
+    if (const uint32_t lanes = __ballot_sync(kAllLanes, target > before && target - before <= weight)) {
+      const int lane = __ffs(lanes) - 1;
+      uint64_t running = shuffle(before, lane);
+      for (int position = shuffle(first, lane) + lane_index();; position += kWarpSize) {
+        const uint64_t own = weight_at(position), through = running + warp_inclusive_scan(own);
+        if (through >= target && through - own < target) found = position;
+        if ((running = shuffle(through, kWarpSize - 1)) >= target) break;
+      }
     }
     __syncthreads();
     return found;

@@ -12,9 +12,6 @@
 
 namespace gpuops::sampling {
 
-// A warp reads the blocks' totals with a lane for each.
-constexpr int kMostBlocksInTeam = kWarpSize;
-
 template <class T>
 __device__ __forceinline__ T* shared_from(int offset) {
   return reinterpret_cast<T*>(dynamic_shared<char>() + offset);
@@ -31,7 +28,8 @@ class Team {
   __device__ int size() const { return layout_.blocks; }
   __device__ bool has_mirrors() const { return layout_.mirrors; }
 
-  // These two return the array at an offset in a block's exchange, as the team sees it.
+  // These two return the array at an offset in a block's exchange, as the team sees it. They hide the offset,
+  // or the compiler would work out all addresses before the search's loop, and hold them in registers.
   template <class T>
   __device__ __forceinline__ const T* of_block(uint32_t rank, uint32_t offset) const {
     keep_in_register(offset);

@@ -10,17 +10,24 @@ constexpr int kBlocksPerMultiprocessor = 3;
 // bookkeeping more often, and would lack registers.
 constexpr int kMostThreads = 512;
 
-// Within that limit, a block has a thread for about this many vectors.
-constexpr int kVectorsPerThread = 16;
+// Within that limit, a block has a thread for about this many vectors. One that has a multiprocessor to
+// itself needs more threads to hide its latencies.
+constexpr int kVectorsPerThread = 16, kVectorsPerThreadAlone = 8;
 
 // A row is spread over idle multiprocessors only while each part keeps this many vectors.
 constexpr int kLeastVectorsOfPart = 1024;
 
-// Larger clusters exchange more slowly, and few fit on the GPU at once.
-constexpr int kMostSpreadInCluster = 8;
+// Few larger clusters fit on the GPU at once, so they serve only a single row, or rows that need them.
+constexpr int kLargestQuickCluster = 8;
+
+// A cluster lies within one group of multiprocessors, so those of over two blocks fill only about this much.
+constexpr int kPercentInClusters = 75;
 
 // A guess has about a bin for this many logits, up to the limit of layout.cuh. A bin of a vocabulary then
-// holds a few hundred, and three bins or more fit among the candidates.
+// holds a few hundred, and two bins or more fit among the candidates.
 constexpr int kLogitsPerBin = 32, kLeastBins = 256;
+
+// A window grows past two bins only while it fills at most one in this many of the candidates' slots.
+constexpr int kSparingMargin = 8;
 
 }  // namespace gpuops::sampling::tuning
