@@ -92,6 +92,16 @@ def test_a_number_is_a_factor(device):
     assert linear_recurrence(0.1, digits.double())[1].item() == 2.1
 
 
+def test_a_number_is_a_factor_in_a_symbolic_trace():
+    traced = torch.fx.symbolic_trace(lambda terms: linear_recurrence(10, terms))
+    assert traced(torch.tensor([1, 2, 3])).tolist() == [1, 12, 123]
+
+
+def test_terms_that_are_no_tensor_are_blamed_and_not_the_number():
+    with pytest.raises(TypeError, match="b must be a tensor, got list"):
+        linear_recurrence(0.5, [1.0, 2.0])
+
+
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
 def test_one_decay_under_vmap(device, dtype):
     b, decays = torch.rand(3, 4, 50, device=device).to(dtype), torch.rand(3, device=device)

@@ -70,13 +70,17 @@ def linear_recurrence(
             without `dim`.
         reverse: Go back in time: `h[t] = a[t] * h[t + 1] + b[t]`, as discounted returns do.
     """
-    if isinstance(a, (*_INTEGERS, *_FLOATS)) and isinstance(b, Tensor):
+    if isinstance(a, (*_INTEGERS, *_FLOATS)):
         a = _as_factor(a, b)
     return _linear_recurrence(a, b, dim, initial, reverse)
 
 
-def _as_factor(number: Any, b: Tensor) -> Tensor:
+def _as_factor(number: Any, b: Any) -> Any:
     """The number gets the dtype in which the states are computed, so that 16 bits never round a decay."""
+    if isinstance(b, torch.fx.Proxy):  # Only the module that torch.fx makes will see the dtype.
+        return b.tracer.create_proxy("call_function", _as_factor, (number, b), {})
+    if not isinstance(b, Tensor):
+        raise TypeError(f"gpuops.linear_recurrence: b must be a tensor, got {type(b).__name__}")
     is_exact = isinstance(number, _INTEGERS) and not b.is_floating_point()
     dtype = torch.int64 if is_exact else torch.float64 if b.dtype == torch.float64 else torch.float32
     if torch.compiler.is_compiling():  # Only arithmetic makes a number that changes an input of the graph.
