@@ -1,13 +1,11 @@
-// The override of torchvision's non-maximum suppression, which its batched_nms and its detectors call too.
-//
-// The dispatcher takes a kernel for an operator that is not defined yet. So this works whether torchvision is
-// imported earlier, later or never.
+// The stand-in for torchvision's non-maximum suppression, which its batched_nms and its detectors call too.
+#pragma once
+
 #include "accelerate/override.h"
 #include "accelerate/special_values.h"
 #include "nms/api.h"
 
 namespace gpuops::accelerate {
-namespace {
 
 // What at::_ops has for each of torch's own operators.
 struct TorchvisionNms {
@@ -19,7 +17,7 @@ struct TorchvisionNms {
   }
 };
 
-Answer suppress(Outs, const Tensor& boxes, const Tensor& scores, double threshold) {
+inline Answer suppress(Outs, const Tensor& boxes, const Tensor& scores, double threshold) {
   static const Operator nms("gpuops::nms");
   // Of float16 boxes, torchvision rounds some of the sides to float16. On the CPU it refuses mixed dtypes.
   if (boxes.scalar_type() != at::kFloat && boxes.scalar_type() != at::kDouble) return kDtype;
@@ -33,16 +31,6 @@ Answer suppress(Outs, const Tensor& boxes, const Tensor& scores, double threshol
   if (is_capturing(boxes.device())) return kCapture;
   if (!pays(true)) return kSlower;  // Ours is the quicker even for one box.
   return nms(boxes, scores, threshold)[0];
-}
-
-}  // namespace
-
-TORCH_LIBRARY_IMPL(torchvision, BackendSelect, torchvision) {
-  // A kernel that another library has at this key stays, as in add_below_autograd.
-  const auto known = c10::Dispatcher::singleton().findOp({TorchvisionNms::name, ""});
-  if (known && known->hasKernelForDispatchKey(DispatchKey::BackendSelect)) return;
-  torchvision.impl("nms",
-                   as_kernel<Override<TorchvisionNms, Function::kNms, suppress, false>::below_autograd>());
 }
 
 }  // namespace gpuops::accelerate
