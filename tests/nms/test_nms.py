@@ -143,3 +143,8 @@ def test_scratch_grows_with_the_boxes_and_not_with_their_pairs():
     before = torch.cuda.memory_allocated()
     nms(boxes, scores, 0.5)
     assert torch.cuda.max_memory_allocated() - before < 100 * count
+
+
+def test_a_symbolic_trace():
+    traced = torch.fx.symbolic_trace(lambda boxes, scores: nms(boxes, scores, 0.5).indices)
+    assert traced(torch.tensor([[0.0, 0, 9, 9], [0, 0, 9, 8]]), torch.tensor([1.0, 2])).tolist() == [1]

@@ -43,7 +43,8 @@ def nms(
         size: The number of indices to return, without waiting for the device. By default, as many as there
             are.
     """
-    return KeptBoxes(*_nms(boxes, scores, iou_threshold, groups, size))
+    indices, count = _nms(boxes, scores, iou_threshold, groups, size)
+    return KeptBoxes(indices, count)
 
 
 def _fake(boxes: Tensor, size: int | None, **_: Any) -> tuple[Tensor, Tensor]:
