@@ -128,6 +128,8 @@ def test_a_seed_repeats_the_draws_and_the_next_call_does_not(device):
     assert sample(logits).equal(first)
     with pytest.raises(ValueError, match="generator must be None if uniform is given"):
         sample(logits, generator=generator, uniform=0.5)
+    with pytest.raises(TypeError, match=r"generator must be a torch\.Generator or None, got int"):
+        sample(logits, generator=42)
 
 
 @pytest.mark.cuda

@@ -58,6 +58,9 @@ def sample(
     if uniform is None:
         if not isinstance(logits, Tensor | torch.fx.Proxy):
             raise TypeError(f"gpuops.sample: logits must be a tensor, got {type(logits).__name__}")
+        if not isinstance(generator, torch.Generator | None):
+            given = type(generator).__name__
+            raise TypeError(f"gpuops.sample: generator must be a torch.Generator or None, got {given}")
         device = logits.device if generator is None else generator.device
         uniform = torch.rand(logits.shape[:-1], dtype=torch.float64, device=device, generator=generator)
     return _sample(logits, uniform, k, p, temperature)
