@@ -62,17 +62,17 @@ def wav2vec2(size: Size) -> Step:
 def deberta(size: Size) -> Step:
     from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
 
-    config = DebertaV2Config(
-        **_encoder(size),
-        vocab_size=size(128_100, 1000),
-        pooler_hidden_size=size(768, 32),
-        relative_attention=True,
-        position_buckets=256,
-        pos_att_type=["p2c", "c2p"],
-        position_biased_input=False,
-        share_att_key=True,
-        norm_rel_ebd="layer_norm",
-    )
+    settings: dict[str, Any] = {
+        "vocab_size": size(128_100, 1000),
+        "pooler_hidden_size": size(768, 32),
+        "relative_attention": True,
+        "position_buckets": 256,
+        "pos_att_type": ["p2c", "c2p"],
+        "position_biased_input": False,
+        "share_att_key": True,
+        "norm_rel_ebd": "layer_norm",
+    }
+    config = DebertaV2Config(**_encoder(size), **settings)
     model = DebertaV2ForSequenceClassification(config).train()
     tokens = zipf(config.vocab_size, *size((16, 512), (2, 24)))
     labels, is_present = torch.randint(2, [len(tokens)]), torch.ones_like(tokens)
