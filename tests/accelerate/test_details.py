@@ -181,3 +181,10 @@ def test_slices_that_hold_nans_keep_torchs_order_on_the_cpu():
     assert check("cpu", partial(x.unique, return_inverse=True, dim=0)) == {"unique": (0, 1)}
     infinities = torch.tensor([torch.inf, 2, -torch.inf])  # Their sum is NaN too.
     assert check("cpu", partial(infinities.unique, dim=0)) == {"unique": SERVED}
+
+
+def test_an_unsorted_topk_has_the_same_order_on_every_run(device):
+    x = torch.randn(64, 20_000, device=device)
+    with serving(device) as handle:
+        first, *others = (x.topk(500, sorted=False).indices for _ in range(4))
+    assert called(handle) == {"topk": (4, 0)} and all(first.equal(other) for other in others)
