@@ -188,3 +188,12 @@ def test_errors_name_the_cure(device):
         prefix_scan(torch.ones(3, device=device), "sum")
     with pytest.raises(TypeError, match="input must be a floating-point type for logsumexp, got int64"):
         ragged_prefix_scan(torch.arange(3, device=device), [0, 3], "logsumexp")
+
+
+@each_op
+@pytest.mark.parametrize("columns", [1, 2, 3, 7, 8])
+def test_a_few_long_columns(device, op, columns):
+    for dtype in KERNEL_DTYPES[op]:
+        for exclusive, reverse in [(False, True), (True, False)]:
+            input = scannable([2, 1301, columns], dtype, op, 1, reverse)
+            check_scan(input, input.to(device), op, 1, exclusive, reverse)

@@ -9,9 +9,14 @@ namespace {
 // is never cut.
 template <class Float>
 struct ProductTypes : scan::BasicTypes<Multiply, Float, Float, double> {
-  static constexpr bool kMayRegroup = false;
+  static constexpr bool kMayRegroup = false, kLiftsInBatches = std::is_same_v<Float, BFloat16>;
   template <class Element>
   using Of = ProductTypes<Element>;
+};
+
+// AVX2 cannot multiply 64-bit integers, so a narrow band would only add a trip through memory to each step.
+struct IntegerProductTypes : scan::PlainTypes<Multiply, uint64_t> {
+  static constexpr int kLeastBandColumns = 8;
 };
 
 struct Products {
@@ -19,7 +24,7 @@ struct Products {
   static void visit(const Scan& scan, F&& f) {
     visit_dtype(scan.input_dtype, [&]<class T>(T) {
       if constexpr (kIsFloat<T>) f(ProductTypes<T>{});
-      if constexpr (std::is_same_v<T, int64_t>) f(scan::PlainTypes<Multiply, uint64_t>{});
+      if constexpr (std::is_same_v<T, int64_t>) f(IntegerProductTypes{});
     });
   }
 };

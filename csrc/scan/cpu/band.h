@@ -4,6 +4,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "scan/cpu/halves.h"
@@ -45,9 +46,9 @@ struct Band {
       if (rows >= tuning::kLeastConvertedTogether) return write_column_of_halves<kIsExclusive>(rows, start);
     }
     if constexpr (Types::kLiftsInBatches) {
-      if (rows >= tuning::kLeastConvertedTogether && input_step == output_step) {
-        if (input_step == 1) return write_in_batches<kIsExclusive, 1>(rows, start);
-        if (input_step == -1) return write_in_batches<kIsExclusive, -1>(rows, start);
+      if (columns == 1 && rows >= tuning::kLeastConvertedTogether && is_dense()) {
+        Carry result;
+        return write_in_batches<kIsExclusive, 1>(rows, &start, &result), result;
       }
     }
     Carry running = identity<Op, Carry>();
@@ -57,24 +58,52 @@ struct Band {
     return combine(start, running);
   }
 
-  // The loops that lift and lower are vectorised, and leave the scan itself only the operator.
-  template <bool kIsExclusive, int kStep, class Start>
-  Carry write_in_batches(int64_t rows, Start start) const {
+  static constexpr int64_t least_band_columns() {
+    if constexpr (requires { Types::kLeastBandColumns; }) return Types::kLeastBandColumns;
+    return tuning::kLeastBandColumns;
+  }
+
+  // Whether the rows lie back to back, in the input and in the output.
+  bool is_dense() const {
+    return input_step == output_step && std::abs(input_step) == columns &&
+           (columns == 1 || column_stride == 1);
+  }
+
+  // Scans a dense band of up to kMostColumns. The loops that lift and lower run over whole rows and are
+  // vectorised, which leaves the scan itself only the operator.
+  template <bool kIsExclusive, int kMostColumns, class Start>
+  void write_in_batches(int64_t rows, const Start* starts, Carry* results) const {
     const Band self = *this;  // No store can change this copy.
-    Carry running = identity<Op, Carry>();
-    for (int64_t row = 0; row < rows; row += tuning::kLiftedAtOnce) {
-      const int size = min(rows - row, tuning::kLiftedAtOnce);
-      Carry lifted[tuning::kLiftedAtOnce];
-      for (int i = 0; i < size; ++i) lifted[i] = self.types.lift(self.input[(row + i) * kStep]);
-#pragma GCC unroll 4
-      for (int i = 0; i < size; ++i) {
-        const Carry before = std::exchange(running, combine(running, lifted[i]));
-        lifted[i] = kIsExclusive ? before : running;
+    const int width = kMostColumns == 1 ? 1 : columns, step = input_step,
+              at_once = tuning::kLiftedAtOnce / width;
+    Carry totals[kMostColumns], lifted[tuning::kLiftedAtOnce];
+    std::fill_n(totals, width, identity<Op, Carry>());
+    for (int64_t row = 0; row < rows; row += at_once) {
+      const int size = min(rows - row, at_once) * width, first = step < 0 ? size - width : 0;
+      const int64_t lowest = row * step - first;
+      for (int i = 0; i < size; ++i) lifted[i] = self.types.lift(self.input[lowest + i]);
+      if constexpr (kMostColumns == 1 && std::is_same_v<Op, Maximum>) {
+        // A running maximum soon stops changing, and then a batch needs no scan.
+        Carry greatest = totals[0];
+        for (int i = 0; i < size; ++i) greatest = max(greatest, lifted[i]);
+        if (greatest == totals[0]) {
+          std::fill_n(self.output + lowest, size, self.types.lower(combine(starts[0], greatest)));
+          continue;
+        }
       }
-      for (int i = 0; i < size; ++i)
-        self.output[(row + i) * kStep] = self.types.lower(combine(start, lifted[i]));
+      for (int column = 0; column < width; ++column) {
+        const Start start = starts[column];
+        Carry running = totals[column];
+#pragma GCC unroll 4
+        for (int done = 0, i = first + column; done < size; done += width, i += step) {
+          const Carry before = std::exchange(running, combine(running, lifted[i]));
+          lifted[i] = combine(start, kIsExclusive ? before : running);
+        }
+        totals[column] = running;
+      }
+      for (int i = 0; i < size; ++i) self.output[lowest + i] = Out(self.types.lower(lifted[i]));
     }
-    return combine(start, running);
+    for (int column = 0; column < width; ++column) results[column] = combine(starts[column], totals[column]);
   }
 
   // Converting 16-bit floats takes several instructions each way, which are vectorised apart from the scan.
@@ -107,7 +136,11 @@ struct Band {
   // Scans all the columns, and moves `starts` on to the results after the last row.
   template <bool kIsExclusive>
   void write(int64_t rows, Carry* starts) const {
-    if (columns < tuning::kLeastBandColumns) {
+    if constexpr (Types::kLiftsInBatches) {
+      if (columns > 1 && columns <= tuning::kMostLiftedColumns && is_dense())
+        return write_in_batches<kIsExclusive, tuning::kMostLiftedColumns>(rows, starts, starts);
+    }
+    if (columns < least_band_columns()) {
       for (int64_t column = 0; column < columns; ++column)
         starts[column] = from(0, column).template write_column<kIsExclusive>(rows, starts[column]);
       return;

@@ -135,7 +135,9 @@ class PieceScanner {
       : scan_.length == 3 ? write_all(std::integral_constant<int64_t, 3>{})
                           : write_all(self.scan_.length);
     }
-    for (; line < end && self.length_of(line) <= self.piece_length_; ++line) {
+    const int64_t longest =
+        Types::kLiftsInBatches && scan_.inner > 1 ? min(piece_length_, tuning::kLiftedAtOnce) : piece_length_;
+    for (; line < end && self.length_of(line) <= longest; ++line) {
       const int64_t length = self.length_of(line);
       const Band<Types> band = self.band_of(line, length);
       band.template write_column<kIsExclusive>(length, NoStart{});

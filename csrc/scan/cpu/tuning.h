@@ -30,6 +30,9 @@ constexpr int64_t kLeastConvertedTogether = 16;
 // A batch of lifted elements stays in L1.
 constexpr int64_t kLiftedAtOnce = 256;
 
+// A row of more columns than this fills a vector by itself.
+constexpr int kMostLiftedColumns = 7;
+
 // Short lines of 16-bit floats are converted into a buffer of this many floats, at least 8 lines at a time.
 constexpr int kConvertedAtOnce = 2048, kLongestConvertedLine = kConvertedAtOnce / 8;
 
