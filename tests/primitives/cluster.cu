@@ -13,12 +13,11 @@ __global__ void rotate_kernel(const int64_t* input, int64_t* output, int64_t* si
   __shared__ int64_t words[2][kThreads];
   const int at = blockIdx.x * kThreads + threadIdx.x;
   words[0][threadIdx.x] = input[at];
-  sync_cluster();
+  offer_shared_to_cluster(), await_cluster();
   for (int round = 0; round < rounds; ++round) {
     const int64_t* next = in_block(words[round % 2], (cluster_rank() + 1) % cluster_size());
     words[(round + 1) % 2][threadIdx.x] = next[threadIdx.x] + 1;
-    arrive_in_cluster();
-    await_cluster();
+    offer_shared_to_cluster(), await_cluster();
   }
   output[at] = words[rounds % 2][threadIdx.x];
   if (threadIdx.x == 0) sizes[blockIdx.x] = cluster_size();

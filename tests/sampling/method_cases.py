@@ -4,3 +4,4 @@ from tests.support.methods import FORCED_ELSEWHERE
 from tests.support.sampling import METHODS
 
 FORCED_ELSEWHERE.update((device, method) for device, methods in METHODS for method in methods)
+FORCED_ELSEWHERE.add(("cuda", "sampling.shortlist"))

@@ -66,3 +66,27 @@ def test_all_methods_give_the_same_result(device, methods):
         with forcing(*methods):
             assert_same_bits(top_k_top_p(logits, k, p), kept)
             assert sample(logits, k, p, uniform=uniform).equal(tokens)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("dtype", LAYOUTS_BY_DTYPE, ids=str)
+@pytest.mark.parametrize("length", [5, 9001])
+def test_a_shortlist_gives_what_a_search_of_the_row_does(dtype, length):
+    odd = torch.randn(8, length).to(dtype)
+    odd[0], odd[1], odd[2, 3], odd[3, 1:3], odd[4, ::2] = nan, -inf, -nan, inf, inf
+    odd[5, 3:], odd[6, ::2], odd[6, 1::2] = -inf, 0.0, -0.0
+    logits = torch.cat([odd, rows_of(KINDS, length, dtype)])
+    settings = [(1, None), (3, 0.5), (33, None), (50, 0.9), (256, 0.999), (7, 0.0)]
+    check_both(logits, "cuda", settings, ["sampling.shortlist"], LAYOUTS_BY_DTYPE[dtype])
+
+    logits, uniform = logits.cuda(), torch.rand(len(logits), dtype=torch.float64, device="cuda")
+    temperature = torch.tensor([0.0, 0.7, 1e30, nan], device="cuda").repeat(len(logits))[: len(logits)]
+    for k, p in settings:
+        results = []
+        for method in ("sampling.shortlist", "sampling.one_block"):
+            with forcing(method):
+                results.append(
+                    (top_k_top_p(logits, k, p), sample(logits, k, p, temperature, uniform=uniform))
+                )
+        for one, other in zip(*results, strict=True):
+            assert_same_bits(one, other)

@@ -1,4 +1,5 @@
-// Chooses how many blocks share a row on the GPU, how large they are, and whether they hold the row on chip.
+// Chooses the method on the GPU: a shortlist, or else how many blocks share a row, how large they are, and
+// whether they hold the row on chip.
 #include "core/method.h"
 #include "device/numbers.cuh"
 #include "sampling/cuda/methods.cuh"
@@ -125,7 +126,12 @@ class Planner {
 };
 
 void run(Context& context, Task task) {
+  const Numbers given_k = task.parameters[kK];
+  const int64_t length = task.rows.run_length;
+  const int64_t k = given_k.is_on_host && given_k.count == 1 ? given_k.size_at(0, length) : 0;
   for (Numbers& numbers : task.parameters) numbers = for_kernels(context, numbers);
+  if (k >= 1 && k <= kLongestShortlist && prefers("sampling.shortlist", length >= kShortestRowForShortlist))
+    return run_on_shortlist(context, task, k);
   visit_float(task.rows.values.dtype, [&]<class T>(T) { run_on_gpu<T>(context, task); });
 }
 

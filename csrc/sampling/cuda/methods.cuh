@@ -20,4 +20,7 @@ Plan choose_plan(const Task&, int largest_cluster);
 template <class T>
 void run_on_gpu(Context&, const Task&);
 
+// shortlist.cu. Every row has this k, which is at most its length and kLongestShortlist.
+void run_on_shortlist(Context&, const Task&, int k);
+
 }  // namespace gpuops::sampling

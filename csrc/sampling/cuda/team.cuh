@@ -6,7 +6,7 @@
 #pragma once
 
 #include "device/grid/barrier.cuh"
-#include "device/grid/cluster_reads.cuh"
+#include "device/grid/cluster.cuh"
 #include "sampling/cuda/layout.cuh"
 #include "sampling/cuda/totals.cuh"
 

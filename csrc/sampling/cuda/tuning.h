@@ -30,4 +30,8 @@ constexpr int kLogitsPerBin = 32, kLeastBins = 256;
 // A window grows past two bins only while it fills at most one in this many of the candidates' slots.
 constexpr int kSparingMargin = 8;
 
+// Each token of a shortlist adds up the masses of all the others, which limits its length. A short row is on
+// chip sooner than two or three kernels can start.
+constexpr int kLongestShortlist = 256, kShortestRowForShortlist = 8192;
+
 }  // namespace gpuops::sampling::tuning

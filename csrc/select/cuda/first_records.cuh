@@ -11,7 +11,6 @@
 // most the number of a block's warps. All threads of the cluster call each function here together.
 #pragma once
 
-#include "device/grid/cluster_reads.cuh"
 #include "select/cuda/float_sample.cuh"
 #include "select/cuda/float_stream.cuh"
 #include "select/cuda/sort_candidates.cuh"
