@@ -73,7 +73,8 @@ class Case:
             taken = self.operator(input, device, setting, methods, is_varied)
             if device == "cuda" and dtype.itemsize == 8 and shared_kib() < self.wide_kib:
                 continue
-            if "topk.cluster_per_row" in methods and not has_clusters():
+            # The larger cases do not fit the 99 KiB of a GeForce that has clusters.
+            if "topk.cluster_per_row" in methods and not (has_clusters() and shared_kib() >= 227):
                 continue
             assert set(methods) <= taken, f"{self}, {dtype}, {setting}: forced {methods}, took {taken}"
 

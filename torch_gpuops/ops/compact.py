@@ -5,7 +5,7 @@ Each function returns `count` last: the true number of outputs, a 0-dim int64 on
 have `size` rows, padded with `fill`, and nothing waits; `count > size` then means that some did not fit.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, overload
 
 import torch
@@ -160,7 +160,7 @@ _compact = register(
     )
 )
 # This puts rows back where the mask keeps them, among zeros. It and `compact` are each other's backward pass.
-_uncompact = register(
+_uncompact: Callable[..., Tensor] = register(
     Operator(
         "compact",
         "_uncompact(Tensor rows, Tensor mask) -> Tensor",
