@@ -95,15 +95,19 @@ def write_csv(path: Path, table: Tensor) -> None:
 
 
 def load(path: Path | None, frame: int | None, is_dark: bool) -> Tensor:
-    """float32 `[H, W]`: the mean of the colours, in the file's levels. Transparent pixels are background."""
-    photo = read(path, frame) if path else Photo.of(skimage.data.coins())
+    """float32 `[H, W]`: the mean of the colours, in the file's own numbers.
+
+    Pixels that are transparent or not finite are background.
+    """
+    photo = read(path, frame, keeps_numbers=True) if path else Photo.of(skimage.data.coins())
     if photo.note:
         print(f"{path}: {photo.note}", file=sys.stderr)
-    gray = photo.colors.float().nan_to_num(0, 0, 0).mean(0)
-    if photo.alpha is None:
-        return gray
-    visible = gray[photo.alpha[0] != 0]
-    return torch.lerp(visible.max() if is_dark else visible.min(), gray, as_fractions(photo.alpha[0]))
+    gray = photo.colors.float().mean(0)
+    opacity = gray.isfinite() * (1.0 if photo.alpha is None else as_fractions(photo.alpha[0]))
+    visible = gray[opacity > 0]
+    if visible.numel() == 0:
+        raise ValueError("it holds only NaN and infinities")
+    return torch.lerp(visible.max() if is_dark else visible.min(), gray.nan_to_num(0, 0, 0), opacity)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -26,8 +26,9 @@ class Photo:
     """Upright pixels.
 
     Attributes:
-        colors: `[1 or 3, H, W]`. uint8 or uint16 as displayed, or float32 for linear HDR radiance.
-        alpha: `[1, H, W]`, of the colors' dtype, or uint16 beside radiance. Colors are not multiplied by it.
+        colors: `[1 or 3, H, W]`. uint8 or uint16 as displayed, or float32 for linear HDR radiance
+            or for the file's own numbers.
+        alpha: `[1, H, W]`, of the colors' dtype, or uint16 beside floats. Colors are not multiplied by it.
         note: How the file's numbers were taken, where the file itself does not say.
     """
 
@@ -64,19 +65,24 @@ def as_levels(image: Tensor, dtype: torch.dtype) -> Tensor:
     return image.cpu().to(dtype)
 
 
-def read(path: Path, frame: int | None = None, *, floats_are_radiance: bool = False) -> Photo:
+def read(
+    path: Path, frame: int | None = None, *, floats_are_radiance: bool = False, keeps_numbers: bool = False
+) -> Photo:
     """Raises an exception that names the cause if the file cannot be read rightly.
 
     Args:
         frame: Which frame of a stack or an animation to read. Without it, such a file is refused.
         floats_are_radiance: Take floats as HDR even in a TIFF, which does not say what they are.
+        keeps_numbers: Give the numbers of a grey or RGB file as they are, in float32, for measuring.
     """
     stored = _unpremultiplied(decode(path, frame))
     if stored.alpha is not None and not stored.alpha.any():
         raise ValueError("every pixel of it is transparent")
     is_float = stored.colors.dtype.kind == "f"
     is_cmyk = stored.colors.shape[2] == 4
-    if is_float and not is_cmyk and (stored.is_linear or floats_are_radiance):
+    if keeps_numbers and not is_cmyk:
+        colors, note = stored.colors.astype(np.float32), ""
+    elif is_float and not is_cmyk and (stored.is_linear or floats_are_radiance):
         colors, note = _radiance_in_srgb(stored), ""
     elif is_float:
         colors, note = _from_floats(stored)

@@ -62,6 +62,21 @@ def test_it_finds_dark_objects_in_a_file_and_not_under_its_transparent_part(tmp_
     assert read_table(tmp_path / "a.png.regions.csv")[:, 4:9].tolist() == [[10, 10, 30, 40, 30]]
 
 
+@pytest.mark.parametrize(
+    ("dtype", "dark", "bright"),
+    [("u2", 100, 3000), ("i4", -1000, 40), ("f4", 0.125, 1.125), ("f4", -900, -3)],
+)
+def test_it_measures_in_the_numbers_of_the_file(dtype, dark, bright, tmp_path):
+    pytest.importorskip("OpenImageIO")
+    pixels = np.full((60, 90), dark, dtype)
+    pixels[10:30, 10:40] = bright
+    if dtype == "f4":
+        pixels[40:, 60:] = np.nan
+    PIL.Image.fromarray(pixels).save(tmp_path / "a.tif")
+    measure_regions.main([str(tmp_path / "a.tif"), "--largest", "41", "--out", str(tmp_path)])
+    assert read_table(tmp_path / "a.tif.regions.csv")[:, 8:11].tolist() == [[bright] * 3]
+
+
 def test_a_flat_image_has_no_regions():
     assert measure_regions.find_regions(torch.ones(3, 5)).count == 0
 
