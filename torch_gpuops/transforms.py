@@ -85,6 +85,8 @@ class _ImageTransform(v2.Transform):
         return super()._apply(keeping_values, recurse)
 
     def _set_window(self, kernel_size: int | Sequence[int], footprint: Tensor | np.ndarray | None) -> None:
+        if isinstance(footprint, np.ndarray):
+            footprint = footprint.copy()  # A tensor cannot be reversed or read-only, as an array can.
         with _with_values():
             inside = None if footprint is None else torch.as_tensor(footprint) != 0
         self.kernel_size = _planar_window(
@@ -391,9 +393,14 @@ class RemoveRedEye(_ImageTransform):
 
 
 def _planar_window(transform: str, sizes: int | Sequence[int]) -> list[int]:
-    window = [sizes] * 2 if isinstance(sizes, int) else list(sizes)
+    given: Any = sizes.tolist() if isinstance(sizes, (np.ndarray, np.generic, Tensor)) else sizes
+    window = list(given) if isinstance(given, Sequence) else [given] * 2
+    if any(isinstance(size, list) for size in window):
+        raise ValueError(f"{transform}: kernel_size must be one or two sizes, got a footprint")
     if len(window) != 2:  # A third size would slide across the channels.
         raise ValueError(f"{transform}: the window must be 2-D, got sizes {window}")
+    if not all(isinstance(size, (int, np.integer, Tensor)) and size > 0 for size in window):
+        raise ValueError(f"{transform}: the window's sizes must be positive integers, got {window}")
     return window
 
 

@@ -224,3 +224,14 @@ def test_a_transform_names_its_bad_arguments():
         transforms.Erosion(apply_to="mask")
     with pytest.raises(ValueError, match="Closing: the window must be 2-D"):
         transforms.Closing((3, 3, 3))
+    with pytest.raises(ValueError, match="Opening: kernel_size must be one or two sizes, got a footprint"):
+        transforms.Opening(disk(1))
+    for size in (0, 2.5, (3, -1)):
+        with pytest.raises(ValueError, match="Dilation: the window's sizes must be positive integers"):
+            transforms.Dilation(size)
+
+
+def test_a_transform_takes_the_windows_of_numpy():
+    image, reversed_rows = torch.rand(6, 7), np.tri(3)[::-1]
+    assert transforms.Erosion(np.int64(5))(image).equal(erosion(image, 5))
+    assert transforms.Erosion(footprint=reversed_rows)(image).equal(erosion(image, footprint=reversed_rows))
