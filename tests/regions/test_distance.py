@@ -94,3 +94,10 @@ def test_only_the_two_zeros_of_a_float_are_zero(dtype, device):
 @pytest.mark.parametrize("ndim", [2, 3])
 def test_empty_input(shape, ndim, device):
     check_distances(torch.zeros(shape), device, ndim)
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_one_spacing_serves_all_axes(ndim, device):
+    images = (torch.arange(60, device=device) % 23).view(3, 4, 5)
+    halves = g.distance_transform(images, ndim=ndim, spacing=0.5)
+    assert halves.equal(g.distance_transform(images, ndim=ndim) / 2)

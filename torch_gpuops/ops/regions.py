@@ -1,6 +1,7 @@
 """Connected regions and distances, in images and volumes."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import torch
@@ -31,17 +32,22 @@ def label(input: Tensor, connectivity: int = 1, *, ndim: int = 2) -> tuple[Tenso
     return _label(input, connectivity, ndim)
 
 
-def distance_transform(input: Tensor, *, ndim: int = 2, spacing: Sequence[float] | None = None) -> Tensor:
+def distance_transform(
+    input: Tensor, *, ndim: int = 2, spacing: float | Sequence[float] | None = None
+) -> Tensor:
     """Each pixel's exact Euclidean distance to the nearest zero, as in scipy's `distance_transform_edt`.
 
     Args:
         input: Any real dtype, `[..., H, W]` or `[..., D, H, W]`. Leading dimensions are batches.
         ndim: 2 for images, or 3 for volumes.
-        spacing: The distance between neighbours along each of the last `ndim` dimensions. By default it is 1.
+        spacing: The distance between neighbours along each of the last `ndim` dimensions, or one for all.
+            By default it is 1.
 
     Returns:
         float32, contiguous, in `input`'s shape. An image with no zero gives inf.
     """
+    if isinstance(spacing, Real):
+        return _distance_transform(input, ndim, [spacing] * (3 if ndim == 3 else 2))
     return _distance_transform(input, ndim, spacing)
 
 
