@@ -52,6 +52,13 @@ def test_an_image_of_one_value_gives_that_value(device, dtype):
     assert threshold_otsu(values.to(device)[:, None, None].expand(-1, 5, 7)).tolist() == values.tolist()
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_it_parts_two_neighbouring_floats(device, dtype):
+    dark = 1 + torch.finfo(dtype).eps * torch.arange(2, dtype=dtype, device=device)
+    images = torch.stack([dark, dark + torch.finfo(dtype).eps], -1)[:, None]
+    assert threshold_otsu(images).equal(dark)
+
+
 def test_a_mask_is_its_own_foreground(device):
     assert threshold_otsu(torch.eye(3, dtype=torch.bool, device=device)).item() is False
 
@@ -92,10 +99,10 @@ def test_a_gradient_is_never_lost_silently(device):
 @pytest.mark.parametrize(
     ("input", "ndim", "error", "message"),
     [
-        ([[1]], 2, TypeError, "input must be a tensor of a real dtype, got list"),
-        (torch.zeros(2, 2, dtype=torch.complex64), 2, TypeError, "input must be a tensor of a real dtype"),
+        ([[1]], 2, TypeError, "input must be a tensor, got list"),
+        (torch.zeros(2, 2, dtype=torch.complex64), 2, TypeError, "input must be real, got complex64"),
         (torch.zeros(2, 2), 1, ValueError, "ndim must be 2 or 3, got 1"),
-        (torch.zeros(2, 2), 3, ValueError, "input must have at least 3 dimensions, got 2"),
+        (torch.zeros(2, 2), 3, ValueError, r"input must be \[..., D, H, W\], got \[2, 2\]"),
         (torch.zeros(2, 0), 2, ValueError, "input must have a pixel in each image"),
     ],
 )

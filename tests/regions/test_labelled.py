@@ -139,6 +139,7 @@ IMAGE = torch.zeros(3, 4, dtype=torch.int32)
     [
         (lambda: g.fill_holes([[0]]), "fill_holes: mask must be a tensor, got list"),
         (lambda: g.fill_holes(IMAGE, ndim=3), r"fill_holes: mask must be \[..., D, H, W\], got \[3, 4\]"),
+        (lambda: g.fill_holes(IMAGE, ndim=2.0), "fill_holes: ndim must be 2 or 3, got 2.0"),
         (lambda: g.fill_holes(IMAGE, ndim=1), "fill_holes: ndim must be 2 or 3, got 1"),
         (
             lambda: g.fill_holes(IMAGE[0, 0].expand(2**20, 2**20)),

@@ -1,4 +1,4 @@
-"""What the declarations of the image operators share."""
+"""What the declarations of the image operators, and the functions over them, share."""
 
 import torch
 from torch import Tensor
@@ -24,3 +24,24 @@ def empty_like(image: Tensor, dtype: torch.dtype | None = None) -> Tensor:
     if is_channels_last(image):
         order.append(order.pop(-3))
     return torch.empty_permuted(image.shape, order, dtype=dtype or image.dtype, device=image.device)
+
+
+def dtype_of(tensor: Tensor) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
+
+
+def check_real(name: str, argument: str, tensor: Tensor) -> None:
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"gpuops.{name}: {argument} must be a tensor, got {type(tensor).__name__}")
+    if tensor.is_complex():
+        raise TypeError(f"gpuops.{name}: {argument} must be real, got {dtype_of(tensor)}")
+
+
+def check_images(name: str, argument: str, tensor: Tensor, ndim: int) -> None:
+    """A function that is made of several operators checks its own images, so that errors bear its name."""
+    check_real(name, argument, tensor)
+    if ndim not in (2, 3) or isinstance(ndim, float):
+        raise ValueError(f"gpuops.{name}: ndim must be 2 or 3, got {ndim!r}")
+    if tensor.dim() < ndim:
+        form = "[..., H, W]" if ndim == 2 else "[..., D, H, W]"
+        raise ValueError(f"gpuops.{name}: {argument} must be {form}, got {[*tensor.shape]}")

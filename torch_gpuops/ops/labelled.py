@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .._dispatch.checks import require_between
+from ._images import check_images, check_real, dtype_of
 from .histogram import bincount
 from .reduce import ragged_reduce
 from .regions import label
@@ -51,7 +52,7 @@ def fill_holes(mask: Tensor, *, ndim: int = 2) -> Tensor:
     Returns:
         bool, in `mask`'s shape.
     """
-    _check_images("fill_holes", "mask", mask, ndim)
+    check_images("fill_holes", "mask", mask, ndim)
     shape = [*mask.shape[:-ndim], _table_size("fill_holes", mask, ndim, is_bool=True)]
     background = mask == 0
     labels, _ = label(background, ndim=ndim)
@@ -93,9 +94,9 @@ def region_stats(labels: Tensor, size: int, intensity: Tensor | None = None, *, 
         ndim: 2 for images, or 3 for volumes.
     """
     name = "region_stats"
-    _check_images(name, "labels", labels, ndim)
+    check_images(name, "labels", labels, ndim)
     if labels.is_floating_point():
-        raise TypeError(f"gpuops.{name}: labels must be an integer type or bool, got {_dtype_of(labels)}")
+        raise TypeError(f"gpuops.{name}: labels must be an integer type or bool, got {dtype_of(labels)}")
     size = _as_int(name, "size", size)
     batch, image = labels.shape[:-ndim], labels.shape[-ndim:]
     images = math.prod(batch)
@@ -147,7 +148,7 @@ def _table_size(name: str, mask: Tensor, ndim: int, *, is_bool: bool) -> int:
 
 def _labels_and_areas(name: str, mask: Tensor, connectivity: int, ndim: int) -> tuple[Tensor, Tensor]:
     """The labels, and each image's number of pixels with each label, from 0 on."""
-    _check_images(name, "mask", mask, ndim)
+    check_images(name, "mask", mask, ndim)
     require_between(name, "connectivity", connectivity, 1, ndim)
     size = _table_size(name, mask, ndim, is_bool=mask.dtype == torch.bool)
     labels, _ = label(mask, connectivity, ndim=ndim)
@@ -174,28 +175,8 @@ def _as_int(name: str, argument: str, value: Any) -> int:
         raise TypeError(f"gpuops.{name}: {argument} must be an int, got {type(value).__name__}") from None
 
 
-def _dtype_of(tensor: Tensor) -> str:
-    return str(tensor.dtype).removeprefix("torch.")
-
-
-def _check_real(name: str, argument: str, tensor: Tensor) -> None:
-    if not isinstance(tensor, Tensor):
-        raise TypeError(f"gpuops.{name}: {argument} must be a tensor, got {type(tensor).__name__}")
-    if tensor.is_complex():
-        raise TypeError(f"gpuops.{name}: {argument} must be real, got {_dtype_of(tensor)}")
-
-
-def _check_images(name: str, argument: str, tensor: Tensor, ndim: int) -> None:
-    _check_real(name, argument, tensor)
-    if ndim not in (2, 3):
-        raise ValueError(f"gpuops.{name}: ndim must be 2 or 3, got {ndim}")
-    if tensor.dim() < ndim:
-        form = "[..., H, W]" if ndim == 2 else "[..., D, H, W]"
-        raise ValueError(f"gpuops.{name}: {argument} must be {form}, got {[*tensor.shape]}")
-
-
 def _check_intensity(name: str, intensity: Tensor, labels: Tensor) -> None:
-    _check_real(name, "intensity", intensity)
+    check_real(name, "intensity", intensity)
     if intensity.shape[: labels.dim()] != labels.shape:
         text = f"intensity must start with the shape of labels, {[*labels.shape]}, got {[*intensity.shape]}"
         raise ValueError(f"gpuops.{name}: {text}")

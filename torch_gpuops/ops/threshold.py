@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from .._dispatch.gradients import without_gradient
+from ._images import check_images
 from .histogram import histogram, histogram_edges
 from .scan import prefix_sum
 from .sort import radix_sort_keys
@@ -27,29 +28,17 @@ def threshold_otsu(input: Tensor, *, ndim: int = 2) -> Tensor:
         The batch's shape, in `input`'s dtype, or in float32 for 16-bit floats. An image with no finite sample
         gives NaN.
     """
-    _check(input, ndim)
+    check_images("threshold_otsu", "input", input, ndim)
+    if any(side == 0 for side in input.shape[-ndim:]):
+        raise ValueError(
+            f"gpuops.threshold_otsu: input must have a pixel in each image, got {[*input.shape]}"
+        )
     pixels = input.flatten(-ndim)
     if not input.is_floating_point():
         return (_by_counting(pixels) if _has_few_levels(pixels) else _by_sorting(pixels)).to(input.dtype)
     if torch.compiler.is_compiling():  # In a graph, the edges of the bins refuse a backward pass.
         return _of_floats(pixels)
     return without_gradient("threshold_otsu", _of_floats(pixels.detach()), input)
-
-
-def _check(input: Tensor, ndim: int) -> None:
-    if not isinstance(input, Tensor) or input.is_complex():
-        got = input.dtype if isinstance(input, Tensor) else type(input).__name__
-        raise TypeError(f"gpuops.threshold_otsu: input must be a tensor of a real dtype, got {got}")
-    if ndim not in (2, 3) or isinstance(ndim, float):
-        raise ValueError(f"gpuops.threshold_otsu: ndim must be 2 or 3, got {ndim!r}")
-    if input.dim() < ndim:
-        raise ValueError(
-            f"gpuops.threshold_otsu: input must have at least {ndim} dimensions, got {input.dim()}"
-        )
-    if any(side == 0 for side in input.shape[-ndim:]):
-        raise ValueError(
-            f"gpuops.threshold_otsu: input must have a pixel in each image, got {list(input.shape)}"
-        )
 
 
 def _has_few_levels(pixels: Tensor) -> bool:
@@ -80,7 +69,9 @@ def _of_floats(pixels: Tensor) -> Tensor:
     edges = histogram_edges(pixels, _FLOAT_BINS, dim=-1)
     counts = histogram(pixels, _FLOAT_BINS, edges[..., 0], edges[..., -1], dim=-1)
     best = _best_bin(counts)
-    centre = (edges.gather(-1, best) / 2 + edges.gather(-1, best + 1) / 2).squeeze(-1)
+    low, high = (edges.gather(-1, index).squeeze(-1) for index in (best, best + 1))
+    centre = low / 2 + high / 2
+    centre = centre.where(centre < high, low)  # A bin of one float has no centre, and `high` is bright.
     # The range of an image of one value is widened, which loses that value. A given first edge prevents that.
     greatest = histogram_edges(pixels, 1, torch.finfo(edges.dtype).min, dim=-1)[..., -1]
     occupied = (counts > 0).sum(-1)
