@@ -147,7 +147,7 @@ def _measure_rows(
                 tqdm.write(_summary(result))
             results.append(result)
         store(results)
-        tqdm.write(f"{row.name} took {time.monotonic() - start:.1f} s")
+        tqdm.write(f"{row.name} took {time.monotonic() - start:.1f} s", file=sys.stderr)
         if is_gpu_broken():
             sys.exit(f"{row.name} left the GPU unusable for this process. Go on with --resume.")
         if timeout:
