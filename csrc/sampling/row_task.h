@@ -139,10 +139,11 @@ class RowTask {
     const int64_t k = this->k();
     const Logit greatest = extremes_.high;
     if (k == 1) {
-      kept_ = {greatest, 1,
-               row_.length()};  // An overstated number of ties only makes `run` look for the first.
+      // An overstated number of ties only makes `run` look for the first.
+      kept_ = {greatest, 1, row_.length()};
       return;
     }
+    int64_t nans = 0;  // No bin counts them, so a guess that overlooked them would miss again and again.
     // A greatest logit that is not finite shares all the mass with its ties, and leaves none for the others.
     if (extremes_.is_one_value() || !is_finite(greatest)) {
       const int64_t ties = row_.weigh(Ties<Logit>{greatest});
@@ -150,11 +151,12 @@ class RowTask {
         kept_ = {greatest, min(k, ties), ties};
         return;
       }
+      if (greatest != greatest) nans = ties;
     }
     if (k == row_.length()) return;
     const CountQuota<Logit> quota{k};
     const Interval<Logit> numbers{extremes_.low, greatest == greatest ? greatest : kInfinity<Logit>};
-    kept_ = boundary_at(search(row_, numbers, quota, has_all_kept_), quota);
+    kept_ = boundary_at(search(row_, numbers, quota, has_all_kept_, nans), quota);
   }
 
   GPUOPS_HD void refine_mass() {

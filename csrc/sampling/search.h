@@ -100,11 +100,12 @@ GPUOPS_HD Boundary<Logit> boundary_at(Crossing<Logit> crossing, const Quota& quo
 // Even bins guess better. Bins of keys take over after this many rounds, and end any search in a few more.
 constexpr int kRoundsOfEvenBins = 2;
 
-// `range` holds the crossing, if there is one. Sets `has_all_kept` if the row's candidates then include every
-// logit from the crossing up.
+// `range` holds the crossing, if there is one, and the logits above it weigh `before`. Sets `has_all_kept` if
+// the row's candidates then include every logit from the crossing up.
 template <class Row, class Quota, class Logit>
-GPUOPS_HD Crossing<Logit> search(Row& row, Interval<Logit> range, const Quota& quota, bool& has_all_kept) {
-  uint64_t target = 0, before = 0, through = 0;  // The running weight is `before` and `through` at the ends.
+GPUOPS_HD Crossing<Logit> search(Row& row, Interval<Logit> range, const Quota& quota, bool& has_all_kept,
+                                 uint64_t before = 0) {
+  uint64_t target = 0, through = 0;  // The running weight is `before` and `through` at the ends.
   for (int round = 0;; ++round) {
     // The weights that a guess adds up are estimates, so it aims at the same share of their total.
     const auto aim = [&](uint64_t total) {

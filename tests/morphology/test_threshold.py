@@ -90,6 +90,14 @@ def test_compiled_mapped_and_captured(device, kind):
         assert levels.equal(expected.flip(0))
 
 
+def test_it_may_choose_pixels_under_torch_func(device):
+    images = torch.rand(2, 5, 5, device=device)
+    gradient = torch.vmap(torch.func.grad(lambda image: (image * (image > threshold_otsu(image))).sum()))
+    assert gradient(images).equal((images > threshold_otsu(images)[:, None, None]).float())
+    with pytest.raises(RuntimeError, match=r"gpuops\.threshold_otsu has no gradient"):
+        torch.func.grad(threshold_otsu)(images[0])
+
+
 def test_a_gradient_is_never_lost_silently(device):
     level = threshold_otsu(torch.rand(5, 5, device=device, requires_grad=True))
     with pytest.raises(RuntimeError, match=r"gpuops\.threshold_otsu has no gradient"):

@@ -176,3 +176,11 @@ def test_subnormals_stay_apart_when_torch_flushes_them():
     for one, other, k in zip(actual, expected, (10, 2500), strict=True):
         assert_same_bits(one, other)
         assert one.isfinite().sum() == k
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_k_reaches_past_many_nans(device, dtype):
+    """A guess that overlooked the NaNs would take thousands of rounds over so many octaves."""
+    logits = (torch.randn(2, 20_000) * torch.rand(2, 20_000).mul(200).sub(100).exp2()).to(dtype)
+    logits[:, ::2] = nan
+    check_top_k_top_p(logits, device, [(10_001, None), (10_040, None), (15_000, None)])

@@ -16,10 +16,15 @@ def no_gradient(name: str) -> str:
 class Refused(torch.autograd.Function):
     """A copy of `result`, for a function that is no operator."""
 
+    generate_vmap_rule = True
+
     @staticmethod
-    def forward(context: Any, name: str, result: Tensor, *inputs: Tensor) -> Tensor:
-        context.function_name = name
+    def forward(name: str, result: Tensor, *inputs: Tensor) -> Tensor:
         return result.clone()
+
+    @staticmethod
+    def setup_context(context: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        context.function_name = inputs[0]
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Any:
