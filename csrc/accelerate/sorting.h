@@ -49,8 +49,8 @@ inline Answer topk(Outs outs, const Tensor& input, const c10::SymInt& count, int
   if (is_flushed(input)) return kFlushing;
   if (!pays(gains::topk(work_on(outs, input, dim), k, largest, sorted))) return kSlower;
   // torch's unsorted order is the same on every run, which a recomputed forward pass relies on. On CUDA only
-  // our sorted order is, and up to this k it costs little more.
-  return topk(input, k, dim, largest, sorted || (input.is_cuda() && k <= 4 * gains::kKi));
+  // our sorted order is, and it costs little more.
+  return topk(input, k, dim, largest, sorted || input.is_cuda());
 }
 
 inline Answer cumsum(Outs outs, const Tensor& input, int64_t dim, std::optional<at::ScalarType> dtype) {

@@ -183,8 +183,9 @@ def test_slices_that_hold_nans_keep_torchs_order_on_the_cpu():
     assert check("cpu", partial(infinities.unique, dim=0)) == {"unique": SERVED}
 
 
-def test_an_unsorted_topk_has_the_same_order_on_every_run(device):
-    x = torch.randn(64, 20_000, device=device)
+@pytest.mark.parametrize("k", [500, 5000])
+def test_an_unsorted_topk_has_the_same_order_on_every_run(device, k):
+    x = torch.randn(64, 70_000, device=device)
     with serving(device) as handle:
-        first, *others = (x.topk(500, sorted=False).indices for _ in range(4))
+        first, *others = (x.topk(k, sorted=False).indices for _ in range(4))
     assert called(handle) == {"topk": (4, 0)} and all(first.equal(other) for other in others)
