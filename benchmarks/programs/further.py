@@ -27,8 +27,9 @@ def _encoder(size: Size) -> dict[str, Any]:
     }
 
 
-def _mixed_precision(like: Tensor) -> torch.autocast:
-    return torch.autocast(like.device.type, torch.bfloat16, enabled=like.is_cuda)
+def _mixed_precision(like: Tensor, size: Size) -> torch.autocast:
+    """The gradients of a toy are so small that bfloat16's rounding would drown them."""
+    return torch.autocast(like.device.type, torch.bfloat16, enabled=like.is_cuda and size(True, False))
 
 
 # torch rounds after each of the bfloat16 terms that a distractor's gradient has, and we round once.
@@ -52,7 +53,7 @@ def wav2vec2(size: Size) -> Step:
     }
 
     def loss() -> Tensor:
-        with _mixed_precision(sound):
+        with _mixed_precision(sound, size):
             return model(sound, **masks).loss
 
     return training([model], loss, FUSED_ADAMW)
@@ -78,7 +79,7 @@ def deberta(size: Size) -> Step:
     labels, is_present = torch.randint(2, [len(tokens)]), torch.ones_like(tokens)
 
     def loss() -> Tensor:
-        with _mixed_precision(tokens):
+        with _mixed_precision(tokens, size):
             return model(tokens, is_present, labels=labels).loss
 
     return training([model], loss, FUSED_ADAMW)

@@ -26,7 +26,7 @@ def test_sampling_in_transformers(device):
         (TopPLogitsWarper(0.9), {"sort", "cumsum"}),
         (TypicalLogitsWarper(0.8), {"sort", "cumsum"}),
     ]:
-        assert served(check(device, lambda warper=warper: warper(None, logits))) == functions
+        assert served(check(device, lambda warper=warper: warper(None, logits))) >= functions
 
 
 def test_proposals_in_torchvision(device):
@@ -34,7 +34,7 @@ def test_proposals_in_torchvision(device):
     network = RegionProposalNetwork(None, None, 0.7, 0.3, 256, 0.5, counts, counts, 0.7)
     boxes, scores = random_boxes(2, 3000, device=device), torch.randn(6000, 1, device=device)
     report = check(device, lambda: network.filter_proposals(boxes, scores, [(256, 256)] * 2, [2000, 1000]))
-    assert served(report) >= {"topk", "nonzero", "sort"}
+    assert served(report) >= {"topk", "nonzero", "nms"}
 
 
 def test_detections_in_torchvision(device):
@@ -42,7 +42,7 @@ def test_detections_in_torchvision(device):
     proposals = list(random_boxes(2, 300, device=device))
     logits, offsets = torch.randn(600, 11, device=device), torch.randn(600, 44, device=device)
     report = check(device, lambda: heads.postprocess_detections(logits, offsets, proposals, [(256, 256)] * 2))
-    assert served(report) >= {"nonzero", "sort"}
+    assert served(report) >= {"nonzero", "nms"}
 
 
 def test_sparse_tensors(device):

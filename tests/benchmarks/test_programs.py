@@ -24,7 +24,9 @@ def measured(setup, library="torch", **options):
 
 
 @pytest.mark.parametrize("one", PROGRAMS, ids=lambda one: one.name.removeprefix("programs/"))
-def test_a_program_gives_the_same_result_with_every_call_served(one, device):
+def test_a_program_gives_the_same_result_with_every_call_served(one, device, monkeypatch):
+    # TF32 would magnify a sum's last bit to a thousandth, and a toy's batch norms magnify that again.
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     if reason := one.why_unavailable():
         pytest.skip(reason)
     with torch.device(device):

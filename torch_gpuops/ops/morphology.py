@@ -14,6 +14,7 @@ from .._dispatch.registry import register
 from ._indexing import gather, scatter
 from ._windows import sizes_of, window_dimensions
 from .histogram import bincount
+from .scan import prefix_sum
 from .sort import radix_sort
 
 __all__ = ["closing", "dilation", "erosion", "opening"]
@@ -112,7 +113,7 @@ def _is_too_large(image: torch.Size) -> bool:
 def _ranks(rows: Tensor, is_dilation: bool) -> Tensor:
     """The search for sources takes keys of up to 32 bits. Of tied elements, the first gets the best rank."""
     order = radix_sort(rows, descending=is_dilation, index_dtype=torch.int32)[1]
-    ranks = torch.ones_like(order).cumsum(-1, dtype=torch.int32)
+    ranks = prefix_sum(torch.ones_like(order), dtype=torch.int32)  # Inductor makes a cumsum of ones int64.
     return scatter(-ranks if is_dilation else ranks, order, rows.dim() - 1, rows.shape[-1], True)
 
 
