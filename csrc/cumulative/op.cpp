@@ -9,7 +9,7 @@
 namespace gpuops::cumulative {
 namespace {
 
-using Name = c10::string_view;
+using Name = std::string_view;
 
 Op op_named(const Call& call, Name name) {
   constexpr Name kNames[] = {"prod", "min", "max", "logsumexp"};  // In the order of Op.
