@@ -257,8 +257,9 @@ def test_build_fills_the_cache_and_info_shows_it(monkeypatch, capsys):
 def test_the_commands_name_the_cure_with_no_compiler(cold_cache, no_compiler, monkeypatch, capsys):
     report = command(monkeypatch, capsys, "info")
     assert all(text in report for text in ("Install g++", str(cold_cache), "builds on first use"))
+    # The build of a second family would outlive the error, and write into the next test's cache.
     with pytest.raises(SystemExit, match=r"Install g\+\+"):
-        command(monkeypatch, capsys, "build", "--device", "cpu")
+        command(monkeypatch, capsys, "build", "--family", "scan", "--device", "cpu")
 
 
 def test_clear_spares_other_files(warm_cache, monkeypatch, capsys):
