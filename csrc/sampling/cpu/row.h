@@ -15,7 +15,7 @@ namespace gpuops::sampling {
 template <class Logit>
 struct Workspace {
   std::vector<Logit> maxima;  // Of each lane of each batch.
-  std::vector<uint32_t> counts;
+  std::vector<uint64_t> counts;
   std::vector<uint64_t> weights;  // Of each batch.
   Logit candidates[kMostCandidates];
 };
@@ -72,11 +72,11 @@ class Row {
     // At least k logits reach the k-th greatest of the lanes' maxima, and for a small k few more do.
     const bool is_small_k =
         Quota::kCounts && is_first && 2 * quota.target(0) <= min(work_.maxima.size(), capacity());
-    const uint32_t* counts = count_into_bins(range, rule, is_small_k);
+    const uint64_t* counts = count_into_bins(range, rule, is_small_k);
     const int bins = this->bins();
     uint64_t weights[kMostBins], total = 0;
     with_best_isa([&, rule, quota] {
-      for (int bin = 0; bin < bins; ++bin) weights[bin] = uint64_t(counts[bin]) * quota(rule.typical(bin));
+      for (int bin = 0; bin < bins; ++bin) weights[bin] = counts[bin] * quota(rule.typical(bin));
       total = std::accumulate(weights, weights + bins, uint64_t(0));
     });
     if (total == 0) return rule.interval(0, 0);
@@ -208,12 +208,12 @@ class Row {
 
   // Returns the counts of the row's logits in `range`, or only those of its maxima.
   template <class Bins>
-  const uint32_t* count_into_bins(Interval<Logit> range, const Bins& rule, bool takes_maxima) {
+  const uint64_t* count_into_bins(Interval<Logit> range, const Bins& rule, bool takes_maxima) {
     // Neighbours often share a bin. They take turns at two tables, so as not to wait for each other. A
     // further bin takes the logits outside the range.
     const int bins = this->bins(), table = bins + 1, tables = 2 * batches_.parts();
     work_.counts.assign(tables * table, 0);
-    uint32_t* counts = work_.counts.data();
+    uint64_t* counts = work_.counts.data();
     if (takes_maxima) {
       for (const Logit logit : work_.maxima) ++counts[range.holds(logit) ? rule.index(logit) : bins];
       return counts;

@@ -32,15 +32,16 @@ class Guess {
 
  private:
   using Counts = Vec<uint32_t, 4>;
+  // A team's count may pass 2^32. If it wrapped, a full bin would look small, and the window would never
+  // narrow.
+  using Sums = Vec<float, Counts::kSize>;
 
   __device__ int share() const { return 1 << layout_.share_bits; }
-  __device__ float estimate(int bin, uint32_t count) const {
-    return count * float(quota_(rule_.typical(bin)));
-  }
+  __device__ float estimate(int bin, float count) const { return count * float(quota_(rule_.typical(bin))); }
 
   // Returns the team's counts from a bin on.
-  __device__ __forceinline__ Counts add_up(int bin) const {
-    Counts sums{};
+  __device__ __forceinline__ Sums add_up(int bin) const {
+    Sums sums{};
     for_each_batched<4>(
         0, 1, team_.size(),
         [&](int rank) { return *team_.of_block<Counts>(rank, Exchange::kCounts + bin * sizeof(uint32_t)); },
@@ -66,8 +67,8 @@ class Guess {
          i += blockDim.x * Counts::kSize) {
       float weight = 0;
       if (i < end) {
-        const Counts counts = add_up(first + i);
-        *team_.own<Counts>(layout_.exchange.merged + i * sizeof(uint32_t)) = counts;
+        const Sums counts = add_up(first + i);
+        *team_.own<Sums>(layout_.exchange.merged + i * sizeof(float)) = counts;
 #pragma unroll
         for (int j = 0; j < Counts::kSize; ++j) weight += estimate(first + i + j, counts[j]);
       }
@@ -79,9 +80,9 @@ class Guess {
   }
 
   // These two give 0 outside the bins.
-  __device__ __forceinline__ uint32_t count_of(int bin) const {
+  __device__ __forceinline__ float count_of(int bin) const {
     if (uint32_t(bin) >= layout_.bins) return 0;
-    return team_.of_block<uint32_t>(bin >> layout_.share_bits, layout_.exchange.merged)[bin & (share() - 1)];
+    return team_.of_block<float>(bin >> layout_.share_bits, layout_.exchange.merged)[bin & (share() - 1)];
   }
 
   __device__ __forceinline__ float weight_of_group(int group) const {
@@ -119,7 +120,7 @@ class Guess {
     // and start on the side to which the target is nearer. The first is taken whenever it fits.
     const bool starts_below = shuffle(int(running - target < weight / 2), within);
     const int distance = (lane + 1) / 2, neighbour = (lane % 2 == starts_below ? distance : -distance) + bin;
-    const uint32_t candidates = warp_inclusive_scan(min(count_of(neighbour), capacity + 1));
+    const uint32_t candidates = warp_inclusive_scan(uint32_t(min(count_of(neighbour), capacity + 1)));
     const bool is_taken =
         lane == 0 || candidates <= (lane == 1 ? capacity : capacity / tuning::kSparingMargin);
     const uint32_t taken = clamp(is_taken ? neighbour : bin, 0, layout_.bins - 1);

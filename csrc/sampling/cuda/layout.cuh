@@ -57,7 +57,7 @@ struct Layout {
     const int tables = kCandidateTables * kCandidateBins * (sizeof(uint64_t) + 2 * logit_bytes);
     exchange.of_warps = Exchange::kCounts + bins * logit_bytes + kVectorBytes;
     exchange.merged = exchange.of_warps + threads / kWarpSize * kTotalBytes;
-    exchange.group_weights = exchange.merged + (sizeof(uint32_t) << share_bits);
+    exchange.group_weights = exchange.merged + (sizeof(float) << share_bits);
     const int end = exchange.group_weights + (sizeof(float) << share_bits) / kGroupBins;
     exchange.bytes = round_up(max(end, exchange.merged + tables), kSharedAlignment);
   }
