@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from ._dispatch.checks import require_between, wrap_dim
+from ._dispatch.checks import require_between, require_tensor, wrap_dim
 from ._running_quantile import OCTAVES, PAGE_SIZE, Bins, Sketch, quantiles_of_bins, refined, sketch_of_bins
 from .ops._accumulate import accumulate_histogram
 
@@ -76,8 +76,7 @@ class RunningHistogram(torch.nn.Module):
         _watch_for_ddp()
 
     def forward(self, input: Tensor) -> Tensor:
-        if not isinstance(input, Tensor | torch.fx.Proxy):
-            raise TypeError(f"gpuops.{_NAME}: input must be a tensor, got {type(input).__name__}")
+        require_tensor(_NAME, "input", input)
         dims = self._counted_dims(input)
         accumulate_histogram(
             input, self.counts, self.grid_bits, self.pages, self.octave_counts, self.page_numbers, dims

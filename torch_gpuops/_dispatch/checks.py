@@ -11,6 +11,12 @@ def require(operator_name: str, holds: bool | torch.SymBool, text: Callable[[], 
     check_value(holds, lambda: f"gpuops.{operator_name}: {text()}")
 
 
+def require_tensor(operator_name: str, argument: str, value: object) -> None:
+    """The proxy that torch.fx traces with counts as a tensor."""
+    if not isinstance(value, torch.Tensor | torch.fx.Proxy):
+        raise TypeError(f"gpuops.{operator_name}: {argument} must be a tensor, got {type(value).__name__}")
+
+
 def require_between(operator_name: str, argument: str, value: int, low: int, high: int) -> None:
     """A symbolic size is left to the kernel: a guard on it would refuse an export for any size."""
     if isinstance(value, int) and not low <= value <= high:

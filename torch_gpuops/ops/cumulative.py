@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .._dispatch.arguments import Arguments
+from .._dispatch.checks import require_tensor
 from .._dispatch.declaration import Backward, Operator
 from .._dispatch.dimensions import Along, Broadcast, Flattened, PerRow
 from .._dispatch.registry import register
@@ -79,8 +80,7 @@ def _as_factor(number: Any, b: Any) -> Any:
     """The number gets the dtype in which the states are computed, so that 16 bits never round a decay."""
     if isinstance(b, torch.fx.Proxy):  # Only the module that torch.fx makes will see the dtype.
         return b.tracer.create_proxy("call_function", _as_factor, (number, b), {})
-    if not isinstance(b, Tensor):
-        raise TypeError(f"gpuops.linear_recurrence: b must be a tensor, got {type(b).__name__}")
+    require_tensor("linear_recurrence", "b", b)
     is_exact = isinstance(number, _INTEGERS) and not b.is_floating_point()
     dtype = torch.int64 if is_exact else torch.float64 if b.dtype == torch.float64 else torch.float32
     if torch.compiler.is_compiling():  # Only arithmetic makes a number that changes an input of the graph.

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .._dispatch.arguments import Arguments
+from .._dispatch.checks import require_tensor
 from .._dispatch.declaration import Composite, Operator
 from .._dispatch.dimensions import Last, PerRow, kept_dims
 from .._dispatch.registry import register
@@ -56,8 +57,7 @@ def sample(
     if uniform is not None and generator is not None:
         raise ValueError("gpuops.sample: generator must be None if uniform is given, got a generator")
     if uniform is None:
-        if not isinstance(logits, Tensor | torch.fx.Proxy):
-            raise TypeError(f"gpuops.sample: logits must be a tensor, got {type(logits).__name__}")
+        require_tensor("sample", "logits", logits)
         if not isinstance(generator, torch.Generator | None):
             given = type(generator).__name__
             raise TypeError(f"gpuops.sample: generator must be a torch.Generator or None, got {given}")
