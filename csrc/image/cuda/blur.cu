@@ -102,13 +102,22 @@ __global__ __launch_bounds__(kThreads) void whole_rasters_kernel(Images images, 
   }
 }
 
-// `fill_rows` would repeat these loops for each element of its batch, and then run out of registers.
-template <class R, class T>
-__device__ __noinline__ R filter_in_memory(const T* own, int64_t stride, int position, int length,
-                                           Taps<R> taps, BorderRule border) {
-  // Away from the ends any border will do, and a constant one has the shortest loop.
-  const bool is_inside = position >= taps.count / 2 && position + taps.count / 2 < length;
-  return filter_at(own, stride, position, length, taps, is_inside ? BorderRule{Padding::kConstant} : border);
+// The same for long lines. `fill_rows` repeats this code for each element of its batch, so the few samples
+// near an end share one slow loop.
+template <class R, class T, class Index>
+__device__ __forceinline__ R filter_in_memory(const T* own, Index stride, int position, int length,
+                                              Taps<R> taps, BorderRule border) {
+  const int radius = taps.count / 2;
+  // Taps that all lie inside see only a line of their own length, and no border.
+  if (position >= radius && position + radius < length)
+    return filter_at(own, stride, radius, taps.count, taps, {Padding::kConstant});
+  R sum = -R(0);
+#pragma unroll 1
+  for (int i = 0, at = position - radius; i < taps.count; ++i, ++at) {
+    if (!border.is_constant_at(at, length))
+      sum += taps.values[i] * R(own[(border(at, length) - position) * stride]);
+  }
+  return sum;
 }
 
 // The rule for `fill_rows` that makes one of the two passes. `source` starts at `first_raster`.
@@ -128,7 +137,7 @@ struct FilterRows {
     return [=, this](int i) {
       const From* own = source + row * length + i;
       return to_sample_clamped<To>(
-          kAxis == kDown ? filter_in_memory(own, length, y, images.height, taps, border)
+          kAxis == kDown ? filter_in_memory(own, int64_t(length), y, images.height, taps, border)
                          : filter_in_memory(own, channels, i / channels, images.width, taps, border));
     };
   }
