@@ -127,9 +127,19 @@ class FloatStream {
   // A thread's whole batch takes one atomic, since the warp waits for each.
   __device__ __forceinline__ void append(uint32_t passing, uint32_t first, uint64_t* raw,
                                          uint32_t capacity) const {
-    const uint32_t slot = atomicAdd(&candidate_count(), __popc(passing));
-    if (slot + __popc(passing) > capacity) return;
+    const uint32_t count = __popc(passing), slot = atomicAdd(&candidate_count(), count);
+    if (slot + count > capacity) return;
     raw += slot;
+    // The warp goes round the loop below as often as its busiest lane needs. If that is often, it is quicker
+    // to test every word.
+    if (!is_half_ && __any_sync(__activemask(), count > tuning::kMostPickedSingly)) {
+#pragma unroll
+      for (int i = 0; i < kBatchWords; ++i) {
+        const uint32_t offset = (first + i / Vector::kSize * blockDim.x) * Vector::kSize + i % Vector::kSize;
+        if (passing >> i & 1) *raw++ = record_of(batch_[i], first_position_ + offset);
+      }
+      return;
+    }
     do {
       const uint32_t bit = 31 - __clz(passing), is_upper = bit / kBatchWords, word = pick(batch_, bit);
       passing ^= 1u << bit;

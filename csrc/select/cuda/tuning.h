@@ -13,6 +13,9 @@ constexpr int kLongestRowForHalfBlock = 65536;
 // latency.
 constexpr int kBytesInFlight = 64;
 
+// A thread picks up to this many candidates from its batch one by one.
+constexpr int kMostPickedSingly = 2;
+
 // The radix select seldom has to read the row, and the registers that it takes are lost to its callers.
 constexpr int kBytesInFlightOfSearch = 16;
 
