@@ -117,7 +117,7 @@ GPUOPS_HD Crossing<Logit> search(Row& row, Interval<Logit> range, const Quota& q
       const EvenBins<Logit> even(range, Quota::kReach, row.bins());
       window = round < kRoundsOfEvenBins && even.are_usable()
                    ? row.guess(range, even, quota, aim, round == 0)
-                   : row.guess(range, KeyBins<Logit>(range, row.bins()), quota, aim, false);
+                   : row.guess(range, KeyBins<Logit>(range, row.bins()), quota, aim, round == 0);
     }
 
     const Survey<Logit> survey = row.survey(window, quota);

@@ -39,7 +39,7 @@ class Part {
   __device__ int64_t origin() const { return origin_; }
   __device__ int stretch_length() const { return layout_.steps * kWarpSize * N; }
 
-  // Calls `visit(logit, position)` for this thread's share of the logits.
+  // Calls `visit(logit, position)` for each logit, in one of the block's threads.
   template <class Visit>
   __device__ __forceinline__ void for_each(Visit visit) const {
     for_each_logit(interleaved(), visit);
@@ -58,6 +58,24 @@ class Part {
     return bounds_.holds(position) ? logits_[position * values_.stride] : minus_infinity<T>();
   }
 
+  // Calls `visit(logit)` for this thread's *share*. The lanes of a warp swap vectors from step to step, so
+  // that large logits at a regular spacing fall into many shares.
+  template <class Visit>
+  __device__ __forceinline__ void for_each_in_share(Visit visit) const {
+    int steps_before = 0;
+    for_each_held(interleaved(), [&](Walk in_part, Walk in_shared) {
+      __syncwarp();
+#pragma unroll kUnrolled
+      for (int step = 0; step < in_part.steps; ++step) {
+        const auto vector = bit_cast<Vector>(slots()[swapped(in_shared.at(step), steps_before + step)]);
+#pragma unroll
+        for (int i = 0; i < N; ++i) visit(Logit(vector[i]));
+      }
+      __syncwarp();
+      steps_before += in_part.steps;
+    });
+  }
+
   // Calls `visit(logit)` as `for_each` does, and then `pick(vector)` for the vectors that have one in
   // `window`. A warp takes that rare path a few times in all, and not whenever one of its lanes needs it.
   //
@@ -70,7 +88,7 @@ class Part {
         kCostOfSharedStep * __popc(needed) * ceil_div(layout_.steps, kWarpSize) <= layout_.steps;
     for (needed = are_few ? needed : 1; needed; needed &= needed - 1) {
       const int owner = warp_index() * kWarpSize + __ffs(needed) - 1, threads = blockDim.x;
-      const Walk shared_out{owner + lane_index() * threads, kWarpSize * threads,
+      const Walk shared_out{swapped(owner, lane_index()) + lane_index() * threads, kWarpSize * threads,
                             ceil_div(layout_.steps - lane_index(), kWarpSize)};
       visit_and_pick(are_few ? shared_out : interleaved(), window, visit, pick);
     }
@@ -105,7 +123,7 @@ class Part {
  private:
   static constexpr int kUnrolled = N == 8 ? 1 : 2;
 
-  // The vectors of one thread's share lie in the same banks, and far apart in global memory.
+  // The vectors of one thread's share lie far apart in global memory.
   static constexpr int kCostOfSharedStep = 4;
 
   // The positions outside these are padding.
@@ -125,6 +143,7 @@ class Part {
   };
 
   __device__ Walk interleaved() const { return {int(threadIdx.x), int(blockDim.x), layout_.steps}; }
+  __device__ static int swapped(int vector, int step) { return vector ^ (step & (kWarpSize - 1)); }
   __device__ __noinline__ static int64_t offset_of(const StridedRows& rows, int64_t row) {
     return rows.values.offset_of(rows.locate(row));
   }

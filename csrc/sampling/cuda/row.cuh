@@ -36,7 +36,7 @@ class Row {
   __device__ __forceinline__ Interval<Logit> extremes() {
     Interval<Logit> own;
     bool has_nan = false;
-    part_.for_each([&](Logit logit, int) {
+    part_.for_each_in_share([&](Logit logit) {
       if (logit > -kInfinity<Logit>) own.low = fmin(own.low, logit);
       own.high = fmax(own.high, logit);
       has_nan |= logit != logit;
