@@ -9,6 +9,8 @@
 #include <c10/util/SmallVector.h>
 #include <torch/library.h>
 
+#include <span>
+
 #include "core/context.h"
 #include "core/dtype.h"
 
@@ -62,6 +64,18 @@ class Call final : public Context {
   void require_same_device(const char* argument, const Tensor& tensor) const {
     require(tensor.device() == device_, argument, " must be on the same device as ", first_argument_, " (",
             device_, "), got ", tensor.device());
+  }
+
+  // Returns the enumerator that a string argument names. `names` are in the order of Enum.
+  template <class Enum>
+  Enum choice(const char* argument, std::string_view name,
+              std::initializer_list<std::string_view> names) const {
+    const auto* found = std::ranges::find(names, name);
+    if (found == names.end()) {
+      require(false, argument, " must be ", c10::Join(", ", std::span(names.begin(), names.end() - 1)),
+              " or ", names.end()[-1], ", got '", name, "'");
+    }
+    return Enum(found - names.begin());
   }
 
   int64_t wrap_dim(int64_t dim, int64_t rank) const {

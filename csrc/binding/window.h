@@ -76,12 +76,8 @@ class WindowArgument {
 
 // The `padding_mode` argument.
 inline BorderRule checked_border(const Call& call, std::string_view padding_mode) {
-  constexpr std::string_view kNames[] = {"reflect", "symmetric", "replicate", "constant"};  // As in Padding.
-  const auto* found = std::find(std::begin(kNames), std::end(kNames), padding_mode);
-  call.require(found != std::end(kNames),
-               "padding_mode must be 'reflect', 'symmetric', 'replicate' or 'constant', got '", padding_mode,
-               "'");
-  return {Padding(found - kNames)};
+  return {
+      call.choice<Padding>("padding_mode", padding_mode, {"reflect", "symmetric", "replicate", "constant"})};
 }
 
 // Returns a contiguous tensor that has `dim` in the place of the rows. A second call undoes the first.

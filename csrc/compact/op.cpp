@@ -95,12 +95,7 @@ Tensor masked_scatter(const Tensor& output, const OptionalTensor& input, const T
 }
 
 Relation relation_named(const Call& call, std::string_view op) {
-  // In the order of Relation.
-  constexpr std::string_view kNames[] = {"lt", "le", "gt", "ge", "eq", "ne", "any_bits", "no_bits"};
-  const auto* found = std::ranges::find(kNames, op);
-  call.require(found != std::end(kNames), "op must be lt, le, gt, ge, eq, ne, any_bits or no_bits, got '", op,
-               "'");
-  return Relation(found - kNames);
+  return call.choice<Relation>("op", op, {"lt", "le", "gt", "ge", "eq", "ne", "any_bits", "no_bits"});
 }
 
 std::tuple<Tensor, Tensor> compact_against(Call& call, const Tensor& input, std::string_view op,

@@ -104,6 +104,14 @@ GPUOPS_HD auto visit_dtype(DType dtype, F&& f) {
   // clang-format on
 }
 
+// The same for a dtype that is known to be a float.
+template <class F>
+void visit_float_dtype(DType dtype, F&& f) {
+  if (dtype == DType::kFloat16) return f(Float16{});
+  if (dtype == DType::kBFloat16) return f(BFloat16{});
+  return dtype == DType::kFloat32 ? f(float{}) : f(double{});
+}
+
 // The same for code that only moves bits, which then has four instantiations in place of thirteen.
 template <class F>
 auto visit_width(int bytes, F&& f) {

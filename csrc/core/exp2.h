@@ -1,4 +1,4 @@
-// Powers of two as integers, for exponentials that are summed in fixed point.
+// Powers of two and their inverse, quicker and less exact than the standard library's.
 #pragma once
 
 #include <initializer_list>
@@ -7,12 +7,28 @@
 
 namespace gpuops {
 
-// Returns 2^exponent, truncated, for an exponent of at most 62. The relative error is about 2e-7.
+#ifdef __CUDACC__
+// These two take one instruction each. Subnormal numbers count as 0, which saves the three instructions with
+// which exp2f and __log2f scale them.
+
+// The error is at most 2 units in the last place.
+__device__ __forceinline__ float quick_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+// The error is at most 2^-22, and is relative to the result where that exceeds 1.
+__device__ __forceinline__ float quick_log2(float x) {
+  asm("lg2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+#endif
+
+// Returns 2^exponent, truncated, for sums in fixed point. The exponent is at most 62, and the relative error
+// is about 2e-7.
 GPUOPS_HD uint64_t whole_power_of_two(float exponent) {
 #ifdef __CUDA_ARCH__
-  // exp2f would spend three more instructions on subnormal results, which truncate to 0 anyway.
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(exponent));
-  return exponent;
+  return quick_exp2(exponent);
 #else
   // std::exp2 and a conversion to 64 bits would both keep the caller's loop from being vectorised.
   constexpr float kWhole = 0x1.8p23f;

@@ -12,11 +12,10 @@ namespace {
 using Name = std::string_view;
 
 Op op_named(const Call& call, Name name) {
-  constexpr Name kNames[] = {"prod", "min", "max", "logsumexp"};  // In the order of Op.
-  const Name* found = std::find(std::begin(kNames), std::end(kNames), name);
-  call.require(found != std::end(kNames), "op must be prod, min, max or logsumexp, got '", name, "'",
-               name == "sum" ? ". Sums are prefix_sum and ragged_prefix_sum" : "");
-  return Op(found - kNames);
+  call.require(
+      name != "sum",
+      "op must be prod, min, max or logsumexp, got 'sum'. Sums are prefix_sum and ragged_prefix_sum");
+  return call.choice<Op>("op", name, {"prod", "min", "max", "logsumexp"});
 }
 
 Tensor scan_along(Call& call, const Tensor& input, Name name, int64_t dim, const Segments* segments,

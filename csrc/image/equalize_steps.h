@@ -90,7 +90,7 @@ inline void equalize_floats(Context& context, const Images& images, const Scale*
                             const CountedSamples& counted, void* equalized) {
   const int bits = rank_bin_bits(images), bins = 1 << bits;
   const auto equalize_slice = [&](const Images& slice, int64_t first_plane, void* output) {
-    visit_float_sample(slice.dtype, [&]<class T>(T) {
+    visit_float_dtype(slice.dtype, [&]<class T>(T) {
       const Scale* scales = all_scales + first_plane;
       uint16_t* binned = context.scratch<uint16_t>(slice.samples());
       map_samples<T>(context, slice, binned, ToRankBins<T>{scales, bits});

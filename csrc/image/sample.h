@@ -7,13 +7,6 @@ namespace gpuops::image {
 
 // These call `f` with a value of the sample type, as `visit_dtype` does.
 template <class F>
-void visit_float_sample(DType dtype, F&& f) {
-  if (dtype == DType::kFloat16) return f(Float16{});
-  if (dtype == DType::kBFloat16) return f(BFloat16{});
-  return dtype == DType::kFloat32 ? f(float{}) : f(double{});
-}
-
-template <class F>
 void visit_unsigned_sample(DType dtype, F&& f) {
   return dtype == DType::kUInt8 ? f(uint8_t{}) : f(uint16_t{});
 }
@@ -25,7 +18,7 @@ void visit_integer_sample(DType dtype, F&& f) {
 
 template <class F>
 void visit_sample(DType dtype, F&& f) {
-  return is_float(dtype) ? visit_float_sample(dtype, f) : visit_integer_sample(dtype, f);
+  return is_float(dtype) ? visit_float_dtype(dtype, f) : visit_integer_sample(dtype, f);
 }
 
 // The type in which samples are computed.

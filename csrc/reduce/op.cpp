@@ -91,11 +91,7 @@ class HeldGroups {
 };
 
 Op op_named(const Call& call, Name name) {
-  constexpr Name kNames[] = {"sum", "mean", "prod", "min", "max", "logsumexp"};  // In the order of Op.
-  const Name* found = std::find(std::begin(kNames), std::end(kNames), name);
-  call.require(found != std::end(kNames), "op must be sum, mean, prod, min, max or logsumexp, got '", name,
-               "'");
-  return Op(found - kNames);
+  return call.choice<Op>("op", name, {"sum", "mean", "prod", "min", "max", "logsumexp"});
 }
 
 bool needs_floats(Op op) { return op == Op::kMean || op == Op::kLogSumExp; }

@@ -124,14 +124,6 @@ struct LogSumExp {
   GPUOPS_HD Value result(State state) const { return state.greatest + std::log(state.sum); }
 };
 
-// visit_dtype for an array that is known to hold floats.
-template <class F>
-void visit_float_dtype(DType dtype, F&& f) {
-  visit_dtype(dtype, [&]<class T>(T element) {
-    if constexpr (kIsFloat<T>) f(element);
-  });
-}
-
 // Calls `f.operator()<Reducer>()` with the job's reducer on this type of Value.
 template <class Value, class F>
 void visit_reducer(const Reduction& job, F&& f) {

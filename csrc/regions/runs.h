@@ -6,13 +6,13 @@
 //
 //   the row above   . 7 7 7 . . 7 7 .      Two runs in neighbouring rows touch first where the later of them
 //   this row        7 7 . 7 7 7 7 . .      starts. That pixel is their contact. A few logical operations
-//   contacts        . x . x . . x . .      find the contacts of 32 pixels, and each pair of runs has only
-//   one.
+//   contacts        . x . x . . x . .      find the contacts of 32 pixels, and each pair of runs has one.
 //
 // Union-find then joins the runs of each contact, and never looks at the other pixels. The bits of all rows
 // follow each other with no padding, so that narrow and small images cost no more for each pixel than others.
 #pragma once
 
+#include "core/bits.h"
 #include "core/divisor.h"
 #include "regions/images.h"
 
@@ -70,9 +70,7 @@ struct PixelBits {
 };
 
 // Gathers a bit from each of four bytes, which is set if the byte is not zero.
-GPUOPS_HD uint32_t nonzero_bytes(uint32_t bytes) {
-  return ((((bytes & 0x7f7f7f7f) + 0x7f7f7f7f) | bytes) & 0x80808080) * 0x00204081 >> 28;
-}
+GPUOPS_HD uint32_t nonzero_bits(uint32_t bytes) { return top_bits_lined_up(nonzero_bytes(bytes)) >> 28; }
 
 // `previous` is the pixel before `values`.
 template <class Bits>
@@ -81,12 +79,11 @@ GPUOPS_HD PixelBits classify(const Pixels<Bits>& pixels, const Vec<Bits, kWordBi
   if constexpr (sizeof(Bits) == 1) {
     const auto quads = bit_cast<Vec<uint32_t, kWordBits / 4>>(values);
     GPUOPS_UNROLL
-    for (int i = 0; i < quads.kSize; ++i) bits.nonzero |= nonzero_bytes(quads[i]) << 4 * i;
+    for (int i = 0; i < quads.kSize; ++i) bits.nonzero |= nonzero_bits(quads[i]) << 4 * i;
     if (pixels.is_bool()) return {bits.nonzero, bits.nonzero ^ (bits.nonzero << 1 | (previous != 0))};
     GPUOPS_UNROLL
     for (int i = 0; i < quads.kSize; ++i)
-      bits.changed |= nonzero_bytes(quads[i] ^ (quads[i] << 8 | (i ? quads[i - 1] >> 24 : previous)))
-                      << 4 * i;
+      bits.changed |= nonzero_bits(quads[i] ^ (quads[i] << 8 | (i ? quads[i - 1] >> 24 : previous))) << 4 * i;
   } else {
     GPUOPS_UNROLL
     for (int i = 0; i < kWordBits; ++i) {

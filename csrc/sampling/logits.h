@@ -29,14 +29,6 @@ GPUOPS_HD T minus_infinity() {
   return bit_cast<T>(Unsigned<sizeof(T)>(infinity_bits(kDTypeOf<T>) | uint64_t(1) << (8 * sizeof(T) - 1)));
 }
 
-// Calls `f` with a value of the C++ type that a float dtype names.
-template <class F>
-void visit_float(DType dtype, const F& f) {
-  visit_dtype(dtype, [&]<class T>(T element) {
-    if constexpr (kIsFloat<T>) f(element);
-  });
-}
-
 // Ordered keys number the logits from the greatest down, with no gaps.
 template <class Logit>
 struct Keys {

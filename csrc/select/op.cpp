@@ -92,13 +92,8 @@ std::tuple<Tensor, Tensor> kthvalue(const Tensor& input, int64_t k, int64_t dim,
 }
 
 Interpolation interpolation_named(const Call& call, std::string_view name) {
-  // The names are in the order of Interpolation.
-  constexpr std::string_view kNames[] = {"linear", "lower", "higher", "nearest", "midpoint"};
-  const auto* found = std::find(std::begin(kNames), std::end(kNames), name);
-  call.require(found != std::end(kNames),
-               "interpolation must be 'linear', 'lower', 'higher', 'nearest' or 'midpoint', got '", name,
-               "'");
-  return Interpolation(found - kNames);
+  return call.choice<Interpolation>("interpolation", name,
+                                    {"linear", "lower", "higher", "nearest", "midpoint"});
 }
 
 Shape with_ones_at(const Call& call, at::IntArrayRef sizes, at::OptionalIntArrayRef dims) {

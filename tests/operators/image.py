@@ -48,7 +48,7 @@ ENTRIES = [
         bad_arguments=[
             ("kernel_size", [0, 4, -3, 32769], "odd and from 1 to 32767"),
             ("sigma", [0.0, -1.0, nan], "positive"),
-            ("padding_mode", ["zeros"], "'replicate' or 'constant'"),
+            ("padding_mode", ["zeros"], "replicate or constant"),
         ],
         device_tolerance=one_level,
     ),

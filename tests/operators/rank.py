@@ -10,7 +10,7 @@ _BAD_WINDOWS = [
     ("footprint", [zeros(3), zeros(1, 1, 1, 1)], "2-D or 3-D"),
     ("footprint", [zeros(0, 3), zeros(256, 256)], "from 1 to 65535"),
     ("kernel_size", [0, (-3, -3), 256, ABSURD], "from 1 to 65535"),
-    ("padding_mode", ["mirror", ""], "'replicate' or 'constant'"),
+    ("padding_mode", ["mirror", ""], "replicate or constant"),
 ]
 
 ENTRIES = [

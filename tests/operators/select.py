@@ -45,7 +45,7 @@ ENTRIES = [
             ("q", [-0.1, 1.5, float("nan"), [0.5, 2]], "from 0 to 1"),
             ("dim", [3, -4], r"in \[-3, 2\]"),
             ("dim", [(1, -2)], "each dimension once"),
-            ("interpolation", ["cubic"], "'linear', 'lower', 'higher', 'nearest' or 'midpoint'"),
+            ("interpolation", ["cubic"], "linear, lower, higher, nearest or midpoint"),
             ("mask", [zeros(5, dtype=torch.bool)], "broadcast to"),
         ],
         on_host={"q on the host": ("q",)},

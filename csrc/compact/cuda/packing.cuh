@@ -5,6 +5,7 @@
 #pragma once
 
 #include "compact/comparison.h"
+#include "core/bits.h"
 #include "device/grid/tiling.cuh"
 #include "device/warp/scan.cuh"
 
@@ -53,15 +54,6 @@ __device__ __forceinline__ uint32_t pack(Chunk<Bits>& chunk, Span span, const Co
   }
   return total;
 }
-
-// The top bit of each byte says whether that byte is nonzero.
-__device__ __forceinline__ uint32_t nonzero_bytes(uint32_t word) {
-  return (((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word) & 0x80808080;
-}
-
-// Moves the top bit of each byte into the top four bits of the word, by shifts of 21, 14, 7 and 0. The other
-// bits of `word` must be 0.
-__device__ __forceinline__ uint32_t top_bits_lined_up(uint32_t word) { return word * 0x00204081; }
 
 // Bytes come too fast to be handled singly. A lane takes 64 in a row, four at a time: a permutation packs a
 // word, shifts join the words up, and only whole words are stored.

@@ -1,8 +1,8 @@
 // The GPU's running logsumexp.
+#include "core/exp2.h"
 #include "cumulative/cuda/floats.cuh"
 #include "cumulative/kinds.h"
 #include "cumulative/log_sum.h"
-#include "device/logarithms.cuh"
 #include "scan/cuda/kernels.cuh"
 
 namespace gpuops::cumulative {

@@ -18,7 +18,7 @@ struct ToneBlock {
   float radiance[3][kBlock], luminance[kBlock];
 
   void load(const Images& images, int64_t offset, int count) {
-    visit_float_sample(images.dtype, [&]<class T>(T) {
+    visit_float_dtype(images.dtype, [&]<class T>(T) {
       if constexpr (sizeof(T) <= sizeof(float)) load(images, images.as<T>() + offset, count);
     });
     if (images.channels == 1) return void(std::copy_n(radiance[0], count, luminance));

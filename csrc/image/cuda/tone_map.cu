@@ -214,7 +214,7 @@ void run_tone_map(Context& context, const Images& images, int bins, bool counts_
 }  // namespace
 
 void tone_map_slice(Context& context, const Images& images, int bins, bool counts_on_chip, float* mapped) {
-  visit_float_sample(images.dtype, [&]<class T>(T) {
+  visit_float_dtype(images.dtype, [&]<class T>(T) {
     if constexpr (sizeof(T) <= 4) run_tone_map<T>(context, images, bins, counts_on_chip, mapped);
   });
 }

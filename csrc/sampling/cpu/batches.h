@@ -47,7 +47,7 @@ class Batches {
   // Calls `f(elements, stride)` with the row's elements in their own type, from a position on.
   template <class F>
   void visit_elements(int64_t first, const F& f) const {
-    visit_float(values_.dtype, [&]<class T>(T) {
+    visit_float_dtype(values_.dtype, [&]<class T>(T) {
       if constexpr (std::is_same_v<LogitOf<T>, Logit>)
         f(static_cast<const T*>(values_.data) + offset_ + first * values_.stride, values_.stride);
     });

@@ -132,7 +132,7 @@ void run(Context& context, Task task) {
   for (Numbers& numbers : task.parameters) numbers = for_kernels(context, numbers);
   if (k >= 1 && k <= kLongestShortlist && prefers("sampling.shortlist", length >= kShortestRowForShortlist))
     return run_on_shortlist(context, task, k);
-  visit_float(task.rows.values.dtype, [&]<class T>(T) { run_on_gpu<T>(context, task); });
+  visit_float_dtype(task.rows.values.dtype, [&]<class T>(T) { run_on_gpu<T>(context, task); });
 }
 
 void filter_rows(Context& context, const StridedRows& rows, const Filter& filter, void* output) {

@@ -62,7 +62,7 @@ __global__ __launch_bounds__(tuning::kLongestShortlist) void shortlist_kernel(
 
 void run_on_shortlist(Context& context, const Task& task, int k) {
   const StridedRows& rows = task.rows;
-  visit_float(rows.values.dtype, [&]<class T>(T) {
+  visit_float_dtype(rows.values.dtype, [&]<class T>(T) {
     T* logits = context.scratch<T>(rows.rows * k);
     int64_t* positions = context.scratch<int64_t>(rows.rows * k);
     select::top_k(context, rows,
