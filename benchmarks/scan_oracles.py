@@ -46,10 +46,11 @@ def is_scan(values: Tensor, op: str, dim: int, results: Tensor, offsets: Tensor 
     if op in ("min", "max"):
         return _is_near(results, scan_by_doubling(values, op, dim, offsets), 0)
     exact = scan_by_doubling(values.double(), op, dim, offsets)
-    # Every factor of a product adds a rounding error.
-    return _is_near(
-        results, exact, exact.abs() * values.shape[dim] ** 0.75 if op == "prod" else exact.abs() + 9
-    )
+    length = values.shape[dim]
+    if op == "prod":  # Every factor adds a rounding error.
+        return _is_near(results, exact, exact.abs() * length**0.75)
+    # So does every term of a sum, which shows only where the sum is no wider than the result.
+    return _is_near(results, exact, exact.abs() + 9 + (length**0.5 if values.dtype == torch.float64 else 0))
 
 
 def is_recurrence(a: Tensor, b: Tensor, dim: int, states: Tensor) -> bool:
