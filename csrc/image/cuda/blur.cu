@@ -36,14 +36,14 @@ __global__ void taps_kernel(const __grid_constant__ Blur blur, TapTable<R> table
 }
 
 // Filters the line of `length` samples, `stride` apart, in which `own` is number `position`.
-template <class R, class T, class Index>
-__device__ __forceinline__ R filter_at(const T* own, Index stride, int position, int length, Taps<R> taps,
+template <class R>
+__device__ __forceinline__ R filter_at(const R* own, int stride, int position, int length, Taps<R> taps,
                                        BorderRule border) {
   const int first = position - taps.count / 2;
   R sum = -R(0);  // It changes nothing, even a -0.
   const auto add = [&](int begin, int end, auto inside) {
 #pragma unroll(16 / sizeof(R))
-    for (int i = begin; i < end; ++i) sum += taps.values[i] * R(own[(inside(first + i) - position) * stride]);
+    for (int i = begin; i < end; ++i) sum += taps.values[i] * own[(inside(first + i) - position) * stride];
   };
   // Each kind of border has a loop of its own, since a branch would cost as much as a tap.
   if (border.is_constant()) {
@@ -102,31 +102,15 @@ __global__ __launch_bounds__(kThreads) void whole_rasters_kernel(Images images, 
   }
 }
 
-// The same for long lines. `fill_rows` repeats this code for each element of its batch, so the few samples
-// near an end share one slow loop.
-template <class R, class T, class Index>
-__device__ __forceinline__ R filter_in_memory(const T* own, Index stride, int position, int length,
-                                              Taps<R> taps, BorderRule border) {
-  const int radius = taps.count / 2;
-  // Taps that all lie inside see only a line of their own length, and no border.
-  if (position >= radius && position + radius < length)
-    return filter_at(own, stride, radius, taps.count, taps, {Padding::kConstant});
-  R sum = -R(0);
-#pragma unroll 1
-  for (int i = 0, at = position - radius; i < taps.count; ++i, ++at) {
-    if (!border.is_constant_at(at, length))
-      sum += taps.values[i] * R(own[(border(at, length) - position) * stride]);
-  }
-  return sum;
-}
-
 // The rule for `fill_rows` that makes one of the two passes. `source` starts at `first_raster`.
 template <class From, class To, Axis kAxis>
 struct FilterRows {
+  using R = Real<To>;
+
   Images images;
   const From* source;
   int64_t first_raster;
-  TapTable<Real<To>> table;
+  TapTable<R> table;
   BorderRule border;
 
   __device__ auto operator()(int64_t row) const {
@@ -134,11 +118,44 @@ struct FilterRows {
     const int64_t raster = first_raster + row / images.height;
     const auto taps =
         table.along(kAxis, table.pitch == 0 || images.is_interleaved ? raster : raster / images.channels);
-    return [=, this](int i) {
-      const From* own = source + row * length + i;
-      return to_sample_clamped<To>(
-          kAxis == kDown ? filter_in_memory(own, int64_t(length), y, images.height, taps, border)
-                         : filter_in_memory(own, channels, i / channels, images.width, taps, border));
+    const int radius = taps.count / 2, size = kAxis == kDown ? images.height : images.width;
+    const int64_t stride = kAxis == kDown ? length : channels;
+    const auto position_of = [=](int column) { return kAxis == kDown ? y : column / channels; };
+
+    // The whole batch takes each tap together, so that its loads overlap.
+    return [=, this](auto column_at, To(&results)[kFillBatch]) {
+      const bool is_inside =
+          position_of(column_at(0)) >= radius && position_of(column_at(kFillBatch - 1)) + radius < size;
+      const From* samples[kFillBatch];
+      R sums[kFillBatch];
+#pragma unroll
+      for (int j = 0; j < kFillBatch; ++j) samples[j] = source + row * length + column_at(j), sums[j] = -R(0);
+      if (is_inside) {
+#pragma unroll 1
+        for (int i = 0; i < taps.count; ++i) {
+#pragma unroll
+          for (int j = 0; j < kFillBatch; ++j)
+            sums[j] += taps.values[i] * R(samples[j][(i - radius) * stride]);
+        }
+      } else {
+        int positions[kFillBatch];
+#pragma unroll
+        for (int j = 0; j < kFillBatch; ++j) positions[j] = position_of(column_at(j));
+#pragma unroll 1
+        for (int i = 0; i < taps.count; ++i) {
+          int distances[kFillBatch];
+#pragma unroll
+          for (int j = 0; j < kFillBatch; ++j)
+            distances[j] = border(positions[j] + i - radius, size) - positions[j];
+#pragma unroll
+          for (int j = 0; j < kFillBatch; ++j) {
+            const R sample = R(samples[j][distances[j] * stride]);
+            if (!border.is_constant() || distances[j] == i - radius) sums[j] += taps.values[i] * sample;
+          }
+        }
+      }
+#pragma unroll
+      for (int j = 0; j < kFillBatch; ++j) results[j] = to_sample_clamped<To>(sums[j]);
     };
   }
 };

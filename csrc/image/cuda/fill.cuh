@@ -1,4 +1,7 @@
 // `fill_rows` of image/fill.h on a GPU. A block takes a piece of one row.
+//
+// Here a row's function may also be `(column_at, results)`, and compute a batch of elements at once. Their
+// columns never fall.
 #pragma once
 
 #include "device/launch.cuh"
@@ -18,10 +21,15 @@ __global__ __launch_bounds__(256) void fill_kernel(T* matrix, int64_t rows, int6
     const int64_t row = piece / pieces_per_row;
     const int64_t first = (piece - row * pieces_per_row) * blockDim.x * kFillBatch + threadIdx.x;
     const auto element = rule(row);
-    // This is the loop of device/batched.cuh for columns of 64 bits.
+    const auto column_at = [&](int i) { return min(first + i * blockDim.x, columns - 1); };
     T batch[kFillBatch];
+    if constexpr (std::is_invocable_v<decltype(element), int64_t>) {
+      // This is the loop of device/batched.cuh for columns of 64 bits.
 #pragma unroll
-    for (int i = 0; i < kFillBatch; ++i) batch[i] = element(min(first + i * blockDim.x, columns - 1));
+      for (int i = 0; i < kFillBatch; ++i) batch[i] = element(column_at(i));
+    } else {
+      element(column_at, batch);
+    }
 #pragma unroll
     for (int i = 0; i < kFillBatch; ++i) {
       if (first + i * blockDim.x < columns) matrix[row * columns + first + i * blockDim.x] = batch[i];
