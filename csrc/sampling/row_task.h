@@ -123,6 +123,11 @@ class RowTask {
 
   GPUOPS_HD bool keeps_only_ties() const { return Ties<Logit>{extremes_.high}(kept_.logit, 0); }
 
+  // If so few floats lie between the extremes, the copies of the greatest probably fill the top k.
+  GPUOPS_HD bool has_few_values(int64_t k) const {
+    return float(Keys<Logit>::of(extremes_.low) - Keys<Logit>::of(extremes_.high)) * k < row_.length();
+  }
+
   GPUOPS_HD void find_boundary(bool draws) {
     const bool weighs = draws || settings_[kP] < 1;
     apply_k(weighs);
@@ -145,9 +150,9 @@ class RowTask {
     }
     int64_t nans = 0;  // No bin counts them, so a guess that overlooked them would miss again and again.
     // A greatest logit that is not finite shares all the mass with its ties, and leaves none for the others.
-    if (extremes_.is_one_value() || !is_finite(greatest)) {
+    if (!is_finite(greatest) || has_few_values(k)) {
       const int64_t ties = row_.weigh(Ties<Logit>{greatest});
-      if (weighs || k <= ties || extremes_.is_one_value()) {
+      if ((weighs && !is_finite(greatest)) || k <= ties || extremes_.is_one_value()) {
         kept_ = {greatest, min(k, ties), ties};
         return;
       }
