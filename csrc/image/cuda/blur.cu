@@ -50,10 +50,11 @@ __device__ __forceinline__ R filter_at(const R* own, int stride, int position, i
     add(max(-first, 0), min(length - first, taps.count), [](int at) { return at; });
   } else if (border.padding == Padding::kReplicate) {
     add(0, taps.count, [&](int at) { return clamp(at, 0, length - 1); });
-  } else if (border.padding == Padding::kSymmetric) {
-    add(0, taps.count, [&](int at) { return mirrored(at, length, 1); });
+  } else if (const int repeats = border.padding == Padding::kSymmetric; taps.count / 2 < length) {
+    // No tap is mirrored twice.
+    add(0, taps.count, [&](int at) { return min(max(at, -at - repeats), 2 * (length - 1) + repeats - at); });
   } else {
-    add(0, taps.count, [&](int at) { return mirrored(at, length); });
+    add(0, taps.count, [&](int at) { return mirrored(at, length, repeats); });
   }
   return sum;
 }
