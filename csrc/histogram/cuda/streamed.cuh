@@ -8,9 +8,8 @@
 //   Tally(binning, row, setup, sums)   `setup` is the method's own, and `sums` is the row's output
 //   clear()
 //   count(read)                        calls `read(add)` once. That calls `add(index, vector, side input)`
-//   for
-//                                      the thread's vectors, so the Tally can choose an `add` that suits the
-//                                      row.
+//                                      for the thread's vectors, so the Tally can choose an `add` that suits
+//                                      the row.
 //   flush(dtype)                       adds the table to the output
 #pragma once
 
