@@ -48,8 +48,9 @@ bool is_sorting_quicker_for_top(const StridedRows& rows, int64_t k) {
 template <class Word>
 BlockConfig top_k_config(int64_t blocks, int64_t length, int k, int cluster_blocks = 1) {
   const bool is_alone = blocks <= current_device().multiprocessors;
-  const int64_t most_samples =
-      k >= kLeastKOfLargeSample && length >= kLongestRowForHalfBlock ? kLargeSample : kUsualSamples;
+  const bool repays_large_sample =
+      (k >= kLeastKOfLargeSample || cluster_blocks > 1) && length >= kLongestRowForHalfBlock;
+  const int64_t most_samples = repays_large_sample ? kLargeSample : kUsualSamples;
   const int64_t samples =
       clamp(length / kElementsPerSampleOfTop, min(length, kFewestSamplesOfTop), most_samples);
   BlockConfig config = BlockConfig::for_sample<Word>(samples, spare_to_sort(k), [=](int64_t samples) {

@@ -1,5 +1,5 @@
-// Finds the threshold of a row's first k records in one round of counting, from a sample in registers. The
-// row is contiguous 16-bit or 32-bit floats.
+// Finds the threshold of a row's first k records mostly in one round of counting, from a sample in registers.
+// The row is contiguous 16-bit or 32-bit floats.
 //
 // The radix select of sampling.cuh takes two or three rounds, which would be half of the time of a short row.
 // Here the bins widen with their distance from the best key, as the gaps between floats do. They therefore
@@ -85,28 +85,25 @@ class FloatSample {
   }
 
   // Sets the block's thresholds, with about even shares. It returns false if too much of the sample lies near
-  // the last one, as it does beyond a far outlier. The block must have passed a barrier since the
-  // constructor.
+  // the last one. The block must have passed a barrier since the constructor.
   __device__ __forceinline__ bool set_thresholds() {
-    const LogarithmicBins bins(make_keys());
-    for_each_key([&](uint32_t key) { Counts::increment(bins.of(key)); });
-    __syncthreads();
-
-    __shared__ CumulativeBin<uint32_t> last_bin;
-    const Counts::Scan scan = Counts::scan();
-    auto& found = Thresholds<uint32_t>::of_block();
-    const auto end_of = [&](CumulativeBin<uint32_t> at) { return bins.end_of(at.bin, input_.order.shift()); };
-    scan.at_rank(rank_, [&](auto at) { last_bin = at, found.last = end_of(at); });
-    if (finisher_bits_ > 0) {
-      const uint32_t block = cluster_rank();
-      if (block > 0)
-        scan.at_rank(rank_ * block >> finisher_bits_, [&](auto at) { found.share.low = end_of(at); });
-      if ((block + 1) >> finisher_bits_ == 0)
-        scan.at_rank(rank_ * (block + 1) >> finisher_bits_, [&](auto at) { found.share.high = end_of(at); });
+    uint32_t origin = make_keys();
+#pragma unroll 1
+    for (bool is_first = true;; is_first = false) {
+      const LogarithmicBins bins(origin);
+      const CumulativeBin<uint32_t> at = count_and_set(bins, is_first);
+      if (at.below + at.count <= most_samples_ || (most_samples_ > 0 && divide_ties(bins, at))) [[likely]]
+        return true;
+      if (!is_first || most_samples_ == 0) return false;
+      // Beyond a far outlier the bins are wide, so a second round starts them again just before the full one.
+      origin = key_of(bins.end_of(at.bin - 1, input_.order.shift()));
+      for_each_stratum([&](int i) {
+#pragma unroll
+        for (int j = 0; j < kGroupSize; ++j) keys_[i][j] = max(keys_[i][j], origin);
+      });
+      Counts::clear();
+      __syncthreads();
     }
-    __syncthreads();
-    const CumulativeBin<uint32_t> at = last_bin;
-    return at.below + at.count <= most_samples_ || (most_samples_ > 0 && divide_ties(bins, at));
   }
 
  private:
@@ -116,6 +113,28 @@ class FloatSample {
   __device__ static uint32_t& least_key() {
     __shared__ uint32_t least;
     return least;
+  }
+
+  // Counts the sample into the bins, and sets the thresholds at their ends. Returns the last threshold's bin.
+  __device__ __forceinline__ CumulativeBin<uint32_t> count_and_set(const LogarithmicBins& bins,
+                                                                   bool sets_shares) const {
+    for_each_key([&](uint32_t key) { Counts::increment(bins.of(key)); });
+    __syncthreads();
+
+    __shared__ CumulativeBin<uint32_t> last_bin;
+    const Counts::Scan scan = Counts::scan();
+    auto& found = Thresholds<uint32_t>::of_block();
+    const auto end_of = [&](CumulativeBin<uint32_t> at) { return bins.end_of(at.bin, input_.order.shift()); };
+    scan.at_rank(rank_, [&](auto at) { last_bin = at, found.last = end_of(at); });
+    if (finisher_bits_ > 0 && sets_shares) {
+      const uint32_t block = cluster_rank();
+      if (block > 0)
+        scan.at_rank(rank_ * block >> finisher_bits_, [&](auto at) { found.share.low = end_of(at); });
+      if ((block + 1) >> finisher_bits_ == 0)
+        scan.at_rank(rank_ * (block + 1) >> finisher_bits_, [&](auto at) { found.share.high = end_of(at); });
+    }
+    __syncthreads();
+    return last_bin;
   }
 
   // Turns the loaded words into keys, and returns the least of the whole sample.

@@ -30,8 +30,8 @@ constexpr int kElementsPerSample = 16;
 constexpr int kUsualSamples = 1024;
 constexpr int kLongestUnsampledRow = 4096;
 
-// Top-k samples a short row more densely, since most of its time goes to the candidates. A large k in a long
-// row repays a large sample.
+// Top-k samples a short row more densely, since most of its time goes to the candidates. A long row repays a
+// large sample if k is large, or if a cluster shares the row.
 constexpr int kElementsPerSampleOfTop = 8, kFewestSamplesOfTop = 128;
 constexpr int kLeastKOfLargeSample = 512, kLargeSample = 2048;
 
