@@ -87,23 +87,22 @@ class FloatSample {
   // Sets the block's thresholds, with about even shares. It returns false if too much of the sample lies near
   // the last one. The block must have passed a barrier since the constructor.
   __device__ __forceinline__ bool set_thresholds() {
-    uint32_t origin = make_keys();
-#pragma unroll 1
-    for (bool is_first = true;; is_first = false) {
-      const LogarithmicBins bins(origin);
-      const CumulativeBin<uint32_t> at = count_and_set(bins, is_first);
-      if (at.below + at.count <= most_samples_ || (most_samples_ > 0 && divide_ties(bins, at))) [[likely]]
-        return true;
-      if (!is_first || most_samples_ == 0) return false;
-      // Beyond a far outlier the bins are wide, so a second round starts them again just before the full one.
-      origin = key_of(bins.end_of(at.bin - 1, input_.order.shift()));
-      for_each_stratum([&](int i) {
+    const LogarithmicBins bins(make_keys());
+    const CumulativeBin<uint32_t> full = count_and_set(bins, true);
+    if (is_tight(bins, full)) [[likely]]
+      return true;
+    if (most_samples_ == 0) return false;
+
+    // Beyond a far outlier the bins are wide, so a second round starts them again just before the full one.
+    const uint32_t origin = key_of(bins.end_of(full.bin - 1, input_.order.shift()));
+    for_each_stratum([&](int i) {
 #pragma unroll
-        for (int j = 0; j < kGroupSize; ++j) keys_[i][j] = max(keys_[i][j], origin);
-      });
-      Counts::clear();
-      __syncthreads();
-    }
+      for (int j = 0; j < kGroupSize; ++j) keys_[i][j] = max(keys_[i][j], origin);
+    });
+    Counts::clear();
+    __syncthreads();
+    const LogarithmicBins finer(origin);
+    return is_tight(finer, count_and_set(finer, false));
   }
 
  private:
@@ -135,6 +134,12 @@ class FloatSample {
     }
     __syncthreads();
     return last_bin;
+  }
+
+  __device__ __forceinline__ bool is_tight(const LogarithmicBins& bins, CumulativeBin<uint32_t> at) const {
+    if (at.below + at.count <= most_samples_) [[likely]]
+      return true;
+    return most_samples_ > 0 && divide_ties(bins, at);
   }
 
   // Turns the loaded words into keys, and returns the least of the whole sample.
