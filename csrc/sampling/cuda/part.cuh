@@ -58,7 +58,7 @@ class Part {
     return bounds_.holds(position) ? logits_[position * values_.stride] : minus_infinity<T>();
   }
 
-  // Calls `visit(logit)` for this thread's *share*. The lanes of a warp swap vectors from step to step, so
+  // Calls `visit(logit)` for this thread's *share*. Neighbouring lanes swap vectors from step to step, so
   // that large logits at a regular spacing fall into many shares.
   template <class Visit>
   __device__ __forceinline__ void for_each_in_share(Visit visit) const {
@@ -123,8 +123,11 @@ class Part {
  private:
   static constexpr int kUnrolled = N == 8 ? 1 : 2;
 
-  // The vectors of one thread's share lie far apart in global memory.
-  static constexpr int kCostOfSharedStep = 4;
+  // With more, large logits at a long spacing would make one warp read many shares, while the others wait.
+  static constexpr int kSwappingLanes = 4;
+
+  // The vectors of one thread's share lie in few banks, and far apart in global memory.
+  static constexpr int kCostOfSharedStep = 6;
 
   // The positions outside these are padding.
   struct Bounds {
@@ -143,7 +146,7 @@ class Part {
   };
 
   __device__ Walk interleaved() const { return {int(threadIdx.x), int(blockDim.x), layout_.steps}; }
-  __device__ static int swapped(int vector, int step) { return vector ^ (step & (kWarpSize - 1)); }
+  __device__ static int swapped(int vector, int step) { return vector ^ (step & (kSwappingLanes - 1)); }
   __device__ __noinline__ static int64_t offset_of(const StridedRows& rows, int64_t row) {
     return rows.values.offset_of(rows.locate(row));
   }
