@@ -6,8 +6,7 @@
 //   op(earlier, later)    combines two values.
 //   Op::identity<T>()     is the value that changes no other.
 //   Op::kCommutes         says whether the two values may change places. If not, every algorithm keeps them
-//   in
-//                         the order of the input.
+//                         in the order of the input.
 #pragma once
 
 #include <cmath>
