@@ -10,8 +10,8 @@ struct Math {
   // The C library is slow to report an underflow.
   static double ratio(double distance, double) { return distance > 746 ? 0 : std::exp(-distance); }
 
-  // From 1 on, the plain logarithm is as accurate, and much quicker.
-  static double log1p(double x) { return x >= 1 ? std::log(1 + x) : std::log1p(x); }
+  // From 1 on, the plain logarithm is as accurate, and much quicker. Every line starts with a 0.
+  static double log1p(double x) { return x >= 1 ? std::log(1 + x) : x == 0 ? 0 : std::log1p(x); }
 };
 
 template <class Float>

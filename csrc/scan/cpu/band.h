@@ -46,7 +46,7 @@ struct Band {
       if (rows >= tuning::kLeastConvertedTogether) return write_column_of_halves<kIsExclusive>(rows, start);
     }
     if constexpr (Types::kLiftsInBatches) {
-      if (columns == 1 && rows >= tuning::kLeastConvertedTogether && is_dense()) {
+      if (columns == 1 && rows >= tuning::kLeastConvertedTogether && std::abs(output_step) == 1) {
         Carry result;
         return write_in_batches<kIsExclusive, 1>(rows, &start, &result), result;
       }
@@ -69,19 +69,22 @@ struct Band {
            (columns == 1 || column_stride == 1);
   }
 
-  // Scans a dense band of up to kMostColumns. The loops that lift and lower run over whole rows and are
-  // vectorised, which leaves the scan itself only the operator.
+  // Scans a dense band of up to kMostColumns, or a lone column whose input has any stride. The loops that
+  // lift and lower run over whole rows and are vectorised, which leaves the scan itself only the operator.
   template <bool kIsExclusive, int kMostColumns, class Start>
   void write_in_batches(int64_t rows, const Start* starts, Carry* results) const {
     const Band self = *this;  // No store can change this copy.
-    const int width = kMostColumns == 1 ? 1 : columns, step = input_step,
+    const int width = kMostColumns == 1 ? 1 : columns, step = output_step,
               at_once = tuning::kLiftedAtOnce / width;
     Carry totals[kMostColumns], lifted[tuning::kLiftedAtOnce];
     std::fill_n(totals, width, identity<Op, Carry>());
     for (int64_t row = 0; row < rows; row += at_once) {
       const int size = min(rows - row, at_once) * width, first = step < 0 ? size - width : 0;
       const int64_t lowest = row * step - first;
-      for (int i = 0; i < size; ++i) lifted[i] = self.types.lift(self.input[lowest + i]);
+      const auto lift = [&](int64_t stride) {
+        for (int i = 0; i < size; ++i) lifted[i] = self.types.lift(self.input[(lowest + i) * stride]);
+      };
+      kMostColumns > 1 || self.input_step == step ? lift(1) : lift(self.input_step * step);
       if constexpr (kMostColumns == 1 && std::is_same_v<Op, Maximum>) {
         // A running maximum soon stops changing, and then a batch needs no scan.
         Carry greatest = totals[0];
