@@ -22,6 +22,17 @@ def a_blur(device):
         assert_within(blurred, image_oracles.exact_blur(image, (5, 9)), rounding_of(dtype))
 
 
+@forced(CUDA, "gaussian_blur.two_passes")
+def a_blur_of_long_rows(device):
+    """Only in a long row does a thread have a batch of samples that are all far from the ends."""
+    image = noise([3, 12, 1700], torch.float32)
+    for layout in ("contiguous", "channels last"):
+        for padding_mode in ("reflect", "symmetric", "replicate", "constant"):
+            blurred = torch_gpuops.gaussian_blur(placed(image, layout, device), (7, 5), None, padding_mode)
+            exact = image_oracles.exact_blur(image, (7, 5), padding_mode=padding_mode)
+            assert_within(blurred, exact, rounding_of(torch.float32))
+
+
 @forced(CUDA, "gaussian_blur.tiled")
 def a_blur_whose_halo_overlaps_the_sums(device):
     for width, size in [(300, (5, 23)), (67, (23, 45))]:

@@ -155,6 +155,18 @@ def test_finite_masks_and_outliers_stretch_the_range(device, mask):
     check_top_k_top_p(logits, device, [*USUAL, (4000, 0.999), (12_000, None)])
 
 
+def test_few_values_and_regular_spacings(device):
+    """The copies of the greatest logit may fill k or fall short. Large logits may all meet in one thread."""
+    ulps = torch.randint(3, [2, 40_000], dtype=torch.int32)
+    ulps[1].clamp_(max=1)[::2000] = 2
+    spaced = torch.randn(3, 40_000)
+    for row, spacing in zip(spaced, (16, 128, 1024), strict=True):
+        row[spacing - 1 :: spacing] += 10
+    logits = torch.cat([(torch.ones(1).view(torch.int32) + ulps).view(torch.float32), spaced])
+    for_each_row = [torch.full([len(logits)], k) for k in (20, 21, 50, 300)]
+    check_top_k_top_p(logits, device, [(k, p) for k in for_each_row for p in (None, 0.9)])
+
+
 def test_p_at_each_edge_between_sparse_tokens(device):
     """The estimated masses err by up to a percent, so here a guess often falls on the wrong token."""
     logits = torch.rand(5000) - 25

@@ -46,6 +46,17 @@ def test_a_far_outlier_in_the_sample(device, method):
     check_topk(rows, device, [500], methods=[method])
 
 
+@each_method
+@each_dtype
+def test_a_second_round_divides_the_bin_beyond_the_outliers(device, method, dtype):
+    """The outliers lie ever farther out, and the values are rounded ever more coarsely."""
+    noise, steps = torch.randn(12, 50_257), torch.tensor([2**-20, 2**-6, 2**-3]).repeat(4)[:, None]
+    rows = (noise / steps).round() * steps + 40
+    rows[:, 5::128] += torch.tensor([3, 30, 300, 30_000]).repeat_interleave(3)[:, None]
+    for largest, sign in [(True, 1), (False, -1)]:
+        check_topk((sign * rows).to(dtype), device, [500, 2048], largest=largest, methods=[method])
+
+
 def test_each_call_sees_what_the_call_before_wrote(device):
     """On the GPU, a call starts while the one before is still running."""
     rows = torch.randn(4, 65_536)
