@@ -175,7 +175,7 @@ def test_bad_images(device, name):
         ("gaussian_blur", 3, {"kernel_size": 3, "sigma": 0.0}, "sigma must be positive, got 0"),
         ("gaussian_blur", 3, {"kernel_size": 3, "sigma": torch.nan}, "sigma must be positive"),
         ("gaussian_blur", 3, {"kernel_size": 3, "sigma": []}, "sigma must have 1 or 2 entries"),
-        ("gaussian_blur", 3, {"kernel_size": 3, "padding_mode": "wrap"}, "'constant', got 'wrap'"),
+        ("gaussian_blur", 3, {"kernel_size": 3, "padding_mode": "wrap"}, "constant, got 'wrap'"),
         ("equalize", 3, {"mask": torch.ones(7, dtype=torch.bool)}, "mask must broadcast"),
         ("equalize", 3, {"mask": torch.ones(5)}, "mask must be bool"),
         ("equalize", 3, {"min": 1, "max": 1}, "min must be less than max, got 1 and 1"),
