@@ -28,6 +28,7 @@ __device__ __noinline__ void collect_after_search(const Row<Word> row, const Row
                                      config.ranks_of_first(k, row.size()));
   auto& thresholds = Thresholds<Word>::of_block();
   if (threadIdx.x == 0) thresholds.last = last, thresholds.are_raw = false;
+  __syncthreads();  // The cluster's light barrier follows too, but racecheck does not always count it.
   append_passing(part, config.candidates<Word>(), config.capacity,
                  [=](Record<Word> record) { return record <= last; });
 }
