@@ -6,6 +6,7 @@
 import collections
 import functools
 import itertools
+from unittest import mock
 
 import pytest
 import torch
@@ -36,9 +37,11 @@ def test_every_function_has_a_case():
 def opinfos_of(function):
     """Some functions have a variant for each reduction.
 
-    The import takes seconds, and would forbid other tests to set the flags in `torch.backends`.
+    The import takes seconds, and would forbid other tests to set the flags in `torch.backends`. If
+    an earlier test has imported PyG, `torch.index_select` is its wrapper, which refuses 0-dim inputs.
     """
-    with getattr(torch.backends, "__allow_nonbracketed_mutation")():
+    torchs_own = mock.patch.object(torch, "index_select", torch._C._VariableFunctions.index_select)
+    with getattr(torch.backends, "__allow_nonbracketed_mutation")(), torchs_own:
         from torch.testing._internal.common_methods_invocations import op_db
     infos = [info for info in op_db if info.name == (SERVED[function].opinfo or function)]
     return infos if SERVED[function].has_variants else [info for info in infos if not info.variant_test_name]
