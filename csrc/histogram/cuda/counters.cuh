@@ -26,7 +26,7 @@ struct ValueTally {
   // Calls `add(bin)` for each sample that counts.
   template <class Read, class Add>
   __device__ void read_bins(Read read, Add add) const {
-    visit_quickest(Bins(*dynamic_shared<Bins>()), [&](const auto& quickest) {
+    visit_quickest</*kMayRefine=*/true>(Bins(*dynamic_shared<Bins>()), [&](const auto& quickest) {
       read([&](int64_t, const auto& values, uint32_t kept) {
         for_each_bin(quickest, values, kept, [&](int, int bin) { add(bin); });
       });

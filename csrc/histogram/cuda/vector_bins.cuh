@@ -5,18 +5,26 @@
 
 namespace gpuops::histogram {
 
-// Even bins that are known to be regular. A loop over these has no branch and no call, and so spills nothing.
-template <class Edge>
-struct RegularBins {
+// Even bins that are known to be regular, or else refinable. A loop over these has no branch and no call, and
+// so spills nothing.
+template <class Edge, bool kAreRegular>
+struct QuickBins {
   using Value = Edge;
   EvenBins<Edge> bins;
+
+  __device__ int bin_of(Edge x) const { return kAreRegular ? bins.regular_bin(x) : bins.refined_bin(x); }
 };
 
-// Calls `f` with the quickest form of `bins`.
-template <class Bins, class F>
+// Calls `f` with the quickest form of `bins`. A loop for refinable bins takes more registers, which only some
+// kernels can spare.
+template <bool kMayRefine = false, class Bins, class F>
 __device__ __forceinline__ void visit_quickest(const Bins& bins, F f) {
   if constexpr (requires { bins.is_regular(); }) {
-    if (bins.is_regular()) return f(RegularBins<typename Bins::Value>{bins});
+    using Edge = typename Bins::Value;
+    if (bins.is_regular()) return f(QuickBins<Edge, true>{bins});
+    if constexpr (kMayRefine && sizeof(Edge) == 4) {
+      if (bins.is_refinable()) return f(QuickBins<Edge, false>{bins});
+    }
   }
   f(bins);
 }
@@ -31,7 +39,7 @@ __device__ __forceinline__ void for_each_bin(const Bins& bins, const Vec<T, N>& 
     const auto x = typename Bins::Value(values[i]);
     const bool is_kept = kept >> i & 1;
     if constexpr (requires { bins.bins; }) {
-      if (const int bin = bins.bins.regular_bin(x); is_kept & bins.bins.contains(x)) add(i, bin);
+      if (const int bin = bins.bin_of(x); is_kept & bins.bins.contains(x)) add(i, bin);
     } else if constexpr (requires { bins.is_regular(); }) {
       if (is_kept && bins.contains(x)) add(i, Bins::searched_bin(bins, x));
     } else {
