@@ -51,7 +51,9 @@ class Recipe:
     architectures: tuple[str, ...] = ()
 
     links_torch: ClassVar[bool] = True
-    _optimization: ClassVar[tuple[str, ...]] = ("-O3",)
+    # A short loop that straddles two cache lines can make an operator 15% slower. Without alignment, any edit
+    # elsewhere in a library decides which loops do.
+    _optimization: ClassVar[tuple[str, ...]] = ("-O3", "-falign-loops=64")
 
     @property
     def name(self) -> str:
