@@ -144,7 +144,10 @@ class FourierMatcher {
 
     const double least_trusted = least_trusted_variance(peak);
     for (int set = 0; set < sets; ++set) {
-      const auto load = [columns = &moments_[set * pitch_]](int x) { return columns[x]; };
+      // GCC would copy a whole structure through the stack in halves, and each wide load would wait for two.
+      const auto load = [columns = &moments_[set * pitch_]](int x) {
+        return Parts{columns[x].mean, columns[x].scatter};
+      };
       for (int anchor = 0; anchor < across.anchors(); ++anchor)
         slide_moments(across, anchor, down.window, load, line, 1);
       const int top = set * kLanes, rows = min(tile.rows - top, kLanes);
