@@ -54,7 +54,7 @@ void scan_lines(Scan scan, int64_t first, const Lines& lines, Types types) {
 }
 
 template <class Kind>
-void scan_by_best_method(Context& context, const Scan& scan, const Kind& kind) {
+void scan_by_best_method(Context&, const Scan& scan, const Kind& kind) {
   const auto run = [&](const Scan& part, int64_t first, const Lines& lines) {
     kind.visit(part, [&](auto types) { scan_lines(part, first, lines, types); });
   };
@@ -65,8 +65,7 @@ void scan_by_best_method(Context& context, const Scan& scan, const Kind& kind) {
   }
   if (!scan.segments) return run(scan, 0, Lines(scan.outer, scan.length));
 
-  const Context::ScratchScope scope(context);
-  const Lines segments(context, *scan.segments);
+  const Lines segments(*scan.segments);
   const int64_t begin = scan.segments->offset(0), end = begin + segments.positions();
   run(scan, begin, segments);
 

@@ -1,10 +1,9 @@
 // The lines that the CPU scans, even or ragged, and how they are shared out among threads.
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
-#include "core/context.h"
+#include "core/search.h"
 #include "core/segments.h"
 
 namespace gpuops::scan {
@@ -14,24 +13,25 @@ class Lines {
  public:
   Lines(int64_t count, int64_t length) : count_(count), length_(length) {}
 
-  Lines(Context& context, const Segments& segments) : count_(segments.count) {
-    starts_ = context.scratch<int64_t>(count_ + 1);
-    for (int64_t i = 0; i <= count_; ++i) starts_[i] = segments.offset(i) - segments.offset(0);
-  }
+  explicit Lines(const Segments& segments)
+      : count_(segments.count), segments_(segments), first_offset_(segments.offset(0)) {}
 
-  bool are_ragged() const { return starts_; }
+  bool are_ragged() const { return bool(segments_.offsets); }
   int64_t count() const { return count_; }
   int64_t positions() const { return start(count_); }
-  int64_t start(int64_t line) const { return starts_ ? starts_[line] : line * length_; }
+  int64_t start(int64_t line) const {
+    return are_ragged() ? segments_.offset(line) - first_offset_ : line * length_;
+  }
 
   int64_t line_at(int64_t position) const {
-    return starts_ ? std::upper_bound(starts_, starts_ + count_ + 1, position) - starts_ - 1
-                   : position / length_;
+    if (!are_ragged()) return position / length_;
+    return binary_search(count_, [&](int64_t line) { return start(line + 1) <= position; });
   }
 
  private:
   int64_t count_, length_ = 0;
-  int64_t* starts_ = nullptr;
+  Segments segments_{};
+  int64_t first_offset_ = 0;
 };
 
 struct PieceIndex {

@@ -135,6 +135,7 @@ class PieceScanner {
       : scan_.length == 3 ? write_all(std::integral_constant<int64_t, 3>{})
                           : write_all(self.scan_.length);
     }
+    if (lines_.are_ragged() && scan_.inner == 1) return self.write_short_segments<kIsExclusive>(line, end);
     const int64_t longest =
         Types::kLiftsInBatches && scan_.inner > 1 ? min(piece_length_, tuning::kLiftedAtOnce) : piece_length_;
     for (; line < end && self.length_of(line) <= longest; ++line) {
@@ -143,6 +144,23 @@ class PieceScanner {
       band.template write_column<kIsExclusive>(length, NoStart{});
       for (int64_t column = 1; column < band.columns; ++column)
         band.from(0, column).template write_column<kIsExclusive>(length, NoStart{});
+    }
+    return line;
+  }
+
+  // Does the same for segments of single numbers. Most may have only a few, so each instruction counts.
+  template <bool kIsExclusive>
+  int64_t write_short_segments(int64_t line, int64_t end) const {
+    const Band<Types> origin = band_of(0, 1);
+    const auto stop_of = [&](int64_t nth) { return lines_.start(min(nth + 1, end)); };
+    for (int64_t start = lines_.start(line), stop = stop_of(line);
+         line < end && stop - start <= piece_length_; ++line) {
+      // The end of most segments is mispredicted, and the next one starts sooner if its length is known by
+      // then.
+      const int64_t next_stop = stop_of(line + 1);
+      origin.from(scan_.is_reverse ? 1 - stop : start)
+          .template write_column<kIsExclusive>(stop - start, NoStart{});
+      start = std::exchange(stop, next_stop);
     }
     return line;
   }
