@@ -10,6 +10,8 @@ namespace {
 template <class Float>
 struct ProductTypes : scan::BasicTypes<Multiply, Float, Float, double> {
   static constexpr bool kMayRegroup = false, kLiftsInBatches = std::is_same_v<Float, BFloat16>;
+  // A double holds the product of two floats with no rounding and no overflow.
+  static constexpr bool kPairsAreExact = std::is_same_v<Float, float>;
   template <class Element>
   using Of = ProductTypes<Element>;
 };

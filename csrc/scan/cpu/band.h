@@ -52,8 +52,19 @@ struct Band {
       }
     }
     Carry running = identity<Op, Carry>();
+    int64_t row = 0;
+    if constexpr (requires { requires Types::kPairsAreExact; }) {
+      // Each step waits for the one before. Combining two elements first halves the number of those steps.
+      // Neighbouring columns are left out, since threads decide which of them are scanned one by one.
+      for (; std::abs(output_step) == 1 && row + 1 < rows; row += 2) {
+        const Carry first = input[row * input_step], second = input[(row + 1) * input_step];
+        Carry between = std::exchange(running, combine(running, combine(first, second)));
+        output[row * output_step] = advance<kIsExclusive>(start, between, first);
+        output[(row + 1) * output_step] = Out(combine(start, kIsExclusive ? between : running));
+      }
+    }
 #pragma GCC unroll 4
-    for (int64_t row = 0; row < rows; ++row)
+    for (; row < rows; ++row)
       output[row * output_step] = advance<kIsExclusive>(start, running, input[row * input_step]);
     return combine(start, running);
   }
