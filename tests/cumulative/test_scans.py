@@ -191,7 +191,7 @@ def test_errors_name_the_cure(device):
 
 
 @each_op
-@pytest.mark.parametrize("columns", [1, 2, 3, 7, 8])
+@pytest.mark.parametrize("columns", [1, 2, 3, 7, 8, 15, 16])
 def test_a_few_long_columns(device, op, columns):
     for dtype in KERNEL_DTYPES[op]:
         for exclusive, reverse in [(False, True), (True, False)]:

@@ -9,7 +9,7 @@ namespace {
 // is never cut.
 template <class Float>
 struct ProductTypes : scan::BasicTypes<Multiply, Float, Float, double> {
-  static constexpr bool kMayRegroup = false, kLiftsInBatches = std::is_same_v<Float, BFloat16>;
+  static constexpr bool kMayRegroup = false;
   // A double holds the product of two floats with no rounding and no overflow.
   static constexpr bool kPairsAreExact = std::is_same_v<Float, float>;
   template <class Element>
@@ -19,6 +19,7 @@ struct ProductTypes : scan::BasicTypes<Multiply, Float, Float, double> {
 // AVX2 cannot multiply 64-bit integers, so a narrow band would only add a trip through memory to each step.
 struct IntegerProductTypes : scan::PlainTypes<Multiply, uint64_t> {
   static constexpr int kLeastBandColumns = 8;
+  static constexpr bool kPairsAreExact = true;
 };
 
 struct Products {

@@ -55,8 +55,9 @@ struct Band {
     int64_t row = 0;
     if constexpr (requires { requires Types::kPairsAreExact; }) {
       // Each step waits for the one before. Combining two elements first halves the number of those steps.
-      // Neighbouring columns are left out, since threads decide which of them are scanned one by one.
-      for (; std::abs(output_step) == 1 && row + 1 < rows; row += 2) {
+      // It changes how floats round, so their columns are left out: threads decide which of those come here.
+      const bool may_pair = std::is_integral_v<Carry> || std::abs(output_step) == 1;
+      for (; may_pair && row + 1 < rows; row += 2) {
         const Carry first = input[row * input_step], second = input[(row + 1) * input_step];
         Carry between = std::exchange(running, combine(running, combine(first, second)));
         output[row * output_step] = advance<kIsExclusive>(start, between, first);
@@ -73,6 +74,11 @@ struct Band {
     if constexpr (requires { Types::kLeastBandColumns; }) return Types::kLeastBandColumns;
     return tuning::kLeastBandColumns;
   }
+
+  // Up to this many columns, a dense band is scanned in batches. With 0 it never is.
+  static constexpr int kMostBatchedColumns = kIsHalfFloat<In>         ? tuning::kLeastConvertedTogether - 1
+                                             : Types::kLiftsInBatches ? tuning::kMostLiftedColumns
+                                                                      : 0;
 
   // Whether the rows lie back to back, in the input and in the output.
   bool is_dense() const {
@@ -93,7 +99,7 @@ struct Band {
       const int size = min(rows - row, at_once) * width, first = step < 0 ? size - width : 0;
       const int64_t lowest = row * step - first;
       const auto lift = [&](int64_t stride) {
-        for (int i = 0; i < size; ++i) lifted[i] = self.types.lift(self.input[(lowest + i) * stride]);
+        self.lift_batch(self.input + lowest * stride, stride, size, lifted);
       };
       kMostColumns > 1 || self.input_step == step ? lift(1) : lift(self.input_step * step);
       if constexpr (kMostColumns == 1 && std::is_same_v<Op, Maximum>) {
@@ -115,9 +121,30 @@ struct Band {
         }
         totals[column] = running;
       }
-      for (int i = 0; i < size; ++i) self.output[lowest + i] = Out(self.types.lower(lifted[i]));
+      self.lower_batch(lifted, size, self.output + lowest);
     }
     for (int column = 0; column < width; ++column) results[column] = combine(starts[column], totals[column]);
+  }
+
+  void lift_batch(const In* from, int64_t stride, int size, Carry* lifted) const {
+    if constexpr (kIsHalfFloat<In>) {
+      static_assert(tuning::kLiftedAtOnce <= kHalvesInBatch);
+      float wide[kHalvesInBatch];
+      widen(from, stride, size, wide);
+      for (int i = 0; i < size; ++i) lifted[i] = Carry(types.lift(wide[i]));
+    } else {
+      for (int i = 0; i < size; ++i) lifted[i] = types.lift(from[i * stride]);
+    }
+  }
+
+  void lower_batch(const Carry* lifted, int size, Out* to) const {
+    if constexpr (kIsHalfFloat<In>) {
+      float wide[kHalvesInBatch];
+      for (int i = 0; i < size; ++i) wide[i] = float(types.lower(typename Types::Base(lifted[i])));
+      convert(wide, size, to);
+    } else {
+      for (int i = 0; i < size; ++i) to[i] = Out(types.lower(lifted[i]));
+    }
   }
 
   // Converting 16-bit floats takes several instructions each way, which are vectorised apart from the scan.
@@ -150,9 +177,9 @@ struct Band {
   // Scans all the columns, and moves `starts` on to the results after the last row.
   template <bool kIsExclusive>
   void write(int64_t rows, Carry* starts) const {
-    if constexpr (Types::kLiftsInBatches) {
-      if (columns > 1 && columns <= tuning::kMostLiftedColumns && is_dense())
-        return write_in_batches<kIsExclusive, tuning::kMostLiftedColumns>(rows, starts, starts);
+    if constexpr (kMostBatchedColumns > 0) {
+      if (columns > 1 && columns <= kMostBatchedColumns && is_dense())
+        return write_in_batches<kIsExclusive, kMostBatchedColumns>(rows, starts, starts);
     }
     if (columns < least_band_columns()) {
       for (int64_t column = 0; column < columns; ++column)

@@ -136,8 +136,8 @@ class PieceScanner {
                           : write_all(self.scan_.length);
     }
     if (lines_.are_ragged() && scan_.inner == 1) return self.write_short_segments<kIsExclusive>(line, end);
-    const int64_t longest =
-        Types::kLiftsInBatches && scan_.inner > 1 ? min(piece_length_, tuning::kLiftedAtOnce) : piece_length_;
+    const bool is_batched = scan_.inner > 1 && scan_.inner <= Band<Types>::kMostBatchedColumns;
+    const int64_t longest = is_batched ? min(piece_length_, tuning::kLiftedAtOnce) : piece_length_;
     for (; line < end && self.length_of(line) <= longest; ++line) {
       const int64_t length = self.length_of(line);
       const Band<Types> band = self.band_of(line, length);
