@@ -155,6 +155,20 @@ def test_logsumexp_keeps_tiny_terms_and_does_not_stall(device):
         check_scan(slowly_rising, slowly_rising.to(device), "logsumexp")
 
 
+@pytest.mark.parametrize("columns", [1, 5])
+def test_a_float64_logsumexp_does_not_drift_on_the_cpu(columns):
+    """Steps that repeat round the same way each time. These lines' sums have closed forms."""
+    steps = torch.arange(50_000, dtype=torch.float64)
+    one_above_zeros = (steps == 0).double() * 1.7, (math.exp(1.7) + steps).log()
+    rising = [
+        (steps * rate, steps * rate + ((-(steps + 1) * rate).expm1() / math.expm1(-rate)).log())
+        for rate in (2**-22, 2**-12, 2**-4)
+    ]
+    for line, expected in [one_above_zeros, *rising]:
+        result = prefix_scan(line[:, None].repeat(1, columns), "logsumexp", 0)
+        torch.testing.assert_close(result, expected[:, None].expand(-1, columns), rtol=1e-15, atol=0)
+
+
 @pytest.mark.parametrize("op", ["min", "max"])
 def test_positions_with_every_method(device, shape, op):
     for dtype in (torch.float32, torch.int64):
