@@ -156,7 +156,7 @@ def test_logsumexp_keeps_tiny_terms_and_does_not_stall(device):
 
 
 @pytest.mark.parametrize("columns", [1, 5])
-def test_a_float64_logsumexp_does_not_drift_on_the_cpu(columns):
+def test_a_float64_logsumexp_does_not_drift(device, columns):
     """Steps that repeat round the same way each time. These lines' sums have closed forms."""
     steps = torch.arange(50_000, dtype=torch.float64)
     one_above_zeros = (steps == 0).double() * 1.7, (math.exp(1.7) + steps).log()
@@ -165,7 +165,7 @@ def test_a_float64_logsumexp_does_not_drift_on_the_cpu(columns):
         for rate in (2**-22, 2**-12, 2**-4)
     ]
     for line, expected in [one_above_zeros, *rising]:
-        result = prefix_scan(line[:, None].repeat(1, columns), "logsumexp", 0)
+        result = prefix_scan(line[:, None].repeat(1, columns).to(device), "logsumexp", 0).cpu()
         torch.testing.assert_close(result, expected[:, None].expand(-1, columns), rtol=1e-15, atol=0)
 
 

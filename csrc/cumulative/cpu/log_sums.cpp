@@ -25,6 +25,7 @@ struct LogSumTypes : scan::BasicTypes<LogAddExp<Math>, Float, Float, LogSum<doub
 
 // The sum `exp(reference) * (1 + rest)`, for float64. Those results are as wide as the sum, so they would
 // show the drift of a term that repeats and rounds the same way each time, such as the zeros after a ReLU.
+// The GPU needs no such sum, since it combines the terms of a line in a tree.
 struct CompensatedLogSum {
   double reference, rest;
   double lost;  // What the last addition to `rest` rounded away, as in Kahan's summation.
