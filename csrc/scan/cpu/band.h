@@ -51,7 +51,16 @@ struct Band {
         return write_in_batches<kIsExclusive, 1>(rows, &start, &result), result;
       }
     }
-    Carry running = identity<Op, Carry>();
+    // Integers do not round, so their running total may begin at `start`, which saves a step for each.
+    if constexpr (std::is_integral_v<Carry> && std::is_same_v<Start, Carry>) {
+      return write_in_turn<kIsExclusive>(rows, NoStart{}, start);
+    } else {
+      return write_in_turn<kIsExclusive>(rows, start, identity<Op, Carry>());
+    }
+  }
+
+  template <bool kIsExclusive, class Start>
+  Carry write_in_turn(int64_t rows, Start start, Carry running) const {
     int64_t row = 0;
     if constexpr (requires { requires Types::kPairsAreExact; }) {
       // Each step waits for the one before. Combining two elements first halves the number of those steps.
