@@ -10,6 +10,7 @@
 #include "accelerate/elements.h"
 #include "accelerate/special_values.h"
 #include "accelerate/streams.h"
+#include "binding/indices.h"
 
 namespace gpuops::accelerate {
 
@@ -210,7 +211,21 @@ struct TableGradient {
                        .columns = grad.size(-1),
                        .size = size};
     if (!pays(gains::embedding_backward(work, has_bags))) return kSlower;
+    if (!work.is_cuda && !has_bags && padding >= 0 &&
+        !pays(gains::padded_embedding_backward_on_cpu(work, share_of_padding(ids)))) {
+      return kSlower;
+    }
     return has_bad_id(ids, size) ? kValues : kServed;
+  }
+
+  // Estimates it from a sample. The step is a large prime, so the sample does not follow the batch's rows.
+  double share_of_padding(const Tensor& ids) const {
+    constexpr int64_t kSamples = 256, kStep = 2654435761;
+    const Tensor dense = ids.contiguous();
+    const ConstIndices all = indices_of(dense);
+    int padded = 0;
+    for (int64_t i = 0; i < kSamples; ++i) padded += all[i * kStep % ids.numel()] == padding;
+    return double(padded) / kSamples;
   }
 
   // Dividing each term by its id's frequency makes the sum a mean.

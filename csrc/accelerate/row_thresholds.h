@@ -120,6 +120,12 @@ inline bool embedding_backward(RowWork work, bool has_bags) {
   return has_bags ? reproducible_sum_on_cuda(work) : work.entries > 1536;
 }
 
+// torch's CPU kernel passes over padding at almost no cost, and we add it up like any other id. It is most of
+// a batch of short sequences.
+inline bool padded_embedding_backward_on_cpu(RowWork work, double share_of_padding) {
+  return share_of_padding <= (work.columns <= 4 ? 0.9 : 0.6);
+}
+
 // torch walks down one column of one segment at a time. On CUDA each of those gets a thread, and many threads
 // reach the speed of memory. If there is only one column, each segment gets a whole block.
 inline bool segment_reduce(RowWork work) {

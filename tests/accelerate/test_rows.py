@@ -303,6 +303,20 @@ def test_embeddings_options(device):
         assert check(device, call, torch.testing.assert_close)["embedding_backward"] == SERVED
 
 
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+@pytest.mark.parametrize(("length", "outcome"), [(5, LEFT), (45, SERVED)])
+def test_the_cpu_leaves_a_batch_of_mostly_padding_to_torch(dtype, length, outcome):
+    ids = torch.randint(1, 500, (50, 200), dtype=dtype).t()
+    ids[:, length:] = 0
+    call = partial(
+        gradient_of, partial(functional.embedding, ids), whole_numbers([500, 40], "cpu"), padding_idx=0
+    )
+    expected = call()
+    with torch_gpuops.accelerate("cpu", only="embedding_backward") as handle:
+        torch.testing.assert_close(call(), expected)
+    assert called(handle) == {"embedding_backward": outcome}
+
+
 @pytest.mark.parametrize("mode", ["sum", "weighted sum", "mean", "max"])
 def test_embedding_bags_options(device, mode):
     ids, table = skewed_ids(8000, 500, device), torch.randn(500, 40, dtype=torch.float64, device=device)
