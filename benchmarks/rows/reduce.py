@@ -107,6 +107,7 @@ _SUMS: dict[str, Callable[[], Iterator[Case]]] = {
     "wide-float32": partial(_sums, [2**22, 128], 2**18),
     "wide-bfloat16": partial(_sums, [2**22, 128], 2**18, torch.bfloat16),
     "rows-of-16": partial(_sums, [2**24, 16], 2**20),
+    "rows-of-8": partial(_sums, [2**22, 8], 2**16),
     "rows-of-4": partial(_sums, [2**21, 4], 2**18),
     "numbers": partial(_sums, [2**26], 2**20),
     "experts": partial(_sums, [2**17, 4096], 2**14, torch.bfloat16),

@@ -67,8 +67,13 @@ inline bool sum_on_cuda(RowWork work, TorchKernel kernel) {
   if (torch_is_at_least(2, 13) && work.is_float && work.row_bytes() >= 256 && work.row_bytes() % 16 == 0) {
     return work.bytes() >= 256 * kMi;
   }
-  if (kernel == TorchKernel::kIndex) return work.elements() >= 8 * kMi;
-  return work.columns >= 16 && work.elements() >= 32 * kMi;
+  // The narrower the rows are, the more of them it takes to repay our sort. On 16-bit floats torch is slow at
+  // any width.
+  const int64_t columns = work.columns, elements = work.elements();
+  const bool repays_soon = columns >= 64 || work.width == 2;
+  if (kernel == TorchKernel::kScatter)
+    return columns >= 16 && elements >= (repays_soon ? 32 : columns >= 32 ? 48 : 128) * kMi;
+  return repays_soon ? elements >= 8 * kMi : columns >= 8 && elements >= (columns >= 16 ? 12 : 48) * kMi;
 }
 
 inline bool reduce_on_cuda(RowWork work, TorchKernel kernel, std::string_view op, bool includes_table) {
@@ -76,8 +81,11 @@ inline bool reduce_on_cuda(RowWork work, TorchKernel kernel, std::string_view op
                            (work.is_float || kernel == TorchKernel::kIndex);
   if (torch_sorts) return reproducible_sum_on_cuda(work);
   if (work.is_copied || !is_large(work)) return false;
-  // With so many entries for each row, torch's atomics queue up whatever the ids are.
-  if (work.entries / work.size >= kKi) return true;
+  // With so many entries for each row, torch's atomics queue up whatever the ids are. Its sums of wider types
+  // only do so if the whole table is small.
+  const bool queues =
+      op != "sum" || work.width == 2 || work.columns <= 4 || work.size * work.columns <= 3 * kKi;
+  if (work.entries / work.size >= kKi && queues) return true;
   if (op == "sum") return sum_on_cuda(work, kernel);
   // torch makes further passes to count the entries of a mean, and to clear the rows that are replaced.
   if (op == "mean") return work.columns >= 3 && (work.size <= work.entries / 2 || work.elements() >= 8 * kMi);

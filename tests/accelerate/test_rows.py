@@ -288,6 +288,19 @@ def gradient_of(look_up, table, **options):
     return output, torch.autograd.grad(output, table, slopes.to(output.dtype))
 
 
+@pytest.mark.cuda
+@pytest.mark.parametrize("function", ["index_add", "scatter_add"])
+@pytest.mark.parametrize(
+    ("columns", "size", "outcome"), [(8, 256, SERVED), (8, 1439, LEFT), (8, 2**20, LEFT), (5, 2**16, LEFT)]
+)
+def test_narrow_sums_are_left_to_torch_unless_the_table_is_small(function, columns, size, outcome):
+    ids, rows = torch.randint(size, (2**21,), device="cuda"), whole_numbers([2**21, columns], "cuda")
+    expected = REDUCERS[function](rows.new_zeros(size, columns), ids, rows)
+    with torch_gpuops.accelerate("cuda", only=function) as handle:
+        assert_same_bits(REDUCERS[function](rows.new_zeros(size, columns), ids, rows), expected)
+    assert called(handle) == {function: outcome}
+
+
 def test_embeddings_options(device):
     table = torch.ones(4, 1, device=device, requires_grad=True)
     with serving(device) as handle:

@@ -26,8 +26,9 @@ bool try_atomics(Context& context, const Reduction& job) {
   const bool can_add_directly =
       width_of(dtype) == 8 || (dtype == DType::kFloat32 && job.output.start == Start::kInclude);
   const bool are_totals_small = cells * 8 <= job.entries * tuning::kTotalsBytesPerEntry;
-  const bool is_light =
-      width <= tuning::kWidestAtomicRow || job.entries * width <= tuning::kMostAtomicElements;
+  const int64_t widest =
+      cells * 8 <= tuning::kMostTableBytes ? tuning::kWidestRowInTable : tuning::kWidestAtomicRow;
+  const bool is_light = width <= widest || job.entries * width <= tuning::kMostAtomicElements;
   if (!prefers("reduce.atomic", is_light && (can_add_directly || are_totals_small))) return false;
 
   if (can_add_directly && prefers("reduce.totals.narrow", true)) {

@@ -50,8 +50,11 @@ constexpr int kCachesInLargeSlab = 3, kNearRows = 256;
 constexpr int kMostTableBytes = 24 << 10;
 
 // Atomics win on rows of up to this many elements, and on any input of up to this many.
-constexpr int64_t kWidestAtomicRow = 4;
+constexpr int64_t kWidestAtomicRow = 7;
 constexpr int64_t kMostAtomicElements = 1 << 22;
+
+// They win on rows of up to this many if all the sums fit into a block's table.
+constexpr int64_t kWidestRowInTable = 12;
 
 // Totals in float64 may take this much for each entry, which is about what the sort would.
 constexpr int64_t kTotalsBytesPerEntry = 24;
