@@ -22,10 +22,11 @@ demo: $(call needs,examples)
 	@$(get_nvcc)
 	$(PYTHON) -m examples.quickstart $(if $(PHOTO),-- "$$PHOTO")
 
-# A worker takes whole files, which share their fixtures. Its idle threads sleep, or they would spin on the
-# cores of the other workers.
+# A whole run builds all families first, or its workers would wait for each other's builds. A worker takes whole
+# files, which share their fixtures. Its idle threads sleep, or they would spin on the cores of the other workers.
 test: $(call needs,test)
 	@$(get_nvcc)
+	$(if $(ARGS),,$(PYTHON) -m torch_gpuops build)
 	OMP_WAIT_POLICY=passive $(PYTHON) -m pytest --numprocesses auto --dist loadfile $(ARGS)
 
 # The CUDA tests as a T4, an A10, an A100 and a 16-SM partition. ARGS="t4 -n 8" runs one, with pytest's options.
