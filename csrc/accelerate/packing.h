@@ -86,7 +86,7 @@ Answer distinct(const Tensor& input, std::optional<int64_t> dim, bool return_inv
   if (is_flushed(input)) return kFlushing;
   const Work work = work_on({}, input, dim);
   if (!pays(dim              ? gains::unique_slices(work, kIsConsecutive)
-            : kIsConsecutive ? gains::unique_consecutive(work)
+            : kIsConsecutive ? gains::unique_consecutive(work, !return_inverse && !return_counts)
                              : gains::unique(work, return_inverse))) {
     return kSlower;
   }

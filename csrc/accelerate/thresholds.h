@@ -177,8 +177,11 @@ inline bool unique(Work work, bool return_inverse) {
   return work.elements() >= (work.width <= 2 ? 4 : 64) * kKi;
 }
 
-inline bool unique_consecutive(Work work) {
-  return work.is_cuda || work.elements() >= (work.width <= 2 ? 64 : 256) * kKi;
+inline bool unique_consecutive(Work work, bool wants_only_values) {
+  if (work.is_cuda) return true;
+  // Where few values repeat, torch's one pass is then a plain copy, and we make two.
+  if (wants_only_values && at::get_num_threads() == 1) return false;
+  return work.elements() >= (work.width <= 2 ? 64 : 256) * kKi;
 }
 
 // torch's CPU kernel pays for each slice, and both copy the few that are long.

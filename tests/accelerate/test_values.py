@@ -1,6 +1,7 @@
 """Each function under `accelerate` against the same call without it: values, layouts, `out=` and errors."""
 
 import math
+from functools import partial
 
 import pytest
 import torch
@@ -135,6 +136,19 @@ def test_unique(device, make, inverse, counts, has_dim):
             )
 
         assert check(device, call) == {name: SERVED}
+
+
+@pytest.mark.parametrize(
+    ("threads", "counts", "is_served"), [(1, False, False), (1, True, True), (2, False, True)]
+)
+def test_one_thread_leaves_the_bare_values_of_runs_to_torch(threads, counts, is_served, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(threads)
+    call = partial(torch.randint(100, (2**18,)).unique_consecutive, return_counts=counts)
+    expected = call()
+    with torch_gpuops.accelerate("cpu", only="unique_consecutive") as handle:
+        torch.testing.assert_close(call(), expected)
+    assert called(handle) == {"unique_consecutive": (is_served, not is_served)}
 
 
 @pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
