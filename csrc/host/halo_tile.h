@@ -13,14 +13,16 @@ namespace gpuops {
 template <class T, class Convert, class Converted>
 void load_halo_tile(const HaloTiling& tiling, const HaloTile& tile, const T* volumes, BorderRule border,
                     Convert convert, std::type_identity_t<Converted> constant, Converted* target) {
-  const int64_t width = tiling.image.width, left = tiling.position(tile, 0).x;
-  const int pitch = tiling.row_pitch(), elements = tiling.padded.size();
+  const Position corner = tiling.position(tile, 0);
+  const int64_t width = tiling.image.width, left = corner.x;
+  const int pitch = tiling.row_pitch(), elements = tiling.padded.size(), rows = tiling.padded.height;
   const int begin = clamp<int64_t>(-left, 0, pitch), end = clamp<int64_t>(width - left, begin, pitch);
-  for (int start = 0; start < elements; start += pitch) {
-    const Position at = tiling.position(tile, start), first = tiling.brought_inside({at.z, at.y, 0}, border);
-    const T* __restrict source = volumes + tiling.index_of(tile, first);
+  for (int start = 0, y = 0, z = 0; start < elements; start += pitch) {
+    const Position at{corner.z + z, corner.y + y, 0};
+    if (++y == rows) y = 0, ++z;
+    const T* __restrict source = volumes + tiling.index_of(tile, tiling.brought_inside(at, border));
     Converted* __restrict row = target + start;
-    if (border.is_constant() && !tiling.is_inside({at.z, at.y, 0})) {
+    if (border.is_constant() && !tiling.is_inside(at)) {
       std::fill_n(row, pitch, constant);
       continue;
     }
