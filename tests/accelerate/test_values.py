@@ -141,9 +141,8 @@ def test_unique(device, make, inverse, counts, has_dim):
 @pytest.mark.parametrize(
     ("threads", "counts", "is_served"), [(1, False, False), (1, True, True), (2, False, True)]
 )
-def test_one_thread_leaves_the_bare_values_of_runs_to_torch(threads, counts, is_served, request):
-    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
-    torch.set_num_threads(threads)
+def test_one_thread_leaves_the_bare_values_of_runs_to_torch(threads, counts, is_served, set_threads):
+    set_threads(threads)
     call = partial(torch.randint(100, (2**18,)).unique_consecutive, return_counts=counts)
     expected = call()
     with torch_gpuops.accelerate("cpu", only="unique_consecutive") as handle:

@@ -187,14 +187,11 @@ def test_positions_of_every_dtype(device, dtype, op):
 
 
 @each_op
-def test_the_bits_do_not_depend_on_the_run_or_the_threads(device, op):
+def test_the_bits_do_not_depend_on_the_run_or_the_threads(device, op, set_threads):
     input = scannable([250_000], torch.float32, op).to(device)
-    threads, first = torch.get_num_threads(), prefix_scan(input, op)
-    try:
-        torch.set_num_threads(3)
-        assert_same_bits(prefix_scan(input, op), first)
-    finally:
-        torch.set_num_threads(threads)
+    first = prefix_scan(input, op)
+    set_threads(3)
+    assert_same_bits(prefix_scan(input, op), first)
 
 
 def test_errors_name_the_cure(device):

@@ -154,17 +154,12 @@ def test_the_same_bits_on_every_run(kind, entries, width, device):
             assert_same_bits(other, first)
 
 
-def test_the_cpus_bits_do_not_depend_on_its_threads():
+def test_the_cpus_bits_do_not_depend_on_its_threads(set_threads):
     input, ids = (torch.randn(200_001, 2, dtype=torch.float64) * 4).exp(), draw_ids("zipf", 200_001, 300)
-    before, results = torch.get_num_threads(), []
-    try:
-        for threads in (1, 2, 5):
-            torch.set_num_threads(threads)
-            results.append(
-                [g.reduce_by_key(input, ids, 300), g.ragged_reduce(input, [0, 7, 150_000, 200_001])]
-            )
-    finally:
-        torch.set_num_threads(before)
+    results = []
+    for threads in (1, 2, 5):
+        set_threads(threads)
+        results.append([g.reduce_by_key(input, ids, 300), g.ragged_reduce(input, [0, 7, 150_000, 200_001])])
     for first, *others in zip(*results, strict=True):
         for other in others:
             assert_same_bits(other, first)

@@ -133,12 +133,9 @@ def test_large_values_that_cancel_leave_earlier_sums_alone(device, length):
 
 
 @pytest.mark.parametrize("shape", [(300_001,), (100_000, 3), (3000, 600)])
-def test_the_number_of_threads_changes_no_bit(shape):
-    input, before = torch.randn(shape, dtype=torch.float64), torch.get_num_threads()
-    try:
-        results = [torch.set_num_threads(threads) or prefix_sum(input, 0) for threads in (1, 2, 5)]
-    finally:
-        torch.set_num_threads(before)
+def test_the_number_of_threads_changes_no_bit(shape, set_threads):
+    input = torch.randn(shape, dtype=torch.float64)
+    results = [set_threads(threads) or prefix_sum(input, 0) for threads in (1, 2, 5)]
     for result in results[1:]:
         assert_same_bits(result, results[0])
 

@@ -36,6 +36,14 @@ def toolkit():
 
 
 @pytest.fixture
+def set_threads():
+    """`torch.set_num_threads`, whose effect ends with the test."""
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+@pytest.fixture
 def fresh_compiler(monkeypatch):
     # With pytest's handler on this logger, torch would write out every graph at every stage.
     monkeypatch.setattr(logging.getLogger("torch.__trace"), "handlers", [])
