@@ -2,8 +2,9 @@
 // elements, and it uses the histogram's table: each block adds to its hot bins in shared memory, so that a
 // frequent id does not make the whole GPU queue on one address.
 //
-// A thread stays with one column. The table merges a thread's consecutive additions to one bin, so a single
-// id costs no atomics at all until the end.
+// A thread stays with one column, and reads it from several neighbouring entries at a time. The table merges
+// a thread's consecutive additions to one bin, so sorted ids need few atomics, and a single id needs none
+// until the end. Such loads are not coalesced, but L1 serves them, and they cost nothing that we can measure.
 #include "device/block/shared_table.cuh"
 #include "device/launch.cuh"
 #include "reduce/cuda/load_rows.cuh"
@@ -27,7 +28,7 @@ __global__ __launch_bounds__(kThreads, kResidentBlocks) void add_kernel(Reductio
   table.clear();
   __syncthreads();
 
-  const int width = job.input.width, thread = grid_thread_index(), step = int(grid_thread_count()) / width;
+  const int width = job.input.width, thread = grid_thread_index(), teams = int(grid_thread_count()) / width;
   const int column = thread % width, element_bytes = width_of(job.input.dtype);
   const char* own_column = static_cast<const char*>(job.input.data) + column * element_bytes;
   const int64_t stride = job.input.stride * element_bytes;
@@ -36,17 +37,17 @@ __global__ __launch_bounds__(kThreads, kResidentBlocks) void add_kernel(Reductio
   };
   const Value* weights = static_cast<const Value*>(job.weights.data);
   if (job.weights.per_entry > 1) weights += column / (width / int(job.weights.per_entry));
-  // The threads past the last whole row have nothing to do.
-  const uint32_t end = thread < step * width ? job.entries : 0;
+  // A team has a thread for each column. The threads past the last whole team have nothing to do.
+  const uint32_t end = thread < teams * width ? job.entries : 0;
 
-  for (uint32_t first = thread / width; first < end; first += kInFlight * step) {
+  for (uint32_t first = thread / width * kInFlight; first < end; first += teams * kInFlight) {
     Vec<uint32_t, kInFlight> entries;
     Vec<int64_t, kInFlight> offsets;
     uint32_t kept = 0;
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
-      offsets[i] = entries[i] = min(first + i * step, end - 1);
-      kept |= uint32_t(first + i * step < end) << i;
+      offsets[i] = entries[i] = min(first + i, end - 1);
+      kept |= uint32_t(first + i < end) << i;
     }
     const auto ids = load_indices(job.groups.ids.indices, entries);
     if (job.gather.indices) kept &= look_up_rows(job, offsets);
@@ -81,10 +82,12 @@ void add_to(Context& context, const Reduction& job, Sum* sums) {
   const int bytes = min(device.shared_for_each_of(kResidentBlocks), tuning::kMostTableBytes);
   const int64_t additions = elements / blocks;
   const bool holds_all_bins = bins <= bytes / int(sizeof(Count)) && bins <= additions;
+  const int cache_bytes =
+      min(bytes, max(additions / tuning::kAdditionsPerCacheByte, tuning::kUsualCacheBytes));
   const auto shape =
       holds_all_bins
           ? TableShape<Count>::whole(bins, LaneCounters<Count>::copies_for(bins, additions, bytes), bytes)
-          : TableShape<Count>::cache(additions, bytes);
+          : TableShape<Count>::cache(additions, cache_bytes);
   launch<add_kernel<Value, Sum>>(context, {blocks, kThreads, shape.bytes()}, job, shape, sums);
 }
 

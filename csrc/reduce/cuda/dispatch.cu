@@ -11,6 +11,15 @@
 namespace gpuops::reduce {
 namespace {
 
+// The time of atomics grows with the elements, and that of the sort with the entries, from a higher start.
+bool are_atomics_quicker(int64_t entries, int64_t width, int64_t totals_bytes) {
+  const bool stay_in_l2 = totals_bytes <= current_device().l2_bytes / 2;
+  const int64_t most_elements =
+      tuning::kMostAtomicElements * (width <= tuning::kWidestRowOfMoreElements ? 2 : 1);
+  return width <= (stay_in_l2 ? tuning::kWidestRowInL2 : tuning::kWidestAtomicRow) ||
+         entries * width <= most_elements;
+}
+
 // Returns whether atomics took the job.
 bool try_atomics(Context& context, const Reduction& job) {
   const int64_t width = job.input.width, cells = job.groups.count * width;
@@ -25,11 +34,10 @@ bool try_atomics(Context& context, const Reduction& job) {
   // existing array, which is torch's index_add, and is no more accurate there.
   const bool can_add_directly =
       width_of(dtype) == 8 || (dtype == DType::kFloat32 && job.output.start == Start::kInclude);
-  const bool are_totals_small = cells * 8 <= job.entries * tuning::kTotalsBytesPerEntry;
-  const int64_t widest =
-      cells * 8 <= tuning::kMostTableBytes ? tuning::kWidestRowInTable : tuning::kWidestAtomicRow;
-  const bool is_light = width <= widest || job.entries * width <= tuning::kMostAtomicElements;
-  if (!prefers("reduce.atomic", is_light && (can_add_directly || are_totals_small))) return false;
+  const int64_t totals_bytes = cells * 8;
+  const bool has_room = can_add_directly || totals_bytes <= job.entries * tuning::kTotalsBytesPerEntry;
+  if (!prefers("reduce.atomic", has_room && are_atomics_quicker(job.entries, width, totals_bytes)))
+    return false;
 
   if (can_add_directly && prefers("reduce.totals.narrow", true)) {
     if (job.output.start == Start::kFill) fill_all_groups(context, job);

@@ -46,15 +46,18 @@ constexpr int64_t kSmallestFlaggedOutput = 16 << 20;
 // their accesses to it well enough.
 constexpr int kCachesInLargeSlab = 3, kNearRows = 256;
 
-// A larger table of hot bins gains on skewed ids, and loses as much on sorted ones.
-constexpr int kMostTableBytes = 24 << 10;
+// A block's table of sums takes up to this much shared memory. A larger one loses 5% on evenly spread ids.
+constexpr int kMostTableBytes = 48 << 10;
 
-// Atomics win on rows of up to this many elements, and on any input of up to this many.
-constexpr int64_t kWidestAtomicRow = 7;
-constexpr int64_t kMostAtomicElements = 1 << 22;
+// A larger cache of hot bins gains on skewed ids, but must be cleared and flushed. So it grows past its usual
+// size only in a block that has this many additions for each byte.
+constexpr int kUsualCacheBytes = 24 << 10, kAdditionsPerCacheByte = 2;
 
-// They win on rows of up to this many if all the sums fit into a block's table.
-constexpr int64_t kWidestRowInTable = 12;
+// Atomics win on rows of up to this many elements, and on somewhat wider ones while the totals stay in L2.
+constexpr int64_t kWidestAtomicRow = 7, kWidestRowInL2 = 12;
+
+// They also win on any input of up to this many elements, and on twice as many in rows up to this wide.
+constexpr int64_t kMostAtomicElements = 1 << 22, kWidestRowOfMoreElements = 16;
 
 // Totals in float64 may take this much for each entry, which is about what the sort would.
 constexpr int64_t kTotalsBytesPerEntry = 24;
