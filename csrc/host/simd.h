@@ -12,6 +12,8 @@
 
 namespace gpuops {
 
+constexpr int kCacheLineBytes = 64;
+
 // ATEN_CPU_CAPABILITY=default selects the portable path, as it does in torch.
 inline bool has_avx2() {
 #ifdef GPUOPS_AVX2

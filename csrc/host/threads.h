@@ -19,6 +19,13 @@ inline int64_t part_start(int64_t count, int64_t parts, int64_t part) {
   return count / parts * part + min(part, count % parts);
 }
 
+// How far apart to put the threads' own tables of `count` items. Threads that write to the same cache line
+// keep taking it from each other, and CPUs fetch lines in pairs.
+template <class Item>
+int64_t unshared_stride(int64_t count) {
+  return count + ceil_div(2 * kCacheLineBytes, int(sizeof(Item)));
+}
+
 // Calls `body(begin, end)` on parts of [0, count), each of at least `grain` items.
 template <class Body>
 void parallel_for(int64_t count, int64_t grain, const Body& body) {

@@ -106,16 +106,16 @@ template <class Sum, class Tally>
 void tally_slices(Context& context, const Samples& samples, int bins, Sum* sums, Tally tally,
                   bool accumulates = false) {
   const Schedule schedule(samples, bins);
-  const int64_t size = samples.rows * bins;
-  Sum* further = schedule.slices > 1 ? context.scratch<Sum>((schedule.slices - 1) * size) : nullptr;
+  const int64_t size = samples.rows * bins, stride = unshared_stride<Sum>(size);
+  Sum* further = schedule.slices > 1 ? context.scratch<Sum>((schedule.slices - 1) * stride) : nullptr;
   schedule.run([&](const Task& task) {
-    Sum* table = task.slice == 0 ? sums : further + (task.slice - 1) * size;
+    Sum* table = task.slice == 0 ? sums : further + (task.slice - 1) * stride;
     if (task.slice > 0 || !accumulates)
       std::fill(table + task.first_row * bins, table + task.end_row * bins, 0);
     tally(task, table);
   });
   for (int64_t slice = 1; slice < schedule.slices; ++slice) {
-    const Sum* table = further + (slice - 1) * size;
+    const Sum* table = further + (slice - 1) * stride;
     parallel_each(size, 1, [=](int64_t i) { sums[i] += table[i]; });
   }
 }

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/common.h"
+#include "host/simd.h"
 
 // Vectors are passed only to functions that are inlined.
 #pragma GCC diagnostic ignored "-Wpsabi"
@@ -27,8 +27,6 @@ template <class R>
 GPUOPS_HD void store(R* values, const typename VectorOf<R>::Type& vector) {
   *reinterpret_cast<typename VectorOf<R>::InMemory*>(values) = vector;
 }
-
-constexpr int kCacheLineBytes = 64;
 
 // Zeros that start at a cache line. A vector that straddles two takes twice as long to load.
 template <class R>

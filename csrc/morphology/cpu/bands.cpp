@@ -14,8 +14,6 @@
 namespace gpuops::morphology {
 namespace {
 
-constexpr int kCacheLine = 64;
-
 // Wide planes are cut into strips, so that a row stays in the first-level cache and a band in the second. A
 // strip is much wider than its halo.
 int64_t strip_width_for(const BoxPass& pass, int key_bytes) {
@@ -23,7 +21,7 @@ int64_t strip_width_for(const BoxPass& pass, int key_bytes) {
   const int64_t widest =
       max<int64_t>(clamp(kBandBytes / pass.down.size(), kLeastRowBytes, kMostRowBytes) / key_bytes,
                    4 * int64_t(pass.across.size()));
-  return min(round_up(ceil_div(pass.width, ceil_div(pass.width, widest)), kCacheLine), pass.width);
+  return min(round_up(ceil_div(pass.width, ceil_div(pass.width, widest)), kCacheLineBytes), pass.width);
 }
 
 template <class Key>
@@ -35,7 +33,8 @@ class BandFilter {
         strip_width_(strip_width),
         pitch_(round_up(strip_width + pass.across.size() - 1, kLineKeys)),
         storage_(new Key[(min(pass.height, pass.down.size()) + 2) * pitch_ + kLineKeys]),
-        prefix_(storage_.get() + -reinterpret_cast<uintptr_t>(storage_.get()) % kCacheLine / sizeof(Key)) {}
+        prefix_(storage_.get() +
+                -reinterpret_cast<uintptr_t>(storage_.get()) % kCacheLineBytes / sizeof(Key)) {}
 
   // Filters the band whose first result is at (top, left) of a plane.
   void run(const Key* plane, int64_t top, int64_t left, Key* output) {
@@ -67,7 +66,7 @@ class BandFilter {
   }
 
  private:
-  static constexpr int kLineKeys = kCacheLine / sizeof(Key);
+  static constexpr int kLineKeys = kCacheLineBytes / sizeof(Key);
 
   // `maxima` may be `keys` itself.
   void include(const Key* elements, const Key* keys, int64_t count, Key* maxima) const {

@@ -42,12 +42,14 @@ void reduce_in_tables_as(Context& context, const Reduction& job) {
       clamp(job.entries / max(groups * tuning::kEntriesPerTableRow, kGrain), 1, tuning::kMostTables);
   // Counting would double the random accesses of a plain sum, whose empty groups come out right without it.
   const bool is_counted = !is_plain_sum(job) || job.output.start == Start::kInclude;
-  States* tables = context.scratch<States>(parts * cells);
-  int64_t* counts = is_counted ? context.scratch<int64_t>(parts * groups) : nullptr;
+  const int64_t table_stride = unshared_stride<States>(cells),
+                count_stride = unshared_stride<int64_t>(groups);
+  States* tables = context.scratch<States>(parts * table_stride);
+  int64_t* counts = is_counted ? context.scratch<int64_t>(parts * count_stride) : nullptr;
 
   parallel_each(parts, job.entries / parts * width, [&](int64_t part) {
-    States* table = tables + part * cells;
-    int64_t* own_counts = is_counted ? counts + part * groups : nullptr;
+    States* table = tables + part * table_stride;
+    int64_t* own_counts = is_counted ? counts + part * count_stride : nullptr;
     std::fill_n(table, cells, States{reducer.identity()});
     if (is_counted) std::fill_n(own_counts, groups, 0);
     const int64_t begin = part_start(job.entries, parts, part),
@@ -65,9 +67,9 @@ void reduce_in_tables_as(Context& context, const Reduction& job) {
   parallel_ranges(groups, 4 * parts * width, [&](int64_t begin, int64_t end) {
     for (int64_t part = 1; part < parts; ++part) {
       for (int64_t cell = begin * width; cell < end * width; ++cell)
-        tables[cell][0] = reducer.merge(tables[cell][0], tables[part * cells + cell][0]);
+        tables[cell][0] = reducer.merge(tables[cell][0], tables[part * table_stride + cell][0]);
       for (int64_t group = begin; is_counted && group < end; ++group)
-        counts[group] += counts[part * groups + group];
+        counts[group] += counts[part * count_stride + group];
     }
     const int64_t step = is_counted ? 1 : end - begin;
     for (int64_t group = begin; group < end; group += step)

@@ -4,12 +4,12 @@
 #include <memory>
 
 #include "core/digits.h"
+#include "host/simd.h"
 
 namespace gpuops::sort {
 
 inline void prefetch_after(const void* address) {
-  constexpr int kCacheLine = 64;
-  __builtin_prefetch(reinterpret_cast<const void*>(uintptr_t(address) + kCacheLine));
+  __builtin_prefetch(reinterpret_cast<const void*>(uintptr_t(address) + kCacheLineBytes));
 }
 
 // An array of keys and one of their values. If `values` is null, a key's value is its position plus `origin`.

@@ -220,19 +220,19 @@ class RowSorter {
 
   // Makes one stable pass with all threads. Returns where each digit's bucket starts, and the end.
   static std::vector<int64_t> split(Row source, Row target, int64_t count, Digit field, int threads) {
-    const int radix = field.mask + 1;
-    std::vector<int64_t> slots(threads * radix), starts(radix + 1, count);
+    const int radix = field.mask + 1, stride = unshared_stride<int64_t>(radix);
+    std::vector<int64_t> slots(threads * stride), starts(radix + 1, count);
     for_each_part(count, threads, [&](int part, int64_t begin, int64_t end) {
       for_each_digit(source.keys, begin, end, field,
-                     [counts = &slots[part * radix]](int64_t, uint32_t digit) { ++counts[digit]; });
+                     [counts = &slots[part * stride]](int64_t, uint32_t digit) { ++counts[digit]; });
     });
     for (int64_t digit = 0, slot = 0; digit < radix; ++digit) {
       starts[digit] = slot;
-      for (int part = 0; part < threads; ++part) slot += std::exchange(slots[part * radix + digit], slot);
+      for (int part = 0; part < threads; ++part) slot += std::exchange(slots[part * stride + digit], slot);
     }
     for_each_part(count, threads, [&](int part, int64_t begin, int64_t end) {
       for_each_digit(source.keys, begin, end, field,
-                     [=, next = &slots[part * radix]](int64_t i, uint32_t digit) {
+                     [=, next = &slots[part * stride]](int64_t i, uint32_t digit) {
                        target.append(next[digit]++, source, i);
                      });
     });
