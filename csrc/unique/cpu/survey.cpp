@@ -26,7 +26,9 @@ Survey survey_of(const TypedKeys<Bits> keys, int64_t begin, int64_t end) {
       if constexpr (sizeof(Bits) > 2) hashes[i] = hash(ordered);
     }
     for (int i = 0; sizeof(Bits) > 2 && i < size; ++i) {
-      if (uint32_t& bin = survey.sketch[hashes[i] % Survey::kBins]; hashes[i] > bin) bin = hashes[i];
+      // A bin soon stops growing, so a branch is nearly free. `volatile` keeps g++ from storing a maximum for
+      // every key instead, which makes the survey several times slower.
+      if (volatile uint32_t& bin = survey.sketch[hashes[i] % Survey::kBins]; hashes[i] > bin) bin = hashes[i];
     }
     const auto note_first = [&](Least which, Word ordered) {
       for (int64_t i = first; !survey.inverted[which]; ++i)

@@ -11,9 +11,18 @@ namespace {
 // The slots of this many keys are fetched together, before any is needed.
 constexpr int kBatch = 64;
 
-// Fills in the inverse, the counts and the first positions, given each key's rank.
-template <class RankOf>
-void tally(Context& context, int64_t length, const Results& results, RankOf rank_of) {
+// This loop is vectorised, which it could not be with the look-ups that follow it.
+template <class Bits>
+void find_distances(const TypedKeys<Bits> keys, const RankingPlan& plan, int64_t first, int size,
+                    uint32_t* distances) {
+  const uint32_t least = plan.least;
+  for (int i = 0; i < size; ++i) distances[i] = keys.ordered_at(first + i) - least;
+}
+
+// Fills in the inverse, the counts and the first positions. `find_ranks(first, size, ranks)` ranks a batch of
+// keys.
+template <class FindRanks>
+void tally(Context& context, int64_t length, const Results& results, FindRanks find_ranks) {
   // Each thread has tallies of its own, so fewer take part if those are many.
   const int64_t rows = results.counts || results.index ? min(*results.count, results.size) : 0;
   const int64_t parts = clamp(length / max(2 * rows, 1), 1, threads_for(length));
@@ -31,7 +40,7 @@ void tally(Context& context, int64_t length, const Results& results, RankOf rank
     for (int64_t end = part_start(length, parts, part + 1); end > begin; end -= kBatch) {
       const int64_t first = max(end - kBatch, begin), size = end - first;
       int64_t ranks[kBatch];
-      for (int i = 0; i < size; ++i) ranks[i] = rank_of(first + i);
+      find_ranks(first, size, ranks);
       if (results.inverse) std::copy_n(ranks, size, results.inverse + first);
       for (int i = 0; own_counts && i < size; ++i) {
         if (ranks[i] < rows) ++own_counts[ranks[i]];
@@ -91,10 +100,18 @@ bool insert_all(const TypedKeys<Word> keys, const RankingPlan plan, const Hashed
 
 void mark_present(Context&, const FlatKeys& keys, const RankingPlan* plan, const Marks& marks) {
   visit_width(width_of(keys.dtype), [&]<class Bits>(Bits) {
-    parallel_each(keys.length, 1, [keys = TypedKeys<Bits>(keys), least = plan->least, marks](int64_t i) {
-      const uint32_t distance = keys.ordered_at(i) - least, bit = 1u << distance % 32;
-      const std::atomic_ref<uint32_t> word(marks.words[distance / 32]);
-      if (!(word.load(std::memory_order_relaxed) & bit)) word.fetch_or(bit, std::memory_order_relaxed);
+    const TypedKeys<Bits> typed(keys);
+    parallel_ranges(keys.length, 1, [&, words = marks.words](int64_t begin, int64_t end) {
+      for (int64_t first = begin; first < end; first += kBatch) {
+        const int size = min(end - first, kBatch);
+        uint32_t distances[kBatch];
+        find_distances(typed, *plan, first, size, distances);
+        for (int i = 0; i < size; ++i) {
+          const uint32_t bit = 1u << distances[i] % 32;
+          const std::atomic_ref<uint32_t> word(words[distances[i] / 32]);
+          if (!(word.load(std::memory_order_relaxed) & bit)) word.fetch_or(bit, std::memory_order_relaxed);
+        }
+      }
     });
   });
 }
@@ -115,9 +132,10 @@ void write_present(Context& context, const FlatKeys& untyped, const RankingPlan*
         before += std::popcount(marks.words[word]);
       }
     });
-    tally(context, keys.length, results, [=, least = plan->least](int64_t i) {
-      const uint32_t distance = keys.ordered_at(i) - least;
-      return ranked[distance / 32].rank_of(distance % 32);
+    tally(context, keys.length, results, [=](int64_t first, int size, int64_t* ranks) {
+      uint32_t distances[kBatch];
+      find_distances(keys, *plan, first, size, distances);
+      for (int i = 0; i < size; ++i) ranks[i] = ranked[distances[i] / 32].rank_of(distances[i] % 32);
     });
   });
 }
@@ -149,8 +167,10 @@ void write_hashed(Context& context, const FlatKeys& untyped, const RankingPlan* 
                             distance)] = rank;
     });
   });
-  if (results.has_tallies())
-    tally(context, untyped.length, results, [=](int64_t i) { return table.ranks[table.slot_of_key[i]]; });
+  if (!results.has_tallies()) return;
+  tally(context, untyped.length, results, [=](int64_t first, int size, int64_t* ranks) {
+    for (int i = 0; i < size; ++i) ranks[i] = table.ranks[table.slot_of_key[first + i]];
+  });
 }
 
 }  // namespace gpuops::unique
