@@ -88,7 +88,7 @@ void sort_windows(Context&, const Batch& batch) {
     constexpr int kLanes = kLaneBytes / sizeof(Key);
     parallel_ranges(batch.count, corners * area / 8, [&](int64_t begin, int64_t end) {
       std::vector<Key> results(corners);
-      alignas(64) Key windows[kLargestSortedWindow][kLanes] = {};
+      alignas(kCacheLineBytes) Key windows[kLargestSortedWindow][kLanes] = {};
       for (int64_t tile = begin; tile < end; ++tile) {
         const Key* keys = static_cast<const Key*>(batch.keys) + tile * tiling.size;
         for (int corner = 0; corner < corners; corner += kLanes) {

@@ -74,7 +74,7 @@ class Batches {
   void for_each(const Visit& visit) const {
     const auto read_batches = [&](int part, int64_t begin, int64_t end) {
       with_best_isa([&] {
-        alignas(64) Logit buffer[kBatch];
+        alignas(kCacheLineBytes) Logit buffer[kBatch];
         const Visit own = visit;
         for (int64_t index = begin; index < end; ++index) own(part, read(index, buffer));
       });
@@ -90,7 +90,7 @@ class Batches {
   // Returns the sum of `total_of(batch)` over all batches.
   template <class TotalOf>
   auto sum(const TotalOf& total_of) const {
-    struct alignas(64) OfPart {  // Threads do not share cache lines.
+    struct alignas(kCacheLineBytes) OfPart {  // Threads do not share cache lines.
       decltype(total_of(Batch<Logit>{})) total{};
     } first;
     std::vector<OfPart> others(parts_ - 1);

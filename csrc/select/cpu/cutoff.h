@@ -143,7 +143,7 @@ Cutoff<Word> cutoff_after(const Row<Word>& row, int64_t count) {
 // Returns the position of the element that comes last in the order of those that a cutoff keeps.
 template <class Word>
 int64_t last_kept(const Row<Word>& row, Cutoff<Word> cutoff) {
-  alignas(64) Word keys[kBatch];
+  alignas(kCacheLineBytes) Word keys[kBatch];
   for (int64_t first = 0;; first += kBatch) {
     const int count = row.read(first, min(row.length - first, kBatch), keys);
     const int ties = count_within<Word>(keys, count, {cutoff.key, cutoff.key});

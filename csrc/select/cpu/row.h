@@ -155,7 +155,7 @@ class Row {
   template <class Visit>
   void for_each_batch(const Visit& visit) const {
     const auto read_parts = [&](int64_t part, int64_t end_part) {
-      alignas(64) Word keys[kBatch];  // No vector then straddles two cache lines.
+      alignas(kCacheLineBytes) Word keys[kBatch];  // No vector then straddles two cache lines.
       for (; part < end_part; ++part) {
         const int64_t end = start_of(part + 1);
         for (int64_t first = start_of(part); first < end; first += kBatch)

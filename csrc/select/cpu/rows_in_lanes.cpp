@@ -170,7 +170,7 @@ class RowsInLanes {
   const int k_;
   // Lanes without a row keep an earlier start, which is safe to read.
   int64_t starts_[kLanes]{}, mask_starts_[kLanes]{}, shown_[kLanes];
-  alignas(64) Signed read_[kColumns][kLanes], keys_[kMostKeptInLanes][kLanes],
+  alignas(kCacheLineBytes) Signed read_[kColumns][kLanes], keys_[kMostKeptInLanes][kLanes],
       positions_[kMostKeptInLanes][kLanes];
 };
 

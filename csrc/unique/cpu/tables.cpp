@@ -8,7 +8,7 @@
 namespace gpuops::unique {
 namespace {
 
-// The slots of this many keys are fetched together, before any is needed.
+// The distances of this many keys are found together, and their slots are fetched before any is needed.
 constexpr int kBatch = 64;
 
 // This loop is vectorised, which it could not be with the look-ups that follow it.
